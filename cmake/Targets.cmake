@@ -1,0 +1,20 @@
+# The compiler's own speed hardly depends on -O2, whereas the build time does; the runtime asks for more.
+# Contraction is off so that constants fold to the same bits on every host.
+add_compile_options(-O1 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
+                    -ffunction-sections -fdata-sections)
+# The executables need nothing but glibc, and SLEEF from ../lib.
+add_link_options(-fuse-ld=lld -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+
+# What must exist before clang-tidy can read every source file.
+add_custom_target(generated_sources)
+
+# odec_library(NAME [USES target...] [PRIVATE target...]) makes odec_NAME of the sources in the current folder,
+# except main.cpp.
+function(odec_library name)
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "" "USES;PRIVATE")
+  file(GLOB sources CONFIGURE_DEPENDS *.cpp)
+  list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
+  add_library(odec_${name} STATIC ${sources})
+  target_include_directories(odec_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(odec_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
+endfunction()

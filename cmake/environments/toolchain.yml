@@ -1,0 +1,21 @@
+channels: [conda-forge, nodefaults]
+dependencies:
+  - gxx=15
+  - sysroot_linux-64=2.28
+  - cmake=4
+  - ninja=1
+  - llvmdev=22
+  - lld=22
+  - zlib=1
+  - zstd-static=1
+  - libxml2-devel=2
+  - fmt=12
+  - gtest=1
+  - cli11=2
+  - nlohmann_json=3
+  - sleef=3
+  - libzip=1
+  - xxhash=0.8
+  - cuda-nvvm-tools=13.0
+  - cuda-nvcc-tools=13.0
+  - cuda-cudart-dev=13.0

@@ -1,0 +1,27 @@
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <vector>
+
+#include "compiler/model/model.h"
+
+namespace odec::model {
+
+// What a job asks of a model, as the user typed it.
+struct Request {
+  std::vector<std::string> save;       // each a comma-separated list; none means all states
+  std::vector<std::string> summaries;  // SPEC or NAME=SPEC, beside those in the model
+  std::string start;                   // expressions of parameters; empty where left to run time
+  std::string warmup;
+  std::string duration;
+};
+
+// Reads and checks a model. Throws UserError with all diagnostics rendered.
+Model load_model(const Source& source, const Request& request = {});
+Model load_model_file(const std::filesystem::path& path, const Request& request = {});
+
+// The value of an expression without names of its own, such as "2*pi". `origin` names it in diagnostics.
+double evaluate_constant(const std::string& origin, const std::string& text);
+
+}  // namespace odec::model

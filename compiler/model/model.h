@@ -1,0 +1,119 @@
+// A checked model: names are resolved, arrays and functions are expanded, and everything is a scalar
+// expression over the symbols of time, parameters, states, inputs and noises.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/support/source.h"
+#include "compiler/symbolic/expr.h"
+
+namespace odec::model {
+
+using symbolic::Expr;
+
+struct Parameter {
+  std::string name;
+  Span span;
+  Expr symbol;
+  Expr value;  // the default, over the symbols of other parameters
+};
+
+struct State {
+  std::string name;
+  Span span;
+  Expr symbol;
+  // Over parameters, time and other states' symbols, which stand for their initial values; there is no cycle.
+  Expr initial;
+  // From `x' = …`; the constant 0 where only events assign the state; null where constraints determine it.
+  Expr rate;
+  bool is_unknown = false;  // declared `unknown`: `initial` is only a guess
+};
+
+// 0 = residual. It is linear in Op::rate of the states whose `rate` is null.
+struct Constraint {
+  Span span;
+  Expr residual;
+};
+
+struct Input {
+  std::string name;
+  Span span;
+  Expr symbol;
+  Expr fallback;  // its value where no table supplies it, over parameters
+};
+
+struct Noise {
+  std::string name;
+  Span span;
+  Expr symbol;
+};
+
+struct NamedExpr {
+  std::string name;
+  Expr value;
+};
+
+struct Assignment {
+  size_t state;
+  Expr value;
+};
+
+// Exactly one of `condition`, `times` and `period` is given.
+struct Event {
+  std::string name;  // empty where it has none
+  Span span;
+  Expr condition;           // when
+  bool initially = false;   // when initially
+  std::vector<Expr> times;  // at; over parameters
+  Expr period;              // every; over parameters
+  Expr from;                // every … from; null for the start of the run
+  std::vector<Assignment> assignments;
+  bool stops = false;
+};
+
+// clang-format off
+enum class SummaryKind {
+  mean, std, rms, integral, min, max, time_of_min, time_of_max, peaks, troughs,
+  count, first, last, period, time_in, apd, distance, lyapunov,
+};
+// clang-format on
+
+struct Summary {
+  std::string name;
+  Span span;
+  SummaryKind kind;
+  Expr subject;                 // the expression or condition; null for lyapunov, and where `event` is given
+  std::optional<size_t> event;  // count(spike) and its like
+  double amount = 0;            // n of peaks and troughs; f of apd
+  std::string data_file;        // of distance, as a path that can be opened
+};
+
+// When a run starts and how long it lasts, over parameters. Each is null where it is left to run time.
+struct Schedule {
+  Expr start;
+  Expr warmup;
+  Expr duration;
+};
+
+struct Model {
+  std::string name;
+  std::vector<std::shared_ptr<const Source>> files;  // the model's own first, then those it uses
+  std::shared_ptr<symbolic::Graph> graph;
+  Expr time;
+
+  std::vector<Parameter> parameters;
+  std::vector<State> states;
+  std::vector<Constraint> constraints;
+  std::vector<Input> inputs;
+  std::vector<Noise> noises;
+  std::vector<Event> events;
+
+  // What a job records. Op::rate may stand around any expression here.
+  std::vector<NamedExpr> saved;
+  std::vector<Summary> summaries;
+  Schedule schedule;
+};
+
+}  // namespace odec::model

@@ -1,0 +1,1 @@
+odec_library(support USES fmt::fmt-header-only)

@@ -1,0 +1,25 @@
+#pragma once
+
+#include <source_location>
+#include <stdexcept>
+#include <string_view>
+
+namespace odec {
+
+// A wrong model, flag or input file. The message is complete as it stands, and the exit status is 2.
+class UserError : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+// Reports a bug in odec by throwing std::logic_error.
+[[noreturn]] void internal_error(std::string_view what,
+                                 std::source_location where = std::source_location::current());
+
+// Checks an invariant, in every build.
+inline void ensure(bool holds, std::string_view what,
+                   std::source_location where = std::source_location::current()) {
+  if (!holds) internal_error(what, where);
+}
+
+}  // namespace odec

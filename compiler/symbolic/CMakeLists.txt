@@ -1,0 +1,1 @@
+odec_library(symbolic USES odec_support)

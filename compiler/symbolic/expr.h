@@ -1,0 +1,108 @@
+// The expression graph. Equal expressions are one node, so comparing handles compares structure.
+#pragma once
+
+#include <cstdint>
+#include <deque>
+#include <functional>
+#include <optional>
+#include <span>
+#include <string>
+#include <unordered_map>
+#include <unordered_set>
+#include <vector>
+
+#include "compiler/symbolic/op.h"
+
+namespace odec::symbolic {
+
+class Graph;
+struct Node;
+
+// A handle to an immutable node. It is valid as long as its graph is.
+class Expr {
+ public:
+  Expr() = default;  // null
+  explicit operator bool() const { return node_ != nullptr; }
+  bool operator==(const Expr&) const = default;
+
+  Graph& graph() const;
+  Op op() const;
+  std::span<const Expr> operands() const;
+  Expr operator[](size_t index) const { return operands()[index]; }
+  std::optional<double> constant() const;
+  bool is(double value) const { return constant() == value; }
+  bool is_condition() const { return info(op()).kind == OpKind::condition; }
+  const std::string& name() const;  // of a symbol
+  // Follows from the structure alone, so an order by it does not depend on the order of construction.
+  std::uint64_t hash() const;
+
+ private:
+  friend class Graph;
+  explicit Expr(const Node* node) : node_(node) {}
+  const Node* node_ = nullptr;
+};
+
+struct Node {
+  Graph* graph;
+  Op op;
+  std::array<Expr, 3> operands;
+  double value;
+  const std::string* name;
+  std::uint64_t hash;
+};
+
+class Graph {
+ public:
+  Graph() = default;
+  Graph(const Graph&) = delete;
+  Graph& operator=(const Graph&) = delete;
+
+  Expr constant(double value);
+  // A new symbol on every call; the name is for display.
+  Expr symbol(std::string name);
+  // Folds constants and applies only identities that hold in IEEE arithmetic for every value, up to the sign
+  // of zero. A number in the place of a condition means "is not 0".
+  Expr apply(Op op, std::span<const Expr> operands);
+  size_t size() const { return nodes_.size(); }
+
+ private:
+  struct NodeHash {
+    size_t operator()(const Node* node) const { return node->hash; }
+  };
+  struct SameNode {
+    bool operator()(const Node* a, const Node* b) const;
+  };
+  Expr intern(const Node& node);
+
+  std::deque<Node> nodes_;
+  std::deque<std::string> names_;
+  std::unordered_set<const Node*, NodeHash, SameNode> interned_;
+};
+
+template <class... Rest>
+Expr apply(Op op, Expr first, Rest... rest) {
+  return first.graph().apply(op, std::array<Expr, 1 + sizeof...(rest)>{first, rest...});
+}
+
+inline Expr operator-(Expr a) { return apply(Op::negate, a); }
+inline Expr operator+(Expr a, Expr b) { return apply(Op::add, a, b); }
+inline Expr operator-(Expr a, Expr b) { return apply(Op::subtract, a, b); }
+inline Expr operator*(Expr a, Expr b) { return apply(Op::multiply, a, b); }
+inline Expr operator/(Expr a, Expr b) { return apply(Op::divide, a, b); }
+inline Expr operator+(Expr a, double b) { return a + a.graph().constant(b); }
+inline Expr operator-(Expr a, double b) { return a - a.graph().constant(b); }
+inline Expr operator*(Expr a, double b) { return a * a.graph().constant(b); }
+inline Expr operator/(Expr a, double b) { return a / a.graph().constant(b); }
+inline Expr operator+(double a, Expr b) { return b.graph().constant(a) + b; }
+inline Expr operator-(double a, Expr b) { return b.graph().constant(a) - b; }
+inline Expr operator*(double a, Expr b) { return b.graph().constant(a) * b; }
+inline Expr operator/(double a, Expr b) { return b.graph().constant(a) / b; }
+
+struct ExprHash {
+  size_t operator()(Expr e) const { return e.hash(); }
+};
+template <class T>
+using ExprMap = std::unordered_map<Expr, T, ExprHash>;
+using ExprSet = std::unordered_set<Expr, ExprHash>;
+
+}  // namespace odec::symbolic

@@ -1,0 +1,1 @@
+odec_library(abi USES odec_support PRIVATE nlohmann_json::nlohmann_json)

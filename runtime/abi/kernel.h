@@ -1,0 +1,109 @@
+// How the runtime calls a compiled program.
+//
+// A group is a warp on a GPU and one thread's vector of lanes on a CPU. The runtime starts as many groups as
+// suit the device, all with the same arguments. They take runs from a shared queue until it is empty.
+#pragma once
+
+#include <cstdint>
+#include <string_view>
+
+namespace odec::abi {
+
+// On a GPU a kernel takes its argument struct by value, in one-dimensional blocks of whole warps. On a CPU it
+// has this signature, and each thread passes a different `group`, counted from 0.
+using CpuKernel = void (*)(const void* arguments, std::int32_t group);
+
+// Integrates the runs of a chunk.
+inline constexpr std::string_view solve_kernel = "odec_solve";
+// Only where the manifest says `per_run_schedule`. Takes SolveArguments too, and writes just `recording`.
+inline constexpr std::string_view schedule_kernel = "odec_schedule";
+
+// An address on the device that runs the kernel.
+using Address = std::uint64_t;
+
+enum class Status : std::uint8_t {
+  ok,
+  stopped,
+  bad_input,
+  not_finite,
+  step_too_small,
+  max_steps,
+  no_convergence,
+  too_many_events,
+  // Never in a result: the run is to be solved again by the program's fallback.
+  stiff,
+};
+
+struct Queue {
+  std::int32_t next = 0;       // the first run that no group has taken
+  std::int32_t cancelled = 0;  // set by the host; groups notice it within some thousand steps, and return
+  std::int32_t failed = 0;     // how many runs ended with a failure
+  std::int32_t stiff = 0;      // how many runs ended as Status::stiff
+};
+
+// The first member of every kernel's arguments.
+struct Launch {
+  Address queue;      // a Queue, zeroed before the launch
+  std::int64_t runs;  // at most 2^30
+  std::int64_t grab;  // how many runs a group takes at once; a multiple of the group's lanes
+  Address workspace;  // the manifest's `workspace_bytes` for each group, aligned to 256
+};
+
+// Where the values of one of the manifest's `settable` come from.
+struct Column {
+  Address values;       // double; 0 leaves the model's default
+  std::int64_t stride;  // 1 for a value per run, 0 for one value for all
+};
+
+// "Real" is float or double, by the program's precision. The last index of every array is the run, and rows
+// lie `stride` elements apart. A kernel writes every element of its outputs, with NaN where there is no
+// value.
+struct SolveArguments {
+  Launch launch;
+  Address columns;          // Column[settable]
+  std::int64_t first_run;   // the number of this chunk's run 0 in the whole batch
+  std::int64_t only_stiff;  // if not 0, runs are left as they are unless their `status` is Status::stiff
+
+  // Each is ignored where the program was compiled with an expression for it.
+  double start;
+  double warmup;
+  double duration;
+
+  double rtol;
+  double atol;         // without Feature::state_atol
+  Address state_atol;  // with it: double[states], NaN where the tolerance follows the state's own scale
+  double dt;           // 0 asks for an estimate
+  double dt_min;
+  double dt_max;  // infinity for none
+  std::int64_t fixed;
+  std::int64_t max_steps;  // attempts, at most 2^31 - 1
+
+  // Row k of the series is at save_times[k] if that is given (ascending, absolute), else at k*save_every
+  // after the warm-up. A time within `time_slack` past the end counts as the end. This launch writes the rows
+  // [first_row, first_row + rows), as rows 0, 1, … of `series`.
+  Address save_times;
+  double save_every;
+  std::int64_t first_row;
+  std::int64_t rows;
+
+  double summary_every;  // infinity for a single window
+  std::int64_t windows;  // 0 skips the summaries
+  double sample_every;   // 0 for summaries of the continuous solution
+
+  std::int64_t stride;
+  Address status;     // Status[run]
+  Address steps;      // int32[run], accepted steps
+  Address rejected;   // int32[run]; may be 0
+  Address reached;    // double[run], the time
+  Address final;      // Real[final][run]
+  Address series;     // Real[row][series][run]
+  Address summaries;  // Real[window][summary][run]
+  Address recording;  // double[2][run]: when the recording starts, and its duration
+};
+
+// The relative slack with which a multiple of an interval still counts as lying on a boundary, so that 0.3
+// holds three intervals of 0.1. Rows number floor(duration/save_every*(1 + time_slack)) + 1, and windows
+// max(1, ceil(duration/summary_every*(1 - time_slack))).
+inline constexpr double time_slack = 1e-12;
+
+}  // namespace odec::abi

@@ -1,0 +1,48 @@
+#include "runtime/abi/manifest.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <nlohmann/json.hpp>
+
+#include "compiler/support/errors.h"
+
+template <class T>
+struct nlohmann::adl_serializer<std::optional<T>> {
+  static void to_json(json& out, const std::optional<T>& value) { out = value ? json(*value) : json(); }
+  static void from_json(const json& in, std::optional<T>& value) {
+    value = in.is_null() ? std::nullopt : std::optional(in.get<T>());
+  }
+};
+
+namespace odec::abi {
+
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settable, name, is_state, default_value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCode, file, arch, block_size, workspace_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
+                                   fallback, features, step_cost, settable, folded, states, final, series,
+                                   summaries, start, warmup, duration, gpu, cpu)
+
+bool Manifest::has(Feature feature) const {
+  return std::ranges::find(features, feature_names[static_cast<int>(feature)]) != features.end();
+}
+
+std::string to_json(const Manifest& manifest) {
+  return nlohmann::json(manifest).dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
+}
+
+Manifest parse_manifest(std::string_view json, std::string_view origin) {
+  try {
+    const auto parsed = nlohmann::json::parse(json);
+    if (parsed.at("version") != program_version)
+      throw UserError(
+          fmt::format("{} was written by another version of odec; compile the model again", origin));
+    return parsed.get<Manifest>();
+  } catch (const nlohmann::json::exception& error) {
+    throw UserError(fmt::format("{} is damaged ({}); compile the model again", origin, error.what()));
+  }
+}
+
+}  // namespace odec::abi

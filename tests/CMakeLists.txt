@@ -1,0 +1,18 @@
+find_package(GTest REQUIRED)
+include(GoogleTest)
+
+# Tests are not optimised: they spend their time in the libraries and in generated code.
+add_library(odec_test_support STATIC support/scratch.cpp)
+target_compile_options(odec_test_support PUBLIC -O0)
+target_link_libraries(odec_test_support PUBLIC odec_support GTest::gmock_main)
+
+# odec_test(FOLDER target...) makes one executable of the tests in a folder.
+function(odec_test folder)
+  file(GLOB sources CONFIGURE_DEPENDS ${folder}/*_test.cpp)
+  add_executable(${folder}_test ${sources})
+  set_target_properties(${folder}_test PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+  target_link_libraries(${folder}_test PRIVATE odec_test_support ${ARGN})
+  gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
+endfunction()
+
+odec_test(support)
