@@ -1,2 +1,4 @@
 add_subdirectory(support)
 add_subdirectory(symbolic)
+add_subdirectory(kernel)
+add_subdirectory(codegen)

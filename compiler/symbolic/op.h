@@ -15,10 +15,11 @@ enum class Op {
   constant, symbol,
   rate,  // d/dt along the solution; replaced before any code is generated
   negate, add, subtract, multiply, divide, modulo, power, fma,
+  reciprocal,  // within two units in the last place, where `divide` is exact
   less, less_equal, equal, not_equal, logical_and, logical_or, logical_not,
   select,  // if-then-else
   blend,   // a select between two formulas for the same function, so not a discontinuity
-  exp, expm1, exprel, log, log1p, log2, log10, sqrt, rsqrt, cbrt, hypot, erf,
+  exp, exp2, expm1, exprel, log, log1p, log2, log10, sqrt, rsqrt, cbrt, hypot, erf,
   abs, sign, min, max, floor, ceil, round,
   sin, cos, tan, asin, acos, atan, atan2, sinpi, cospi, sinh, cosh, tanh, asinh, acosh, atanh,
 };

@@ -1,0 +1,34 @@
+#pragma once
+
+#include <llvm/IR/LLVMContext.h>
+#include <llvm/IR/Module.h>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/codegen/target.h"
+
+namespace llvm {
+class TargetMachine;
+}
+
+namespace odec::codegen {
+
+// One module on its way through LLVM.
+class Backend {
+ public:
+  Backend(const std::string& triple, const std::string& processor, const std::string& features);
+  ~Backend();
+
+  llvm::Module& module() { return module_; }
+  void emit(std::span<const kernel::Kernel> kernels, const Target& target);
+  void optimise(const char* passes);
+  // Form::loadable stops at the object file.
+  Code finish(Form form);
+
+ private:
+  llvm::LLVMContext context_;
+  llvm::Module module_;
+  std::unique_ptr<llvm::TargetMachine> machine_;
+  Code code_;
+};
+
+}  // namespace odec::codegen

@@ -1,0 +1,46 @@
+// Kernels to machine code. Several threads may call these at once.
+#pragma once
+
+#include <span>
+#include <string>
+#include <string_view>
+
+#include "compiler/kernel/ir.h"
+
+namespace odec::codegen {
+
+enum class Form {
+  loadable,  // PTX, or a shared library
+  object,    // for the CPU: an object file
+  assembly,
+  llvm_ir,
+};
+
+struct Code {
+  std::string bytes;
+  int lanes = 0;
+  std::int64_t workspace_bytes = 0;  // that each group needs; see abi::Launch
+};
+
+struct GpuOptions {
+  std::string arch = "sm_75";
+  int max_registers = 0;  // 0 leaves the choice to ptxas
+  Form form = Form::loadable;
+};
+
+struct CpuOptions {
+  std::string isa;  // "avx512", "avx2" or "sse2"
+  // How many of the processor's vectors of `element` make a group. More than one hides latency.
+  kernel::Type element = kernel::Type::f64;
+  int vectors = 1;
+  Form form = Form::loadable;
+};
+
+// Both throw UserError for an architecture that they do not know.
+Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options);
+Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options);
+
+// The widest instruction set of this machine.
+std::string host_isa();
+
+}  // namespace odec::codegen

@@ -1,0 +1,192 @@
+// x86-64 processors: a group is one or more SIMD vectors, and the mathematics comes from SLEEF.
+#include <fmt/format.h>
+#include <llvm/Analysis/VectorUtils.h>
+
+#include "compiler/codegen/backend.h"
+#include "compiler/codegen/lane_memory.h"
+#include "compiler/codegen/link.h"
+#include "compiler/support/errors.h"
+
+namespace odec::codegen {
+namespace {
+
+using kernel::Op;
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+struct Isa {
+  std::string_view name;
+  const char* processor;
+  int vector_bits;
+  std::string_view sleef_suffix;
+  bool has_fma_and_rounding;
+};
+
+constexpr Isa isas[] = {{"avx512", "x86-64-v4", 512, "avx512f", true},
+                        {"avx2", "x86-64-v3", 256, "avx2", true},
+                        {"sse2", "x86-64", 128, "sse2", false}};
+
+// SLEEF names a function by its error bound in tenths of a unit in the last place. The looser bound is
+// much faster where there is one, and still close to libdevice's.
+std::string_view sleef_accuracy(Op op) {
+  using enum Op;
+  if (op == floor || op == ceil || op == round) return "";
+  if (op == sinpi || op == cospi) return "u05";
+  for (const Op loose : {exp2, log, log2, cbrt, hypot, sin, cos, tan, asin, acos, atan, atan2, tanh})
+    if (op == loose) return "u35";
+  return "u10";
+}
+
+Value* number(Value* like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
+
+class Cpu final : public Target {
+ public:
+  Cpu(const Isa& isa, int lanes) : isa_(isa), lanes_(lanes) {}
+
+  int lanes() const override { return lanes_; }
+  bool is_vectorised() const override { return true; }
+  std::int64_t stack_limit() const override { return (1 << 20) / lanes_; }
+  unsigned stack_address_space() const override { return 0; }
+  unsigned device_address_space() const override { return 0; }
+
+  llvm::Function* declare_kernel(llvm::Module& module, const kernel::Kernel& kernel) const override {
+    IrBuilder ir(module.getContext());
+    auto* const type = llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy(), ir.getInt32Ty()}, false);
+    auto* const function =
+        llvm::Function::Create(type, llvm::GlobalValue::ExternalLinkage, kernel.name, module);
+    function->addParamAttr(0, llvm::Attribute::NoAlias);
+    function->addParamAttr(0, llvm::Attribute::ReadOnly);
+    function->addDereferenceableParamAttr(0, kernel.argument_bytes);
+    return function;
+  }
+
+  void configure(llvm::Function& function) const override {
+    function.setDoesNotThrow();
+    function.addFnAttr("prefer-vector-width", std::to_string(isa_.vector_bits));
+    function.addFnAttr("min-legal-vector-width", std::to_string(isa_.vector_bits));
+  }
+
+  Value* group_index(IrBuilder& ir) const override { return ir.GetInsertBlock()->getParent()->getArg(1); }
+  Value* lane_index(IrBuilder& ir) const override {
+    return ir.CreateStepVector(llvm::FixedVectorType::get(ir.getInt32Ty(), lanes_));
+  }
+
+  Value* count_lanes(IrBuilder& ir, Value* condition) const override {
+    return ir.CreateZExtOrTrunc(ir.CreateUnaryIntrinsic(Intrinsic::ctpop, mask_bits(ir, condition)),
+                                ir.getInt32Ty());
+  }
+
+  // A prefix sum by doubling.
+  Value* lanes_before(IrBuilder& ir, Value* condition) const override {
+    Value* const own = ir.CreateZExt(condition, condition->getType()->getWithNewBitWidth(32));
+    Value* sums = own;
+    for (int distance = 1; distance < lanes_; distance *= 2) {
+      const auto moved_up = llvm::createSequentialMask(lanes_ - distance, lanes_, 0);
+      sums = ir.CreateAdd(
+          sums, ir.CreateShuffleVector(llvm::Constant::getNullValue(own->getType()), sums, moved_up));
+    }
+    return ir.CreateSub(sums, own);
+  }
+
+  Value* in_one_lane(IrBuilder& /*ir*/, llvm::function_ref<Value*()> once) const override { return once(); }
+
+  Value* function(IrBuilder& ir, Op op, llvm::ArrayRef<Value*> operands) const override {
+    Value* const x = operands.front();
+    if (op == Op::fma) return multiply_add(ir, x, operands[1], operands[2]);
+    if (op == Op::reciprocal) return ir.CreateFDiv(number(x, 1), x);
+    if (op == Op::rsqrt) return ir.CreateFDiv(number(x, 1), ir.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
+    if (isa_.has_fma_and_rounding && (op == Op::floor || op == Op::ceil))
+      return ir.CreateUnaryIntrinsic(op == Op::floor ? Intrinsic::floor : Intrinsic::ceil, x);
+    return call_sleef(ir, op, operands);
+  }
+
+  // The bits of a float, read as an integer, are a scaled logarithm but for a bow within each octave, which a
+  // parabola takes out.
+  Value* estimate(IrBuilder& ir, kernel::Code code, Value* x) const override {
+    if (code == kernel::Code::estimate_reciprocal) return ir.CreateFDiv(number(x, 1), x);
+    constexpr double one_octave = 1 << 23, bias = 127, bow = 0.344;
+    llvm::Type* const bits = x->getType()->getWithNewType(ir.getInt32Ty());
+    const auto with_bow = [&](Value* straight, Value* fraction, double height) {
+      return multiply_add(ir, multiply_add(ir, fraction, number(x, -height), number(x, height)), fraction,
+                          straight);
+    };
+    const auto fraction_of = [&](Value* integer) {
+      Value* const mantissa = ir.CreateSIToFP(ir.CreateAnd(integer, (1 << 23) - 1), x->getType());
+      return ir.CreateFMul(mantissa, number(x, 1 / one_octave));
+    };
+    if (code == kernel::Code::estimate_log2) {
+      Value* const integer = ir.CreateAnd(ir.CreateBitCast(x, bits), 0x7fffffff);
+      Value* const scaled = ir.CreateSIToFP(integer, x->getType());
+      return with_bow(multiply_add(ir, scaled, number(x, 1 / one_octave), number(x, -bias)),
+                      fraction_of(integer), bow);
+    }
+    const auto to_integer = [&](Value* real) { return ir.CreateFreeze(ir.CreateFPToSI(real, bits)); };
+    Value* const bounded = ir.CreateMinNum(ir.CreateMaxNum(x, number(x, 1 - bias)), number(x, bias));
+    Value* const straight = multiply_add(ir, bounded, number(x, one_octave), number(x, bias * one_octave));
+    return ir.CreateBitCast(
+        to_integer(with_bow(straight, fraction_of(to_integer(straight)), -bow * one_octave)), x->getType());
+  }
+
+ private:
+  Value* multiply_add(IrBuilder& ir, Value* a, Value* b, Value* c) const {
+    return isa_.has_fma_and_rounding ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
+  }
+
+  // Cuts or pads the operands to the processor's vectors. A uniform value goes through the same function as
+  // any other, so that it has the same bits.
+  Value* call_sleef(IrBuilder& ir, Op op, llvm::ArrayRef<Value*> operands) const {
+    llvm::Type* const scalar = operands.front()->getType()->getScalarType();
+    const bool is_uniform = operands.front()->getType() == scalar;
+    const int width = isa_.vector_bits / static_cast<int>(scalar->getScalarSizeInBits());
+    llvm::Type* const vector = llvm::FixedVectorType::get(scalar, width);
+    const std::string name =
+        fmt::format("Sleef_{}{}{}_{}{}", op == Op::power ? "pow" : info(op).name,
+                    scalar->isFloatTy() ? "f" : "d", width, sleef_accuracy(op), isa_.sleef_suffix);
+    llvm::FunctionCallee callee = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
+        name, llvm::FunctionType::get(vector, std::vector(operands.size(), vector), false));
+    auto* const declaration = llvm::cast<llvm::Function>(callee.getCallee());
+    declaration->setDoesNotAccessMemory();
+    declaration->setDoesNotThrow();
+    declaration->setWillReturn();
+    declaration->addFnAttr(llvm::Attribute::NonLazyBind);
+
+    std::vector<Value*> pieces;
+    for (int first = 0; first < (is_uniform ? 1 : lanes_); first += width) {
+      llvm::SmallVector<int> chosen(width);
+      for (int i = 0; i < width; ++i) chosen[i] = (first + i) % lanes_;
+      llvm::SmallVector<Value*, 2> piece;
+      for (Value* operand : operands)
+        piece.push_back(is_uniform ? ir.CreateVectorSplat(width, operand)
+                                   : ir.CreateShuffleVector(operand, chosen));
+      pieces.push_back(ir.CreateCall(callee, piece));
+    }
+    if (is_uniform) return ir.CreateExtractElement(pieces.front(), ir.getInt32(0));
+    Value* const joined = pieces.size() == 1 ? pieces.front() : llvm::concatenateVectors(ir, pieces);
+    return ir.CreateShuffleVector(joined, llvm::createSequentialMask(0, lanes_, 0));
+  }
+
+  const Isa& isa_;
+  int lanes_;
+};
+
+}  // namespace
+
+std::string host_isa() {
+  return __builtin_cpu_supports("x86-64-v4")   ? "avx512"
+         : __builtin_cpu_supports("x86-64-v3") ? "avx2"
+                                               : "sse2";
+}
+
+Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
+  const Isa* const isa = std::ranges::find(isas, options.isa, &Isa::name);
+  if (isa == std::end(isas))
+    throw UserError(fmt::format("unknown --isa `{}`; choose from avx512, avx2, sse2", options.isa));
+  Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");
+  backend.emit(kernels, Cpu(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
+  backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
+  Code code = backend.finish(options.form);
+  if (options.form == Form::loadable) code.bytes = link_shared_library(code.bytes);
+  return code;
+}
+
+}  // namespace odec::codegen

@@ -1,0 +1,370 @@
+// The one translation from the kernel IR to LLVM's. On a vectorised target, a value that differs between
+// lanes is a vector, and a branch on one narrows the mask under which both arms run. Elsewhere nothing is a
+// vector, so the same code emits plain branches.
+#include "compiler/codegen/emitter.h"
+
+#include <llvm/IR/Module.h>
+#include <llvm/Support/SaveAndRestore.h>
+
+#include <cstddef>
+
+#include "compiler/codegen/arithmetic.h"
+#include "compiler/codegen/frame.h"
+#include "compiler/codegen/lane_memory.h"
+#include "runtime/abi/kernel.h"
+
+namespace odec::codegen {
+namespace {
+
+using kernel::Code;
+using kernel::Instruction;
+using kernel::Op;
+using kernel::Region;
+using kernel::Type;
+using llvm::Value;
+
+constexpr int frame_alignment = 64;
+
+// Whether running a region with no lane active is harmless, and cheaper than testing for that.
+bool is_cheap(const Region& region) {
+  constexpr size_t longest = 32;
+  size_t work = 0;
+  for (const Instruction* instruction : region) {
+    const bool is_storage = instruction->code == Code::read || instruction->code == Code::write;
+    const bool is_call = instruction->code == Code::math && instruction->op >= Op::exp &&
+                         instruction->op != Op::abs && instruction->op != Op::min &&
+                         instruction->op != Op::max;
+    if (!is_storage && (!instruction->is_pure() || is_call || instruction->code == Code::lookup))
+      return false;
+    work += is_storage ? 0 : 1;
+  }
+  return work <= longest;
+}
+
+class Emitter {
+ public:
+  Emitter(llvm::Module& module, const kernel::Kernel& kernel, const Target& target)
+      : module_(module),
+        kernel_(kernel),
+        target_(target),
+        ir_(module.getContext()),
+        frame_(lay_out_frame(kernel)) {}
+
+  std::int64_t emit() {
+    llvm::Function* const function = target_.declare_kernel(module_, kernel_);
+    enter(*function);
+    arguments_ = function->getArg(0);
+    frame_base_ = in_workspace() ? place_in_workspace() : place_on_stack();
+    if (target_.is_vectorised()) mask_ = llvm::ConstantInt::getTrue(type_of(Type::boolean, false));
+    emit(kernel_.body);
+    ir_.CreateRetVoid();
+    return in_workspace() ? frame_.size * target_.lanes() : 0;
+  }
+
+ private:
+  struct Storage {
+    std::vector<Value*> registers;  // one slot for each element, where it is not in memory
+    Value* memory = nullptr;
+    Value* mask = nullptr;  // at the declaration: under it, a write has no other lanes to spare
+  };
+
+  void enter(llvm::Function& function) {
+    target_.configure(function);
+    ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", &function));
+  }
+
+  llvm::Type* type_of(Type type, bool uniform) {
+    llvm::Type* const scalar = type == Type::f32       ? ir_.getFloatTy()
+                               : type == Type::f64     ? ir_.getDoubleTy()
+                               : type == Type::boolean ? ir_.getInt1Ty()
+                                                       : ir_.getIntNTy(8 * size_in_bytes(type));
+    return uniform || !target_.is_vectorised() ? scalar : llvm::FixedVectorType::get(scalar, target_.lanes());
+  }
+  llvm::Type* type_of(const Instruction& value) { return type_of(value.type, value.uniform); }
+
+  Value* constant(Type type, double real, std::int64_t integer) {
+    if (is_real(type)) return llvm::ConstantFP::get(type_of(type, true), real);
+    return llvm::ConstantInt::get(type_of(type, true), integer, type != Type::boolean, true);
+  }
+
+  Value* argument(llvm::Type* type, size_t offset) {
+    return ir_.CreateLoad(type, ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), arguments_, offset));
+  }
+
+  Value* value(const Instruction* operand) {
+    if (operand->is_constant()) return constant(operand->type, operand->real, operand->integer);
+    if (operand->code == Code::argument) return argument(type_of(*operand), operand->integer);
+    return values_.at(operand);
+  }
+
+  Value* in_every_lane(const Instruction* operand) {
+    const bool is_scalar = operand->uniform && target_.is_vectorised();
+    return is_scalar ? ir_.CreateVectorSplat(target_.lanes(), value(operand)) : value(operand);
+  }
+
+  void emit(const Region& region) {
+    for (const Instruction* instruction : region)
+      if (Value* const result = emit(*instruction)) values_[instruction] = result;
+  }
+
+  Value* emit(const Instruction& instruction) {
+    const auto& operands = instruction.operands;
+    switch (instruction.code) {
+      case Code::lookup: return lookup(*operands[0], value(operands[1]));
+      case Code::group_index: return target_.group_index(ir_);
+      case Code::lane_count: return ir_.getInt32(target_.lanes());
+      case Code::count_lanes: return target_.count_lanes(ir_, in_every_lane(operands[0]));
+      case Code::lanes_before: return target_.lanes_before(ir_, in_every_lane(operands[0]));
+      case Code::group_add:
+        return target_.in_one_lane(
+            ir_, [&] { return atomic(Op::add, device_pointer(operands[0]), value(operands[1])); });
+      case Code::parameter: break;
+      case Code::declare: declare(instruction); break;
+      case Code::read: return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
+      case Code::write: write(instruction); break;
+      case Code::load:
+      case Code::load_fresh: return load(instruction);
+      case Code::store:
+      case Code::atomic: store(instruction); break;
+      case Code::if_: emit_if(instruction); break;
+      case Code::while_: emit_while(instruction); break;
+      case Code::for_: emit_for(instruction); break;
+      case Code::routine: return emit_routine(instruction);
+      case Code::call: emit_call(instruction); break;
+      default: return arithmetic(instruction);
+    }
+    return nullptr;
+  }
+
+  Value* arithmetic(const Instruction& instruction) {
+    llvm::SmallVector<Value*, 3> operands;
+    for (const Instruction* operand : instruction.operands)
+      operands.push_back(instruction.uniform ? value(operand) : in_every_lane(operand));
+    const bool can_trap =
+        !is_real(instruction.type) && (instruction.op == Op::divide || instruction.op == Op::modulo);
+    if (can_trap && operands[1]->getType()->isVectorTy())
+      operands[1] = ir_.CreateSelect(mask_, operands[1], llvm::ConstantInt::get(operands[1]->getType(), 1));
+    return emit_arithmetic(ir_, target_, instruction, type_of(instruction), operands);
+  }
+
+  Value* lookup(const Instruction& table, Value* index) {
+    Value*& global = values_[&table];
+    if (!global) {
+      std::vector<llvm::Constant*> entries;
+      entries.reserve(table.entries.size());
+      for (const double entry : table.entries)
+        entries.push_back(
+            llvm::cast<llvm::Constant>(constant(table.type, entry, is_real(table.type) ? 0 : entry)));
+      auto* const type = llvm::ArrayType::get(type_of(table), entries.size());
+      global = new llvm::GlobalVariable(module_, type, true, llvm::GlobalValue::PrivateLinkage,
+                                        llvm::ConstantArray::get(type, entries), "table", nullptr,
+                                        llvm::GlobalValue::NotThreadLocal, target_.device_address_space());
+    }
+    return ir_.CreateLoad(type_of(table), ir_.CreateInBoundsGEP(type_of(table), global, index));
+  }
+
+  // A lane's own storage.
+
+  bool in_workspace() const { return frame_.size > target_.stack_limit(); }
+  // Threads interleave their elements in the workspace, as the hardware does for their stacks.
+  int interleaved_lanes() const { return target_.is_vectorised() || in_workspace() ? target_.lanes() : 1; }
+
+  Value* place_on_stack() {
+    auto* const bytes =
+        new_slot(ir_, llvm::ArrayType::get(ir_.getInt8Ty(), frame_.size * interleaved_lanes()));
+    bytes->setAlignment(llvm::Align(target_.is_vectorised() ? frame_alignment : sizeof(double)));
+    return ir_.CreateAddrSpaceCast(bytes, ir_.getPtrTy(target_.stack_address_space()));
+  }
+
+  Value* place_in_workspace() {
+    Value* const offset = ir_.CreateMul(ir_.CreateZExt(target_.group_index(ir_), ir_.getInt64Ty()),
+                                        ir_.getInt64(frame_.size * target_.lanes()));
+    Value* const address =
+        ir_.CreateAdd(argument(ir_.getInt64Ty(), offsetof(abi::Launch, workspace)), offset);
+    return ir_.CreateIntToPtr(address, ir_.getPtrTy(target_.device_address_space()));
+  }
+
+  void declare(const Instruction& declaration) {
+    Storage& storage = storage_[&declaration] = {.mask = mask_};
+    if (frame_.offsets.contains(&declaration)) return;
+    for (std::int64_t i = 0; i < declaration.integer; ++i)
+      storage.registers.push_back(new_slot(ir_, type_of(declaration)));
+  }
+
+  Value* memory_of(const Instruction* array) {
+    if (array->code == Code::parameter) return storage_.at(array).memory;
+    Value* const start = ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), frame_base_,
+                                                        frame_.offsets.at(array) * interleaved_lanes());
+    if (target_.is_vectorised() || !in_workspace()) return start;
+    return ir_.CreateInBoundsGEP(type_of(*array), start, target_.lane_index(ir_));
+  }
+
+  Value* place_of(const Instruction& access) {
+    const Instruction* const array = access.operands[0];
+    const Instruction* const index = access.operands[1];
+    if (const auto& registers = storage_.at(array).registers; !registers.empty())
+      return registers.at(index->integer);
+    llvm::Type* const element =
+        llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
+    return ir_.CreateInBoundsGEP(element, memory_of(array), value(index));
+  }
+
+  void write(const Instruction& instruction) {
+    const Instruction* const array = instruction.operands[0];
+    Value* const place = place_of(instruction);
+    Value* written = array->uniform ? value(instruction.operands[2]) : in_every_lane(instruction.operands[2]);
+    if (!array->uniform && mask_ != storage_.at(array).mask)
+      written = ir_.CreateSelect(mask_, written, ir_.CreateLoad(written->getType(), place));
+    ir_.CreateStore(written, place);
+  }
+
+  // Device memory.
+
+  Value* device_pointer(const Instruction* address) {
+    return ir_.CreateIntToPtr(value(address), ir_.getPtrTy(target_.device_address_space()));
+  }
+
+  Value* element_pointer(const Instruction& access, Type element) {
+    return ir_.CreateGEP(type_of(element, true), device_pointer(access.operands[0]),
+                         value(access.operands[1]));
+  }
+
+  LaneAddresses lane_addresses(const Instruction& access, Type element) {
+    return {type_of(element, true), value(access.operands[0]), in_every_lane(access.operands[1]), mask_};
+  }
+
+  Value* load(const Instruction& instruction) {
+    if (type_of(instruction)->isVectorTy())
+      return load_lanes(ir_, lane_addresses(instruction, instruction.type));
+    return ir_.CreateLoad(type_of(instruction), element_pointer(instruction, instruction.type),
+                          instruction.code == Code::load_fresh);
+  }
+
+  Value* atomic(Op op, Value* pointer, Value* operand) {
+    using Rmw = llvm::AtomicRMWInst;
+    const auto sum = operand->getType()->isFloatingPointTy() ? Rmw::FAdd : Rmw::Add;
+    const auto kind = op == Op::min ? Rmw::Min : op == Op::max ? Rmw::Max : sum;
+    return ir_.CreateAtomicRMW(kind, pointer, operand, {}, llvm::AtomicOrdering::Monotonic);
+  }
+
+  void store(const Instruction& instruction) {
+    const Type element = instruction.operands[2]->type;
+    Value* const stored = in_every_lane(instruction.operands[2]);
+    const auto update = [&](Value* pointer, Value* operand) { atomic(instruction.op, pointer, operand); };
+    if (instruction.code == Code::atomic && mask_)
+      for_each_lane(ir_, lane_addresses(instruction, element), stored, update);
+    else if (instruction.code == Code::atomic)
+      update(element_pointer(instruction, element), stored);
+    else if (mask_)
+      store_lanes(ir_, lane_addresses(instruction, element), stored);
+    else
+      ir_.CreateStore(stored, element_pointer(instruction, element));
+  }
+
+  // Control flow.
+
+  Value* any(Value* mask) { return ir_.CreateIsNotNull(mask_bits(ir_, mask)); }
+  // The freeze keeps whatever an inactive lane has computed from mattering.
+  Value* narrowed_mask(Value* condition) { return ir_.CreateAnd(mask_, ir_.CreateFreeze(condition)); }
+
+  void emit_under(Value* mask, const Region& region) {
+    const llvm::SaveAndRestore narrowed(mask_, mask);
+    emit(region);
+  }
+
+  void emit_if(const Instruction& instruction) {
+    Value* const condition = value(instruction.operands[0]);
+    if (!condition->getType()->isVectorTy())
+      return branch(ir_, condition, [&] { emit(instruction.body); }, [&] { emit(instruction.other); });
+    for (const Region* arm : {&instruction.body, &instruction.other}) {
+      Value* const mask = narrowed_mask(arm == &instruction.body ? condition : ir_.CreateNot(condition));
+      if (is_cheap(*arm))
+        emit_under(mask, *arm);
+      else
+        branch(ir_, any(mask), [&] { emit_under(mask, *arm); });
+    }
+  }
+
+  void emit_while(const Instruction& instruction) {
+    const auto condition = [&] {
+      emit(instruction.other);
+      return value(instruction.operands[0]);
+    };
+    if (!type_of(*instruction.operands[0])->isVectorTy())
+      return loop(ir_, condition, [&] { emit(instruction.body); });
+    const llvm::SaveAndRestore outer(mask_);
+    Value* const looping = new_slot(ir_, mask_->getType());
+    ir_.CreateStore(mask_, looping);
+    loop(
+        ir_,
+        [&] {
+          mask_ = ir_.CreateLoad(mask_->getType(), looping);
+          mask_ = narrowed_mask(condition());
+          ir_.CreateStore(mask_, looping);
+          return any(mask_);
+        },
+        [&] { emit(instruction.body); });
+  }
+
+  void emit_for(const Instruction& instruction) {
+    Value* const counter = new_slot(ir_, type_of(instruction));
+    Value* const end = value(instruction.operands[1]);
+    ir_.CreateStore(value(instruction.operands[0]), counter);
+    loop(
+        ir_,
+        [&] {
+          return ir_.CreateICmpSLT(values_[&instruction] = ir_.CreateLoad(end->getType(), counter), end);
+        },
+        [&] {
+          emit(instruction.body);
+          ir_.CreateStore(ir_.CreateNSWAdd(value(&instruction), llvm::ConstantInt::get(end->getType(), 1)),
+                          counter);
+        });
+  }
+
+  // A routine takes the frame, its arrays, and the mask if there is one.
+  Value* emit_routine(const Instruction& routine) {
+    const auto arrays = std::ranges::count(routine.body, Code::parameter, &Instruction::code);
+    std::vector<llvm::Type*> parameters(1 + arrays, frame_base_->getType());
+    if (mask_) parameters.push_back(mask_->getType());
+    auto* const function = llvm::Function::Create(llvm::FunctionType::get(ir_.getVoidTy(), parameters, false),
+                                                  llvm::GlobalValue::InternalLinkage, "routine", module_);
+    function->addFnAttr(llvm::Attribute::NoInline);
+
+    const IrBuilder::InsertPointGuard caller(ir_);
+    const llvm::SaveAndRestore<Value*> frame(frame_base_, function->getArg(0));
+    enter(*function);
+    for (int i = 0; i < arrays; ++i) storage_[routine.body[i]] = {.memory = function->getArg(1 + i)};
+    emit_under(mask_ ? function->getArg(1 + arrays) : nullptr, routine.body);
+    ir_.CreateRetVoid();
+    return function;
+  }
+
+  void emit_call(const Instruction& call) {
+    std::vector<Value*> arguments{frame_base_};
+    for (const Instruction* array : std::span(call.operands).subspan(1))
+      arguments.push_back(memory_of(array));
+    if (mask_) arguments.push_back(mask_);
+    ir_.CreateCall(llvm::cast<llvm::Function>(value(call.operands[0])), arguments);
+  }
+
+  llvm::Module& module_;
+  const kernel::Kernel& kernel_;
+  const Target& target_;
+  IrBuilder ir_;
+  const Frame frame_;
+
+  Value* arguments_ = nullptr;
+  Value* frame_base_ = nullptr;
+  Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
+  std::unordered_map<const Instruction*, Value*> values_;
+  std::unordered_map<const Instruction*, Storage> storage_;
+};
+
+}  // namespace
+
+std::int64_t emit_kernel(llvm::Module& module, const kernel::Kernel& kernel, const Target& target) {
+  return Emitter(module, kernel, target).emit();
+}
+
+}  // namespace odec::codegen

@@ -1,0 +1,163 @@
+// NVIDIA GPUs: a lane is a thread, a group is a warp, and the mathematics comes from libdevice.
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+#include <llvm/Bitcode/BitcodeReader.h>
+#include <llvm/IR/IntrinsicsNVPTX.h>
+#include <llvm/Linker/Linker.h>
+
+#include "compiler/codegen/backend.h"
+#include "compiler/support/embedded.h"
+#include "compiler/support/errors.h"
+
+namespace odec {
+std::span<const EmbeddedFile> libdevice_files();
+}
+
+namespace odec::codegen {
+namespace {
+
+using kernel::Op;
+using llvm::Value;
+namespace Intrinsic = llvm::Intrinsic;
+
+constexpr int warp_size = 32;
+constexpr std::string_view architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_87",  "sm_89",
+                                              "sm_90", "sm_100", "sm_103", "sm_120", "sm_121"};
+
+class Gpu final : public Target {
+ public:
+  explicit Gpu(int max_registers) : max_registers_(max_registers) {}
+
+  int lanes() const override { return warp_size; }
+  bool is_vectorised() const override { return false; }
+  // The driver reserves a stack for every thread that the device can hold: a gigabyte for each 4 KiB.
+  std::int64_t stack_limit() const override { return 8192; }
+  unsigned stack_address_space() const override { return 5; }
+  unsigned device_address_space() const override { return 1; }
+
+  llvm::Function* declare_kernel(llvm::Module& module, const kernel::Kernel& kernel) const override {
+    IrBuilder ir(module.getContext());
+    auto* const function =
+        llvm::Function::Create(llvm::FunctionType::get(ir.getVoidTy(), {ir.getPtrTy()}, false),
+                               llvm::GlobalValue::ExternalLinkage, kernel.name, module);
+    function->setCallingConv(llvm::CallingConv::PTX_Kernel);
+    llvm::AttrBuilder by_value(ir.getContext());
+    by_value.addByValAttr(llvm::ArrayType::get(ir.getInt64Ty(), kernel.argument_bytes / 8))
+        .addAlignmentAttr(8);
+    function->addParamAttrs(0, by_value);
+    if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
+    return function;
+  }
+
+  void configure(llvm::Function& function) const override { function.setConvergent(); }
+
+  Value* group_index(IrBuilder& ir) const override {
+    Value* const block_start = ir.CreateMul(ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_ctaid_x, {}),
+                                            ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_ntid_x, {}));
+    Value* const thread =
+        ir.CreateAdd(block_start, ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_tid_x, {}));
+    return ir.CreateUDiv(thread, ir.getInt32(warp_size));
+  }
+
+  Value* lane_index(IrBuilder& ir) const override {
+    return ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {});
+  }
+
+  Value* count_lanes(IrBuilder& ir, Value* condition) const override {
+    return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ballot(ir, condition));
+  }
+
+  Value* lanes_before(IrBuilder& ir, Value* condition) const override {
+    Value* const lower = ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {});
+    return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ir.CreateAnd(ballot(ir, condition), lower));
+  }
+
+  Value* in_one_lane(IrBuilder& ir, llvm::function_ref<Value*()> once) const override {
+    Value* const result = new_slot(ir, ir.getInt32Ty());
+    ir.CreateStore(ir.getInt32(0), result);
+    branch(ir, ir.CreateIsNull(lane_index(ir)), [&] { ir.CreateStore(once(), result); });
+    return ir.CreateIntrinsic(
+        Intrinsic::nvvm_shfl_sync_idx_i32,
+        {whole_warp(ir), ir.CreateLoad(ir.getInt32Ty(), result), ir.getInt32(0), ir.getInt32(warp_size - 1)});
+  }
+
+  Value* function(IrBuilder& ir, Op op, llvm::ArrayRef<Value*> operands) const override {
+    Value* const x = operands.front();
+    const bool is_single = x->getType()->isFloatTy();
+    if (op == Op::fma) return ir.CreateFMA(x, operands[1], operands[2]);
+    if (op == Op::reciprocal)
+      return is_single ? estimate(ir, kernel::Code::estimate_reciprocal, x) : reciprocal(ir, x);
+    // In single precision the hardware's own estimates are within two units in the last place.
+    if (op == Op::exp2 && is_single) return estimate(ir, kernel::Code::estimate_exp2, x);
+    if (op == Op::rsqrt && is_single) return ir.CreateIntrinsic(Intrinsic::nvvm_rsqrt_approx_ftz_f, {x});
+
+    const std::string name =
+        fmt::format("__nv_{}{}", op == Op::power ? "pow" : info(op).name, is_single ? "f" : "");
+    auto* const type =
+        llvm::FunctionType::get(x->getType(), std::vector(operands.size(), x->getType()), false);
+    return ir.CreateCall(ir.GetInsertBlock()->getModule()->getOrInsertFunction(name, type), operands);
+  }
+
+  Value* estimate(IrBuilder& ir, kernel::Code code, Value* x) const override {
+    if (code == kernel::Code::estimate_exp2)
+      return ir.CreateUnaryIntrinsic(Intrinsic::nvvm_ex2_approx_ftz, x);
+    if (code == kernel::Code::estimate_log2)
+      return ir.CreateIntrinsic(Intrinsic::nvvm_lg2_approx_ftz_f,
+                                {ir.CreateUnaryIntrinsic(Intrinsic::fabs, x)});
+    return ir.CreateIntrinsic(
+        x->getType()->isFloatTy() ? Intrinsic::nvvm_rcp_approx_ftz_f : Intrinsic::nvvm_rcp_approx_ftz_d, {x});
+  }
+
+ private:
+  static Value* whole_warp(IrBuilder& ir) { return ir.getInt32(0xffffffff); }
+
+  static Value* ballot(IrBuilder& ir, Value* condition) {
+    return ir.CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {whole_warp(ir), condition});
+  }
+
+  // One cubic Newton step takes the hardware's 20 bits to 60, without the branch and the call of a division.
+  Value* reciprocal(IrBuilder& ir, Value* x) const {
+    Value* const seed = estimate(ir, kernel::Code::estimate_reciprocal, x);
+    Value* const defect = ir.CreateFMA(ir.CreateFNeg(x), seed, llvm::ConstantFP::get(x->getType(), 1));
+    Value* const refined = ir.CreateFMA(seed, ir.CreateFMA(defect, defect, defect), seed);
+    // At zero and at infinity the seed is right, and the step is NaN.
+    return ir.CreateSelect(ir.CreateFCmpORD(refined, refined), refined, seed);
+  }
+
+  int max_registers_;
+};
+
+void link_libdevice(llvm::Module& module) {
+  const auto is_from_library = [](const llvm::Function& function) {
+    return function.getName().starts_with("__");
+  };
+  if (llvm::none_of(module, is_from_library)) return;
+
+  const llvm::MemoryBufferRef bitcode(libdevice_files().front().content, "libdevice");
+  std::unique_ptr<llvm::Module> library =
+      llvm::cantFail(llvm::getLazyBitcodeModule(bitcode, module.getContext()));
+  library->setTargetTriple(module.getTargetTriple());
+  library->setDataLayout(module.getDataLayout());
+  ensure(!llvm::Linker::linkModules(module, std::move(library), llvm::Linker::LinkOnlyNeeded),
+         "cannot link libdevice");
+  for (llvm::Function& function : module)
+    if (!function.isDeclaration() && is_from_library(function))
+      function.setLinkage(llvm::GlobalValue::InternalLinkage);
+}
+
+}  // namespace
+
+Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
+  if (std::ranges::find(architectures, options.arch) == std::end(architectures))
+    throw UserError(
+        fmt::format("unknown --arch `{}`; choose from {}", options.arch, fmt::join(architectures, ", ")));
+  Backend backend("nvptx64-nvidia-cuda", options.arch, "");
+  backend.emit(kernels, Gpu(options.max_registers));
+  link_libdevice(backend.module());
+  backend.optimise(
+      "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce),"
+      "globaldce");
+  return backend.finish(options.form == Form::llvm_ir ? Form::llvm_ir : Form::assembly);
+}
+
+}  // namespace odec::codegen

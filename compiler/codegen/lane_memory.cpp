@@ -1,0 +1,119 @@
+// Neighbouring lanes usually hold neighbouring runs, and then one masked move serves them all. Otherwise a
+// short loop visits the lanes: it is smaller than what LLVM makes of a scatter, and no slower.
+#include "compiler/codegen/lane_memory.h"
+
+namespace odec::codegen {
+namespace {
+
+using llvm::Value;
+
+llvm::ElementCount width(Value* vector) {
+  return llvm::cast<llvm::VectorType>(vector->getType())->getElementCount();
+}
+
+Value* lowest_lane(IrBuilder& ir, Value* bits) {
+  return ir.CreateZExtOrTrunc(ir.CreateBinaryIntrinsic(llvm::Intrinsic::cttz, bits, ir.getTrue()),
+                              ir.getInt32Ty());
+}
+
+Value* element_at(IrBuilder& ir, llvm::Type* element, Value* address, Value* index) {
+  return ir.CreateGEP(element, ir.CreateIntToPtr(address, ir.getPtrTy()), index);
+}
+
+// A vector in memory, where a lane can be picked by a number known only at run time.
+class Spilled {
+ public:
+  Spilled(IrBuilder& ir, Value* vector) : ir_(ir), type_(vector->getType()), slot_(new_slot(ir, type_)) {
+    ir.CreateLifetimeStart(slot_);
+    ir.CreateStore(vector, slot_);
+  }
+  ~Spilled() { ir_.CreateLifetimeEnd(slot_); }
+  Spilled(const Spilled&) = delete;
+  Spilled& operator=(const Spilled&) = delete;
+
+  Value* whole() const { return ir_.CreateLoad(type_, slot_); }
+  Value* place(Value* lane) const { return ir_.CreateGEP(type_->getScalarType(), slot_, lane); }
+  Value* operator[](Value* lane) const {
+    return type_->isVectorTy() ? ir_.CreateLoad(type_->getScalarType(), place(lane)) : whole();
+  }
+
+ private:
+  IrBuilder& ir_;
+  llvm::Type* type_;
+  llvm::AllocaInst* slot_;
+};
+
+void visit_lanes(IrBuilder& ir, const LaneAddresses& where,
+                 llvm::function_ref<void(Value* pointer, Value* lane)> visit) {
+  const Spilled addresses(ir, where.address), indices(ir, where.index);
+  Value* const all = mask_bits(ir, where.mask);
+  Value* const remaining = new_slot(ir, all->getType());
+  ir.CreateStore(all, remaining);
+  loop(
+      ir, [&] { return ir.CreateIsNotNull(ir.CreateLoad(all->getType(), remaining)); },
+      [&] {
+        Value* const bits = ir.CreateLoad(all->getType(), remaining);
+        Value* const lane = lowest_lane(ir, bits);
+        visit(element_at(ir, where.element, addresses[lane], indices[lane]), lane);
+        ir.CreateStore(ir.CreateAnd(bits, ir.CreateSub(bits, llvm::ConstantInt::get(bits->getType(), 1))),
+                       remaining);
+      });
+}
+
+// `together` gets the place that lane 0 has, or would have.
+void together_or_apart(IrBuilder& ir, const LaneAddresses& where, llvm::function_ref<void(Value*)> together,
+                       llvm::function_ref<void()> apart) {
+  if (where.address->getType()->isVectorTy()) return apart();
+  Value* const origins = ir.CreateSub(where.index, ir.CreateStepVector(where.index->getType()));
+  Value* const origin = ir.CreateExtractElement(origins, lowest_lane(ir, mask_bits(ir, where.mask)));
+  Value* const differs = ir.CreateICmpNE(origins, ir.CreateVectorSplat(width(origins), origin));
+  branch(
+      ir, ir.CreateIsNull(mask_bits(ir, ir.CreateLogicalAnd(where.mask, differs))),
+      [&] { together(element_at(ir, where.element, where.address, origin)); }, apart);
+}
+
+llvm::Align alignment(const LaneAddresses& where) {
+  return llvm::Align(where.element->getScalarSizeInBits() / 8);
+}
+
+}  // namespace
+
+Value* mask_bits(IrBuilder& ir, Value* mask) {
+  return ir.CreateBitCast(mask, ir.getIntNTy(width(mask).getFixedValue()));
+}
+
+Value* load_lanes(IrBuilder& ir, const LaneAddresses& where) {
+  llvm::Type* const type = llvm::VectorType::get(where.element, width(where.mask));
+  Value* const zeros = llvm::Constant::getNullValue(type);
+  Value* const result = new_slot(ir, type);
+  together_or_apart(
+      ir, where,
+      [&](Value* first) {
+        ir.CreateStore(ir.CreateMaskedLoad(type, first, alignment(where), where.mask, zeros), result);
+      },
+      [&] {
+        const Spilled gathered(ir, zeros);
+        visit_lanes(ir, where, [&](Value* pointer, Value* lane) {
+          ir.CreateStore(ir.CreateLoad(where.element, pointer), gathered.place(lane));
+        });
+        ir.CreateStore(gathered.whole(), result);
+      });
+  return ir.CreateLoad(type, result);
+}
+
+void for_each_lane(IrBuilder& ir, const LaneAddresses& where, Value* values,
+                   llvm::function_ref<void(Value*, Value*)> access) {
+  const Spilled spilled(ir, values);
+  visit_lanes(ir, where, [&](Value* pointer, Value* lane) { access(pointer, spilled[lane]); });
+}
+
+void store_lanes(IrBuilder& ir, const LaneAddresses& where, Value* values) {
+  together_or_apart(
+      ir, where, [&](Value* first) { ir.CreateMaskedStore(values, first, alignment(where), where.mask); },
+      [&] {
+        for_each_lane(ir, where, values,
+                      [&](Value* pointer, Value* value) { ir.CreateStore(value, pointer); });
+      });
+}
+
+}  // namespace odec::codegen

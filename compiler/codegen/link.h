@@ -1,0 +1,11 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+
+namespace odec::codegen {
+
+// Makes a shared library of an ELF object file.
+std::string link_shared_library(std::string_view object);
+
+}  // namespace odec::codegen

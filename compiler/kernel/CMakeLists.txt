@@ -1,0 +1,1 @@
+odec_library(kernel USES odec_symbolic)

@@ -1,0 +1,151 @@
+#include "compiler/kernel/builder.h"
+
+#include <algorithm>
+#include <bit>
+#include <optional>
+
+namespace odec::kernel {
+namespace {
+
+double value_of(const Instruction* constant) {
+  return is_real(constant->type) ? constant->real : static_cast<double>(constant->integer);
+}
+
+bool is(const Instruction* value, double number) { return value->is_constant() && value_of(value) == number; }
+
+std::optional<std::int64_t> integer_arithmetic(Op op, std::int64_t a, std::int64_t b) {
+  const auto wrapping = static_cast<std::uint64_t>(a);
+  switch (op) {
+    case Op::negate: return -wrapping;
+    case Op::add: return wrapping + b;
+    case Op::subtract: return wrapping - b;
+    case Op::multiply: return wrapping * b;
+    case Op::divide: return b > 0 ? std::optional(a / b) : std::nullopt;
+    case Op::modulo: return b > 0 ? std::optional(a % b) : std::nullopt;
+    case Op::min: return std::min(a, b);
+    case Op::max: return std::max(a, b);
+    case Op::less: return a < b;
+    case Op::less_equal: return a <= b;
+    case Op::equal: return a == b;
+    case Op::not_equal: return a != b;
+    case Op::logical_not: return a == 0;
+    default: return std::nullopt;
+  }
+}
+
+// The operand that is also the result, if there is one.
+Instruction* passed_through(const Instruction& math) {
+  Instruction* const a = math.operands.front();
+  Instruction* const b = math.operands.back();
+  const auto by_neutral = [&](double neutral) { return is(a, neutral) ? b : is(b, neutral) ? a : nullptr; };
+  const auto by_absorbing = [&](double absorbing) {
+    return is(a, absorbing) ? a : is(b, absorbing) ? b : by_neutral(1 - absorbing);
+  };
+  switch (math.op) {
+    case Op::add: return by_neutral(0);
+    case Op::subtract: return is(b, 0) ? a : nullptr;
+    case Op::multiply: return is_real(math.type) ? by_neutral(1) : by_absorbing(0);
+    case Op::divide: return is(b, 1) ? a : nullptr;
+    case Op::logical_and: return by_absorbing(0);
+    case Op::logical_or: return by_absorbing(1);
+    case Op::select: return is(a, 1) || math.operands[1] == b ? math.operands[1] : is(a, 0) ? b : nullptr;
+    default: return nullptr;
+  }
+}
+
+bool is_uniform(const Instruction& instruction) {
+  switch (instruction.code) {
+    case Code::declare:
+    case Code::parameter: return instruction.uniform;
+    case Code::count_lanes: return true;
+    case Code::lanes_before:
+    case Code::atomic: return false;
+    default: return std::ranges::all_of(instruction.operands, &Instruction::uniform);
+  }
+}
+
+}  // namespace
+
+int size_in_bytes(Type type) {
+  if (type == Type::i64 || type == Type::f64) return 8;
+  return type == Type::i32 || type == Type::f32 ? 4 : 1;
+}
+
+Builder::Builder(std::string name, size_t argument_bytes)
+    : kernel_{.name = std::move(name), .argument_bytes = argument_bytes}, scopes_{{&kernel_.body}} {}
+
+Instruction* Builder::constant(Type type, double value) {
+  if (!is_real(type)) return integer(type, static_cast<std::int64_t>(value));
+  return add(
+      {.code = Code::constant, .type = type, .real = type == Type::f32 ? static_cast<float>(value) : value});
+}
+
+Instruction* Builder::integer(Type type, std::int64_t value) {
+  return add({.code = Code::constant,
+              .type = type,
+              .integer = type == Type::i32 ? static_cast<std::int32_t>(value) : value});
+}
+
+Instruction* Builder::fold_constants(const Instruction& instruction) {
+  Instruction* const a = instruction.operands.front();
+  if (instruction.code == Code::convert) {
+    const bool stays_integer = !is_real(a->type) && !is_real(instruction.type);
+    return stays_integer ? integer(instruction.type, a->integer) : constant(instruction.type, value_of(a));
+  }
+  if (instruction.code != Code::math) return nullptr;
+  if (!is_real(a->type)) {
+    const auto result = integer_arithmetic(instruction.op, a->integer, instruction.operands.back()->integer);
+    return result ? integer(instruction.type, *result) : nullptr;
+  }
+  symbolic::OperandValues values{};
+  std::ranges::transform(instruction.operands, values.begin(), value_of);
+  return constant(instruction.type, symbolic::info(instruction.op).evaluate(values));
+}
+
+Instruction* Builder::fold(const Instruction& instruction) {
+  const auto& operands = instruction.operands;
+  if (operands.empty()) return nullptr;
+  if (instruction.code == Code::convert && operands[0]->type == instruction.type) return operands[0];
+  if (instruction.code == Code::lookup && operands[1]->is_constant())
+    return constant(instruction.type, operands[0]->entries.at(operands[1]->integer));
+  if (instruction.code == Code::math)
+    if (Instruction* const same = passed_through(instruction)) return same;
+  return std::ranges::all_of(operands, &Instruction::is_constant) ? fold_constants(instruction) : nullptr;
+}
+
+Instruction* Builder::add(Instruction instruction) {
+  if (Instruction* const folded = fold(instruction)) return folded;
+  instruction.uniform = is_uniform(instruction);
+
+  const bool is_shared = instruction.is_pure() && instruction.code != Code::table;
+  Key key{instruction.code,
+          instruction.type,
+          instruction.op,
+          instruction.integer,
+          std::bit_cast<std::uint64_t>(instruction.real),
+          instruction.operands};
+  if (is_shared) {
+    if (const auto found = anywhere_.find(key); found != anywhere_.end()) return found->second;
+    for (const Scope& scope : scopes_)
+      if (const auto found = scope.values.find(key); found != scope.values.end()) return found->second;
+  }
+
+  Instruction* const added = &kernel_.instructions.emplace_back(std::move(instruction));
+  if (!added->is_anywhere()) scopes_.back().region->push_back(added);
+  if (is_shared) (added->is_anywhere() ? anywhere_ : scopes_.back().values).emplace(std::move(key), added);
+  return added;
+}
+
+void Builder::fill(Region& region, const std::function<void()>& record) {
+  scopes_.push_back({&region});
+  record();
+  scopes_.pop_back();
+}
+
+Kernel Builder::finish() && {
+  verify(kernel_);
+  prune(kernel_);
+  return std::move(kernel_);
+}
+
+}  // namespace odec::kernel

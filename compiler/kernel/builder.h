@@ -1,0 +1,44 @@
+#pragma once
+
+#include <functional>
+#include <map>
+#include <tuple>
+
+#include "compiler/kernel/ir.h"
+
+namespace odec::kernel {
+
+// Records a kernel. Constants are folded and equal values shared as they are added. Kernels are written with
+// the types of values.h, control.h and memory.h, which call this.
+class Builder {
+ public:
+  Builder(std::string name, size_t argument_bytes);
+  Builder(const Builder&) = delete;
+  Builder& operator=(const Builder&) = delete;
+
+  Instruction* add(Instruction instruction);
+  Instruction* constant(Type type, double value);
+  Instruction* integer(Type type, std::int64_t value);
+
+  // Adds what `record` does to `region`.
+  void fill(Region& region, const std::function<void()>& record);
+
+  // The kernel, verified and pruned.
+  Kernel finish() &&;
+
+ private:
+  using Key = std::tuple<Code, Type, Op, std::int64_t, std::uint64_t, std::vector<Instruction*>>;
+  struct Scope {
+    Region* region;
+    std::map<Key, Instruction*> values;
+  };
+
+  Instruction* fold(const Instruction& instruction);
+  Instruction* fold_constants(const Instruction& instruction);
+
+  Kernel kernel_;
+  std::map<Key, Instruction*> anywhere_;
+  std::vector<Scope> scopes_;
+};
+
+}  // namespace odec::kernel

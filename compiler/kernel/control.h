@@ -1,0 +1,33 @@
+// Staged control flow. Each body runs once, while the kernel is recorded; there is no break and no return.
+#pragma once
+
+#include "compiler/kernel/memory.h"
+
+namespace odec::kernel {
+
+using Body = std::function<void()>;
+
+// With a constant condition, only the branch taken is recorded.
+void if_(Bool condition, const Body& then, const Body& otherwise = {});
+
+void while_(Builder& builder, const std::function<Bool()>& condition, const Body& body);
+
+// Counts from `begin` up to `end`, which are the same in all lanes.
+void for_(Int begin, Int end, const std::function<void(Int)>& body);
+void for_(Builder& builder, size_t count, const std::function<void(Int)>& body);
+
+// Code that is emitted once and called from several places. It sees the arrays that it is passed, and the
+// variables and arrays declared before it, which then stay in memory; but no other value from outside.
+class Routine {
+ public:
+  using Arrays = std::span<const Array<Real>>;
+
+  // `parameters` gives the element type of each array.
+  Routine(Builder& builder, const std::vector<Type>& parameters, const std::function<void(Arrays)>& body);
+  void operator()(const std::vector<Array<Real>>& arrays) const;
+
+ private:
+  Value routine_;
+};
+
+}  // namespace odec::kernel

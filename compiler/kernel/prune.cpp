@@ -1,0 +1,61 @@
+// Marks what the stores to device memory need, through operands, enclosing control flow and the writes to
+// any storage that is read, then drops the rest.
+#include <unordered_map>
+#include <unordered_set>
+
+#include "compiler/kernel/ir.h"
+
+namespace odec::kernel {
+namespace {
+
+using Needs = std::unordered_map<const Instruction*, std::vector<const Instruction*>>;
+
+// Beside its operands, an instruction needs what encloses it, and storage needs whatever can write it.
+Needs indirect_needs(const Kernel& kernel) {
+  Needs needs;
+  walk(kernel.body, [&](const Instruction& instruction) {
+    for (const Region* region : {&instruction.body, &instruction.other})
+      for (const Instruction* inner : *region) needs[inner].push_back(&instruction);
+    if (instruction.code == Code::write) needs[instruction.operands[0]].push_back(&instruction);
+    if (instruction.code != Code::call) return;
+    const Instruction* routine = instruction.operands[0];
+    needs[routine].push_back(&instruction);
+    for (size_t i = 1; i < instruction.operands.size(); ++i) {
+      needs[instruction.operands[i]].push_back(&instruction);
+      needs[&instruction].push_back(routine->body[i - 1]);
+    }
+  });
+  return needs;
+}
+
+void keep_only(Region& region, const std::unordered_set<const Instruction*>& live) {
+  std::erase_if(region, [&](const Instruction* instruction) { return !live.contains(instruction); });
+  for (Instruction* instruction : region) {
+    keep_only(instruction->body, live);
+    keep_only(instruction->other, live);
+  }
+}
+
+}  // namespace
+
+void prune(Kernel& kernel) {
+  Needs needs = indirect_needs(kernel);
+  std::unordered_set<const Instruction*> live;
+  std::vector<const Instruction*> pending;
+  const auto mark = [&](const Instruction* instruction) {
+    if (live.insert(instruction).second) pending.push_back(instruction);
+  };
+  walk(kernel.body, [&](const Instruction& instruction) {
+    const Code code = instruction.code;
+    if (code == Code::store || code == Code::atomic || code == Code::group_add) mark(&instruction);
+  });
+  while (!pending.empty()) {
+    const Instruction* instruction = pending.back();
+    pending.pop_back();
+    for (const Instruction* operand : instruction->operands) mark(operand);
+    for (const Instruction* needed : needs[instruction]) mark(needed);
+  }
+  keep_only(kernel.body, live);
+}
+
+}  // namespace odec::kernel
