@@ -19,6 +19,7 @@ find_package(Threads REQUIRED)
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
 
+add_subdirectory(grammar)
 add_subdirectory(stdlib)
 add_subdirectory(compiler)
 add_subdirectory(runtime)

@@ -1,4 +1,6 @@
 add_subdirectory(support)
+add_subdirectory(syntax)
 add_subdirectory(symbolic)
 add_subdirectory(kernel)
 add_subdirectory(codegen)
+add_subdirectory(model)

@@ -16,3 +16,4 @@ function(odec_test folder)
 endfunction()
 
 odec_test(support)
+odec_test(model odec_model)

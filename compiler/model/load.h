@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "compiler/model/model.h"
+#include "compiler/syntax/tree.h"
 
 namespace odec::model {
 
@@ -20,6 +21,9 @@ struct Request {
 // Reads and checks a model. Throws UserError with all diagnostics rendered.
 Model load_model(const Source& source, const Request& request = {});
 Model load_model_file(const std::filesystem::path& path, const Request& request = {});
+
+// The same for a model that is already a syntax tree.
+Model build_model(syntax::File file, const Request& request = {});
 
 // The value of an expression without names of its own, such as "2*pi". `origin` names it in diagnostics.
 double evaluate_constant(const std::string& origin, const std::string& text);

@@ -109,6 +109,8 @@ struct Model {
   std::vector<Input> inputs;
   std::vector<Noise> noises;
   std::vector<Event> events;
+  // The constants and named expressions. They are already in place wherever they are used.
+  std::vector<NamedExpr> definitions;
 
   // What a job records. Op::rate may stand around any expression here.
   std::vector<NamedExpr> saved;

@@ -1,0 +1,54 @@
+// Runs tasks when they are first needed, which lets definitions come in any order. A chain of tasks that need
+// each other may be of any length: when the call stack grows deep, it is unwound, and the waiting tasks start
+// again one by one from the innermost.
+#pragma once
+
+#include <exception>
+#include <functional>
+#include <string>
+#include <vector>
+
+#include "compiler/support/source.h"
+
+namespace odec::model {
+
+struct Task {
+  enum class Status { waiting, begun, done };
+
+  std::string name;
+  Span span;
+  std::function<void()> work;  // may be cut short by any `require`, and run again
+  Status status = Status::waiting;
+  std::exception_ptr error;
+};
+
+// Throws the SourceError for definitions of which each needs the next, and the last the first.
+[[noreturn]] void fail_on_cycle(const Span& span, const std::vector<std::string>& members);
+
+class Agenda {
+ public:
+  // Returns once the task is done, or throws its error.
+  void require(Task& task);
+
+  // Marks one level of recursion for as long as it lives. Throws SourceError past a limit.
+  class Level {
+   public:
+    Level(Agenda& agenda, const Span& span);
+    ~Level() { --agenda_.depth_; }
+    Level(const Level&) = delete;
+    Level& operator=(const Level&) = delete;
+
+   private:
+    Agenda& agenda_;
+  };
+
+ private:
+  void run_innermost();
+  void run_all();
+
+  std::vector<Task*> begun_;
+  int depth_ = 0;
+  int depth_at_outermost_ = 0;
+};
+
+}  // namespace odec::model

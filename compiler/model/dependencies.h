@@ -1,0 +1,29 @@
+// Questions about what depends on what, once a model is expanded.
+#pragma once
+
+#include "compiler/model/model.h"
+
+namespace odec::model {
+
+// Says that `key`, wherever it occurs, stands for `value`.
+struct Link {
+  Expr key;
+  Expr value;
+};
+
+// Lists the nodes under the links, each after all that it needs; a key needs only its value. `on_cycle` gets
+// the keys of each cycle that the walk runs into.
+std::vector<Expr> dependency_order(const std::vector<Link>& links,
+                                   const std::function<void(std::span<const Expr>)>& on_cycle);
+
+// The nodes under `roots` that are not linear in `sources`.
+symbolic::ExprSet nonlinear_nodes(std::span<const Expr> roots, const symbolic::ExprSet& sources);
+
+// Every expression in the model, other than the symbols that it declares.
+std::vector<Expr> expressions_of(const Model& model);
+
+// Puts the right side of `x' = …` in the place of each Op::rate of x. Equations of that form that need each
+// other become constraints.
+void resolve_rates(Model& model);
+
+}  // namespace odec::model

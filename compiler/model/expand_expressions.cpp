@@ -1,0 +1,223 @@
+// Operators, conditionals and calls.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <ranges>
+
+#include "compiler/model/expander.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::model {
+namespace {
+
+using symbolic::Op;
+using syntax::Expression;
+using syntax::Kind;
+using syntax::Operator;
+
+constexpr size_t max_steps = 10'000'000;
+constexpr size_t max_operations = 2'000'000;
+
+// Whether a condition holds, where that is known at compile time.
+std::optional<bool> known_truth(const Value& condition) {
+  if (!condition.shape.is_scalar() || !condition.at(0).constant()) return std::nullopt;
+  return !condition.at(0).is(0);
+}
+
+Shape counted_from_one(size_t size) { return {{{1, static_cast<std::int64_t>(size)}}}; }
+
+// Puts values of one shape in a row, along a new first dimension.
+Value stack(const std::vector<Value>& rows, const Span& span) {
+  Value result{counted_from_one(rows.size())};
+  if (rows.empty()) return result;
+  std::ranges::copy(rows.front().shape.ranges, std::back_inserter(result.shape.ranges));
+  check_size(result.shape, span);
+  for (const Value& row : rows) {
+    check_same_size(row, rows.front().shape, span);
+    std::ranges::copy(row.items, std::back_inserter(result.items));
+  }
+  return result;
+}
+
+void check_not_recursive(const syntax::Function& function, const Scope& scope) {
+  std::vector<std::string> members;
+  for (const Scope* frame = &scope; frame->function; frame = frame->caller) {
+    members.push_back(frame->function->name.name);
+    if (frame->function == &function) fail_on_cycle(function.name.span, {members.rbegin(), members.rend()});
+  }
+}
+
+}  // namespace
+
+void Expander::charge(size_t steps, const Span& span) {
+  steps_ += steps;
+  if (steps_ <= max_steps && graph_.size() <= max_operations) return;
+  throw UserError(render(
+      {span, steps_ > max_steps
+                 ? fmt::format("expanding the model takes more than the limit of {} steps", max_steps)
+                 : fmt::format("the model has more than the limit of {} operations", max_operations)}));
+}
+
+Value Expander::expand(const Expression& e, const Scope& scope) {
+  const Agenda::Level level(agenda_, e.span);
+  charge(1, e.span);
+  switch (e.kind) {
+    case Kind::number: return Value::of(graph_.constant(e.number));
+    case Kind::name:
+    case Kind::index: return reference(e, scope);
+    case Kind::call: return call(e, scope);
+    case Kind::list:
+    case Kind::comprehension: return list(e, scope);
+    case Kind::prime: return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
+    case Kind::negate: return apply(Op::negate, {expand(e.operands[0], scope)}, e.span);
+    case Kind::logical_not: return apply(Op::logical_not, {expand(e.operands[0], scope)}, e.span);
+    case Kind::chain: return chain(e, scope);
+    case Kind::comparison: return comparison(e, scope);
+    case Kind::conditional: return conditional(e, scope);
+    default: internal_error("an expression without a value passed the check of names");
+  }
+}
+
+Expr Expander::scalar(const Expression& e, const Scope& scope) {
+  const Value value = expand(e, scope);
+  check_same_size(value, {}, e.span);
+  return value.at(0);
+}
+
+double Expander::constant(const Expression& e, const Scope& scope) {
+  const Expr value = scalar(e, scope);
+  if (value.constant()) return *value.constant();
+  const std::vector<Expr> nodes = symbolic::post_order(std::span(&value, 1));
+  fail(e.span, "this must be known at compile time",
+       fmt::format("it depends on `{}`, which is not a `const`",
+                   std::ranges::find(nodes, Op::symbol, &Expr::op)->name()));
+}
+
+std::int64_t Expander::integer(const Expression& e, const Scope& scope) {
+  const double value = constant(e, scope);
+  if (value != std::floor(value)) fail(e.span, fmt::format("expected a whole number, found {}", value));
+  if (std::abs(value) > 0x1p53) fail(e.span, fmt::format("{} is too large to count to", value));
+  return static_cast<std::int64_t>(value);
+}
+
+Value Expander::apply(Op op, std::initializer_list<Value> operands, const Span& span) {
+  Value result = apply_each(op, operands, span);
+  charge(result.items.size(), span);
+  return result;
+}
+
+Value Expander::operate(Operator op, const Value& left, const Value& right, const Span& span) {
+  // In the order of `Operator`.
+  static constexpr Op ops[] = {Op::add,   Op::subtract,    Op::multiply,   Op::divide,   Op::modulo,
+                               Op::power, Op::logical_and, Op::logical_or, Op::less,     Op::less_equal,
+                               Op::less,  Op::less_equal,  Op::equal,      Op::not_equal};
+  const bool is_mirrored = op == Operator::greater || op == Operator::greater_equal;
+  return apply(ops[static_cast<size_t>(op)], {is_mirrored ? right : left, is_mirrored ? left : right}, span);
+}
+
+Value Expander::chain(const Expression& e, const Scope& scope) {
+  Value result = expand(e.operands[0], scope);
+  for (size_t i = 0; i < e.operators.size(); ++i) {
+    const Operator op = e.operators[i];
+    // As with `if`, what a known condition rules out may index out of range.
+    const bool is_settled = (op == Operator::logical_and && known_truth(result) == false) ||
+                            (op == Operator::logical_or && known_truth(result) == true);
+    const Expression& next = e.operands[i + 1];
+    result = operate(op, result, is_settled ? result : expand(next, scope), next.span);
+  }
+  return result;
+}
+
+Value Expander::comparison(const Expression& e, const Scope& scope) {
+  Value result = Value::of(graph_.constant(1));
+  Value left = expand(e.operands[0], scope);
+  for (size_t i = 0; i < e.operators.size(); ++i) {
+    const Expression& next = e.operands[i + 1];
+    Value right = expand(next, scope);
+    result = apply(Op::logical_and, {result, operate(e.operators[i], left, right, next.span)}, next.span);
+    left = std::move(right);
+  }
+  return result;
+}
+
+Value Expander::conditional(const Expression& e, const Scope& scope) {
+  std::vector<std::pair<Value, Value>> open_cases;
+  const Expression* last = &e.operands.back();
+  for (size_t i = 0; i + 1 < e.operands.size(); i += 2) {
+    Value condition = expand(e.operands[i], scope);
+    const std::optional<bool> holds = known_truth(condition);
+    if (holds == true) {
+      last = &e.operands[i + 1];
+      break;
+    }
+    if (!holds) open_cases.emplace_back(std::move(condition), expand(e.operands[i + 1], scope));
+  }
+  Value result = expand(*last, scope);
+  for (const auto& [condition, value] : open_cases | std::views::reverse)
+    result = apply(Op::select, {condition, value, result}, e.span);
+  return result;
+}
+
+Value Expander::list(const Expression& e, const Scope& scope) {
+  std::vector<Value> rows;
+  if (e.kind == Kind::comprehension)
+    for_each_turn(std::span(e.operands).subspan(1), scope,
+                  [&](const Scope& turn) { rows.push_back(expand(e.operands[0], turn)); });
+  else
+    for (const Expression& item : e.operands) rows.push_back(expand(item, scope));
+  return stack(rows, e.span);
+}
+
+Value Expander::call(const Expression& e, const Scope& scope) {
+  if (const syntax::Function* function = names_.find_function(e.name, e.span))
+    return call(*function, e, scope);
+  if (is_reduction(e.name)) return reduce(e, scope);
+  const Op op = *symbolic::find_function(e.name);
+  const Value first = expand(e.operands[0], scope);
+  return e.operands.size() == 1 ? apply(op, {first}, e.span)
+                                : apply(op, {first, expand(e.operands[1], scope)}, e.span);
+}
+
+Value Expander::call(const syntax::Function& function, const Expression& e, const Scope& scope) {
+  check_not_recursive(function, scope);
+  Scope body{.function = &function, .caller = &scope};
+  for (size_t i = 0; i < e.operands.size(); ++i)
+    body.locals.emplace_back(function.parameters[i].name, expand(e.operands[i], scope));
+  try {
+    return expand(function.body, body);
+  } catch (const SourceError& error) {
+    if (!names_.is_in_library(error.diagnostic().span)) throw;
+    fail(e.span, error.diagnostic().message, error.diagnostic().help);
+  }
+}
+
+Value Expander::reduce(const Expression& e, const Scope& scope) {
+  const auto [op, neutral] = e.name == "sum"    ? std::pair(Op::add, 0.0)
+                             : e.name == "prod" ? std::pair(Op::multiply, 1.0)
+                             : e.name == "min"  ? std::pair(Op::min, HUGE_VAL)
+                                                : std::pair(Op::max, -HUGE_VAL);
+  const Value nothing = Value::of(graph_.constant(neutral));
+  std::optional<Value> result;
+  const auto add = [&](const Value& term) { result = result ? apply(op, {*result, term}, e.span) : term; };
+
+  const Expression& first = e.operands.front();
+  if (e.operands.size() > 1) {
+    for (const Expression& operand : e.operands) add(expand(operand, scope));
+  } else if (first.kind == Kind::comprehension) {
+    // Here the loop's condition may also be left to run time.
+    const Expression& filter = first.operands.back();
+    Scope inner = scope;
+    bind(std::span(first.operands).subspan(1), inner, [&](const Scope& turn) {
+      const Value condition =
+          Value::of(filter.kind == Kind::binding ? graph_.constant(1) : scalar(filter, turn));
+      if (known_truth(condition) != false)
+        add(apply(Op::select, {condition, expand(first.operands[0], turn), nothing}, e.span));
+    });
+  } else {
+    for (const Expr item : expand(first, scope).items) add(Value::of(item));
+  }
+  return result.value_or(nothing);
+}
+
+}  // namespace odec::model

@@ -1,0 +1,203 @@
+// Variables, subscripts and loops. A variable's layout says which elements it has. The values of the elements
+// are worked out later and one block at a time, so that an element may be defined by its neighbours.
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numbers>
+#include <ranges>
+
+#include "compiler/model/expander.h"
+
+namespace odec::model {
+namespace {
+
+using syntax::Expression;
+using syntax::Kind;
+using syntax::Role;
+
+// What a block or a symbol costs in memory, next to one step of an expression.
+constexpr size_t steps_per_element = 5;
+
+void check_subscripts(const Expression& e, const Shape& box, const Shape& whole) {
+  if (whole.is_scalar()) fail(e.span, fmt::format("`{}` is not an array", e.name));
+  if (box.ranges.size() != whole.ranges.size())
+    fail(e.span, fmt::format("`{}` takes {} {}, not {}", e.name, whole.ranges.size(),
+                             whole.ranges.size() == 1 ? "index" : "indices", box.ranges.size()));
+  for (size_t d = 0; d < box.ranges.size(); ++d)
+    for (const std::int64_t i : {box.ranges[d].first, box.ranges[d].last})
+      if (box.ranges[d].size() > 0 && !whole.ranges[d].contains(i))
+        fail(e.operands[d].span, fmt::format("index {} is outside `{}`", i, e.name),
+             fmt::format("the range is {}..{}", whole.ranges[d].first, whole.ranges[d].last));
+}
+
+}  // namespace
+
+const Value* Scope::find(std::string_view name) const {
+  for (const auto& [local, value] : locals | std::views::reverse)
+    if (local == name) return &value;
+  return nullptr;
+}
+
+const Expander::Layout& Expander::layout(const Variable& variable) {
+  const auto [entry, is_new] = layouts_.try_emplace(&variable);
+  Layout& layout = entry->second;
+  if (is_new) {
+    layout.task = {variable.name, variable.span(), [this, &variable, &layout] {
+                     layout.blocks.clear();
+                     for (const syntax::Statement* piece : variable.pieces) add_blocks(*piece, layout);
+                     place_blocks(variable, layout);
+                   }};
+  }
+  agenda_.require(layout.task);
+  return layout;
+}
+
+void Expander::add_blocks(const syntax::Statement& piece, Layout& layout) {
+  const Expression& target = piece.target;
+  for_each_instance(piece, {}, [&](const Scope& scope) {
+    charge(steps_per_element, target.span);
+    Block& block = layout.blocks.emplace_back();
+    block.task.span = target.span;
+    if (target.kind == Kind::name) {  // the formula decides the shape
+      block.value = expand(piece.value, scope);
+      block.box = block.value.shape;
+      block.task.status = Task::Status::done;
+      return;
+    }
+    read_subscripts(target, scope, block.box, block.shape);
+    block.scope = scope;
+    block.task.name =
+        block.shape.is_scalar() ? element_name(target.name, block.box.index_at(0)) : target.name;
+    block.task.work = [this, &piece, &block] {
+      block.value = expand(piece.value, block.scope);
+      check_fit(block.value, block.shape, piece.value.span);
+    };
+  });
+}
+
+void Expander::place_blocks(const Variable& variable, Layout& layout) {
+  std::optional<Shape> hull;
+  for (const Block& block : layout.blocks) {
+    if (block.box.size() == 0) continue;
+    if (!hull) hull = block.box;
+    for (size_t d = 0; d < hull->ranges.size(); ++d)
+      hull->ranges[d] = {std::min(hull->ranges[d].first, block.box.ranges[d].first),
+                         std::max(hull->ranges[d].last, block.box.ranges[d].last)};
+  }
+  const size_t rank = std::max<size_t>(variable.pieces.front()->target.operands.size(), 1);
+  layout.shape = hull.value_or(Shape{std::vector(rank, Range{1, 0})});
+  check_size(layout.shape, variable.span());
+  charge(steps_per_element * layout.shape.size(), variable.span());
+  layout.slots.resize(layout.shape.size());
+
+  const bool has_symbols = variable.role != Role::constant && variable.role != Role::definition;
+  for (Block& block : layout.blocks)
+    for (size_t offset = 0; offset < block.box.size(); ++offset) {
+      const Index index = block.box.index_at(offset);
+      Slot& slot = layout.slots[layout.shape.offset_of(index)];
+      if (slot.block)
+        throw SourceError(
+            {.span = block.task.span,
+             .message = fmt::format("`{}` is defined twice", element_name(variable.name, index)),
+             .notes = {{slot.block->task.span, "it is also defined here"}}});
+      slot = {&block, offset, has_symbols ? graph_.symbol(element_name(variable.name, index)) : Expr{}};
+    }
+}
+
+Expr Expander::value_of(const Slot& slot) {
+  agenda_.require(slot.block->task);
+  return slot.block->value.at(slot.offset);
+}
+
+std::vector<Element> Expander::elements(const Variable& variable) {
+  const Layout& whole = layout(variable);
+  std::vector<Element> result;
+  for (size_t offset = 0; offset < whole.slots.size(); ++offset)
+    if (const Slot& slot = whole.slots[offset]; slot.block)
+      result.push_back({element_name(variable.name, whole.shape.index_at(offset)), slot.block->task.span,
+                        slot.symbol, value_of(slot)});
+  return result;
+}
+
+Value Expander::reference(const Expression& e, const Scope& scope) {
+  const Value* local = scope.find(e.name);
+  const Variable* variable = local ? nullptr : names_.find_variable(e.name, e.span);
+  if (!local && !variable) {
+    if (e.kind == Kind::index) check_subscripts(e, {}, {});
+    return Value::of(e.name == "t" ? time_ : graph_.constant(std::numbers::pi));
+  }
+  const Layout* own = variable ? &layout(*variable) : nullptr;
+  const Shape& whole = own ? own->shape : local->shape;
+  Value result;
+  Shape box;
+  if (e.kind == Kind::index) {
+    read_subscripts(e, scope, box, result.shape);
+    check_subscripts(e, box, whole);
+  } else {
+    result.shape = box = whole;
+  }
+  charge(box.size(), e.span);
+  for (size_t offset = 0; offset < box.size(); ++offset) {
+    const Index index = box.index_at(offset);
+    const size_t position = whole.offset_of(index);
+    if (local) {
+      result.items.push_back(local->items[position]);
+      continue;
+    }
+    const Slot& slot = own->slots[position];
+    if (!slot.block) fail(e.span, fmt::format("`{}` is not defined", element_name(e.name, index)));
+    result.items.push_back(slot.symbol ? slot.symbol : value_of(slot));
+  }
+  return result;
+}
+
+void Expander::read_subscripts(const Expression& e, const Scope& scope, Shape& box, Shape& shape) {
+  for (const Expression& subscript : e.operands) {
+    if (subscript.kind == Kind::range) {
+      box.ranges.push_back(range(subscript, scope));
+      shape.ranges.push_back(box.ranges.back());
+      continue;
+    }
+    const auto i = subscript.kind == Kind::binding
+                       ? static_cast<std::int64_t>(*scope.find(subscript.name)->at(0).constant())
+                       : integer(subscript, scope);
+    box.ranges.push_back({i, i});
+  }
+  check_size(box, e.span);
+}
+
+Range Expander::range(const Expression& e, const Scope& scope) {
+  const Range result{integer(e.operands[0], scope), integer(e.operands[1], scope)};
+  check_size({{result}}, e.span);
+  return result;
+}
+
+// Clauses other than bindings are passed over.
+void Expander::bind(std::span<const Expression> clauses, Scope& scope, const Visit& visit) {
+  const auto binding = std::ranges::find(clauses, Kind::binding, &Expression::kind);
+  if (binding == clauses.end()) return visit(scope);
+  const Agenda::Level level(agenda_, binding->span);
+  const Range values = range(*binding, scope);
+  charge(values.size(), binding->span);
+  for (std::int64_t i = values.first; i <= values.last; ++i) {
+    scope.locals.emplace_back(binding->name, Value::of(graph_.constant(i)));
+    bind({binding + 1, clauses.end()}, scope, visit);
+    scope.locals.pop_back();
+  }
+}
+
+void Expander::for_each_turn(std::span<const Expression> loop, const Scope& scope, const Visit& visit) {
+  Scope inner = scope;
+  bind(loop, inner, [&](const Scope& turn) {
+    if (loop.empty() || loop.back().kind == Kind::binding || constant(loop.back(), turn) != 0) visit(turn);
+  });
+}
+
+void Expander::for_each_instance(const syntax::Statement& statement, const Scope& scope, const Visit& visit) {
+  for_each_turn(statement.loop, scope, [&](const Scope& turn) {
+    Scope inner = turn;
+    bind(statement.target.operands, inner, visit);
+  });
+}
+
+}  // namespace odec::model

@@ -1,0 +1,51 @@
+#include "compiler/model/load.h"
+
+#include "compiler/model/assemble.h"
+#include "compiler/model/dependencies.h"
+#include "compiler/support/files.h"
+#include "compiler/syntax/parse.h"
+
+namespace odec::model {
+
+Model build_model(syntax::File file, const Request& request) {
+  Model model{.name = std::filesystem::path(file.source->name).stem(),
+              .graph = std::make_shared<symbolic::Graph>()};
+  const Names names(std::move(file));
+  for (const syntax::File& used : names.files())
+    if (!names.is_in_library({used.source})) model.files.push_back(used.source);
+  Expander expander(names, *model.graph);
+  model.time = expander.time();
+
+  Diagnostics diagnostics;
+  const Assembly assembly{names, expander, model, diagnostics};
+  add_variables(assembly);
+  diagnostics.throw_if_any();
+  add_dynamics(assembly);
+  add_outputs(assembly, request);
+  resolve_rates(model);
+  check_model(model, diagnostics);
+  diagnostics.throw_if_any();
+  return model;
+}
+
+Model load_model(const Source& source, const Request& request) {
+  Diagnostics diagnostics;
+  syntax::File file = syntax::parse_file(syntax::decode(source), diagnostics);
+  diagnostics.throw_if_any();
+  return build_model(std::move(file), request);
+}
+
+Model load_model_file(const std::filesystem::path& path, const Request& request) {
+  return load_model({path.string(), read_file(path, syntax::max_file_size)}, request);
+}
+
+double evaluate_constant(const std::string& origin, const std::string& text) {
+  const syntax::SourcePtr source = syntax::decode({origin, text});
+  const syntax::Expression e = syntax::parse_expression(source);
+  const Names names({.source = source});
+  names.check(e);
+  symbolic::Graph graph;
+  return Expander(names, graph).constant(e);
+}
+
+}  // namespace odec::model

@@ -1,0 +1,241 @@
+#include "compiler/model/print.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/model/assemble.h"
+#include "compiler/model/dependencies.h"
+#include "compiler/symbolic/traverse.h"
+#include "compiler/syntax/parse.h"
+
+namespace odec::model {
+namespace {
+
+using symbolic::Op;
+
+// A part gets a name of its own when it is longer than this. The second limit also keeps the text within the
+// limits on nesting.
+constexpr size_t longest_repeated = 40;
+constexpr size_t longest_part = 300;
+
+enum Tightness {
+  conditional,
+  disjunction,
+  conjunction,
+  negation,
+  comparison,
+  sum,
+  product,
+  sign,
+  power,
+  atom
+};
+
+struct Text {
+  std::string text;
+  Tightness tightness = atom;
+};
+
+Text number(double value) {
+  if (!std::isfinite(value)) return {std::isnan(value) ? "0/0" : value > 0 ? "1/0" : "-1/0", product};
+  return {fmt::format("{}", value), std::signbit(value) ? sign : atom};
+}
+
+std::string quoted(std::string name) {
+  std::erase(name, '`');
+  return syntax::is_plain_name(name) ? name : "`" + name + "`";
+}
+
+// Where the subscripts start in a name such as "w[1,2]", or npos.
+size_t find_subscripts(const std::string& name) {
+  const size_t open = name.rfind('[');
+  if (open == 0 || open == std::string::npos) return std::string::npos;
+  Index index;
+  for (const char* rest = name.c_str() + open; *rest == '[' || *rest == ',';) {
+    char* end = nullptr;
+    index.push_back(std::strtoll(rest + 1, &end, 10));
+    rest = end;
+  }
+  return element_name(name.substr(0, open), index) == name ? open : std::string::npos;
+}
+
+class Printer {
+ public:
+  explicit Printer(const Model& model) : model_(model), uses_(symbolic::count_uses(expressions_of(model))) {
+    const auto take_names = [&](const auto&... lists) {
+      (std::ranges::for_each(lists, [&](const auto& item) { taken_.insert(item.name); }), ...);
+    };
+    take_names(model.parameters, model.states, model.inputs, model.noises, model.definitions);
+    for (const NamedExpr& definition : model.definitions)
+      if (!definition.value.operands().empty()) texts_.try_emplace(definition.value, spell(definition.name));
+  }
+
+  std::string print() {
+    for (const Parameter& p : model_.parameters) line("param {} = {}", spell(p.name), formula(p.value));
+    for (const Input& input : model_.inputs)
+      line("input {} = {}", spell(input.name), formula(input.fallback));
+    for (const Noise& noise : model_.noises) line("noise {}", spell(noise.name));
+    end_section();
+    for (const State& s : model_.states)
+      line("{} {} = {}", s.is_unknown ? "unknown" : "state", spell(s.name), formula(s.initial));
+    end_section();
+    for (const NamedExpr& definition : model_.definitions) print_definition(definition);
+    end_section();
+    for (const State& state : model_.states)
+      if (state.rate) line("{}' = {}", spell(state.name), formula(state.rate));
+    for (const Constraint& constraint : model_.constraints) line("0 = {}", formula(constraint.residual));
+    end_section();
+    for (const Event& event : model_.events) print_event(event);
+    for (const Summary& summary : model_.summaries) print_summary(summary);
+    end_section();
+    print_schedule();
+    if (output_.ends_with("\n\n")) output_.pop_back();
+    return output_;
+  }
+
+ private:
+  template <class... Arguments>
+  void line(fmt::format_string<Arguments...> format, Arguments&&... arguments) {
+    output_ += fmt::format(format, std::forward<Arguments>(arguments)...) + "\n";
+  }
+
+  void end_section() {
+    if (!output_.empty() && !output_.ends_with("\n\n")) output_ += '\n';
+  }
+
+  void print_definition(const NamedExpr& definition) {
+    const std::string name = spell(definition.name);
+    // Of several names for one formula, the first stands for it.
+    if (formula(definition.value) != name) return line("{} = {}", name, formula(definition.value));
+    for (const Expr operand : definition.value.operands()) formula(operand);
+    line("{} = {}", name, compose(definition.value).text);
+  }
+
+  void print_event(const Event& event) {
+    const std::string label = event.name.empty() ? "" : quoted(event.name) + ": ";
+    std::vector<std::string> times, actions;
+    for (const Expr time : event.times) times.push_back(formula(time));
+    for (const auto& [state, value] : event.assignments)
+      actions.push_back(fmt::format("{} = {}", spell(model_.states[state].name), formula(value)));
+    if (event.stops) actions.emplace_back("stop");
+    const std::string body = actions.empty() ? "{}" : fmt::format("{{ {} }}", fmt::join(actions, "; "));
+    if (event.condition)
+      line("when {}{}{} {}", event.initially ? "initially " : "", label, formula(event.condition), body);
+    else if (event.period)
+      line("every {}{}{} {}", label, formula(event.period), event.from ? " from " + formula(event.from) : "",
+           body);
+    else
+      line("at {}{} {}", label, fmt::join(times, ", "), body);
+  }
+
+  void print_summary(const Summary& summary) {
+    std::vector<std::string> arguments;
+    if (summary.event) arguments.push_back(quoted(model_.events[*summary.event].name));
+    if (summary.subject) arguments.push_back(formula(summary.subject));
+    if (summary.amount != 0) arguments.push_back(number(summary.amount).text);
+    if (!summary.data_file.empty())
+      arguments.push_back('"' + std::filesystem::absolute(summary.data_file).string() + '"');
+    line("summary {} = {}({})", quoted(summary.name), summary_name(summary.kind), fmt::join(arguments, ", "));
+  }
+
+  void print_schedule() {
+    const auto& [start, warmup, duration] = model_.schedule;
+    std::string flags;
+    for (const auto& [flag, value] : {std::pair("start", start), {"warmup", warmup}, {"duration", duration}})
+      if (value) flags += fmt::format(" --{} '{}'", flag, formula(value));
+    if (!flags.empty()) line("# Run with{}", flags);
+  }
+
+  std::string spell(const std::string& name) const {
+    const size_t open = find_subscripts(name);
+    if (open == std::string::npos || taken_.contains(name.substr(0, open))) return quoted(name);
+    return quoted(name.substr(0, open)) + name.substr(open);
+  }
+
+  // May print definitions for parts of it.
+  std::string formula(Expr root) {
+    const auto is_known = [&](Expr e) { return texts_.contains(e); };
+    for (const Expr node : symbolic::post_order(std::span(&root, 1), is_known)) {
+      if (is_known(node)) continue;
+      texts_[node] = compose(node);
+      if (!node.operands().empty() && uses_.at(node) > 1 && texts_[node].text.size() > longest_repeated)
+        set_apart(node);
+    }
+    return texts_.at(root).text;
+  }
+
+  void set_apart(Expr node) {
+    std::string name;
+    do name = fmt::format("_{}", ++parts_);
+    while (taken_.contains(name));
+    line("{} = {}", name, texts_.at(node).text);
+    texts_[node] = {name};
+  }
+
+  std::string operand(Expr node, int needed) {
+    if (texts_.at(node).text.size() > longest_part && !node.operands().empty()) set_apart(node);
+    const auto& [text, tightness] = texts_.at(node);
+    return tightness < needed ? "(" + text + ")" : text;
+  }
+
+  Text infix(Expr left, std::string_view symbol, Expr right, Tightness tightness) {
+    const std::string first = operand(left, tightness + (tightness == comparison || tightness == power));
+    return {fmt::format("{}{}{}", first, symbol, operand(right, tightness == power ? sign : tightness + 1)),
+            tightness};
+  }
+
+  // The graph puts constants first, whereas people write `v + 65` and `v > 30`.
+  Text constant_last(Expr e, std::string_view symbol, std::string_view mirrored, Tightness tightness) {
+    const bool swaps = e[0].constant() || (tightness == sum && texts_.at(e[1]).tightness == sum);
+    return swaps ? infix(e[1], mirrored, e[0], tightness) : infix(e[0], symbol, e[1], tightness);
+  }
+
+  // The operands must have their texts.
+  Text compose(Expr e) {
+    switch (e.op()) {
+      case Op::constant: return number(*e.constant());
+      case Op::symbol: return {spell(e.name())};
+      case Op::rate: return {operand(e[0], atom) + "'"};
+      case Op::negate: return {"-" + operand(e[0], power), sign};
+      case Op::logical_not: return {"not " + operand(e[0], comparison), negation};
+      case Op::add: return constant_last(e, " + ", " + ", sum);
+      case Op::subtract: return infix(e[0], " - ", e[1], sum);
+      case Op::multiply: {
+        const bool swaps = texts_.at(e[1]).tightness == product && texts_.at(e[0]).tightness != product;
+        return infix(e[swaps], "*", e[!swaps], product);
+      }
+      case Op::divide: return infix(e[0], "/", e[1], product);
+      case Op::modulo: return infix(e[0], " % ", e[1], product);
+      case Op::power: return infix(e[0], "^", e[1], power);
+      case Op::less: return constant_last(e, " < ", " > ", comparison);
+      case Op::less_equal: return constant_last(e, " <= ", " >= ", comparison);
+      case Op::equal: return constant_last(e, " == ", " == ", comparison);
+      case Op::not_equal: return constant_last(e, " != ", " != ", comparison);
+      case Op::logical_and: return infix(e[0], " and ", e[1], conjunction);
+      case Op::logical_or: return infix(e[0], " or ", e[1], disjunction);
+      default: break;
+    }
+    std::vector<std::string> parts;
+    const bool is_choice = symbolic::is_selection(e.op());
+    for (const Expr part : e.operands())
+      parts.push_back(operand(part, is_choice && parts.size() < 2 ? disjunction : conditional));
+    if (is_choice) return {fmt::format("if {} then {} else {}", parts[0], parts[1], parts[2]), conditional};
+    return {fmt::format("{}({})", info(e.op()).name, fmt::join(parts, ", "))};
+  }
+
+  const Model& model_;
+  symbolic::ExprMap<int> uses_;
+  symbolic::ExprMap<Text> texts_;
+  std::unordered_set<std::string> taken_;
+  int parts_ = 0;
+  std::string output_;
+};
+
+}  // namespace
+
+std::string print_model(const Model& model) { return Printer(model).print(); }
+
+}  // namespace odec::model

@@ -1,0 +1,77 @@
+#include "compiler/model/value.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+
+#include "compiler/support/diagnostics.h"
+
+namespace odec::model {
+namespace {
+
+std::string describe(const Shape& shape) {
+  std::vector<size_t> sizes(shape.ranges.size());
+  std::ranges::transform(shape.ranges, sizes.begin(), &Range::size);
+  return shape.is_scalar() ? "a single value" : fmt::format("an array of {}", fmt::join(sizes, " by "));
+}
+
+}  // namespace
+
+size_t Shape::size() const {
+  size_t product = 1;
+  for (const Range& range : ranges) product *= range.size();
+  return product;
+}
+
+Index Shape::index_at(size_t offset) const {
+  Index index(ranges.size());
+  for (size_t d = ranges.size(); d-- > 0; offset /= ranges[d].size())
+    index[d] = ranges[d].first + static_cast<std::int64_t>(offset % ranges[d].size());
+  return index;
+}
+
+size_t Shape::offset_of(const Index& index) const {
+  size_t offset = 0;
+  for (size_t d = 0; d < ranges.size(); ++d)
+    offset = offset * ranges[d].size() + (index[d] - ranges[d].first);
+  return offset;
+}
+
+void check_size(const Shape& shape, const Span& span) {
+  double size = 1;
+  for (const Range& range : shape.ranges) size *= range.size();
+  if (size > max_array_size)
+    fail(span, fmt::format("this makes {:.0f} elements, more than the limit of {}", size, max_array_size));
+}
+
+std::string element_name(std::string_view name, const Index& index) {
+  return index.empty() ? std::string(name) : fmt::format("{}[{}]", name, fmt::join(index, ","));
+}
+
+void check_same_size(const Value& value, const Shape& shape, const Span& span) {
+  if (!std::ranges::equal(value.shape.ranges, shape.ranges, {}, &Range::size, &Range::size))
+    fail(span, fmt::format("expected {}, found {}", describe(shape), describe(value.shape)));
+}
+
+void check_fit(const Value& value, const Shape& shape, const Span& span) {
+  if (!value.shape.is_scalar()) check_same_size(value, shape, span);
+}
+
+Value apply_each(symbolic::Op op, std::span<const Value> operands, const Span& span) {
+  Value result;
+  for (const Value& operand : operands) {
+    if (result.shape.is_scalar()) result.shape = operand.shape;
+    check_fit(operand, result.shape, span);
+  }
+  result.items.resize(result.shape.size());
+  for (size_t offset = 0; offset < result.items.size(); ++offset) {
+    std::array<symbolic::Expr, 3> scalars;
+    std::ranges::transform(operands, scalars.begin(),
+                           [&](const Value& operand) { return operand.at(offset); });
+    result.items[offset] = scalars[0].graph().apply(op, std::span(scalars).first(operands.size()));
+  }
+  return result;
+}
+
+}  // namespace odec::model

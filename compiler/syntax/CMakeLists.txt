@@ -1,0 +1,1 @@
+odec_library(syntax USES odec_support PRIVATE odec_grammar)

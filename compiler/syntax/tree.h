@@ -1,0 +1,118 @@
+// The syntax tree of a model. The parser builds it, and so do the importers.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/support/source.h"
+
+namespace odec::syntax {
+
+// clang-format off
+enum class Operator {
+  add, subtract, multiply, divide, modulo, power, logical_and, logical_or,
+  less, less_equal, greater, greater_equal, equal, not_equal,
+};
+// clang-format on
+
+enum class Kind {
+  number,
+  text,           // "data.csv"
+  name,           //
+  index,          // name[operands…]
+  call,           // name(operands…)
+  list,           // [operands…]
+  prime,          // a'
+  negate,         // -a
+  logical_not,    // not a
+  chain,          // a + b - c: the operators apply from left to right
+  comparison,     // a < b <= c: all must hold
+  conditional,    // condition, value, condition, value, …, last value
+  range,          // first..last
+  binding,        // name in first..last
+  comprehension,  // the item, then the clauses of its loop
+};
+
+// No tree is higher, so code that walks one may recurse.
+constexpr int max_height = 400;
+
+struct Expression {
+  Kind kind = Kind::number;
+  int height = 0;
+  Span span;
+  std::string name;  // also the content of a text
+  double number = 0;
+  std::vector<Expression> operands;
+  std::vector<Operator> operators;  // between the operands of a chain or a comparison
+};
+
+// Bindings, outermost first, and perhaps a condition.
+using Loop = std::vector<Expression>;
+
+// These throw SourceError past `max_height`.
+Expression make_number(const Span& span, double value);
+Expression make_name(const Span& span, std::string name);
+Expression make_node(Kind kind, const Span& span, std::vector<Expression> operands, std::string name = {});
+Expression make_unary(Kind kind, const Span& span, Expression operand);
+// A chain or a comparison, as the operators call for; a lone operand stands for itself.
+Expression make_chain(const Span& span, std::vector<Expression> operands, std::vector<Operator> operators);
+Expression make_binary(Operator op, Expression left, Expression right);
+
+enum class Role {
+  parameter,
+  constant,
+  state,
+  unknown,
+  input,
+  noise,
+  definition,  // target = value
+  rate,        // target' = value
+  constraint,  // target = value, where the target is any expression
+  assignment,  // in an event
+};
+
+// Except in a constraint, the target is a name or an index, whose subscripts may be bindings.
+struct Statement {
+  Role role;
+  Expression target;
+  Expression value;
+  Loop loop;
+};
+
+struct Function {
+  Expression name;
+  std::vector<Expression> parameters;
+  Expression body;
+};
+
+enum class Trigger { when, when_initially, at, every };
+
+struct Event {
+  Span span;
+  std::optional<Expression> name;
+  Trigger trigger = Trigger::when;
+  std::vector<Expression> arguments;  // the condition; the times; the period and perhaps the first time
+  Loop loop;
+  std::vector<Statement> assignments;
+  bool stops = false;
+};
+
+struct Summary {
+  std::optional<Expression> name;
+  Expression spec;
+};
+
+struct File {
+  std::shared_ptr<const Source> source;
+  std::vector<Expression> uses;  // a module's name, or a text with a path
+  std::vector<Statement> statements;
+  std::vector<Function> functions;
+  std::vector<Event> events;
+  std::vector<Summary> summaries;
+  // Defaults for the flags of these names. Only imported files have them.
+  std::optional<Expression> start;
+  std::optional<Expression> duration;
+};
+
+}  // namespace odec::syntax
