@@ -1,6 +1,11 @@
 find_package(GTest REQUIRED)
 include(GoogleTest)
 
+# An exception that reaches a shared GoogleTest needs the same unwinder on both sides.
+get_directory_property(link_options LINK_OPTIONS)
+list(FILTER link_options EXCLUDE REGEX "^-static-lib")
+set_directory_properties(PROPERTIES LINK_OPTIONS "${link_options}")
+
 # Tests are not optimised: they spend their time in the libraries and in generated code.
 add_library(odec_test_support STATIC support/scratch.cpp)
 target_compile_options(odec_test_support PUBLIC -O0)
