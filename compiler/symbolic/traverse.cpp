@@ -5,8 +5,10 @@
 #include "compiler/support/errors.h"
 
 namespace odec::symbolic {
+namespace {
 
-std::vector<Expr> post_order(std::span<const Expr> roots, const std::function<bool(Expr)>& is_leaf) {
+template <class Children>
+std::vector<Expr> post_order_by(std::span<const Expr> roots, const Children& children) {
   struct Visit {
     Expr node;
     std::span<const Expr> pending;
@@ -23,10 +25,23 @@ std::vector<Expr> post_order(std::span<const Expr> roots, const std::function<bo
     }
     const Expr next = visit.pending.front();
     visit.pending = visit.pending.subspan(1);
-    if (seen.insert(next).second)
-      path.push_back({next, is_leaf && is_leaf(next) ? std::span<const Expr>{} : next.operands()});
+    if (seen.insert(next).second) path.push_back({next, children(next)});
   }
   return order;
+}
+
+std::vector<Expr> look_up(std::span<const Expr> nodes, const ExprMap<Expr>& done) {
+  std::vector<Expr> result;
+  result.reserve(nodes.size());
+  for (const Expr node : nodes) result.push_back(done.at(node));
+  return result;
+}
+
+}  // namespace
+
+std::vector<Expr> post_order(std::span<const Expr> roots, const std::function<bool(Expr)>& is_leaf) {
+  return post_order_by(
+      roots, [&](Expr e) { return is_leaf && is_leaf(e) ? std::span<const Expr>{} : e.operands(); });
 }
 
 Expr with_operands(Expr node, std::span<const Expr> operands) {
@@ -35,15 +50,21 @@ Expr with_operands(Expr node, std::span<const Expr> operands) {
 
 std::vector<Expr> rewrite(std::span<const Expr> roots, const std::function<Expr(Expr, Expr)>& rule) {
   ExprMap<Expr> done;
-  const auto rewritten = [&](std::span<const Expr> nodes) {
-    std::vector<Expr> result;
-    result.reserve(nodes.size());
-    for (const Expr node : nodes) result.push_back(done.at(node));
-    return result;
-  };
   for (const Expr node : post_order(roots))
-    done[node] = rule(node, with_operands(node, rewritten(node.operands())));
-  return rewritten(roots);
+    done[node] = rule(node, with_operands(node, look_up(node.operands(), done)));
+  return look_up(roots, done);
+}
+
+std::vector<Expr> expand_definitions(std::span<const Expr> roots, const ExprMap<Expr>& definitions) {
+  const auto children = [&](Expr e) {
+    return definitions.contains(e) ? std::span(&definitions.at(e), 1) : e.operands();
+  };
+  ExprMap<Expr> done;
+  for (const Expr node : post_order_by(roots, children)) {
+    const std::vector<Expr> expanded = look_up(children(node), done);
+    done[node] = definitions.contains(node) ? expanded.front() : with_operands(node, expanded);
+  }
+  return look_up(roots, done);
 }
 
 std::vector<Expr> substitute(std::span<const Expr> roots, const ExprMap<Expr>& replacements) {

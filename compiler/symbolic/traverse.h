@@ -21,6 +21,9 @@ std::vector<Expr> rewrite(std::span<const Expr> roots,
 std::vector<Expr> substitute(std::span<const Expr> roots, const ExprMap<Expr>& replacements);
 Expr substitute(Expr root, const ExprMap<Expr>& replacements);
 
+// Replaces nodes by their definitions, which may use one another but not form a cycle.
+std::vector<Expr> expand_definitions(std::span<const Expr> roots, const ExprMap<Expr>& definitions);
+
 // The nodes under `roots` that are among `sources` or depend on one.
 ExprSet dependents(std::span<const Expr> roots, const ExprSet& sources);
 

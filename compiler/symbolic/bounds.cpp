@@ -1,0 +1,119 @@
+#include "compiler/symbolic/bounds.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::symbolic {
+namespace {
+
+Expr min(Expr a, Expr b) { return apply(Op::min, a, b); }
+Expr max(Expr a, Expr b) { return apply(Op::max, a, b); }
+Expr number(Expr like, double value) { return like.graph().constant(value); }
+
+Bounds hull(Expr a, Expr b) { return {min(a, b), max(a, b)}; }
+Bounds hull(Bounds a, Bounds b) { return {min(a.low, b.low), max(a.high, b.high)}; }
+Bounds everything(Expr like) { return {number(like, -INFINITY), number(like, INFINITY)}; }
+Bounds choose(Expr condition, Bounds a, Bounds b) {
+  return {apply(Op::blend, condition, a.low, b.low), apply(Op::blend, condition, a.high, b.high)};
+}
+
+Bounds rising(Op op, Bounds a) { return {apply(op, a.low), apply(op, a.high)}; }
+Bounds rising(Op op, Bounds a, Bounds b) { return {apply(op, a.low, b.low), apply(op, a.high, b.high)}; }
+Bounds reversed(Bounds a) { return {a.high, a.low}; }
+
+Bounds magnitude(Bounds a) { return {max(max(a.low, -a.high), number(a.low, 0)), max(-a.low, a.high)}; }
+
+Bounds scaled(Expr factor, Bounds a) {
+  const Bounds products{factor * a.low, factor * a.high};
+  if (const auto value = factor.constant()) return *value < 0 ? reversed(products) : products;
+  return hull(products.low, products.high);
+}
+
+Bounds product(Bounds a, Bounds b) {
+  if (b.low == b.high) std::swap(a, b);
+  return a.low == a.high ? scaled(a.low, b) : hull(scaled(a.low, b), scaled(a.high, b));
+}
+
+Bounds inverse(Bounds a) {
+  if (a.low == a.high) return {1 / a.low, 1 / a.low};
+  const Expr excludes_zero = apply(Op::less, number(a.low, 0), magnitude(a).low);
+  return choose(excludes_zero, {1 / a.high, 1 / a.low}, everything(a.low));
+}
+
+Bounds power(Bounds base, Bounds exponent) {
+  if (exponent.low != exponent.high) return rising(Op::exp, product(exponent, rising(Op::log, base)));
+  const auto whole = small_integer(exponent.low);
+  if (whole && *whole < 0) return inverse(power(base, {-exponent.low, -exponent.low}));
+  if (whole) return rising(Op::power, *whole % 2 == 0 ? magnitude(base) : base, exponent);
+  // On either side of 0 a power is monotonic, where it exists; min and max pass over the NaN where it does
+  // not.
+  const Expr nearest_zero =
+      apply(Op::power, max(base.low, min(base.high, number(base.low, 0))), exponent.low);
+  const Bounds ends = rising(Op::power, base, exponent);
+  return hull(hull(ends.low, ends.high), {nearest_zero, nearest_zero});
+}
+
+// By Taylor's theorem about the middle, since the second derivative is at most 1.
+Bounds wave(Op op, Bounds a) {
+  const Expr middle = 0.5 * (a.low + a.high), radius = 0.5 * (a.high - a.low);
+  const Expr slope = apply(Op::abs, apply(op == Op::sin ? Op::cos : Op::sin, middle));
+  const Expr reach = radius * (slope + 0.5 * radius);
+  return {max(apply(op, middle) - reach, number(middle, -1)),
+          min(apply(op, middle) + reach, number(middle, 1))};
+}
+
+Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
+  const Op op = node.op();
+  const Bounds a = known.at(node[0]), b = known.at(node.operands().back());
+  using enum Op;
+  switch (op) {
+    case add:
+    case logical_and:
+    case logical_or:
+    case Op::min:
+    case Op::max: return rising(op, a, b);
+    case subtract: return rising(op, a, reversed(b));
+    case less:
+    case less_equal: return rising(op, reversed(a), b);
+    case equal:
+    case not_equal: return {number(node, 0), number(node, 1)};
+    case multiply: return node[0] == node[1] ? rising(op, magnitude(a), magnitude(a)) : product(a, b);
+    case divide: return product(a, inverse(b));
+    case Op::power: return symbolic::power(a, b);
+    case select:
+    case blend: return choose(a.low, known.at(node[1]), choose(a.high, hull(known.at(node[1]), b), b));
+    case abs: return magnitude(a);
+    case cosh: return rising(op, magnitude(a));
+    case hypot: return rising(op, magnitude(a), magnitude(b));
+    case sin:
+    case cos: return wave(op, a);
+    case tan: return product(wave(sin, a), inverse(wave(cos, a)));
+    case negate:
+    case logical_not:
+    case rsqrt:
+    case acos: return rising(op, reversed(a));
+    default: break;
+  }
+  for (const Op monotonic : {exp,   expm1, exprel, log,  log1p, log2, log10, sqrt,  cbrt,  erf,  sign,
+                             floor, ceil,  round,  asin, atan,  sinh, tanh,  asinh, acosh, atanh})
+    if (op == monotonic) return rising(op, a);
+  return everything(node);
+}
+
+}  // namespace
+
+std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known) {
+  const auto is_exact = [&](Expr e) { return known.at(e).low == e && known.at(e).high == e; };
+  for (const Expr node : post_order(roots))
+    if (!known.contains(node))
+      known[node] =
+          std::ranges::all_of(node.operands(), is_exact) ? Bounds{node, node} : enclose_node(node, known);
+  std::vector<Bounds> result;
+  for (const Expr root : roots) result.push_back(known.at(root));
+  return result;
+}
+
+}  // namespace odec::symbolic

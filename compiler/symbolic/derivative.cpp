@@ -1,0 +1,127 @@
+// Forward mode with sparse gradients: each node holds its derivatives in the directions that reach it.
+#include "compiler/symbolic/derivative.h"
+
+#include <algorithm>
+#include <map>
+
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::symbolic {
+namespace {
+
+using Gradient = std::map<size_t, Expr>;
+
+bool grows_exponentially(Expr e) {
+  const Op op = e.op();
+  return op == Op::exp || op == Op::expm1 || op == Op::sinh || op == Op::cosh ||
+         (op == Op::power && !e[1].constant());
+}
+
+// Whether the result can stay finite when this operand overflows.
+bool absorbs_overflow(Expr e, int operand) {
+  switch (e.op()) {
+    case Op::divide: return operand == 1;
+    case Op::power: return operand == 0 && e[1].constant().value_or(-1) < 0;
+    case Op::exp:
+    case Op::erf:
+    case Op::tanh:
+    case Op::atan:
+    case Op::min:
+    case Op::max: return true;
+    default: return false;
+  }
+}
+
+class Differentiator {
+ public:
+  Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds)
+      : gradients_(std::move(seeds)), uses_(count_uses(roots)) {
+    for (const Expr node : post_order(roots, [&](Expr e) { return gradients_.contains(e); })) {
+      if (grows_exponentially(node) ||
+          std::ranges::any_of(node.operands(), [&](Expr e) { return can_overflow_.contains(e); }))
+        can_overflow_.insert(node);
+      if (!gradients_.contains(node))
+        gradients_[node] = is_selection(node.op()) ? by_branch(node) : by_chain_rule(node);
+    }
+  }
+
+  const Gradient& operator[](Expr root) const { return gradients_.at(root); }
+
+ private:
+  Gradient by_branch(Expr node) {
+    const Expr zero = node.graph().constant(0);
+    const auto in_branch = [&](int branch, size_t direction) {
+      const Gradient& gradient = gradients_.at(node[branch]);
+      return gradient.contains(direction) ? gradient.at(direction) : zero;
+    };
+    Gradient result;
+    for (const int branch : {1, 2})
+      for (const auto& [direction, _] : gradients_.at(node[branch]))
+        result[direction] = apply(node.op(), node[0], in_branch(1, direction), in_branch(2, direction));
+    return result;
+  }
+
+  Gradient by_chain_rule(Expr node) {
+    Gradient result;
+    const OpInfo& op = info(node.op());
+    for (int i = 0; op.partial && i < op.arity; ++i) {
+      Gradient& inner = gradients_.at(node[i]);
+      if (inner.empty()) continue;
+      const Expr partial = op.partial(node, i);
+      // Taking over the larger gradient keeps a long sum linear in its length.
+      if (partial.is(1) && uses_.at(node[i]) == 1 && inner.size() > result.size()) result.swap(inner);
+      const bool is_guarded = can_overflow_.contains(node[i]) && absorbs_overflow(node, i);
+      for (const auto& [direction, slope] : inner) {
+        const Expr term = partial.is(1) ? slope : product(partial, slope, is_guarded);
+        if (const auto [sum, is_new] = result.try_emplace(direction, term); !is_new)
+          sum->second = sum->second + term;
+      }
+    }
+    return result;
+  }
+
+  static Expr product(Expr partial, Expr slope, bool is_guarded) {
+    const Expr zero = partial.graph().constant(0);
+    return is_guarded ? apply(Op::blend, apply(Op::equal, partial, zero), zero, partial * slope)
+                      : partial * slope;
+  }
+
+  ExprMap<Gradient> gradients_;
+  ExprMap<int> uses_;
+  ExprSet can_overflow_;
+};
+
+}  // namespace
+
+std::vector<Expr> differentiate(std::span<const Expr> roots, const ExprMap<Expr>& seeds) {
+  ExprMap<Gradient> gradients;
+  for (const auto& [variable, rate] : seeds)
+    gradients[variable] = rate.is(0) ? Gradient{} : Gradient{{0, rate}};
+  const Differentiator derivatives(roots, std::move(gradients));
+  std::vector<Expr> result;
+  for (const Expr root : roots)
+    result.push_back(derivatives[root].empty() ? root.graph().constant(0) : derivatives[root].at(0));
+  return result;
+}
+
+Expr differentiate(Expr root, const ExprMap<Expr>& seeds) {
+  return differentiate(std::span(&root, 1), seeds).front();
+}
+
+Expr differentiate(Expr root, Expr variable) {
+  return differentiate(root, {{variable, root.graph().constant(1)}});
+}
+
+std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables) {
+  ExprMap<Gradient> gradients;
+  for (size_t column = 0; column < variables.size(); ++column)
+    gradients[variables[column]] = {{column, variables[column].graph().constant(1)}};
+  const Differentiator derivatives(roots, std::move(gradients));
+  std::vector<MatrixEntry> entries;
+  for (size_t row = 0; row < roots.size(); ++row)
+    for (const auto& [column, value] : derivatives[roots[row]])
+      if (!value.is(0)) entries.push_back({row, column, value});
+  return entries;
+}
+
+}  // namespace odec::symbolic

@@ -1,0 +1,239 @@
+// Each node becomes a fixed coefficient times a varying core. A coefficient moves up through products until a
+// sum takes it into an fma or a function has to see it.
+#include "compiler/symbolic/simplify.h"
+
+#include <algorithm>
+#include <cmath>
+#include <numbers>
+
+#include "compiler/symbolic/exponentials.h"
+#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::symbolic {
+namespace {
+
+bool is_arithmetic(Expr e) {
+  const Op op = e.op();
+  return op == Op::negate || op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide ||
+         (op == Op::power && small_integer(e[1]));
+}
+
+bool is_sensitive_to_last_bit(Expr e) {
+  using enum Op;
+  for (const Op op :
+       {less, less_equal, equal, not_equal, sign, floor, ceil, round, modulo, sqrt, rsqrt, asin, acos, acosh})
+    if (e.op() == op) return true;
+  return e.op() == power && !small_integer(e[1]);
+}
+
+// The arithmetic that leads straight into a sensitive operation. A blend is the same on both sides, so its
+// condition is not one.
+ExprSet exact_nodes(std::span<const Expr> order) {
+  ExprSet exact, lenient;
+  for (auto node = order.rbegin(); node != order.rend(); ++node) {
+    if (node->op() == Op::blend) lenient.insert((*node)[0]);
+    if (exact.contains(*node) || (is_sensitive_to_last_bit(*node) && !lenient.contains(*node)))
+      for (const Expr operand : node->operands())
+        if (is_arithmetic(operand)) exact.insert(operand);
+  }
+  return exact;
+}
+
+struct Scaled {
+  Expr coefficient;
+  Expr core;
+
+  bool is_unit() const { return coefficient.is(1) || coefficient.is(-1); }
+  Scaled operator-() const { return {coefficient.op() == Op::negate ? coefficient[0] : -coefficient, core}; }
+};
+
+Expr times(Expr a, Expr b) {
+  // Signs move outwards, where they are free, so that a product and its negative share their work.
+  if (a.op() == Op::negate) return -times(a[0], b);
+  if (b.op() == Op::negate) return -times(a, b[0]);
+  return a * b;
+}
+
+class Simplifier {
+ public:
+  Simplifier(std::span<const Expr> roots, const ExprSet& varying, Expr time)
+      : graph_(time.graph()), varying_(varying), uses_(count_uses(roots)), time_(time) {
+    const std::vector<Expr> order = post_order(roots, [&](Expr e) { return !varying.contains(e); });
+    exact_ = exact_nodes(order);
+    for (const Expr node : order) {
+      if (varying.contains(node) && is_linear_in_time(node)) linear_in_time_.insert(node);
+      done_[node] = varying.contains(node) ? visit(node) : Scaled{node, number(1)};
+    }
+  }
+
+  Expr value(Expr node) const { return times(done_.at(node).coefficient, done_.at(node).core); }
+
+ private:
+  Expr number(double value) const { return graph_.constant(value); }
+  Scaled plain(Expr e) const {
+    return e.op() == Op::negate ? Scaled{number(-1), e[0]} : Scaled{number(1), e};
+  }
+  bool is_fixed(Expr node) const { return !varying_.contains(node); }
+
+  bool is_linear_in_time(Expr e) const {
+    const auto linear =
+        std::ranges::count_if(e.operands(), [&](Expr x) { return linear_in_time_.contains(x); });
+    const auto fixed = std::ranges::count_if(e.operands(), [&](Expr x) { return is_fixed(x); });
+    if (e == time_) return true;
+    if (e.op() == Op::multiply) return linear == 1 && fixed == 1;
+    if (e.op() == Op::divide) return linear == 1 && is_fixed(e[1]);
+    return is_arithmetic(e) && e.op() != Op::power && linear + fixed == std::ssize(e.operands());
+  }
+
+  Scaled visit(Expr node) {
+    if (node.op() == Op::negate) return -done_.at(node[0]);
+    if (node.op() == Op::subtract)
+      if (const auto mirror = differences_.find(node[1] + node[0]);
+          mirror != differences_.end() && mirror->second != node &&
+          exact_.contains(node) == exact_.contains(mirror->second))
+        return -done_.at(mirror->second);
+    if (node.op() == Op::subtract) differences_[node[1] + node[0]] = node;
+    if (exact_.contains(node)) return plain(exactly(node));
+    switch (node.op()) {
+      case Op::add: return sum(node[0], node[1], false);
+      case Op::subtract: return sum(node[0], node[1], true);
+      case Op::multiply: return product(done_.at(node[0]), done_.at(node[1]), node);
+      case Op::divide: return product(done_.at(node[0]), inverse(node[1]), node);
+      case Op::power: return power(node);
+      case Op::exp: return plain(power_of_two(number(std::numbers::log2e), node[0]));
+      case Op::sin:
+      case Op::cos: return plain(linear_in_time_.contains(node[0]) ? wave_in_time(node) : as_written(node));
+      default: return plain(as_written(node));
+    }
+  }
+
+  Expr as_written(Expr node) const {
+    std::vector<Expr> operands;
+    for (const Expr operand : node.operands()) operands.push_back(value(operand));
+    return with_operands(node, operands);
+  }
+
+  // The same for the operands' negatives, and with no cancellation that fusing could disturb.
+  Expr exactly(Expr node) const {
+    if (node.op() == Op::power) return whole_power(done_.at(node[0]), *small_integer(node[1]));
+    const Expr a = value(node[0]), b = value(node[1]);
+    const auto is_square = [](Expr e) { return e.op() == Op::multiply && e[0] == e[1]; };
+    if (node.op() == Op::add && is_square(b) && (is_square(a) || a.op() == Op::fma))
+      return apply(Op::fma, b[0], b[0], a);
+    return node.op() == Op::multiply ? times(a, b) : as_written(node);
+  }
+
+  static Expr whole_power(Scaled base, long exponent) {
+    if (!base.is_unit()) return expand_integer_power(times(base.coefficient, base.core), exponent);
+    const Expr magnitude = expand_integer_power(base.core, exponent);
+    return exponent % 2 == 0 ? magnitude : times(base.coefficient, magnitude);
+  }
+
+  Scaled inverse(Expr node) const {
+    const Scaled& divisor = done_.at(node);
+    if (is_fixed(node)) return {1 / node, number(1)};
+    if (divisor.is_unit()) return {divisor.coefficient, apply(Op::reciprocal, divisor.core)};
+    return plain(apply(Op::reciprocal, value(node)));
+  }
+
+  // A coefficient is applied before two cores meet, since their product alone may be out of range.
+  Scaled product(Scaled a, Scaled b, Expr node) {
+    const Expr coefficient = times(a.coefficient, b.coefficient);
+    if (a.core.is(1) || b.core.is(1)) return {coefficient, a.core * b.core};
+    if (!a.is_unit() && !b.is_unit() && uses_.at(node[0]) == 1)
+      return plain(times(times(coefficient, a.core), b.core));
+    return plain(times(times(a.coefficient, a.core), times(b.coefficient, b.core)));
+  }
+
+  // The two factors of a term that a sum can take into an fma. A product that others use too stays whole, so
+  // that it cancels exactly between them.
+  std::optional<std::pair<Expr, Expr>> fusable(Expr node, bool negated) const {
+    const Scaled term = negated ? -done_.at(node) : done_.at(node);
+    if (is_fixed(node) || exact_.contains(node)) return std::nullopt;
+    const bool is_product = term.core.op() == Op::multiply && uses_.at(node) == 1 && !is_shared_below(node);
+    if (!term.is_unit() && uses_.at(node) == 1) return std::pair(term.coefficient, term.core);
+    if (term.is_unit() && is_product) return std::pair(times(term.coefficient, term.core[0]), term.core[1]);
+    return std::nullopt;
+  }
+
+  bool is_shared_below(Expr node) const {
+    return node.op() == Op::negate && (uses_.at(node[0]) > 1 || is_shared_below(node[0]));
+  }
+
+  Scaled sum(Expr a, Expr b, bool subtracts) const {
+    const Expr right = subtracts ? -value(b) : value(b);
+    const auto first = fusable(a, false), second = fusable(b, subtracts);
+    if (second && value(a) != -right) return plain(apply(Op::fma, second->first, second->second, value(a)));
+    if (first && value(a) != -right) return plain(apply(Op::fma, first->first, first->second, right));
+    return plain(value(a) + right);
+  }
+
+  // factor*exponent, with a fixed offset multiplied out: in an exponent only the absolute error counts.
+  Expr scaled_exponent(Expr factor, Expr exponent) const {
+    const Scaled& term = done_.at(exponent);
+    const Expr scale = times(factor, term.coefficient), core = term.core;
+    const auto is_offset = [](Expr e) { return e.constant() && std::abs(*e.constant()) < 1e3; };
+    if (linear_in_time_.contains(exponent) || !scale.constant() || std::abs(*scale.constant()) > 1)
+      return times(scale, core);
+    if (core.op() == Op::add && is_offset(core[0])) return apply(Op::fma, scale, core[1], scale * core[0]);
+    if (core.op() == Op::subtract && is_offset(core[1]))
+      return apply(Op::fma, scale, core[0], -(scale * core[1]));
+    if (core.op() == Op::subtract && is_offset(core[0]))
+      return apply(Op::fma, -scale, core[1], scale * core[0]);
+    return times(scale, core);
+  }
+
+  Expr power_of_two(Expr factor, Expr exponent) const {
+    return apply(Op::exp2, scaled_exponent(factor, exponent));
+  }
+
+  Scaled power(Expr node) const {
+    const Expr base = value(node[0]), exponent = node[1];
+    if (const auto whole = small_integer(exponent)) {
+      const Scaled magnitude = plain(whole_power(done_.at(node[0]), std::abs(*whole)));
+      return *whole > 0 ? magnitude : Scaled{magnitude.coefficient, apply(Op::reciprocal, magnitude.core)};
+    }
+    if (const auto halves = small_integer(2 * exponent)) {
+      if (*halves > 0) return plain(expand_integer_power(base, *halves / 2) * apply(Op::sqrt, base));
+      return plain(expand_integer_power(apply(Op::rsqrt, base), -*halves));
+    }
+    if (base.constant() > 0) return plain(power_of_two(apply(Op::log2, base), exponent));
+    if (!is_fixed(exponent)) return plain(as_written(node));
+
+    const Expr if_negative = apply(Op::power, number(-1), exponent);
+    if (std::isnan(if_negative.constant().value_or(0)))
+      return plain(apply(Op::exp2, exponent * apply(Op::log2, base)));
+    const Expr magnitude = apply(Op::exp2, exponent * apply(Op::log2, apply(Op::abs, base)));
+    const Expr signed_power =
+        apply(Op::blend, apply(Op::less, base, number(0)), if_negative * magnitude, magnitude);
+    return plain(apply(Op::blend, exponent, signed_power, number(1)));
+  }
+
+  // Whole turns are taken off while the phase still has the precision of time.
+  Expr wave_in_time(Expr node) const {
+    const Scaled& phase = done_.at(node[0]);
+    const Expr turns = times(phase.coefficient / (2 * std::numbers::pi), phase.core);
+    return apply(node.op() == Op::sin ? Op::sinpi : Op::cospi, 2 * (turns - apply(Op::floor, turns + 0.5)));
+  }
+
+  Graph& graph_;
+  const ExprSet& varying_;
+  ExprMap<int> uses_;
+  Expr time_;
+  ExprSet exact_;
+  ExprSet linear_in_time_;
+  ExprMap<Expr> differences_;  // a - b, found by a + b
+  ExprMap<Scaled> done_;
+};
+
+}  // namespace
+
+std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& varying, Expr time) {
+  const Simplifier simplifier(roots, varying, time);
+  std::vector<Expr> result;
+  for (const Expr root : roots) result.push_back(simplifier.value(root));
+  return share_exponentials(result);
+}
+
+}  // namespace odec::symbolic

@@ -1,0 +1,257 @@
+// A product is taken apart into factors. Where one is g(u) for a function g with a simple zero at 0, and a
+// factor on the other side of the bar vanishes with u, the two become u/g(u) or g(u)/u, written as a series
+// near 0.
+#include "compiler/symbolic/singularities.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/probe.h"
+#include "compiler/symbolic/series.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::symbolic {
+namespace {
+
+// Formulas of interest are small; these bounds keep the search linear in the size of a model.
+constexpr size_t most_factors = 24;
+constexpr size_t most_nodes = 200;
+
+struct Fraction {
+  std::vector<Expr> above;
+  std::vector<Expr> below;
+};
+
+void add_factors(Expr e, std::vector<Expr>& same, std::vector<Expr>& opposite, int depth = 0) {
+  const long exponent = e.op() == Op::power ? small_integer(e[1]).value_or(0) : 0;
+  const auto descend = [&](Expr part, bool inverts) {
+    inverts ? add_factors(part, opposite, same, depth + 1) : add_factors(part, same, opposite, depth + 1);
+  };
+  if (same.size() + opposite.size() + depth >= most_factors) return same.push_back(e);
+  if (e.op() == Op::multiply || e.op() == Op::divide) {
+    descend(e[0], false);
+    descend(e[1], e.op() == Op::divide);
+  } else if (e.op() == Op::negate) {
+    same.push_back(e.graph().constant(-1));
+    descend(e[0], false);
+  } else if (exponent != 0 && std::abs(exponent) <= 3) {
+    for (long i = 0; i < std::abs(exponent); ++i) descend(e[0], exponent < 0);
+  } else {
+    same.push_back(e);
+  }
+}
+
+Fraction factorise(Expr e) {
+  Fraction fraction;
+  add_factors(e, fraction.above, fraction.below);
+  return fraction;
+}
+
+Expr multiply_out(Graph& graph, const Fraction& fraction) {
+  Expr result = graph.constant(1);
+  for (const Expr factor : fraction.above) result = result * factor;
+  for (const Expr factor : fraction.below) result = result / factor;
+  return result;
+}
+
+// Stands for scale*function(argument).
+struct SimpleZero {
+  Op function;
+  Expr argument;
+  Expr scale;
+};
+
+// A term as scale*exp(exponent).
+std::pair<Expr, Expr> split_exponential(Expr term) {
+  Fraction rest = factorise(term);
+  Expr exponent = term.graph().constant(0);
+  for (auto* side : {&rest.above, &rest.below}) {
+    for (Expr& factor : *side) {
+      const double base = factor.op() == Op::power ? factor[0].constant().value_or(0) : 0;
+      if (factor.op() != Op::exp && base <= 0) continue;
+      const Expr own = base > 0 ? std::log(base) * factor[1] : factor[0];
+      exponent = side == &rest.above ? exponent + own : exponent - own;
+      factor = term.graph().constant(1);
+    }
+  }
+  return {multiply_out(term.graph(), rest), exponent};
+}
+
+std::optional<SimpleZero> as_difference_of_exponentials(Expr left, Expr right) {
+  auto [a, u] = split_exponential(left);
+  auto [b, v] = split_exponential(right);
+  if (u.is(0) && v.is(0)) return std::nullopt;
+  if (u.is(0)) {
+    std::tie(a, b) = std::pair(-b, -a);
+    std::swap(u, v);
+  }
+  Expr argument = u - v;
+  if (const auto ratio = (a / b).constant(); ratio > 0)
+    argument = argument + std::log(*ratio);
+  else if (!is_same_function(a, b))
+    return std::nullopt;
+  return SimpleZero{Op::expm1, argument, b * apply(Op::exp, v)};
+}
+
+std::optional<SimpleZero> as_simple_zero(Expr e) {
+  const Expr one = e.graph().constant(1);
+  switch (e.op()) {
+    case Op::expm1:
+    case Op::log1p:
+    case Op::sin:
+    case Op::tan:
+    case Op::atan:
+    case Op::sinh:
+    case Op::tanh: return SimpleZero{e.op(), e[0], one};
+    case Op::log:
+      return SimpleZero{Op::log1p, e[0].op() == Op::add && e[0][0].is(1) ? e[0][1] : e[0] - 1, one};
+    case Op::subtract: return as_difference_of_exponentials(e[0], e[1]);
+    case Op::add: return as_difference_of_exponentials(e[0], -e[1]);
+    default: return std::nullopt;
+  }
+}
+
+bool is_small_and_smooth(Expr e) {
+  size_t entered = 0;
+  const auto nodes = post_order(std::span(&e, 1), [&](Expr) { return ++entered > most_nodes; });
+  return entered <= most_nodes && std::ranges::none_of(nodes, [](Expr node) {
+           return node.op() == Op::select || node.op() == Op::abs || node.op() == Op::min ||
+                  node.op() == Op::max || node.op() == Op::modulo ||
+                  (!node.operands().empty() && !info(node.op()).partial);
+         });
+}
+
+// e/zero, where the two are proportional as functions of some symbol.
+Expr ratio_of_slopes(Expr e, Expr zero) {
+  if (!is_small_and_smooth(e) || !is_small_and_smooth(zero)) return {};
+  for (const Expr symbol : post_order(std::span(&zero, 1))) {
+    if (symbol.op() != Op::symbol) continue;
+    const Expr ratio = differentiate(e, symbol) / differentiate(zero, symbol);
+    if (!dependents(std::span(&ratio, 1), {symbol}).contains(ratio) && is_same_function(e, ratio * zero))
+      return ratio;
+  }
+  return {};
+}
+
+// e/zero without the division, or null.
+Expr divide_out(Expr e, Expr zero, int depth = 0) {
+  constexpr int deepest = 4;
+  if (e == zero) return e.graph().constant(1);
+  if (depth > deepest) return {};
+  if (Fraction fraction = factorise(e); fraction.above.size() + fraction.below.size() > 1) {
+    for (Expr& factor : fraction.above) {
+      if (const Expr quotient = divide_out(factor, zero, depth + 1)) {
+        factor = quotient;
+        return multiply_out(e.graph(), fraction);
+      }
+    }
+    return {};
+  }
+  if (e.op() == Op::add || e.op() == Op::subtract)
+    if (const Expr left = divide_out(e[0], zero, depth + 1))
+      if (const Expr right = divide_out(e[1], zero, depth + 1)) return apply(e.op(), left, right);
+  return e.constant() ? Expr{} : ratio_of_slopes(e, zero);
+}
+
+// The Maclaurin coefficients of function(u)/u, or of its reciprocal.
+std::vector<double> quotient_series(Op function, bool inverted, size_t terms) {
+  Graph graph;
+  const Expr u = graph.symbol("u");
+  Series series(std::array{apply(function, u)}, std::array{u});
+  std::vector<double> direct, inverse;
+  for (size_t k = 0; k < terms; ++k) {
+    direct.push_back(evaluate(series.extend(std::array{graph.constant(k == 0 ? 1 : 0)}).front(), {{u, 0}}));
+    double sum = k == 0 ? 1 : 0;
+    for (size_t j = 1; j <= k; ++j) sum -= direct[j] * inverse[k - j];
+    inverse.push_back(sum);
+  }
+  return inverted ? inverse : direct;
+}
+
+class Remover {
+ public:
+  explicit Remover(double epsilon) : epsilon_(epsilon) {}
+
+  Expr operator()(Expr e) {
+    if (e.op() == Op::exprel)
+      return quotient(apply(Op::exp, e[0]) - 1, {Op::expm1, e[0], e.graph().constant(1)}, false);
+    if (e.op() != Op::multiply && e.op() != Op::divide) return e;
+    Fraction fraction = factorise(e);
+    bool changed = false;
+    while (cancel(fraction.below, fraction.above, true) || cancel(fraction.above, fraction.below, false))
+      changed = true;
+    return changed ? multiply_out(e.graph(), fraction) : e;
+  }
+
+ private:
+  // value/u, or u/value, where `zero` stands for `value`.
+  Expr quotient(Expr value, const SimpleZero& zero, bool inverted) const {
+    // Beyond this radius exp(u) - 1 loses only two or three bits, so the model's own formula serves.
+    const double radius = zero.function == Op::expm1 ? 0.5 : 0.125;
+    const Expr u = zero.argument;
+    const std::vector<double> coefficients = quotient_series(zero.function, inverted, 20);
+    Expr parts[2];  // the even and the odd terms, as polynomials in u^2
+    for (size_t k = coefficients.size(); k-- > 0;) {
+      const double coefficient =
+          std::abs(coefficients[k]) * std::pow(radius, k) < epsilon_ ? 0 : coefficients[k];
+      Expr& part = parts[k % 2];
+      if (part || coefficient != 0)
+        part = part ? coefficient + (u * u) * part : u.graph().constant(coefficient);
+    }
+    const Expr is_near = apply(Op::less, apply(Op::abs, u), u.graph().constant(radius));
+    const Expr series = parts[1] ? parts[0] + u * parts[1] : parts[0];
+    return inverted ? apply(Op::blend, is_near, series / zero.scale, u / value)
+                    : apply(Op::blend, is_near, series * zero.scale, value / u);
+  }
+
+  // Cancels a simple zero among `zeros` against one of `others`, on the other side of the bar.
+  bool cancel(std::vector<Expr>& zeros, std::vector<Expr>& others, bool zeros_are_below) {
+    for (Expr& factor : zeros) {
+      const std::optional<SimpleZero> zero = others.empty() ? std::nullopt : as_simple_zero(factor);
+      if (!zero) continue;
+      // The argument is `part` times the rest of it.
+      const Fraction argument = factorise(zero->argument);
+      for (size_t i = 0; i < argument.above.size(); ++i) {
+        Fraction rest = argument;
+        const Expr part = std::exchange(rest.above[i], factor.graph().constant(1));
+        for (Expr& other : others) {
+          const Expr remainder = part.constant() ? Expr{} : divide_out(other, part);
+          if (!remainder) continue;
+          const Expr cancelled = quotient(factor, *zero, zeros_are_below);
+          factor = other = factor.graph().constant(1);
+          add_factors(remainder, others, zeros);
+          zeros.insert(zeros.end(), rest.above.begin(), rest.above.end());
+          others.insert(others.end(), rest.below.begin(), rest.below.end());
+          (zeros_are_below ? others : zeros).push_back(cancelled);
+          remove_common(zeros, others);
+          return true;
+        }
+      }
+    }
+    return false;
+  }
+
+  // In V*F/(R*T)/(exp(V*F/(R*T)) - 1) all of the argument cancels, and any of its factors may be the zero.
+  static void remove_common(std::vector<Expr>& a, std::vector<Expr>& b) {
+    std::erase_if(a, [&](Expr factor) {
+      const auto twin = std::ranges::find(b, factor);
+      const bool is_common = twin != b.end();
+      if (is_common) b.erase(twin);
+      return is_common;
+    });
+  }
+
+  double epsilon_;
+};
+
+}  // namespace
+
+std::vector<Expr> remove_singularities(std::span<const Expr> roots, double epsilon) {
+  Remover remover(epsilon);
+  return rewrite(roots, [&](Expr, Expr rebuilt) { return remover(rebuilt); });
+}
+
+}  // namespace odec::symbolic
