@@ -55,6 +55,25 @@ struct Column {
   std::int64_t stride;  // 1 for a value per run, 0 for one value for all
 };
 
+// Rows of doubles, in the order of their first column, which is an absolute time.
+struct Timeline {
+  Address rows;
+  Address ranges;       // int32 pairs: a run's first row and the one after its last
+  std::int64_t stride;  // 1 for a pair per run, 0 for one pair for all; {0, 0} where there are no rows
+};
+
+// The places in SolveArguments::timelines.
+//
+// A row of inputs is t, then for each of the manifest's `inputs` the four coefficients of a cubic in the time
+// since t, lowest first. It holds until the next row. Outside the table the first or the last row's constant
+// term holds, and a NaN there leaves the input's default.
+inline constexpr int input_timeline = 0;
+// A row of doses is t, an index into the manifest's `dosed`, a bolus, and that state's total infusion rate
+// from t on.
+inline constexpr int dose_timeline = 1;
+// Then one for each of the manifest's `data_files`, with rows of t and a value.
+inline constexpr int first_data_timeline = 2;
+
 // "Real" is float or double, by the program's precision. The last index of every array is the run, and rows
 // lie `stride` elements apart. A kernel writes every element of its outputs, with NaN where there is no
 // value.
@@ -90,6 +109,10 @@ struct SolveArguments {
   std::int64_t windows;  // 0 skips the summaries
   double sample_every;   // 0 for summaries of the continuous solution
 
+  Address timelines;      // Timeline[]; read only if the manifest has inputs, dosed states or data files
+  std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time
+  std::uint64_t seed;     // of the noise
+
   std::int64_t stride;
   Address status;     // Status[run]
   Address steps;      // int32[run], accepted steps
@@ -99,6 +122,11 @@ struct SolveArguments {
   Address series;     // Real[row][series][run]
   Address summaries;  // Real[window][summary][run]
   Address recording;  // double[2][run]: when the recording starts, and its duration
+
+  // With Feature::event_log. The count goes on past the capacity; the log's unused slots are not written.
+  std::int64_t event_capacity;
+  Address event_counts;  // int32[run], firings of named events since the recording began
+  Address event_log;  // double[slot][2 + states][run]: an index into the manifest's `events`, t, the states
 };
 
 // The relative slack with which a multiple of an interval still counts as lying on a boundary, so that 0.3

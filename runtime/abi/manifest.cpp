@@ -23,7 +23,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
                                    fallback, features, step_cost, settable, folded, states, final, series,
-                                   summaries, start, warmup, duration, gpu, cpu)
+                                   summaries, events, inputs, dosed, data_files, has_noise, default_start,
+                                   default_duration, start, warmup, duration, gpu, cpu)
 
 bool Manifest::has(Feature feature) const {
   return std::ranges::find(features, feature_names[static_cast<int>(feature)]) != features.end();

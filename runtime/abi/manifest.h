@@ -20,9 +20,12 @@ enum class Feature {
   sampled_summaries,     // sample_every > 0
   state_atol,            // anything but one explicit atol for all states
   step_options,          // dt, dt_min, dt_max or fixed, for an adaptive method
+  inputs,                // a table for the model's inputs
+  event_log,             // the table of named events
 };
-inline constexpr std::string_view feature_names[] = {"series", "continuous_summaries", "sampled_summaries",
-                                                     "state_atol", "step_options"};
+inline constexpr std::string_view feature_names[] = {
+    "series",   "continuous_summaries", "sampled_summaries", "state_atol", "step_options", "inputs",
+    "event_log"};
 
 // A parameter or an initial value that can be given at run time.
 struct Settable {
@@ -71,11 +74,19 @@ struct Manifest {
   std::vector<std::string> final;  // the states, then the other saved names
   std::vector<std::string> series;
   std::vector<std::string> summaries;
+  std::vector<std::string> events;      // those with a name
+  std::vector<std::string> inputs;      // all that the model declares, also without Feature::inputs
+  std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses
+  std::vector<std::string> data_files;  // of `distance` summaries
+  bool has_noise = false;
 
   // Expressions that were compiled in, as typed; empty where the value is given at run time.
   std::string start;
   std::string warmup;
   std::string duration;
+  // What an XPPAUT file says, for a job that does not.
+  std::optional<double> default_start;
+  std::optional<double> default_duration;
   bool per_run_schedule() const { return !start.empty() || !warmup.empty() || !duration.empty(); }
 
   std::optional<GpuCode> gpu;
