@@ -10,6 +10,7 @@ dependencies:
   - zstd-static=1
   - libxml2-devel=2
   - fmt=12
+  - expat=2
   - gtest=1
   - cli11=2
   - nlohmann_json=3

@@ -66,7 +66,8 @@ Value Expander::expand(const Expression& e, const Scope& scope) {
     case Kind::number: return Value::of(graph_.constant(e.number));
     case Kind::name:
     case Kind::index: return reference(e, scope);
-    case Kind::call: return call(e, scope);
+    case Kind::call:
+    case Kind::library_call: return call(e, scope);
     case Kind::list:
     case Kind::comprehension: return list(e, scope);
     case Kind::prime: return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
@@ -170,8 +171,7 @@ Value Expander::list(const Expression& e, const Scope& scope) {
 }
 
 Value Expander::call(const Expression& e, const Scope& scope) {
-  if (const syntax::Function* function = names_.find_function(e.name, e.span))
-    return call(*function, e, scope);
+  if (const syntax::Function* function = names_.find_function(e)) return call(*function, e, scope);
   if (is_reduction(e.name)) return reduce(e, scope);
   const Op op = *symbolic::find_function(e.name);
   const Value first = expand(e.operands[0], scope);

@@ -54,10 +54,6 @@ bool is_reduction(std::string_view function) {
   return function == "sum" || function == "prod" || function == "min" || function == "max";
 }
 
-std::filesystem::path path_beside(const Span& span, const std::string& relative) {
-  return std::filesystem::path(span.source->name).parent_path() / relative;
-}
-
 Names::Names(syntax::File main) {
   Diagnostics diagnostics;
   loaded_.insert(identity(main.source->name));
@@ -87,13 +83,7 @@ void Names::use(const Expression& request, Diagnostics& diagnostics) {
   if (!loaded_.insert(identity(path)).second) return;
   if (files_.size() > max_files)
     fail(request.span, fmt::format("a model can use at most {} files", max_files));
-  syntax::SourcePtr source;
-  try {
-    source = syntax::read_source(path);
-  } catch (const UserError& error) {
-    fail(request.span, error.what());
-  }
-  files_.push_back(syntax::parse_file(source, diagnostics));
+  files_.push_back(syntax::parse_file(syntax::read_source(path, request.span), diagnostics));
 }
 
 void Names::use_module(const Expression& name, Diagnostics& diagnostics) {
@@ -140,9 +130,10 @@ const Variable* Names::find_variable(std::string_view name, const Span& place) c
   return own ? own : find_in(library_.variables, name);
 }
 
-const syntax::Function* Names::find_function(std::string_view name, const Span& place) const {
-  const syntax::Function* own = is_in_library(place) ? nullptr : find_in(own_.functions, name);
-  return own ? own : find_in(library_.functions, name);
+const syntax::Function* Names::find_function(const Expression& call) const {
+  const bool skips_own = call.kind == Kind::library_call || is_in_library(call.span);
+  const syntax::Function* own = skips_own ? nullptr : find_in(own_.functions, call.name);
+  return own ? own : find_in(library_.functions, call.name);
 }
 
 bool Names::is_constraint(const Statement& statement) const {

@@ -29,9 +29,6 @@ std::string_view describe(syntax::Role role);
 // sum, prod, min and max: they take any number of arguments, or one array.
 bool is_reduction(std::string_view function);
 
-// The path of a file that the text at `span` mentions.
-std::filesystem::path path_beside(const Span& span, const std::string& relative);
-
 class Names {
  public:
   // Reads the files that `main` uses. Throws UserError if any name is missing or defined twice.
@@ -44,7 +41,7 @@ class Names {
 
   // What a name means at `place`, or null.
   const Variable* find_variable(std::string_view name, const Span& place) const;
-  const syntax::Function* find_function(std::string_view name, const Span& place) const;
+  const syntax::Function* find_function(const syntax::Expression& call) const;
 
   // Whether the statement is an equation to be solved: a constraint, or `z = …` for an unknown.
   bool is_constraint(const syntax::Statement& statement) const;

@@ -26,7 +26,7 @@ class Names::Checker {
     if (e.kind == Kind::binding)
       report_({e.span, "an index can be introduced only on the left of `=`, or after `for`"});
     if (e.kind == Kind::name || e.kind == Kind::index) check_value_name(e);
-    if (e.kind == Kind::call) check_call(e);
+    if (e.kind == Kind::call || e.kind == Kind::library_call) check_call(e);
     if (e.kind != Kind::comprehension) return check_all(e.operands);
     Checker inner = *this;
     inner.enter(std::span(e.operands).subspan(1));
@@ -86,7 +86,7 @@ class Names::Checker {
   }
 
   bool is_function(const Expression& e) const {
-    return names_.find_function(e.name, e.span) || is_reduction(e.name) || symbolic::find_function(e.name);
+    return names_.find_function(e) || is_reduction(e.name) || symbolic::find_function(e.name);
   }
 
   // What other languages call things.
@@ -113,7 +113,7 @@ class Names::Checker {
 
   void check_call(const Expression& e) {
     if (!is_function(e)) return report_unknown_function(e);
-    const syntax::Function* function = names_.find_function(e.name, e.span);
+    const syntax::Function* function = names_.find_function(e);
     if (!function && is_reduction(e.name)) {
       if (e.operands.empty()) report_({e.span, fmt::format("`{}` needs an argument", e.name)});
       return;

@@ -6,6 +6,7 @@
 
 #include "compiler/model/assemble.h"
 #include "compiler/support/spelling.h"
+#include "compiler/support/text.h"
 #include "compiler/syntax/parse.h"
 
 namespace odec::model {
@@ -58,11 +59,6 @@ SummaryKind summary_kind(const Expression& spec) {
   const auto nearest = nearest_name(spec.name, kinds);
   fail(spec.span, fmt::format("there is no summary `{}`", spec.name),
        nearest ? fmt::format("did you mean `{}`?", *nearest) : "there are " + quoted_list(kinds));
-}
-
-std::string_view trimmed(std::string_view text) {
-  text.remove_prefix(std::min(text.find_first_not_of(" \t\r\n"), text.size()));
-  return text.substr(0, text.find_last_not_of(" \t\r\n") + 1);
 }
 
 // Splits at the commas outside brackets and backticks.

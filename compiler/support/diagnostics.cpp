@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <tuple>
 
 namespace odec {
 namespace {
@@ -49,11 +50,20 @@ std::string render_part(const Span& span, std::string_view severity, std::string
   const std::string rest = printable(text.substr(span.begin, to - span.begin)) + (to < line_end ? "…" : "");
   const size_t carets = count_characters(span.text().substr(0, to - span.begin));
 
-  const std::string line = std::to_string(count_line_breaks(before) + 1);
+  const std::string line = std::to_string(span.source->first_line + count_line_breaks(before));
   return fmt::format("{}:{}:{}: {}: {}\n {} | {}{}\n {} | {}{}{}{}", span.source->name, line,
                      count_characters(before.substr(line_begin)) + 1, severity, printable(message), line,
                      lead, rest, std::string(line.size(), ' '), std::string(count_characters(lead), ' '),
                      std::string(std::max<size_t>(carets, 1), '^'), help.empty() ? "" : " ", printable(help));
+}
+
+std::tuple<bool, std::string_view, std::uint32_t, std::uint32_t, std::string_view> position(
+    const Diagnostic& error) {
+  const auto& [source, begin, end] = error.span;
+  if (!source) return {true, "", 0, 0, error.message};
+  // Flags come after files, and one flag may have several texts.
+  const bool is_flag = source->name.starts_with("--");
+  return {is_flag, source->name, source->first_line, begin, is_flag ? std::string_view(source->text) : ""};
 }
 
 }  // namespace
@@ -78,9 +88,8 @@ std::string quoted_list(const std::vector<std::string>& names) {
 }
 
 void Diagnostics::add(Diagnostic diagnostic) {
-  const bool is_repeat = std::ranges::any_of(errors_, [&](const Diagnostic& earlier) {
-    return earlier.span.source == diagnostic.span.source && earlier.span.begin == diagnostic.span.begin;
-  });
+  const bool is_repeat = std::ranges::any_of(
+      errors_, [&](const Diagnostic& earlier) { return position(earlier) == position(diagnostic); });
   if (is_repeat ? ++repeats_ > most_repeats : errors_.size() == most_errors)
     throw UserError(render_all() + (is_repeat ? "" : "\n\nThere are more errors."));
   if (!is_repeat) errors_.push_back(std::move(diagnostic));
@@ -91,11 +100,6 @@ void Diagnostics::throw_if_any() const {
 }
 
 std::string Diagnostics::render_all() const {
-  const auto position = [&](const Diagnostic& error) {
-    const auto first_in_file = std::ranges::find_if(
-        errors_, [&](const Diagnostic& other) { return other.span.source == error.span.source; });
-    return std::pair(first_in_file, error.span.begin);
-  };
   std::vector<Diagnostic> sorted = errors_;
   std::ranges::sort(sorted, {}, position);
   std::string text;

@@ -63,8 +63,19 @@ SourcePtr decode(const Source& source) {
                                   antlrcpp::Utf8::lenientEncode(antlrcpp::Utf8::lenientDecode(text)));
 }
 
-SourcePtr read_source(const std::filesystem::path& path) {
-  return decode({path.string(), read_file(path, max_file_size)});
+SourcePtr read_source(const std::filesystem::path& path, const Span& mention) {
+  // Opening a pipe could wait for ever.
+  if (std::error_code unreadable; is_other(status(path, unreadable)))
+    fail(mention, path.string() + " is not a plain file");
+  try {
+    return decode({path.string(), read_file(path, max_file_size)});
+  } catch (const UserError& error) {
+    fail(mention, error.what());
+  }
+}
+
+void fail_on_nesting(const Span& span) {
+  fail(span, fmt::format("this is nested deeper than the limit of {} levels", max_nesting));
 }
 
 std::vector<Token> read_tokens(antlr4::Lexer& lexer, std::string_view text) {

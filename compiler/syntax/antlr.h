@@ -14,6 +14,7 @@ namespace odec::syntax {
 
 // Brackets and `if` within each other. It bounds the recursion of the parsers.
 constexpr size_t max_nesting = 200;
+[[noreturn]] void fail_on_nesting(const Span& span);
 
 struct Token {
   size_t type;

@@ -16,8 +16,8 @@ constexpr std::uint64_t max_file_size = 16 << 20;
 // no harm in a comment.
 SourcePtr decode(const Source& source);
 
-// Reads and decodes a file. Throws UserError.
-SourcePtr read_source(const std::filesystem::path& path);
+// Reads and decodes a file that a model names at `mention`. Throws SourceError.
+SourcePtr read_source(const std::filesystem::path& path, const Span& mention);
 
 // Leaves out the statements that have errors.
 File parse_file(const SourcePtr& source, Diagnostics& diagnostics);

@@ -151,9 +151,7 @@ void check_tokens(const SourcePtr& source, std::span<const Token> statement) {
     if (token.type == T::STRAY) fail_on_stray(span_of(source, token));
     if (token.type == T::ELSE && !open.empty() && open.back().type == T::IF) open.pop_back();
     if (is_opener(token.type) || token.type == T::IF) open.push_back(token);
-    if (open.size() > max_nesting)
-      fail(span_of(source, token),
-           fmt::format("this is nested deeper than the limit of {} levels", max_nesting));
+    if (open.size() > max_nesting) fail_on_nesting(span_of(source, token));
     if (!is_closer(token.type)) continue;
     drop_conditions();
     const Span closer = span_of(source, token);

@@ -39,6 +39,14 @@ Expression make_chain(const Span& span, std::vector<Expression> operands, std::v
 Expression make_binary(Operator op, Expression left, Expression right) {
   const bool in_order = left.span.source == right.span.source && left.span.end <= right.span.end;
   const Span span = in_order ? left.span.through(right.span) : left.span;
+  // A chain applies from the left, so it can grow longer instead of higher.
+  if (left.kind == Kind::chain && op < Operator::less && right.height < max_height) {
+    left.height = std::max(left.height, right.height + 1);
+    left.span = span;
+    left.operands.push_back(std::move(right));
+    left.operators.push_back(op);
+    return left;
+  }
   std::vector<Expression> operands;
   operands.push_back(std::move(left));
   operands.push_back(std::move(right));

@@ -22,6 +22,7 @@ enum class Kind {
   name,           //
   index,          // name[operands…]
   call,           // name(operands…)
+  library_call,   // the same, but a function of that name in the model does not count
   list,           // [operands…]
   prime,          // a'
   negate,         // -a
@@ -58,6 +59,13 @@ Expression make_unary(Kind kind, const Span& span, Expression operand);
 // A chain or a comparison, as the operators call for; a lone operand stands for itself.
 Expression make_chain(const Span& span, std::vector<Expression> operands, std::vector<Operator> operators);
 Expression make_binary(Operator op, Expression left, Expression right);
+
+// Visits `e` and everything in it, each node before its operands.
+template <class SomeExpression, class Visit>
+void for_each_node(SomeExpression& e, const Visit& visit) {
+  visit(e);
+  for (auto& operand : e.operands) for_each_node(operand, visit);
+}
 
 enum class Role {
   parameter,

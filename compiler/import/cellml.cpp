@@ -1,0 +1,250 @@
+// CellML 1.0, 1.1 and 2.0. Of each group of connected variables one, the owner, gets the value. The others
+// are named expressions of it, in their own units, so each component's formulas stay as they are written.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/import/cellml_network.h"
+#include "compiler/import/formats.h"
+#include "compiler/import/mathml.h"
+
+namespace odec::importers {
+namespace {
+
+using cellml::Component;
+using cellml::Variable;
+using xml::Element;
+
+struct Group {
+  std::vector<const Variable*> members;
+  const Variable* owner = nullptr;
+  bool is_used = false;
+  bool is_differentiated = false;
+  bool has_rate = false;
+  bool is_defined = false;  // by a formula, or as time
+};
+
+struct Equation {
+  const Component* component;
+  const Element* left;
+  const Element* right;
+  bool is_taken = false;
+};
+
+// The child of that name, if `formula` is a derivative.
+const Element* derivative_part(const Element& formula, std::string_view name) {
+  return formula.name == "apply" && formula.child("diff") ? formula.child(name) : nullptr;
+}
+
+Expression name_of(const Variable& variable) { return make_name(variable.element->span, variable.name); }
+
+bool is_number(const Expression& e) {
+  return e.kind == Kind::number || (e.kind == Kind::negate && is_number(e.operands[0]));
+}
+
+class Importer {
+ public:
+  explicit Importer(const Element& model) : network_(model, files_), file_{.source = model.span.source} {
+    for (const Variable& variable : network_.variables()) {
+      groups_[variable.group].members.push_back(&variable);
+      by_name_[variable.name] = &variable;
+    }
+  }
+
+  syntax::File read() {
+    for (const Component& component : network_.components())
+      for (const Element* math : component.context.component->all("math")) {
+        for (const Element& formula : math->children)
+          diagnostics_.attempt([&] { add_equation(component, formula); });
+        diagnostics_.attempt([&] { find_time(component, *math); });
+      }
+    diagnostics_.throw_if_any();
+    // Equations have no direction in CellML. These are the readings, from the most to the least likely.
+    for (const auto reading :
+         {&Importer::as_rate, &Importer::as_definition, &Importer::as_reversed, &Importer::as_constraint})
+      for (Equation& equation : equations_)
+        if (!equation.is_taken) {
+          equation.is_taken = true;
+          diagnostics_.attempt([&] { equation.is_taken = (this->*reading)(equation); });
+        }
+    diagnostics_.throw_if_any();
+    for (auto& [number, group] : groups_) diagnostics_.attempt([&] { declare(group); });
+    diagnostics_.throw_if_any();
+    freeze_start_values(file_);
+    return std::move(file_);
+  }
+
+ private:
+  void add(Role role, Expression target, Expression value) {
+    file_.statements.push_back({role, std::move(target), std::move(value)});
+  }
+
+  static const Variable& variable_of(const Component& component, const Element& ci) {
+    return component.variable(std::string(trimmed(ci.text)), ci.span);
+  }
+
+  Expression converted(Expression value, const Variable& from, const Variable& to) {
+    const double factor = files_.conversion(*from.element, from.context, *to.element, to.context);
+    return factor == 1 ? std::move(value) : std::move(value) * make_number(to.element->span, factor);
+  }
+
+  void add_equation(const Component& component, const Element& wrapped) {
+    const Element* formula = formula_in(&wrapped);
+    if (!formula || formula->name != "apply" || formula->children.size() != 3 ||
+        formula->children[0].name != "eq")
+      fail(wrapped.span, "expected an equation: <apply> with <eq/> and two sides");
+    equations_.push_back({&component, &formula->children[1], &formula->children[2]});
+  }
+
+  // Time runs in the units of the variable that hands it to the others.
+  void find_time(const Component& component, const Element& element) {
+    for (const Element& child : element.children) find_time(component, child);
+    const Element* bound = derivative_part(element, "bvar");
+    if (!bound || !bound->child("ci")) return;
+    const Variable& variable = variable_of(component, *bound->child("ci"));
+    Group& group = groups_.at(variable.group);
+    if (time_ && time_ != group.owner)
+      fail(bound->span, fmt::format("derivatives are taken by both `{}` and `{}`, which are not connected",
+                                    time_->name, variable.name));
+    if (time_) return;
+    group.is_defined = true;
+    time_ = group.owner = *std::ranges::min_element(group.members, {}, [](const Variable* member) {
+      return std::pair(member->is_inlet(), member->context.component->child("math") != nullptr);
+    });
+    add(Role::definition, name_of(*time_), make_name(time_->element->span, "t"));
+  }
+
+  // How fast a component's own time runs.
+  Expression pace(const Variable& own_time) {
+    return converted(make_number(own_time.element->span, 1), *time_, own_time);
+  }
+
+  Expression formula(const Component& component, const Element& element) {
+    const auto name = [&](const std::string& identifier, const Span& span) {
+      const Variable& variable = component.variable(identifier, span);
+      groups_.at(variable.group).is_used = true;
+      return make_name(span, variable.name);
+    };
+    const auto derivative = [&](const Expression& subject, const Expression& by) {
+      if (!by_name_.contains(subject.name)) refuse(subject.span, "derivatives of formulas");
+      const Variable& variable = *by_name_.at(subject.name);
+      groups_.at(variable.group).is_differentiated = true;
+      // With the factor outside the prime, the rate is that of the state itself.
+      const Variable& state = owner_or_source(groups_.at(variable.group));
+      return converted(make_unary(Kind::prime, subject.span, name_of(state)), state, variable) /
+             pace(*by_name_.at(by.name));
+    };
+    return read_mathml(element, {name, derivative});
+  }
+
+  bool take_rate(const Component& component, const Element& target, const Element& value) {
+    if (!derivative_part(target, "ci")) return false;
+    const Variable& variable = variable_of(component, *target.child("ci"));
+    Group& group = groups_.at(variable.group);
+    if (group.has_rate) return false;
+    formula(component, target);  // checks it, and settles the owner
+    group.has_rate = true;
+    const Variable& own_time = variable_of(component, *target.child("bvar")->child("ci"));
+    add(Role::rate, make_name(target.span, group.owner->name),
+        converted(formula(component, value) * pace(own_time), variable, *group.owner));
+    return true;
+  }
+
+  bool take_definition(const Component& component, const Element& target, const Element& value) {
+    if (target.name != "ci") return false;
+    const Variable& variable = variable_of(component, target);
+    Group& group = groups_.at(variable.group);
+    if (group.is_defined || group.has_rate || (group.is_differentiated && valued_member(group))) return false;
+    group.is_defined = true;
+    if (!group.owner) group.owner = &variable;
+    Expression definition = converted(formula(component, value), variable, *group.owner);
+    const Role role = is_number(definition) ? Role::parameter : Role::definition;
+    add(role, make_name(target.span, group.owner->name), std::move(definition));
+    return true;
+  }
+
+  bool as_rate(const Equation& e) { return take_rate(*e.component, *e.left, *e.right); }
+  bool as_definition(const Equation& e) { return take_definition(*e.component, *e.left, *e.right); }
+  bool as_reversed(const Equation& e) {
+    const bool has_value =
+        e.right->name == "ci" && valued_member(groups_.at(variable_of(*e.component, *e.right).group));
+    return take_rate(*e.component, *e.right, *e.left) ||
+           (!has_value && take_definition(*e.component, *e.right, *e.left));
+  }
+  bool as_constraint(const Equation& e) {
+    const Expression residual = formula(*e.component, *e.right) - formula(*e.component, *e.left);
+    collect_names(residual, constrained_);
+    add(Role::constraint, make_number(e.left->span, 0), residual);
+    return true;
+  }
+
+  // The one with an initial value. An inlet should have none, and gives way if it has.
+  static const Variable* valued_member(const Group& group) {
+    const Variable* found = nullptr;
+    for (const Variable* member : group.members) {
+      if (member->element->attribute("initial_value").empty() || (found && member->is_inlet())) continue;
+      if (found && !found->is_inlet() &&
+          found->element->attribute("initial_value") != member->element->attribute("initial_value"))
+        fail(member->element->span,
+             fmt::format("`{}` and `{}` are connected but have different initial values", found->name,
+                         member->name));
+      found = member;
+    }
+    return found;
+  }
+
+  static const Variable& owner_or_source(Group& group) {
+    if (!group.owner) group.owner = valued_member(group);
+    if (!group.owner) group.owner = *std::ranges::min_element(group.members, {}, &Variable::is_inlet);
+    return *group.owner;
+  }
+
+  Expression initial_value(const Variable& valued, const Variable& owner) {
+    const std::string text = valued.element->attribute("initial_value");
+    const Span& span = valued.element->span;
+    if (const auto number = parse_number(text)) return converted(make_number(span, *number), valued, owner);
+    const auto other = by_name_.find(valued.name.substr(0, valued.name.rfind('.') + 1) + text);
+    if (other == by_name_.end())
+      fail(span, fmt::format("the initial value `{}` is neither a number nor a variable", text));
+    return converted(converted(make_name(span, other->first), *other->second, valued), valued, owner);
+  }
+
+  void declare(Group& group) {
+    if (!group.is_defined) {
+      const Variable* valued = valued_member(group);
+      const Variable& owner = owner_or_source(group);
+      const bool is_constrained = std::ranges::any_of(
+          group.members, [&](const Variable* v) { return constrained_.contains(v->name); });
+      if (valued)
+        add(group.is_differentiated ? Role::state : Role::parameter, name_of(owner),
+            initial_value(*valued, owner));
+      else if (is_constrained && !group.is_differentiated)
+        add(Role::unknown, name_of(owner), make_number(owner.element->span, 1));
+      else if (group.is_used)
+        fail(owner.element->span,
+             fmt::format("`{}` has no {}", owner.name,
+                         group.is_differentiated ? "initial value" : "value and no equation"));
+      else
+        return;
+    }
+    for (const Variable* member : group.members)
+      if (member != group.owner)
+        add(Role::definition, name_of(*member), converted(name_of(*group.owner), *group.owner, *member));
+  }
+
+  cellml::Files files_;
+  cellml::Network network_;
+  syntax::File file_;
+  Diagnostics diagnostics_;
+  std::map<size_t, Group> groups_;
+  std::map<std::string, const Variable*> by_name_;
+  std::vector<Equation> equations_;
+  std::set<std::string> constrained_;
+  const Variable* time_ = nullptr;
+};
+
+}  // namespace
+
+syntax::File read_cellml(const Element& model) { return Importer(model).read(); }
+
+}  // namespace odec::importers

@@ -1,0 +1,52 @@
+// What all importers need in order to write a syntax tree.
+#pragma once
+
+#include <set>
+
+#include "compiler/support/diagnostics.h"
+#include "compiler/support/text.h"
+#include "compiler/syntax/tree.h"
+
+namespace odec::syntax {
+
+inline Expression operator+(Expression a, Expression b) {
+  return make_binary(Operator::add, std::move(a), std::move(b));
+}
+inline Expression operator-(Expression a, Expression b) {
+  return make_binary(Operator::subtract, std::move(a), std::move(b));
+}
+inline Expression operator*(Expression a, Expression b) {
+  return make_binary(Operator::multiply, std::move(a), std::move(b));
+}
+inline Expression operator/(Expression a, Expression b) {
+  return make_binary(Operator::divide, std::move(a), std::move(b));
+}
+
+}  // namespace odec::syntax
+
+namespace odec::importers {
+
+using syntax::Expression;
+using syntax::Kind;
+using syntax::make_binary;
+using syntax::make_name;
+using syntax::make_node;
+using syntax::make_number;
+using syntax::make_unary;
+using syntax::Operator;
+using syntax::Role;
+
+// A number that fills all of `text`.
+std::optional<double> parse_number(std::string_view text);
+
+// Adds the names of the values that `e` uses.
+void collect_names(const Expression& e, std::set<std::string>& names);
+
+// Throws the SourceError that says so. `features` is a plural, such as "delays".
+[[noreturn]] void refuse(const Span& span, std::string_view features, std::string help = {});
+
+// Makes a state that never changes of each parameter whose value needs a state or time, and so is known only
+// when a run starts.
+void freeze_start_values(syntax::File& file);
+
+}  // namespace odec::importers

@@ -1,0 +1,32 @@
+#include "compiler/import/load.h"
+
+#include "compiler/import/formats.h"
+#include "compiler/import/xpp_lines.h"
+#include "compiler/support/files.h"
+
+namespace odec::importers {
+namespace {
+
+syntax::File read_xml_model(const syntax::SourcePtr& source) {
+  const xml::Element root = xml::parse(source);
+  if (root.name == "sbml") return read_sbml(root);
+  if (root.name == "model") return read_cellml(root);
+  fail(root.span, "this XML file is neither CellML nor SBML", "expected <model> or <sbml>");
+}
+
+}  // namespace
+
+model::Model load_model(const Source& source, const model::Request& request) {
+  const syntax::SourcePtr text = syntax::decode(source);
+  if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text))
+    return model::load_model(*text, request);
+  syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text) : read_xpp(text);
+  file.uses.push_back(syntax::make_name({}, "math"));
+  return model::build_model(std::move(file), request);
+}
+
+model::Model load_model_file(const std::filesystem::path& path, const model::Request& request) {
+  return importers::load_model({path.string(), read_file(path, syntax::max_file_size)}, request);
+}
+
+}  // namespace odec::importers

@@ -1,0 +1,335 @@
+// SBML Levels 2 and 3, core. Everything that has a value is first gathered into a Quantity, since its role
+// follows from the rules, reactions and events that mention it.
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "compiler/import/formats.h"
+#include "compiler/import/mathml.h"
+
+namespace odec::importers {
+namespace {
+
+using xml::Element;
+
+// A compartment, species, parameter or stoichiometry.
+struct Quantity {
+  const Element* element;
+  Expression name;
+  std::optional<Expression> initial;  // of what `name` means in formulas
+  std::optional<Expression> rule;
+  std::optional<Expression> rate_rule;
+  std::optional<Expression> production;  // by reactions, as an amount per time
+  bool has_initial_assignment = false;
+  bool is_assigned = false;  // by an event
+  bool is_unknown = false;
+
+  // For a species that formulas see as a concentration.
+  const Quantity* compartment = nullptr;
+
+  bool changes() const { return rule || rate_rule || production || is_assigned || is_unknown; }
+  // When the compartment changes size, it is the amount that stays.
+  bool is_kept_as_amount() const {
+    return compartment && compartment->changes() && !rule && !rate_rule && !is_unknown;
+  }
+  Expression suffixed(std::string_view suffix) const {
+    return make_name(name.span, name.name + std::string(suffix));
+  }
+};
+
+// The items of a listOf… element.
+std::vector<const Element*> list(const Element& parent, std::string_view name) {
+  std::vector<const Element*> items;
+  for (const Element* holder : parent.all(name))
+    for (const Element& item : holder->children)
+      if (item.name != "notes" && item.name != "annotation") items.push_back(&item);
+  return items;
+}
+
+const Element* math_in(const Element* parent) { return parent ? formula_in(parent->child("math")) : nullptr; }
+
+// In our language `t` is time. SBML's identifiers have no dots, so this one is free.
+std::string our_name(const std::string& id) { return id == "t" ? "model.t" : id; }
+
+Expression global_name(const std::string& id, const Span& span) { return make_name(span, our_name(id)); }
+
+std::optional<Expression> number_in(const Element& element, std::string_view key) {
+  const std::optional<double> value = element.number(key);
+  return value ? std::optional(make_number(element.span, *value)) : std::nullopt;
+}
+
+const Element& supported_model(const Element& sbml) {
+  const std::string level = sbml.required("level");
+  if (level != "2" && level != "3")
+    fail(sbml.span, fmt::format("SBML Level {} is not supported", level), "convert it to Level 2 or 3");
+  for (const auto& [key, value] : sbml.attributes)
+    if (key.ends_with(":required") && (sbml.flag(key) || key == "fbc:required"))
+      fail(sbml.span, fmt::format("the SBML package `{}` is not supported", key.substr(0, key.find(':'))));
+  if (!sbml.child("model")) fail(sbml.span, "this SBML file has no <model>");
+  return *sbml.child("model");
+}
+
+class Importer {
+ public:
+  explicit Importer(const Element& sbml) : model_(supported_model(sbml)), file_{.source = sbml.span.source} {}
+
+  syntax::File read() {
+    each("listOfFunctionDefinitions", &Importer::read_function);
+    each("listOfCompartments", &Importer::read_compartment);
+    each("listOfSpecies", &Importer::read_species);
+    each("listOfParameters", &Importer::read_parameter);
+    each("listOfReactions", &Importer::read_reaction);
+    each("listOfInitialAssignments", &Importer::read_initial_assignment);
+    each("listOfRules", &Importer::read_rule);
+    each("listOfEvents", &Importer::read_event);
+    each("listOfConstraints", &Importer::read_constraint);
+    diagnostics_.throw_if_any();
+
+    find_unknowns();
+    for (syntax::Event& event : file_.events) conserve_amounts(event);
+    for (const Quantity* quantity : order_) diagnostics_.attempt([&] { declare(*quantity); });
+    diagnostics_.throw_if_any();
+    freeze_start_values(file_);
+    return std::move(file_);
+  }
+
+ private:
+  void each(std::string_view list_name, void (Importer::*read_item)(const Element&)) {
+    for (const Element* item : list(model_, list_name))
+      diagnostics_.attempt([&] { (this->*read_item)(*item); });
+  }
+
+  Expression formula(const Element& math, const Vocabulary& vocabulary = {global_name}) {
+    Expression result = read_mathml(math, vocabulary);
+    collect_names(result, used_);
+    return result;
+  }
+
+  void add(Role role, Expression target, Expression value) {
+    file_.statements.push_back({role, std::move(target), std::move(value)});
+  }
+
+  Quantity& add_quantity(const Element& element, const std::string& id, std::optional<Expression> initial) {
+    Expression name = global_name(id, element.span);
+    const auto [entry, is_new] = quantities_.emplace(name.name, Quantity{&element, name, std::move(initial)});
+    if (!is_new) fail(element.span, fmt::format("the id `{}` is used twice", id));
+    order_.push_back(&entry->second);
+    return entry->second;
+  }
+
+  Quantity& referenced(const Element& element, std::string_view key) {
+    const auto found = quantities_.find(our_name(element.required(key)));
+    if (found == quantities_.end())
+      fail(element.span, fmt::format("`{}` is not defined", element.required(key)));
+    return found->second;
+  }
+
+  void read_function(const Element& element) {
+    const Element* lambda = math_in(&element);
+    if (!lambda) return;
+    if (lambda->name != "lambda" || lambda->children.empty())
+      fail(lambda->span, "expected a <lambda> with a body");
+    syntax::Function function{.name = make_name(element.span, element.required("id"))};
+    for (const Element* bound : lambda->all("bvar"))
+      if (const Element* ci = bound->child("ci"))
+        function.parameters.push_back(read_mathml(*ci, {global_name}));
+    function.body = read_mathml(lambda->children.back(), {global_name});
+    file_.functions.push_back(std::move(function));
+  }
+
+  void read_compartment(const Element& element) {
+    add_quantity(element, element.required("id"),
+                 make_number(element.span, element.number("size").value_or(1)));
+  }
+
+  void read_parameter(const Element& element) {
+    add_quantity(element, element.required("id"), number_in(element, "value"));
+  }
+
+  void read_species(const Element& element) {
+    const Quantity& compartment = referenced(element, "compartment");
+    const bool is_amount =
+        element.flag("hasOnlySubstanceUnits") || compartment.element->number("spatialDimensions") == 0;
+    std::optional<Expression> initial;
+    if (const auto amount = number_in(element, "initialAmount"))
+      initial = is_amount ? *amount : *amount / compartment.name;
+    if (const auto density = number_in(element, "initialConcentration"))
+      initial = is_amount ? *density * compartment.name : *density;
+    add_quantity(element, element.required("id"), initial).compartment = is_amount ? nullptr : &compartment;
+  }
+
+  void read_reaction(const Element& reaction) {
+    if (reaction.flag("fast")) refuse(reaction.span, "fast reactions");
+    const Expression rate = global_name(reaction.required("id"), reaction.span);
+    const Element* law = reaction.child("kineticLaw");
+    if (!law) fail(reaction.span, fmt::format("the reaction `{}` has no kinetic law", rate.name));
+    std::map<std::string, std::string> locals;
+    for (const char* list_name : {"listOfLocalParameters", "listOfParameters"})
+      for (const Element* parameter : list(*law, list_name)) {
+        const std::string id = parameter->required("id");
+        add_quantity(*parameter, locals[id] = rate.name + "." + id, number_in(*parameter, "value"));
+      }
+    const auto local_name = [&](const std::string& id, const Span& span) {
+      return global_name(locals.contains(id) ? locals.at(id) : id, span);
+    };
+    add(Role::definition, rate,
+        math_in(law) ? formula(*math_in(law), {local_name}) : make_number(law->span, 0));
+    for (const Element* reactant : list(reaction, "listOfReactants"))
+      add_flux(*reactant, Operator::subtract, rate);
+    for (const Element* product : list(reaction, "listOfProducts")) add_flux(*product, Operator::add, rate);
+  }
+
+  void add_flux(const Element& reference, Operator direction, const Expression& rate) {
+    Expression stoichiometry = make_number(reference.span, reference.number("stoichiometry").value_or(1));
+    if (const Element* math = math_in(reference.child("stoichiometryMath")))
+      stoichiometry = formula(*math);
+    else if (const std::string id = reference.attribute("id"); !id.empty())
+      stoichiometry = add_quantity(reference, id, stoichiometry).name;
+    Quantity& species = referenced(reference, "species");
+    if (species.element->flag("boundaryCondition") || species.element->flag("constant")) return;
+    if (!species.production) species.production = make_number(reference.span, 0);
+    species.production = make_binary(direction, std::move(*species.production), stoichiometry * rate);
+  }
+
+  void read_initial_assignment(const Element& element) {
+    if (!math_in(&element)) return;
+    Quantity& quantity = referenced(element, "symbol");
+    quantity.initial = formula(*math_in(&element));
+    quantity.has_initial_assignment = true;
+  }
+
+  void read_rule(const Element& rule) {
+    const Element* math = math_in(&rule);
+    if (!math) return;
+    if (rule.name == "algebraicRule") return add(Role::constraint, make_number(rule.span, 0), formula(*math));
+    Quantity& quantity = referenced(rule, "variable");
+    if (quantity.changes())
+      fail(rule.span,
+           fmt::format("`{}` is already determined by another rule or by reactions", quantity.name.name));
+    (rule.name == "rateRule" ? quantity.rate_rule : quantity.rule) = formula(*math);
+  }
+
+  void read_event(const Element& element) {
+    if (const Element* delay = math_in(element.child("delay"));
+        delay && (delay->name != "cn" || formula(*delay).number != 0))
+      refuse(element.child("delay")->span, "events with a delay");
+    if (math_in(element.child("priority"))) refuse(element.child("priority")->span, "event priorities");
+    const Element* trigger = element.child("trigger");
+    if (!math_in(trigger)) return;
+    syntax::Event event{.span = element.span,
+                        .trigger = trigger->flag("initialValue", true) ? syntax::Trigger::when
+                                                                       : syntax::Trigger::when_initially,
+                        .arguments = {formula(*math_in(trigger))}};
+    if (const std::string id = element.attribute("id"); !id.empty()) event.name = make_name(element.span, id);
+    for (const Element* assignment : list(element, "listOfEventAssignments")) {
+      if (!math_in(assignment)) continue;
+      Quantity& quantity = referenced(*assignment, "variable");
+      quantity.is_assigned = true;
+      event.assignments.push_back(
+          {Role::assignment, make_name(assignment->span, quantity.name.name), formula(*math_in(assignment))});
+    }
+    file_.events.push_back(std::move(event));
+  }
+
+  // A model means nothing once one of its constraints is broken.
+  void read_constraint(const Element& element) {
+    if (!math_in(&element)) return;
+    file_.events.push_back(
+        {.span = element.span,
+         .name = make_name(element.span, fmt::format("constraint.{}", ++constraints_)),
+         .trigger = syntax::Trigger::when_initially,
+         .arguments = {make_unary(Kind::logical_not, element.span, formula(*math_in(&element)))},
+         .stops = true});
+  }
+
+  // Algebraic rules determine what may vary and has nothing else to change it.
+  void find_unknowns() {
+    std::set<std::string> mentioned;
+    for (const syntax::Statement& statement : file_.statements)
+      if (statement.role == Role::constraint) collect_names(statement.value, mentioned);
+    for (auto& [name, quantity] : quantities_)
+      quantity.is_unknown = mentioned.contains(name) && !quantity.changes() &&
+                            !quantity.element->flag("constant", quantity.element->name != "species");
+  }
+
+  // An event assigns what a name means in formulas, whereas the state may be the amount.
+  void conserve_amounts(syntax::Event& event) const {
+    std::map<std::string, Expression> values;
+    for (const syntax::Statement& assignment : event.assignments)
+      values.emplace(assignment.target.name, assignment.value);
+    for (syntax::Statement& assignment : event.assignments) {
+      const Quantity& species = quantities_.at(assignment.target.name);
+      if (!species.is_kept_as_amount()) continue;
+      assignment.target.name = species.suffixed(".amount").name;
+      assignment.value = assignment.value * species.compartment->name;
+    }
+    for (const Quantity* species : order_) {
+      if (!species->compartment || !species->rate_rule || values.contains(species->name.name)) continue;
+      if (const auto size = values.find(species->compartment->name.name); size != values.end())
+        event.assignments.push_back(
+            {Role::assignment, species->name, species->suffixed(".amount") / size->second});
+    }
+  }
+
+  void declare(const Quantity& quantity) {
+    const bool is_species = quantity.element->name == "species";
+    if (quantity.rule) {
+      add(Role::definition, quantity.name, *quantity.rule);
+    } else if (quantity.is_unknown) {
+      add(Role::unknown, quantity.name, quantity.initial.value_or(make_number(quantity.name.span, 1)));
+    } else if (quantity.initial) {
+      declare_variable(quantity);
+    } else if (quantity.changes() || used_.contains(quantity.name.name)) {
+      fail(quantity.name.span, fmt::format("`{}` has no value", quantity.name.name));
+    } else {
+      return;
+    }
+    if (is_species) declare_measures(quantity);
+  }
+
+  void declare_variable(const Quantity& quantity) {
+    const bool as_amount = quantity.is_kept_as_amount();
+    const Expression name = as_amount ? quantity.suffixed(".amount") : quantity.name;
+    add(quantity.changes() ? Role::state : Role::parameter, name,
+        as_amount ? initial_amount(quantity) : *quantity.initial);
+    if (quantity.rate_rule) add(Role::rate, name, *quantity.rate_rule);
+    if (!quantity.production) return;
+    Expression rate = *quantity.production;
+    for (const Element* holder : {quantity.element, &model_})
+      if (const std::string factor = holder->attribute("conversionFactor"); !factor.empty()) {
+        rate = rate * global_name(factor, holder->span);
+        break;
+      }
+    add(Role::rate, name, quantity.compartment && !as_amount ? rate / quantity.compartment->name : rate);
+  }
+
+  static Expression initial_amount(const Quantity& species) {
+    const auto amount = number_in(*species.element, "initialAmount");
+    return amount && !species.has_initial_assignment ? *amount : *species.initial * species.compartment->name;
+  }
+
+  void declare_measures(const Quantity& species) {
+    const Expression size = referenced(*species.element, "compartment").name;
+    const Expression amount = species.suffixed(".amount");
+    if (species.is_kept_as_amount())
+      add(Role::definition, species.name, amount / size);
+    else
+      add(Role::definition, amount, species.compartment ? species.name * size : species.name);
+    add(Role::definition, species.suffixed(".concentration"),
+        species.compartment ? species.name : amount / size);
+  }
+
+  const Element& model_;
+  syntax::File file_;
+  Diagnostics diagnostics_;
+  std::map<std::string, Quantity> quantities_;
+  std::vector<const Quantity*> order_;
+  std::set<std::string> used_;
+  int constraints_ = 0;
+};
+
+}  // namespace
+
+syntax::File read_sbml(const Element& sbml) { return Importer(sbml).read(); }
+
+}  // namespace odec::importers

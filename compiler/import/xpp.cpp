@@ -1,0 +1,366 @@
+// XPPAUT's commands and functions in our terms.
+#include "compiler/syntax/xpp.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <numbers>
+#include <utility>
+
+#include "compiler/import/formats.h"
+#include "compiler/import/xpp_lines.h"
+
+namespace odec::importers {
+namespace {
+
+using syntax::Statement;
+using syntax::Trigger;
+using syntax::xpp::Form;
+using xpp::take_word;
+
+const std::map<std::string, std::string> library_functions{
+    {"ln", "log"},    {"log", "log"},     {"log10", "log10"}, {"flr", "floor"}, {"ceil", "ceil"},
+    {"heav", "step"}, {"sign", "sign"},   {"abs", "abs"},     {"exp", "exp"},   {"sqrt", "sqrt"},
+    {"min", "min"},   {"max", "max"},     {"sin", "sin"},     {"cos", "cos"},   {"tan", "tan"},
+    {"asin", "asin"}, {"acos", "acos"},   {"atan", "atan"},   {"sinh", "sinh"}, {"cosh", "cosh"},
+    {"tanh", "tanh"}, {"atan2", "atan2"}, {"erf", "erf"},     {"erfc", "erfc"}};
+
+const std::map<std::string, std::string_view> refused_functions{{"delay", "delays"},
+                                                                {"del_shft", "delays"},
+                                                                {"ran", "random numbers"},
+                                                                {"normal", "random numbers"},
+                                                                {"poisson", "random numbers"},
+                                                                {"besselj", "Bessel functions"},
+                                                                {"bessely", "Bessel functions"},
+                                                                {"besseli", "Bessel functions"},
+                                                                {"lgamma", "gamma functions"}};
+
+// XPPAUT tells commands apart by their first letters.
+constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
+    {"ma", "Markov variables"},
+    {"sp", "`special` networks"},
+    {"vo", "Volterra equations"},
+    {"ve", "vectors"},
+    {"ex", "calls to compiled libraries"},
+    {"gr", "groups"},
+    {"#include", "included files"}};
+
+// NAME=VALUE, or a bare name.
+struct Setting {
+  Span name;
+  Span value;
+};
+
+std::vector<Setting> settings_in(Span rest) {
+  std::vector<Setting> settings;
+  for (Span word = take_word(rest); !word.text().empty(); word = take_word(rest)) {
+    Span ahead = rest;
+    if (word.text().find('=') == std::string::npos && take_word(ahead).text().starts_with('='))
+      word = word.through(take_word(rest));
+    if (word.text().ends_with('=') && !trimmed(rest.text()).starts_with(','))
+      word = word.through(take_word(rest));
+    const auto name_size =
+        static_cast<std::uint32_t>(trimmed(word.text().substr(0, word.text().find('='))).size());
+    const auto value_begin =
+        static_cast<std::uint32_t>(std::min(word.text().find('='), word.text().size() - 1) + 1);
+    settings.push_back({{word.source, word.begin, word.begin + name_size},
+                        {word.source, word.begin + value_begin, word.end}});
+  }
+  return settings;
+}
+
+Expression name_at(const Span& span) {
+  if (span.text().empty()) fail(span, "expected a name");
+  return make_name(span, std::string(span.text()));
+}
+
+Expression number_at(const Span& span) {
+  std::string_view text = trimmed(span.text());
+  if (text.ends_with(';')) text.remove_suffix(1);
+  const std::optional<double> value = text.empty() ? 0 : parse_number(text);
+  if (!value)
+    fail(span, "expected a plain number",
+         "XPPAUT reads only the digits at its start; for a formula, write `!name=…`");
+  return make_number(span, *value);
+}
+
+Expression call(const Span& span, std::string function, std::vector<Expression> operands) {
+  return make_node(Kind::library_call, span, std::move(operands), std::move(function));
+}
+
+void rename(Expression& e, const std::map<std::string, std::string>& names) {
+  for_each_node(e, [&](Expression& node) {
+    if (node.kind == Kind::name && names.contains(node.name)) node.name = names.at(node.name);
+  });
+}
+
+class Importer {
+ public:
+  syntax::File read(const syntax::SourcePtr& source) {
+    file_.source = source;
+    for (const Span& line : xpp::read_lines(source)) diagnostics_.attempt([&] { read_line(line); });
+    diagnostics_.throw_if_any();
+    for (const Expression& base : shifted_) diagnostics_.attempt([&] { add_neighbours(base); });
+    declare_states();
+    for (size_t i = 0; i < flags_.size(); ++i) add_event(std::move(flags_[i]), i + 1);
+    for (const Expression& angle : folded_) add_folding(angle);
+    for (Statement& statement : file_.statements)
+      if (statement.role == Role::parameter && counts_.contains(statement.target.name))
+        statement.role = Role::constant;
+    add_auxiliaries();
+    diagnostics_.throw_if_any();
+    return std::move(file_);
+  }
+
+ private:
+  void add(Role role, Expression target, Expression value) {
+    file_.statements.push_back({role, std::move(target), std::move(value)});
+  }
+
+  void read_line(const Span& line) {
+    const std::string_view text = line.text(), command = xpp::command_of(text);
+    if (text.find("int{") != std::string::npos || text.find("int[") != std::string::npos)
+      refuse(line, "Volterra equations");
+    if (command.empty()) return read_equation(line);
+    const Span rest{line.source, static_cast<std::uint32_t>(command.size()), line.end};
+    for (const auto& [prefix, features] : refused_commands)
+      if (command.starts_with(prefix)) refuse(line, features);
+    if (command.starts_with("au")) return auxiliaries_.push_back(named_formula(Role::definition, rest));
+    if (command.starts_with("so")) return file_.statements.push_back(named_formula(Role::unknown, rest));
+    if (command.starts_with("ta")) return read_table(rest);
+    if (command.starts_with('g')) return read_flag(rest);
+    // Named sets, boundary conditions, and the choice of output do not bear on the solution.
+    if (command.starts_with("se") || command.starts_with('b') || command.starts_with('o')) return;
+    if (std::string_view("@pniw").find(command.front()) == std::string::npos) {
+      // XPPAUT passes over lines of prose.
+      if (text.find('=') == std::string::npos) return;
+      fail(line, fmt::format("XPPAUT has no command `{}`", command));
+    }
+    for (const Setting& setting : settings_in(rest)) read_setting(command.front(), setting);
+  }
+
+  void read_setting(char command, const Setting& setting) {
+    if (command == '@') return read_option(setting);
+    const Expression name = name_at(setting.name);
+    if (command == 'i')
+      initial_values_[name.name] = {Role::state, name, number_at(setting.value)};
+    else
+      add(command == 'w' ? Role::noise : Role::parameter, name, number_at(setting.value));
+  }
+
+  void read_option(const Setting& option) {
+    const std::string_view name = option.name.text(), value = trimmed(option.value.text());
+    if (name == "total") file_.duration = call(option.value, "abs", {number_at(option.value)});
+    if (name == "t0") file_.start = number_at(option.value);
+    if (name == "fold") folded_.push_back(make_name(option.value, std::string(value)));
+    if (name == "tor_per") fold_period_ = number_at(option.value).number;
+    if (name.starts_with("meth") && value.starts_with('d')) refuse(option.value, "difference equations");
+    if (name == "dt" && value.starts_with('-')) refuse(option.value, "runs backwards in time");
+  }
+
+  Statement named_formula(Role role, const Span& text) {
+    const size_t equals = text.text().find('=');
+    Span left = text;
+    if (equals != std::string::npos) left.end = text.begin + equals;
+    const Expression name = name_at(take_word(left));
+    if (equals == std::string::npos && role == Role::unknown) return {role, name, make_number(text, 0)};
+    return {
+        role, name,
+        translated(syntax::xpp::parse_formula({text.source, std::min(left.end + 1, text.end), text.end}))};
+  }
+
+  void read_equation(const Span& line) {
+    if (line.text().substr(0, line.text().find('=')).find("(t+1)") != std::string::npos)
+      refuse(line, "difference equations");
+    auto [form, names, written] = syntax::xpp::parse_equation(line);
+    Expression value = translated(std::move(written));
+    switch (form) {
+      case Form::fixed: return add(Role::definition, names.front(), std::move(value));
+      case Form::rate: return add(Role::rate, names.front(), std::move(value));
+      case Form::constraint: return add(Role::constraint, make_number(line, 0), std::move(value));
+      case Form::initial:
+        initial_values_[names.front().name] = {Role::state, names.front(), std::move(value)};
+        return;
+      case Form::function: break;
+    }
+    std::map<std::string, std::string> by_position;
+    for (size_t i = 1; i < names.size(); ++i) by_position[fmt::format("arg{}", i)] = names[i].name;
+    for (const Expression& name : names) by_position.erase(name.name);
+    rename(value, by_position);
+    file_.functions.push_back({names.front(), {names.begin() + 1, names.end()}, std::move(value)});
+  }
+
+  // table NAME % POINTS FIRST LAST FORMULA: straight lines between the formula's values, and beyond the ends.
+  void read_table(Span rest) {
+    const Expression name = name_at(take_word(rest));
+    const Span at = take_word(rest);
+    if (at.text() != "%")
+      refuse(at, "tables from files", "declare an `input` in odec's language, and use --input");
+    const double points = number_at(take_word(rest)).number;
+    const Expression first = number_at(take_word(rest)), last = number_at(take_word(rest));
+    if (!(points >= 2 && first.number < last.number))
+      fail(name.span, "a table needs two or more points, in rising order");
+    const Expression t = make_name(at, "t"), exact = make_name(at, name.name + ".formula");
+    file_.functions.push_back({exact, {t}, translated(syntax::xpp::parse_formula(rest))});
+
+    const Expression spacing = (last - first) / make_number(at, points - 1);
+    const Expression entry =
+        call(at, "clamp",
+             {call(at, "floor", {(t - first) / spacing}), make_number(at, 0), make_number(at, points - 2)});
+    const Expression left = first + entry * spacing;
+    const auto sample = [&](const Expression& where) {
+      return make_node(Kind::call, at, {where}, exact.name);
+    };
+    file_.functions.push_back(
+        {name, {t}, sample(left) + (sample(left + spacing) - sample(left)) * (t - left) / spacing});
+  }
+
+  void read_flag(Span rest) {
+    const Expression sign = number_at(take_word(rest));
+    auto [written, assignments] = syntax::xpp::parse_flag(rest);
+    const Expression condition = translated(std::move(written)), zero = make_number(sign.span, 0);
+    for (Statement& assignment : assignments) assignment.value = translated(std::move(assignment.value));
+    const Operator test = sign.number > 0   ? Operator::greater_equal
+                          : sign.number < 0 ? Operator::less_equal
+                                            : Operator::equal;
+    syntax::Event event{.span = condition.span,
+                        .arguments = {make_binary(test, condition, zero)},
+                        .assignments = std::move(assignments)};
+    // `global 0 t {…}` is the way to work out initial values.
+    if (sign.number == 0 && condition.kind == Kind::name && condition.name == "t") {
+      event.trigger = Trigger::at;
+      event.arguments = {zero};
+    } else if (sign.number == 0) {
+      event.trigger = Trigger::when_initially;
+    }
+    flags_.push_back(std::move(event));
+  }
+
+  Expression translated(Expression e) {
+    for (Expression& operand : e.operands) operand = translated(std::move(operand));
+    if (e.kind != Kind::call) return e;
+    std::vector<Expression>& operands = e.operands;
+    if (refused_functions.contains(e.name)) refuse(e.span, refused_functions.at(e.name));
+    if (library_functions.contains(e.name))
+      return call(e.span, library_functions.at(e.name), std::move(operands));
+    if (e.name == "mod" && operands.size() == 2)
+      return make_binary(Operator::modulo, std::move(operands[0]), std::move(operands[1]));
+    if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name) {
+      if (std::ranges::count(shifted_, operands[0].name, &Expression::name) == 0)
+        shifted_.push_back(operands[0]);
+      return make_node(Kind::index, e.span, {count(operands[1])}, operands[0].name + ".shifted");
+    }
+    if (e.name != "sum" || operands.size() != 3) return e;
+    const Expression index = make_node(Kind::binding, e.span, {count(operands[0]), count(operands[1])}, "i'");
+    return call(e.span, "sum", {make_node(Kind::comprehension, e.span, {operands[2], index})});
+  }
+
+  // The bounds of a sum and the distance of a shift decide the model's structure, so their parameters are
+  // fixed.
+  Expression count(const Expression& e) {
+    collect_names(e, counts_);
+    return call(e.span, "trunc", {e});
+  }
+
+  // shift(x, k) is the k-th name of its kind after x.
+  void add_neighbours(const Expression& base) {
+    const auto is_base = [&](const Statement& s) { return s.target.name == base.name; };
+    const auto found = std::ranges::find_if(file_.statements, is_base);
+    if (found == file_.statements.end()) fail(base.span, fmt::format("`{}` is not defined", base.name));
+    std::vector<Expression> names;
+    for (const Statement& statement : file_.statements)
+      if (statement.role == found->role && statement.target.kind == Kind::name)
+        names.push_back(statement.target);
+    double offset = names.begin() - std::ranges::find(names, base.name, &Expression::name);
+    for (const Expression& name : names)
+      add(Role::definition,
+          make_node(Kind::index, base.span, {make_number(base.span, offset++)}, base.name + ".shifted"),
+          name);
+  }
+
+  void declare_states() {
+    std::set<std::string> assigned;
+    for (const syntax::Event& flag : flags_)
+      for (const Statement& assignment : flag.assignments) assigned.insert(assignment.target.name);
+    std::vector<Statement> states;
+    for (Statement& statement : file_.statements) {
+      const Expression& name = statement.target;
+      if (statement.role == Role::parameter && assigned.contains(name.name)) statement.role = Role::state;
+      if (statement.role != Role::rate) continue;
+      states_.insert(name.name);
+      const auto given = initial_values_.extract(name.name);
+      states.push_back({Role::state, name, given ? given.mapped().value : make_number(name.span, 0)});
+    }
+    file_.statements.insert(file_.statements.begin(), states.begin(), states.end());
+    for (const auto& [name, stray] : initial_values_)
+      diagnostics_.add(
+          {stray.target.span, fmt::format("`{}` has an initial value but no differential equation", name)});
+  }
+
+  // In XPPAUT a formula sees the states that the flag has already assigned, whereas ours all see the old
+  // ones.
+  void add_event(syntax::Event event, size_t number) {
+    event.name = make_name(event.span, fmt::format("global{}", number));
+    std::vector<Statement> written = std::exchange(event.assignments, {});
+    std::map<std::string, std::string> new_values;
+    for (size_t i = 0; i < written.size(); ++i) {
+      auto& [role, target, value, loop] = written[i];
+      if (target.name == "out_put" || target.name == "no_interp") continue;
+      if (target.name == "arret") {
+        if (value.kind != Kind::number) refuse(value.span, "formulas for `arret`");
+        event.stops = value.number > 0;
+        continue;
+      }
+      rename(value, new_values);
+      if (states_.contains(target.name) && i + 1 < written.size()) {
+        const Expression named =
+            make_name(target.span, new_values[target.name] = fmt::format("global{}.{}", number, i + 1));
+        add(Role::definition, named, std::exchange(value, named));
+      }
+      std::erase_if(event.assignments,
+                    [&](const Statement& earlier) { return earlier.target.name == target.name; });
+      event.assignments.push_back(written[i]);
+    }
+    file_.events.push_back(std::move(event));
+  }
+
+  void add_folding(const Expression& angle) {
+    const Expression period = make_number(angle.span, fold_period_);
+    const auto add_wrap = [&](Expression condition, Expression value) {
+      file_.events.push_back({.span = angle.span,
+                              .trigger = Trigger::when_initially,
+                              .arguments = {std::move(condition)},
+                              .assignments = {{Role::assignment, angle, std::move(value)}}});
+    };
+    add_wrap(make_binary(Operator::greater, angle, period), angle - period);
+    add_wrap(make_binary(Operator::less, angle, make_number(angle.span, 0)), angle + period);
+  }
+
+  // Formulas cannot see an `aux`, so it may share its name with something else.
+  void add_auxiliaries() {
+    std::set<std::string> taken{"t"};
+    for (const Statement& statement : file_.statements) taken.insert(statement.target.name);
+    for (Statement& auxiliary : auxiliaries_) {
+      if (auxiliary.value.kind == Kind::name && auxiliary.value.name == auxiliary.target.name) continue;
+      while (!taken.insert(auxiliary.target.name).second) auxiliary.target.name += ".aux";
+      file_.statements.push_back(std::move(auxiliary));
+    }
+  }
+
+  syntax::File file_;
+  Diagnostics diagnostics_;
+  std::map<std::string, Statement> initial_values_;
+  std::vector<Statement> auxiliaries_;
+  std::vector<syntax::Event> flags_;
+  std::vector<Expression> shifted_;
+  std::vector<Expression> folded_;
+  double fold_period_ = 2 * std::numbers::pi;
+  std::set<std::string> states_;
+  std::set<std::string> counts_;
+};
+
+}  // namespace
+
+syntax::File read_xpp(const syntax::SourcePtr& source) { return Importer().read(source); }
+
+}  // namespace odec::importers

@@ -1,0 +1,195 @@
+#include "compiler/import/xpp_lines.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+namespace odec::importers::xpp {
+namespace {
+
+constexpr size_t npos = std::string::npos;
+constexpr size_t max_lines = 100'000;
+constexpr size_t max_line_length = 100'000;
+
+struct Line {
+  std::string text;
+  std::uint32_t number;
+};
+
+// Without the line break, which is LF, CR LF or CR.
+std::string_view take_line(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
+  return line;
+}
+
+// The lines with content, in their own letter case.
+std::vector<Line> joined_lines(std::string_view rest) {
+  std::vector<Line> lines;
+  bool goes_on = false;
+  for (std::uint32_t number = 1; !rest.empty(); ++number) {
+    std::string_view text = trimmed(take_line(rest));
+    const bool is_remark = text.starts_with('"') || (text.starts_with('%') && text.size() > 1 &&
+                                                     !trimmed(text.substr(1)).starts_with('['));
+    if (!text.starts_with("#include")) text = trimmed(text.substr(0, is_remark ? 0 : text.find('#')));
+    if (!goes_on && text.empty()) continue;
+    if (!goes_on) lines.push_back({"", number});
+    const size_t backslash = text.find('\\');
+    lines.back().text += text.substr(0, backslash);
+    goes_on = backslash != npos;
+  }
+  return lines;
+}
+
+std::string normalised(std::string text) {
+  for (size_t at = 0; (at = text.find("\u00a0", at)) != npos;)
+    text.replace(at, std::string_view("\u00a0").size(), " ");
+  for (char& c : text) c = c == '\t' ? ' ' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
+  return std::string(trimmed(text));
+}
+
+bool is_done(std::string_view line) { return command_of(line).starts_with('d') && line.find('=') == npos; }
+
+class Expander {
+ public:
+  explicit Expander(std::string file) : file_(std::move(file)) {}
+
+  std::vector<Span> expand(std::vector<Line> lines) {
+    for (Line& line : lines) line.text = normalised(line.text);
+    lines.erase(std::ranges::find_if(lines, is_done, &Line::text), lines.end());
+    for (auto line = lines.begin(); line != lines.end();) {
+      if (line->text.size() > max_line_length)
+        fail(span_of(*line),
+             fmt::format("this line is longer than the limit of {} characters", max_line_length));
+      const std::optional<Range> range = range_in(*line);
+      const bool is_block = line->text.starts_with('%');
+      const auto end = is_block && range ? std::find_if(line + 1, lines.end(),
+                                                        [](const Line& l) { return l.text.starts_with('%'); })
+                                         : line + 1;
+      repeat({line + is_block, end}, range);
+      line = end;
+    }
+    return std::move(result_);
+  }
+
+ private:
+  using Range = std::pair<long, long>;
+
+  Span span_of(const Line& line) const {
+    return {std::make_shared<Source>(file_, line.text, line.number), 0,
+            static_cast<std::uint32_t>(line.text.size())};
+  }
+
+  long whole_number(std::string_view text, const Line& line) const {
+    const std::optional<double> value = parse_number(text);
+    if (!value || *value != std::floor(*value) || std::abs(*value) > 1e9)
+      fail(span_of(line), fmt::format("expected a whole number in the brackets, found `{}`", text));
+    return static_cast<long>(*value);
+  }
+
+  std::optional<Range> range_in(const Line& line) const {
+    const std::string_view text = line.text;
+    const size_t dots = text.find(".."), open = text.rfind('[', dots), close = text.find(']', dots);
+    if (dots == npos || open == npos || close == npos) return std::nullopt;
+    return Range(whole_number(text.substr(open + 1, dots - open - 1), line),
+                 whole_number(text.substr(dots + 2, close - dots - 2), line));
+  }
+
+  void repeat(std::span<const Line> lines, std::optional<Range> range) {
+    if (lines.empty()) return;
+    const auto [first, last] = range.value_or(Range());
+    const long step = last < first ? -1 : 1;
+    for (long j = first; j != last + step; j += step)
+      for (const Line& line : lines) {
+        size_ += line.text.size();
+        if (result_.size() == max_lines || size_ > syntax::max_file_size)
+          fail(span_of(line), fmt::format("arrays expand this file past the limit of {} lines or {} MiB",
+                                          max_lines, syntax::max_file_size >> 20));
+        result_.push_back(span_of({with_index(line, range ? std::optional(j) : std::nullopt), line.number}));
+      }
+  }
+
+  // Puts numbers in the place of [1..5], [j], [j+1], [j*2] and [3].
+  std::string with_index(const Line& line, std::optional<long> j) const {
+    if (line.text.find("int[") != npos && line.text.find("]{") != npos) return line.text;
+    std::string result;
+    std::string_view rest = line.text;
+    for (size_t open = 0, close = 0;
+         (open = rest.find('[')) != npos && (close = rest.find(']', open)) != npos;) {
+      std::string inside(rest.substr(open + 1, close - open - 1));
+      std::erase(inside, ' ');
+      result += rest.substr(0, open);
+      result += std::to_string(index_value(inside, line, j));
+      rest.remove_prefix(close + 1);
+    }
+    return result + std::string(rest);
+  }
+
+  long index_value(std::string_view inside, const Line& line, std::optional<long> j) const {
+    if (!inside.starts_with('j') && inside.find("..") == npos) return whole_number(inside, line);
+    if (!j) fail(span_of(line), "`[j]` needs a range such as `[1..10]` on its line");
+    if (inside == "j" || !inside.starts_with('j')) return *j;
+    return inside[1] == '*' ? *j * whole_number(inside.substr(2), line)
+                            : *j + whole_number(inside.substr(1), line);
+  }
+
+  std::string file_;
+  std::vector<Span> result_;
+  size_t size_ = 0;
+};
+
+bool is_only_ours(std::string_view line) {
+  static const std::set<std::string_view> words{"state", "unknown", "const",   "fn",    "use",  "when",
+                                                "every", "at",      "summary", "input", "noise"};
+  return words.contains(command_of(line));
+}
+
+bool is_only_xpp(std::string_view line) {
+  static const std::set<std::string_view> words{"@",          "p",      "par",  "params",  "parameter",
+                                                "parameters", "i",      "init", "initial", "n",
+                                                "num",        "number", "aux",  "global",  "wiener"};
+  const std::string_view left = trimmed(line.substr(0, line.find('=')));
+  return words.contains(command_of(line)) || line == "d" || line == "done" || line.starts_with('!') ||
+         left.ends_with("/dt") || left.ends_with("(0)") || left.ends_with("(t+1)");
+}
+
+}  // namespace
+
+std::string_view command_of(std::string_view line) {
+  if (line.starts_with('@')) return "@";
+  const std::string_view word = line.substr(0, line.find_first_of(" \t=/'("));
+  const std::string_view rest = trimmed(line.substr(word.size()));
+  const bool is_equation =
+      !rest.empty() && std::string_view("=/'(").find(rest.front()) != npos && line.find('=') != npos;
+  return is_equation || word.ends_with("’") || word.ends_with("′") ? "" : word;
+}
+
+Span take_word(Span& rest) {
+  const std::string_view text = rest.text();
+  const size_t begin = std::min(text.find_first_not_of(" ,"), text.size());
+  const size_t end = std::min(text.find_first_of(" ,", begin), text.size());
+  Span word{rest.source, static_cast<std::uint32_t>(rest.begin + begin),
+            static_cast<std::uint32_t>(rest.begin + end)};
+  rest.begin = word.end;
+  return word;
+}
+
+bool recognises(const syntax::SourcePtr& source) {
+  bool has_sign = false;
+  for (const Line& line : joined_lines(source->text)) {
+    const std::string text = normalised(line.text);
+    if (is_only_ours(text)) return false;
+    has_sign = has_sign || is_only_xpp(text);
+    if (has_sign && is_done(text)) break;
+  }
+  return has_sign;
+}
+
+std::vector<Span> read_lines(const syntax::SourcePtr& source) {
+  return Expander(source->name).expand(joined_lines(source->text));
+}
+
+}  // namespace odec::importers::xpp
