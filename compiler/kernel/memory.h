@@ -24,6 +24,8 @@ class Array {
   Instruction* storage() const { return storage_.instruction(); }
   Type type() const { return storage_.type(); }
   size_t size() const { return storage()->integer; }
+  // Makes room for one more element, wherever the array was declared, and returns its index.
+  size_t grow() const { return storage()->integer++; }
 
   T operator[](Int index) const {
     return {

@@ -1,0 +1,1 @@
+odec_library(numerics USES odec_kernel)

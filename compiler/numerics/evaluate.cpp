@@ -1,0 +1,83 @@
+#include "compiler/numerics/evaluate.h"
+
+#include <algorithm>
+
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::numerics {
+namespace {
+
+Bool as_bool(Value value) {
+  return value.type() == Type::boolean ? Bool(value.builder(), value.instruction())
+                                       : as_real(value.type(), value) != 0;
+}
+
+Real floored_modulo(Real a, Real b) {
+  // The rounded quotient can be one too high, which shows in the sign.
+  const Real remainder = fma(-floor(a / b), b, a);
+  return select(remainder * b < 0, remainder + b, select(is_finite(b), remainder, a));
+}
+
+size_t cost_of(Op op) {
+  using enum Op;
+  if (op == negate || op == abs) return 0;
+  if (op == divide || op == modulo || op == reciprocal || op == sqrt || op == rsqrt) return 5;
+  if (op == power) return 60;
+  const bool is_simple = (op < exp) || op == sign || op == min || op == max || op == floor || op == ceil;
+  return is_simple ? 1 : 20;
+}
+
+}  // namespace
+
+size_t Computation::cost() const {
+  size_t total = 0;
+  for (const Expr node : computed) total += cost_of(node.op());
+  return total;
+}
+
+Real as_real(Type type, Value value) {
+  if (value.type() == Type::boolean) return to_real(type, as_bool(value));
+  return to_real(type, Real(value.builder(), value.instruction()));
+}
+
+Value evaluate_node(Op op, Type type, std::span<const Value> operands) {
+  const auto x = [&](size_t i) { return as_real(type, operands[i]); };
+  switch (op) {
+    case Op::logical_not: return !as_bool(operands[0]);
+    case Op::logical_and:
+    case Op::logical_or: return compare(op, as_bool(operands[0]), as_bool(operands[1]));
+    case Op::select:
+    case Op::blend: return select(as_bool(operands[0]), x(1), x(2));
+    case Op::sign: return select(x(0) > 0, 1, select(x(0) < 0, -1, x(0)));
+    case Op::modulo: return floored_modulo(x(0), x(1));
+    case Op::exprel: return select(x(0) == 0, 1, math(Op::expm1, x(0)) / x(0));
+    case Op::fma: return fma(x(0), x(1), x(2));
+    default: break;
+  }
+  if (info(op).kind == symbolic::OpKind::condition) return compare(op, x(0), x(1));
+  return operands.size() == 1 ? math(op, x(0)) : math(op, x(0), x(1));
+}
+
+Vec evaluate_straight(Builder& builder, const Computation& computation) {
+  ExprMap<Value> values;
+  const auto value_of = [&](Expr node, Type wanted) -> Value {
+    if (node.constant()) return real(builder, wanted, *node.constant());
+    if (!computation.is_leaf(node)) return values.at(node);
+    const Element element = computation.locate(node, wanted);
+    return (*element.vector)[element.index];
+  };
+  for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
+    if (computation.is_leaf(node)) continue;
+    std::vector<Value> operands;
+    for (const Expr operand : node.operands())
+      operands.push_back(value_of(operand, computation.type_of(node)));
+    values[node] = evaluate_node(node.op(), computation.type_of(node), operands);
+  }
+  std::vector<Real> results;
+  results.reserve(computation.roots.size());
+  for (const Expr root : computation.roots)
+    results.push_back(as_real(computation.type, value_of(root, computation.type)));
+  return {builder, computation.type, std::move(results)};
+}
+
+}  // namespace odec::numerics

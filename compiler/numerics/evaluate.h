@@ -1,0 +1,42 @@
+// From symbolic expressions to staged values.
+#pragma once
+
+#include "compiler/numerics/vec.h"
+#include "compiler/symbolic/expr.h"
+
+namespace odec::numerics {
+
+using symbolic::Expr;
+using symbolic::ExprMap;
+using symbolic::ExprSet;
+
+struct Element {
+  const Vec* vector;
+  size_t index;
+};
+
+struct Computation {
+  std::vector<Expr> roots;
+  Type type;
+  ExprSet computed;  // the other nodes are literals, or are found by `locate`
+  ExprSet wide;      // computed in f64, whatever `type` is
+  // `wanted` is the type that the leaf will be converted to.
+  std::function<Element(Expr leaf, Type wanted)> locate;
+
+  bool is_leaf(Expr node) const { return !computed.contains(node); }
+  Type type_of(Expr node) const { return wide.contains(node) ? Type::f64 : type; }
+  // In operations, with a library function counted as many.
+  size_t cost() const;
+};
+
+// One node, over operands of any real type or Bool. A condition gives a Bool.
+Value evaluate_node(Op op, Type type, std::span<const Value> operands);
+Real as_real(Type type, Value value);
+
+// Straight-line code.
+Vec evaluate_straight(Builder& builder, const Computation& computation);
+
+// A loop for each kind of term that the expressions repeat. Every leaf must be in memory.
+void evaluate_rolled(const Computation& computation, const Array<Real>& results);
+
+}  // namespace odec::numerics

@@ -1,0 +1,161 @@
+// The graph is cut into small trees, at the nodes that several others use. Trees that have the same shape and
+// do not wait for one another become one loop, which finds its leaves and its literals in tables.
+#include <algorithm>
+#include <map>
+
+#include "compiler/numerics/evaluate.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::numerics {
+namespace {
+
+constexpr int largest_tree = 32;
+constexpr size_t shortest_loop = 3;
+
+struct Shape {
+  Op op;             // Op::constant for a literal, Op::symbol for an element of `array`
+  Type type;         // of the operation or the literal
+  size_t array = 0;  // an index into Roller::arrays_
+  std::vector<size_t> operands;
+
+  auto operator<=>(const Shape&) const = default;
+};
+
+struct Tree {
+  size_t shape = 0;
+  std::vector<double> leaves;  // in order: the value of a literal, or the index of an element
+  int level = 0;               // it needs only trees of lower levels
+  int size = 0;
+};
+
+class Roller {
+ public:
+  Roller(const Computation& computation, const Array<Real>& results)
+      : computation_(computation),
+        builder_(results.builder()),
+        narrow_(builder_, computation.type, 0),
+        wide_(builder_, Type::f64, 0) {
+    const ExprMap<int> uses = count_uses(computation.roots);
+    for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
+      if (computation.is_leaf(node)) continue;
+      Tree tree = grow(node);
+      if (uses.at(node) > 1 || tree.size > largest_tree) {
+        const Array<Real>& temporaries = computation.wide.contains(node) ? wide_ : narrow_;
+        tree = store(std::move(tree), temporaries, temporaries.grow());
+      }
+      trees_[node] = std::move(tree);
+    }
+    for (size_t i = 0; i < computation.roots.size(); ++i)
+      store(tree_of(computation.roots[i], computation.type), results, i);
+  }
+
+  void emit() const {
+    for (const auto& [key, members] : loops_) {
+      const auto& [level, shape, array] = key;
+      std::vector<std::vector<double>> columns(members.front().size());
+      for (const std::vector<double>& member : members)
+        for (size_t i = 0; i < member.size(); ++i) columns[i].push_back(member[i]);
+      const auto body = [&](Int member) {
+        auto column = columns.cbegin();
+        const Value value = evaluate(shapes_[shape], member, column);
+        arrays_[array].set(index(*column, member), as_real(arrays_[array].type(), value));
+      };
+      if (members.size() >= shortest_loop)
+        for_(builder_, members.size(), body);
+      else
+        for (size_t i = 0; i < members.size(); ++i) body(int32(builder_, i));
+    }
+  }
+
+ private:
+  size_t intern(const Shape& shape) {
+    const auto [found, is_new] = shape_numbers_.try_emplace(shape, shapes_.size());
+    if (is_new) shapes_.push_back(shape);
+    return found->second;
+  }
+
+  size_t number_of(const Array<Real>& array) {
+    const size_t number =
+        std::ranges::find(arrays_, array.storage(), &Array<Real>::storage) - arrays_.begin();
+    if (number == arrays_.size()) arrays_.push_back(array);
+    return number;
+  }
+
+  Tree element(const Array<Real>& array, size_t index, int level) {
+    return {intern({Op::symbol, array.type(), number_of(array)}), {static_cast<double>(index)}, level};
+  }
+
+  Tree tree_of(Expr node, Type wanted) {
+    if (node.constant()) return {intern({Op::constant, wanted}), {*node.constant()}};
+    if (!computation_.is_leaf(node)) return trees_.at(node);
+    const Element found = computation_.locate(node, wanted);
+    return element(found.vector->in_memory(), found.index, 0);
+  }
+
+  Tree grow(Expr node) {
+    Shape shape{node.op(), computation_.type_of(node)};
+    std::vector<Tree> operands;
+    for (const Expr operand : node.operands()) operands.push_back(tree_of(operand, shape.type));
+    if ((is_commutative(node.op()) || node.op() == Op::fma) && operands[1].shape < operands[0].shape)
+      std::swap(operands[0], operands[1]);
+    Tree tree{.size = 1};
+    for (const Tree& operand : operands) {
+      shape.operands.push_back(operand.shape);
+      tree.leaves.insert(tree.leaves.end(), operand.leaves.begin(), operand.leaves.end());
+      tree.level = std::max(tree.level, operand.level);
+      tree.size += operand.size;
+    }
+    tree.shape = intern(shape);
+    return tree;
+  }
+
+  // Schedules the tree, and returns the leaf that stands for it.
+  Tree store(Tree tree, const Array<Real>& array, size_t index) {
+    tree.leaves.push_back(static_cast<double>(index));
+    loops_[{tree.level, tree.shape, number_of(array)}].push_back(std::move(tree.leaves));
+    return element(array, index, tree.level + 1);
+  }
+
+  Int index(const std::vector<double>& column, Int member) const {
+    const double stride = column.size() > 1 ? column[1] - column[0] : 0;
+    if (std::ranges::adjacent_find(column, [&](double a, double b) { return b - a != stride; }) !=
+        column.end())
+      return Table<Int>(builder_, Type::i32, column)[member];
+    return member * static_cast<std::int64_t>(stride) + static_cast<std::int64_t>(column[0]);
+  }
+
+  Value evaluate(const Shape& shape, Int member,
+                 std::vector<std::vector<double>>::const_iterator& column) const {
+    if (shape.op == Op::symbol) return arrays_[shape.array][index(*column++, member)];
+    if (shape.op == Op::constant) {
+      const std::vector<double>& values = *column++;
+      const bool differs = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
+      return differs ? Table<Real>(builder_, shape.type, values)[member]
+                     : real(builder_, shape.type, values[0]);
+    }
+    std::vector<Value> operands;
+    operands.reserve(shape.operands.size());
+    for (const size_t operand : shape.operands)
+      operands.push_back(evaluate(shapes_[operand], member, column));
+    return evaluate_node(shape.op, shape.type, operands);
+  }
+
+  const Computation& computation_;
+  Builder& builder_;
+  Array<Real> narrow_;
+  Array<Real> wide_;
+  std::vector<Array<Real>> arrays_;
+  std::vector<Shape> shapes_;
+  std::map<Shape, size_t> shape_numbers_;
+  ExprMap<Tree> trees_;
+  // By level, shape and destination: each tree's leaves, and last the index that it is stored at.
+  std::map<std::tuple<int, size_t, size_t>, std::vector<std::vector<double>>> loops_;
+};
+
+}  // namespace
+
+void evaluate_rolled(const Computation& computation, const Array<Real>& results) {
+  Roller(computation, results).emit();
+}
+
+}  // namespace odec::numerics

@@ -1,0 +1,189 @@
+#include "compiler/numerics/formula.h"
+
+#include <algorithm>
+
+#include "compiler/numerics/size_rule.h"
+#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/simplify.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::numerics {
+namespace {
+
+ExprSet operations_on(std::span<const Expr> roots, const ExprSet& symbols) {
+  ExprSet nodes = dependents(roots, symbols);
+  std::erase_if(nodes, [](Expr node) { return node.op() == Op::symbol; });
+  return nodes;
+}
+
+Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type) {
+  std::vector<Expr> roots = simplify(outputs, dependents(outputs, variables), time);
+  ExprSet computed = operations_on(roots, variables);
+  return {std::move(roots), type, std::move(computed)};
+}
+
+bool is_cheap_in_f64(Op op) {
+  return (op < Op::exp && op != Op::power && op != Op::reciprocal) || op == Op::floor || op == Op::abs;
+}
+
+// The cheap operations whose varying operands are all in f64 already.
+ExprSet wide_nodes(const Computation& computation, const ExprSet& variables, ExprSet wide) {
+  const auto is_narrow = [&](Expr e) {
+    return !wide.contains(e) && (computation.computed.contains(e) || variables.contains(e));
+  };
+  for (const Expr node : post_order(computation.roots))
+    if (!computation.is_leaf(node) && is_cheap_in_f64(node.op()) &&
+        std::ranges::none_of(node.operands(), is_narrow))
+      wide.insert(node);
+  return wide;
+}
+
+bool should_roll(size_t cost, size_t longest_vector) {
+  return cost > (is_rolled(longest_vector) ? most_straight_operations_on_arrays : most_straight_operations);
+}
+
+}  // namespace
+
+size_t evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
+  ExprSet varying(variables.begin(), variables.end());
+  varying.insert(time);
+  return simplified(outputs, varying, time, Type::f64).cost();
+}
+
+Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs)
+    : builder_(builder),
+      time_(time),
+      inputs_(std::move(inputs)),
+      narrow_{Vec(Array<Real>(builder, real, 0))},
+      wide_{Vec(Array<Real>(builder, Type::f64, 0))} {}
+
+VecVar Environment::hold(std::span<const Expr> symbols, Type type) {
+  const VecVar variable(builder_, type, symbols.size());
+  const Vec& view = variables_.emplace_back(variable.elements());
+  for (size_t i = 0; i < symbols.size(); ++i) held_[symbols[i]] = {&view, i};
+  return variable;
+}
+
+Element Environment::locate(Expr leaf, Type wanted) {
+  if (const auto held = held_.find(leaf); held != held_.end()) return held->second;
+  Hoisted& hoisted = wanted == narrow_.type() ? narrow_ : wide_;
+  if (!hoisted.indices.contains(leaf)) {
+    hoisted.indices[leaf] = hoisted.values.in_memory().grow();
+    hoisted.expressions.push_back(leaf);
+  }
+  return {&hoisted.values, hoisted.indices.at(leaf)};
+}
+
+Real Environment::constant(Expr invariant, Type type) {
+  if (invariant.constant()) return real(builder_, type, *invariant.constant());
+  const Element element = locate(invariant, type);
+  return (*element.vector)[element.index];
+}
+
+Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
+  std::vector<Expr> roots(more.begin(), more.end());
+  for (const Hoisted* hoisted : {&narrow_, &wide_})
+    roots.insert(roots.end(), hoisted->expressions.begin(), hoisted->expressions.end());
+  roots = expand_whole_powers(roots);
+
+  ExprMap<size_t> places;
+  for (const Expr input : inputs_) places.emplace(input, places.size());
+  Vec source = inputs;
+  const Computation computation{.roots = roots,
+                                .type = Type::f64,
+                                .computed = operations_on(roots, {inputs_.begin(), inputs_.end()}),
+                                .locate = [&](Expr leaf, Type) { return Element{&source, places.at(leaf)}; }};
+  Vec values;
+  if (should_roll(computation.cost() + roots.size(), more.size())) {
+    source = Vec(inputs.in_memory());
+    values = Vec(Array<Real>(builder_, Type::f64, roots.size()));
+    evaluate_rolled(computation, values.in_memory());
+  } else {
+    values = evaluate_straight(builder_, computation);
+  }
+
+  // One by one unless there are very many: a computed index would put them all in memory.
+  size_t first = more.size();
+  for (const Hoisted* hoisted : {&narrow_, &wide_}) {
+    const auto keep = [&](Int i) {
+      hoisted->values.in_memory().set(i, to_real(hoisted->type(), values[i + first]));
+    };
+    if (hoisted->expressions.size() > most_straight_operations_on_arrays)
+      for_(builder_, hoisted->expressions.size(), keep);
+    else
+      for (size_t i = 0; i < hoisted->expressions.size(); ++i) keep(int32(builder_, i));
+    first += hoisted->expressions.size();
+  }
+  return values.slice(0, more.size());
+}
+
+Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signature signature)
+    : environment_(environment) {
+  Builder& builder = environment.builder();
+  std::vector<Type> types(signature.arguments.size(), environment.real_type());
+  signature.arguments.push_back({environment.time()});
+  types.push_back(Type::f64);
+
+  ExprSet variables, wide{environment.time()};
+  size_t longest = 0;
+  for (size_t argument = 0; argument < signature.arguments.size(); ++argument) {
+    const std::vector<Expr>& symbols = signature.arguments[argument];
+    for (size_t i = 0; i < symbols.size(); ++i) places_[symbols[i]] = {argument, i};
+    variables.insert(symbols.begin(), symbols.end());
+    longest = std::max(longest, symbols.size());
+  }
+  for (const auto& [symbol, element] : environment.held_) {
+    variables.insert(symbol);
+    if (element.vector->type() == Type::f64) wide.insert(symbol);
+  }
+  const Type type = signature.result == Type::none ? environment.real_type() : signature.result;
+  computation_ = simplified(outputs, variables, environment.time(), type);
+  computation_.wide = wide_nodes(computation_, variables, std::move(wide));
+
+  const size_t size = cost() + outputs.size();
+  const bool rolls = should_roll(size, longest);
+  if (!rolls && (signature.calls == 1 || size * signature.calls <= most_inlined_operations)) return;
+
+  types.push_back(type);
+  for (size_t i = 0; i < types.size(); ++i)
+    buffers_.emplace_back(builder, types[i],
+                          i < signature.arguments.size() ? signature.arguments[i].size() : outputs.size());
+  routine_.emplace(builder, types, [&](Routine::Arrays arrays) {
+    const std::vector<Vec> arguments(arrays.begin(), arrays.end());
+    if (rolls) return evaluate_rolled(bound_to(arguments), arrays.back());
+    const Vec results = evaluate_straight(builder, bound_to(arguments));
+    for (size_t i = 0; i < results.size(); ++i) arrays.back().set(i, results[i]);
+  });
+}
+
+Computation Formula::bound_to(const std::vector<Vec>& arguments) const {
+  Computation bound = computation_;
+  bound.locate = [this, &arguments](Expr leaf, Type wanted) {
+    const auto place = places_.find(leaf);
+    if (place == places_.end()) return environment_.locate(leaf, wanted);
+    return Element{&arguments[place->second.first], place->second.second};
+  };
+  return bound;
+}
+
+Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
+  Builder& builder = environment_.builder();
+  std::vector<Vec> all = arguments;
+  all.emplace_back(builder, Type::f64, std::vector{time});
+  if (!routine_) return evaluate_straight(builder, bound_to(all));
+
+  std::vector<Array<Real>> arrays = buffers_;
+  for (size_t i = 0; i < all.size(); ++i) {
+    if (is_rolled(all[i].size()))
+      arrays[i] = all[i].in_memory();
+    else
+      each(builder, all[i].size(), [&](Int j) { arrays[i].set(j, all[i][j]); });
+  }
+  const size_t size = computation_.roots.size();
+  if (is_rolled(size)) arrays.back() = Array<Real>(builder, computation_.type, size);
+  (*routine_)(arrays);
+  const Vec results(arrays.back());
+  return is_rolled(size) ? results : results.map([&](Int i) { return results[i]; });
+}
+
+}  // namespace odec::numerics

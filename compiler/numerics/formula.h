@@ -1,0 +1,81 @@
+// Symbolic expressions as functions that a kernel can call, with the work that depends only on a run's inputs
+// done once, when the run is loaded.
+#pragma once
+
+#include <deque>
+
+#include "compiler/numerics/evaluate.h"
+
+namespace odec::numerics {
+
+// What symbols stand for, other than a formula's own arguments. It is made at the top of the kernel.
+class Environment {
+ public:
+  // `inputs` keep their values for a whole run.
+  Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs);
+
+  Builder& builder() const { return builder_; }
+  Type real_type() const { return narrow_.type(); }
+  Expr time() const { return time_; }
+  Real number(double value) const { return real(builder_, real_type(), value); }
+  Real wide_number(double value) const { return real(builder_, Type::f64, value); }
+
+  // A variable for symbols that change only between steps. Call it before any formula uses them.
+  VecVar hold(std::span<const Expr> symbols, Type type);
+
+  // The value of an expression of the inputs.
+  Real constant(Expr invariant, Type type);
+
+  // Computes, in double precision, all that formulas and `constant` have asked for, so it must be recorded
+  // after them. Returns the values of `more`, which are expressions of the inputs too.
+  Vec load(const Vec& inputs, std::span<const Expr> more);
+
+ private:
+  friend class Formula;
+  Element locate(Expr leaf, Type wanted);
+
+  struct Hoisted {
+    Vec values;
+    std::vector<Expr> expressions;
+    ExprMap<size_t> indices;
+    Type type() const { return values.type(); }
+  };
+
+  Builder& builder_;
+  Expr time_;
+  std::vector<Expr> inputs_;
+  Hoisted narrow_;
+  Hoisted wide_;
+  std::deque<Vec> variables_;
+  ExprMap<Element> held_;
+};
+
+// Expressions of time and of vectors of symbols. In an f32 formula, arithmetic on time alone is still in f64.
+// A formula is made at the top of the kernel, and may then be called anywhere.
+class Formula {
+ public:
+  struct Signature {
+    std::vector<std::vector<Expr>> arguments;  // of the environment's real type
+    int calls = 1;                             // in how many places it will be called
+    Type result = Type::none;                  // if not the environment's
+  };
+  Formula(Environment& environment, std::span<const Expr> outputs, Signature signature);
+
+  Vec operator()(Real time, const std::vector<Vec>& arguments) const;
+  Vec operator()(Real time, const Vec& argument) const { return (*this)(time, std::vector{argument}); }
+  size_t cost() const { return computation_.cost(); }
+
+ private:
+  Computation bound_to(const std::vector<Vec>& arguments) const;
+
+  Environment& environment_;
+  Computation computation_;
+  ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument
+  std::optional<Routine> routine_;
+  std::vector<Array<Real>> buffers_;  // for the routine's arguments and its result, where these are short
+};
+
+// The cost of evaluating expressions in which only `variables` change.
+size_t evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time);
+
+}  // namespace odec::numerics

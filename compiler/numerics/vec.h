@@ -1,0 +1,84 @@
+// Staged vectors of reals. Code written with them is unrolled or rolled by their length alone.
+#pragma once
+
+#include "compiler/kernel/control.h"
+
+namespace odec::numerics {
+
+using namespace kernel;
+
+// The spacing of the numbers just above 1.
+inline double epsilon(Type type) { return type == Type::f32 ? 0x1p-23 : 0x1p-52; }
+
+class Vec {
+ public:
+  Vec() = default;  // null
+  Vec(Builder& builder, Type type, std::vector<Real> elements);
+  // A view, which changes with the array.
+  explicit Vec(Array<Real> array) : builder_(&array.builder()), type_(array.type()), array_(array) {}
+
+  Builder& builder() const { return *builder_; }
+  Type type() const { return type_; }
+  size_t size() const { return array_ ? array_->size() : elements_.size(); }
+
+  // The index is a constant, unless it comes from `each` or the vector is in memory.
+  Real operator[](Int index) const;
+  Real operator[](size_t index) const { return (*this)[int32(*builder_, index)]; }
+
+  // The array behind the vector; a new one if it has none.
+  Array<Real> in_memory() const;
+  // Another vector of this length and type.
+  Vec map(const std::function<Real(Int)>& element) const;
+  Vec only(std::span<const size_t> indices) const;
+  Vec slice(size_t first, size_t count) const;
+
+ private:
+  Builder* builder_ = nullptr;
+  Type type_ = Type::none;
+  std::vector<Real> elements_;
+  std::optional<Array<Real>> array_;
+};
+
+bool is_rolled(size_t size);
+
+// Visits the indices from 0 to `size`, in a loop or one by one.
+void each(Builder& builder, size_t size, const std::function<void(Int)>& visit);
+Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element);
+
+template <class T, class Combine>
+T reduce(size_t size, T initial, const Combine& combine) {
+  if (is_rolled(size)) {
+    Var<T> total(initial);
+    each(initial.builder(), size, [&](Int i) { total = combine(total.get(), i); });
+    return total;
+  }
+  each(initial.builder(), size, [&](Int i) { initial = combine(initial, i); });
+  return initial;
+}
+
+Bool all_of(const Vec& vector, const std::function<Bool(Int)>& holds);
+Bool is_finite(const Vec& vector);
+Real largest_magnitude(const Vec& vector);
+
+// scale * the sum of weights[i]*terms[i], plus `base` if there is one. Missing weights are zeros, and zeros
+// emit nothing.
+Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::span<const Vec> terms);
+
+// A vector variable. It starts undefined.
+class VecVar {
+ public:
+  VecVar(Builder& builder, Type type, size_t size) : array_(builder, type, size) {}
+  explicit VecVar(const Vec& initial) : VecVar(initial.builder(), initial.type(), initial.size()) {
+    set(initial);
+  }
+
+  // A long vector is not copied, so its value holds only until the next `set`.
+  Vec get() const;
+  void set(const Vec& value) const;
+  const Array<Real>& elements() const { return array_; }
+
+ private:
+  Array<Real> array_;
+};
+
+}  // namespace odec::numerics
