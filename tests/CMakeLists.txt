@@ -7,7 +7,8 @@ list(FILTER link_options EXCLUDE REGEX "^-static-lib")
 set_directory_properties(PROPERTIES LINK_OPTIONS "${link_options}")
 
 # Tests are not optimised: they spend their time in the libraries and in generated code.
-add_library(odec_test_support STATIC support/scratch.cpp)
+add_library(odec_test_support STATIC support/golden.cpp support/scratch.cpp)
+set_source_files_properties(support/golden.cpp PROPERTIES COMPILE_DEFINITIONS ODEC_TESTS_FOLDER="${CMAKE_CURRENT_SOURCE_DIR}")
 target_compile_options(odec_test_support PUBLIC -O0)
 target_link_libraries(odec_test_support PUBLIC odec_support GTest::gmock_main)
 
@@ -21,4 +22,6 @@ function(odec_test folder)
 endfunction()
 
 odec_test(support)
+odec_test(syntax odec_syntax)
 odec_test(model odec_model)
+odec_test(import odec_import)

@@ -8,6 +8,7 @@
 namespace odec::importers::xml {
 namespace {
 
+constexpr size_t max_elements = 1'000'000;
 constexpr size_t max_depth = 1000;
 
 class Reader {
@@ -56,6 +57,8 @@ class Reader {
   void open(std::string_view name, const char** attributes) {
     if (open_.size() > max_depth)
       stop(fmt::format("this is nested deeper than the limit of {} elements", max_depth));
+    if (++elements_ > max_elements)
+      stop(fmt::format("this file has more than the limit of {} elements", max_elements));
     open_.back().text += ' ';
     open_.push_back({.name = std::string(name.substr(name.find(':') + 1)), .span = here()});
     for (; *attributes; attributes += 2) open_.back().attributes[attributes[0]] = attributes[1];
@@ -71,6 +74,7 @@ class Reader {
   size_t offset_;
   std::unique_ptr<XML_ParserStruct, decltype(&XML_ParserFree)> parser_;
   std::vector<Element> open_{1};
+  size_t elements_ = 0;
   std::optional<Diagnostic> refusal_;
 };
 

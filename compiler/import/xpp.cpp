@@ -45,6 +45,10 @@ constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
     {"gr", "groups"},
     {"#include", "included files"}};
 
+const std::string shift_array = "shift.names";
+
+Expression position_of(const Expression& name) { return make_name(name.span, name.name + ".position"); }
+
 // NAME=VALUE, or a bare name.
 struct Setting {
   Span name;
@@ -100,7 +104,7 @@ class Importer {
     file_.source = source;
     for (const Span& line : xpp::read_lines(source)) diagnostics_.attempt([&] { read_line(line); });
     diagnostics_.throw_if_any();
-    for (const Expression& base : shifted_) diagnostics_.attempt([&] { add_neighbours(base); });
+    if (!shifted_.empty()) add_shift_array();
     declare_states();
     for (size_t i = 0; i < flags_.size(); ++i) add_event(std::move(flags_[i]), i + 1);
     for (const Expression& angle : folded_) add_folding(angle);
@@ -246,9 +250,8 @@ class Importer {
     if (e.name == "mod" && operands.size() == 2)
       return make_binary(Operator::modulo, std::move(operands[0]), std::move(operands[1]));
     if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name) {
-      if (std::ranges::count(shifted_, operands[0].name, &Expression::name) == 0)
-        shifted_.push_back(operands[0]);
-      return make_node(Kind::index, e.span, {count(operands[1])}, operands[0].name + ".shifted");
+      shifted_.emplace(operands[0].name, operands[0].span);
+      return make_node(Kind::index, e.span, {position_of(operands[0]) + count(operands[1])}, shift_array);
     }
     if (e.name != "sum" || operands.size() != 3) return e;
     const Expression index = make_node(Kind::binding, e.span, {count(operands[0]), count(operands[1])}, "i'");
@@ -262,20 +265,20 @@ class Importer {
     return call(e.span, "trunc", {e});
   }
 
-  // shift(x, k) is the k-th name of its kind after x.
-  void add_neighbours(const Expression& base) {
-    const auto is_base = [&](const Statement& s) { return s.target.name == base.name; };
-    const auto found = std::ranges::find_if(file_.statements, is_base);
-    if (found == file_.statements.end()) fail(base.span, fmt::format("`{}` is not defined", base.name));
+  // shift(x, k) is the k-th name after x, in an array of the states, then the fixed variables, then the
+  // parameters.
+  void add_shift_array() {
     std::vector<Expression> names;
-    for (const Statement& statement : file_.statements)
-      if (statement.role == found->role && statement.target.kind == Kind::name)
-        names.push_back(statement.target);
-    double offset = names.begin() - std::ranges::find(names, base.name, &Expression::name);
-    for (const Expression& name : names)
-      add(Role::definition,
-          make_node(Kind::index, base.span, {make_number(base.span, offset++)}, base.name + ".shifted"),
-          name);
+    for (const Role role : {Role::rate, Role::definition, Role::parameter})
+      for (const Statement& statement : file_.statements)
+        if (statement.role == role) names.push_back(statement.target);
+    for (size_t i = 0; i < names.size(); ++i) {
+      const Span& span = names[i].span;
+      add(Role::definition, make_node(Kind::index, span, {make_number(span, i)}, shift_array), names[i]);
+      if (shifted_.erase(names[i].name) > 0) add(Role::constant, position_of(names[i]), make_number(span, i));
+    }
+    for (const auto& [name, span] : shifted_)
+      diagnostics_.add({span, fmt::format("`{}` is not defined", name)});
   }
 
   void declare_states() {
@@ -352,7 +355,7 @@ class Importer {
   std::map<std::string, Statement> initial_values_;
   std::vector<Statement> auxiliaries_;
   std::vector<syntax::Event> flags_;
-  std::vector<Expression> shifted_;
+  std::map<std::string, Span> shifted_;
   std::vector<Expression> folded_;
   double fold_period_ = 2 * std::numbers::pi;
   std::set<std::string> states_;

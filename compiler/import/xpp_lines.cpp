@@ -144,7 +144,8 @@ class Expander {
 bool is_only_ours(std::string_view line) {
   static const std::set<std::string_view> words{"state", "unknown", "const",   "fn",    "use",  "when",
                                                 "every", "at",      "summary", "input", "noise"};
-  return words.contains(command_of(line));
+  // Lines of prose may start with these words too.
+  return words.contains(command_of(line)) && line.find_first_of("={") != npos;
 }
 
 bool is_only_xpp(std::string_view line) {
@@ -152,8 +153,8 @@ bool is_only_xpp(std::string_view line) {
                                                 "parameters", "i",      "init", "initial", "n",
                                                 "num",        "number", "aux",  "global",  "wiener"};
   const std::string_view left = trimmed(line.substr(0, line.find('=')));
-  return words.contains(command_of(line)) || line == "d" || line == "done" || line.starts_with('!') ||
-         left.ends_with("/dt") || left.ends_with("(0)") || left.ends_with("(t+1)");
+  return (words.contains(command_of(line)) && left != line) || line == "d" || line == "done" ||
+         line.starts_with('!') || left.ends_with("/dt") || left.ends_with("(0)") || left.ends_with("(t+1)");
 }
 
 }  // namespace

@@ -36,11 +36,12 @@ class Names::Checker {
   void check(const syntax::Statement& statement) const {
     Checker inner = *this;
     inner.enter(statement.loop);
-    if (statement.target.kind == Kind::index) {
-      inner.enter(statement.target.operands);
-      if (statement.role >= syntax::Role::rate) inner.check_value_name(statement.target);
-    } else if (statement.role >= syntax::Role::rate) {
+    if (statement.role == syntax::Role::constraint) {
       inner.check(statement.target);
+    } else {
+      inner.enter(statement.target.operands);
+      inner.check_value_name(statement.target,
+                             fmt::format("declare it with `state {} = …`", statement.target.name));
     }
     inner.check(statement.value);
   }
@@ -101,14 +102,14 @@ class Names::Checker {
     return fmt::format("did you mean `{}`?", found == spellings.end() ? *nearest : found->second);
   }
 
-  void check_value_name(const Expression& e) {
+  void check_value_name(const Expression& e, const std::string& last_resort = "") {
     if (is_value(e)) return;
     std::vector<std::string> candidates(locals_.begin(), locals_.end());
     for (const Variable& variable : names_.variables_) candidates.push_back(variable.name);
     candidates.insert(candidates.end(), {"t", "pi"});
     std::string help = translate(e.name, candidates);
     if (help.empty() && is_function(e)) help = fmt::format("to call the function, write `{}(…)`", e.name);
-    report_({e.span, fmt::format("`{}` is not defined", e.name), help});
+    report_({e.span, fmt::format("`{}` is not defined", e.name), help.empty() ? last_resort : help});
   }
 
   void check_call(const Expression& e) {

@@ -82,7 +82,8 @@ class Printer {
     for (const State& s : model_.states)
       line("{} {} = {}", s.is_unknown ? "unknown" : "state", spell(s.name), formula(s.initial));
     end_section();
-    for (const NamedExpr& definition : model_.definitions) print_definition(definition);
+    for (const NamedExpr& definition : model_.definitions)
+      if (!is_alias(definition)) print_definition(definition);
     end_section();
     for (const State& state : model_.states)
       if (state.rate) line("{}' = {}", spell(state.name), formula(state.rate));
@@ -90,6 +91,9 @@ class Printer {
     end_section();
     for (const Event& event : model_.events) print_event(event);
     for (const Summary& summary : model_.summaries) print_summary(summary);
+    end_section();
+    for (const NamedExpr& definition : model_.definitions)
+      if (is_alias(definition)) line("{} = {}", spell(definition.name), formula(definition.value));
     end_section();
     print_schedule();
     if (output_.ends_with("\n\n")) output_.pop_back();
@@ -106,12 +110,14 @@ class Printer {
     if (!output_.empty() && !output_.ends_with("\n\n")) output_ += '\n';
   }
 
+  // Of several names for one thing, the first stands for it. Imported models have many others.
+  bool is_alias(const NamedExpr& definition) {
+    return !definition.value.constant() && formula(definition.value) != spell(definition.name);
+  }
+
   void print_definition(const NamedExpr& definition) {
-    const std::string name = spell(definition.name);
-    // Of several names for one formula, the first stands for it.
-    if (formula(definition.value) != name) return line("{} = {}", name, formula(definition.value));
     for (const Expr operand : definition.value.operands()) formula(operand);
-    line("{} = {}", name, compose(definition.value).text);
+    line("{} = {}", spell(definition.name), compose(definition.value).text);
   }
 
   void print_event(const Event& event) {

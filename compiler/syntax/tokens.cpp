@@ -10,6 +10,7 @@ namespace {
 
 using T = grammar::OdeLexer;
 
+constexpr size_t max_statements = 250'000;
 constexpr size_t max_statement_tokens = 500'000;
 
 bool is_among(size_t type, std::initializer_list<size_t> types) {
@@ -30,6 +31,8 @@ bool wants_more(size_t type) {
        T::GREATER, T::GREATER_EQUAL, T::EQUAL,  T::NOT_EQUAL, T::AND,    T::OR,    T::NOT,  T::IF,
        T::THEN,    T::ELSE,          T::ASSIGN, T::DOTS,      T::COMMA,  T::COLON});
 }
+
+bool is_reserved(size_t type) { return is_among(type, {T::IF, T::THEN, T::ELSE, T::AND, T::OR, T::NOT}); }
 
 bool ends_value(size_t type) {
   return is_among(type, {T::NAME, T::QUOTED_NAME, T::NUMBER, T::PRIME, T::CLOSE_PAREN, T::CLOSE_BRACKET});
@@ -93,14 +96,21 @@ std::string advise(const SourcePtr& source, std::span<const Token> tokens, const
   if ((at == 0 && wants_more(found) && found != T::ASSIGN) ||
       (found == T::EOF && is_among(tokens[0].type, {T::PLUS, T::MINUS})))
     return "to continue a line, end it with the operator";
-  if (mismatch.expected.contains(size_t{T::NAME}) && is_among(found, {T::THEN, T::ELSE, T::AND, T::OR}))
-    return "as a name, this word goes in backticks";
+  const auto expects = [&](size_t type) { return mismatch.expected.contains(type); };
+  if ((is_reserved(previous) && found == T::ASSIGN) ||
+      (is_reserved(found) && expects(T::NAME) && !expects(T::NUMBER)))
+    return "as a name, a word of conditions goes in backticks";
   if (is_among(found, {T::IF, T::NOT}) && wants_more(previous)) return "put brackets around this part";
-  if (found == T::ASSIGN && !wants_more(previous))
-    return mismatch.expected.contains(T::EOF) ? "is the line before unfinished, or a `;` missing?"
-                                              : "to compare, write `==`";
+  if (tokens[0].type == T::SUMMARY && expects(T::ASSIGN))
+    return "a summary needs a name, as in `summary m = mean(x)`";
   if (found == T::NUMBER && previous == T::COMMA) return "decimals are written with a point";
-  if (ends_value(previous) && is_among(found, {T::NAME, T::QUOTED_NAME, T::NUMBER, T::OPEN_PAREN}))
+  if (!ends_value(previous) || expects(T::IN) || expects(T::OPEN_PAREN)) return "";
+  if (found == T::ASSIGN)
+    return expects(T::EOF) ? "is the line before unfinished, or a `;` missing?" : "to compare, write `==`";
+  if (found == T::NAME && at + 1 < tokens.size() && tokens[at + 1].type == T::ASSIGN)
+    return "is a `,` or `;` missing before it?";
+  if (is_among(found, {T::NAME, T::QUOTED_NAME, T::NUMBER, T::OPEN_PAREN}) && !expects(T::THEN) &&
+      !expects(T::ELSE))
     return "is an operator such as `*` missing before it?";
   return "";
 }
@@ -122,6 +132,9 @@ std::vector<std::vector<Token>> split_statements(const SourcePtr& source) {
       if (goes_on) continue;
       token.type = T::SEMICOLON;
     }
+    if (statements.size() > max_statements && token.type != T::SEMICOLON)
+      fail(span_of(source, token),
+           fmt::format("this file has more than the limit of {} statements", max_statements));
     if (is_opener(token.type)) open.push_back(token.type);
     if (is_closer(token.type) && !open.empty()) open.pop_back();
 

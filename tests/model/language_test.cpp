@@ -223,6 +223,7 @@ TEST(Language, RefusesWhatIsPastItsLimits) {
       {"a = " + repeated("not ", 10'000) + "2", "more than 400 levels"},
       {"a = t" + repeated("'", 10'000), "more than 400 levels"},
       {"a = 1" + repeated("+1", 250'000), "limit of 500000 tokens"},
+      {repeated("a;", 250'001), "limit of 250000 statements"},
       {std::string((16 << 20) + 1, ' '), "limit of 16 MiB"},
       {std::string("a\0b", 3), "not a text file"},
       {std::string("\xff\xfe\x00\xd8\x41\x00", 6), "starts like UTF-16"},
@@ -244,9 +245,8 @@ state v = -65
 unknown z = k[1]
 
 drive = -(v + 40)^2/(k[1] - (I - 1))
-same = drive
 
-v' = if not (v > 1 or 0) then drive else W
+v' = if not v > 1 then drive else W
 0 = 2^-z - (-2)^z
 
 when initially spike: v >= 30 { v = 0; stop }
@@ -254,9 +254,10 @@ at 1, k[1] {}
 every dose: 2 from 1 { v = v % 2 }
 summary n = count(spike)
 summary `a[1]` = apd(v, 0.9)
+
+same = drive
 )";
-  const std::string printed = print_model(load(text));
-  EXPECT_EQ(printed, std::string(text).replace(text.find("(v > 1 or 0)"), 12, "v > 1"));
+  EXPECT_EQ(print_model(load(text)), text);
 }
 
 }  // namespace
