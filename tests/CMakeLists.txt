@@ -21,6 +21,14 @@ function(odec_test folder)
   gtest_discover_tests(${folder}_test DISCOVERY_MODE PRE_TEST NO_PRETTY_VALUES)
 endfunction()
 
+# For tests that solve models through the runtime library; see support/solving.h.
+add_library(odec_test_solving STATIC support/solving.cpp)
+target_compile_definitions(odec_test_solving PUBLIC ODEC_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(odec_test_solving PUBLIC odec_test_support odec_runtime PRIVATE odec_cli odec_device)
+if(TARGET odec)
+  add_dependencies(odec_test_solving odec)
+endif()
+
 odec_test(support)
 odec_test(syntax odec_syntax)
 odec_test(model odec_model)

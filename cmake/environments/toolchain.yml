@@ -15,7 +15,7 @@ dependencies:
   - cli11=2
   - nlohmann_json=3
   - sleef=3
-  - libzip=1
+  - miniz=3
   - xxhash=0.8
   - cuda-nvvm-tools=13.0
   - cuda-nvcc-tools=13.0

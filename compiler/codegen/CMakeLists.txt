@@ -13,7 +13,7 @@ if(ZSTD_STATIC_LIBRARY)
   set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_libraries}")
 endif()
 
-llvm_map_components_to_libnames(llvm_libraries nvptx x86 passes linker bitreader lto dtlto option debuginfodwarf)
+llvm_map_components_to_libnames(llvm_libraries NVPTX X86 passes linker bitreader lto dtlto option debuginfodwarf)
 odec_library(codegen USES odec_kernel PRIVATE ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${llvm_libraries})
 target_include_directories(odec_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 

@@ -130,7 +130,8 @@ Instruction* Builder::add(Instruction instruction) {
       if (const auto found = scope.values.find(key); found != scope.values.end()) return found->second;
   }
 
-  Instruction* const added = &kernel_.instructions.emplace_back(std::move(instruction));
+  Instruction* const added =
+      kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
   if (!added->is_anywhere()) scopes_.back().region->push_back(added);
   if (is_shared) (added->is_anywhere() ? anywhere_ : scopes_.back().values).emplace(std::move(key), added);
   return added;

@@ -3,7 +3,7 @@
 #pragma once
 
 #include <cstdint>
-#include <deque>
+#include <memory>
 #include <string>
 #include <vector>
 
@@ -89,7 +89,7 @@ struct Kernel {
   std::string name;
   size_t argument_bytes = 0;
   Region body;
-  std::deque<Instruction> instructions;  // owns them; moving a kernel keeps their addresses
+  std::vector<std::unique_ptr<Instruction>> instructions;  // owns them, so a kernel can only be moved
 };
 
 // Visits every instruction of a region and of those within it, in program order.

@@ -1,0 +1,41 @@
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <unordered_map>
+#include <vector>
+
+#include "runtime/abi/manifest.h"
+
+namespace odec {
+
+// Finds a model's settable values by the names that users type: `k`, `x(0)`, `w[1, 2]`, or `w` for all
+// elements.
+class SettableNames {
+ public:
+  // Indices into the manifest's `settable`.
+  using Match = std::vector<int>;
+
+  explicit SettableNames(const abi::Manifest& manifest);
+
+  // Empty if there is no such name.
+  Match find(std::string_view typed) const;
+  // A heading may also differ in case, if only one name then fits.
+  Match find_heading(std::string_view heading) const;
+  // Throws UserError, which starts with `context` and says what may have been meant.
+  [[noreturn]] void refuse(std::string_view context, std::string_view typed) const;
+  Match require(std::string_view context, std::string_view typed) const;
+
+  const abi::Settable& operator[](int index) const { return manifest_.settable[index]; }
+  // What results call it: "k", "x[3](0)", or "x(0)" for a whole array.
+  std::string label(const Match& match) const;
+
+ private:
+  Match lookup(const std::string& name, bool initial_value) const;
+
+  const abi::Manifest& manifest_;
+  std::unordered_map<std::string, Match> by_name_;
+  std::unordered_multimap<std::string, std::string> by_lower_case_;
+};
+
+}  // namespace odec

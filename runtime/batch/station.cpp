@@ -1,0 +1,120 @@
+#include "runtime/batch/station.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <charconv>
+#include <numeric>
+
+#include "compiler/support/embedded.h"
+#include "runtime/abi/batch.h"
+
+namespace odec {
+
+std::span<const EmbeddedFile> batch_code_files();
+
+namespace {
+
+// Opening a GPU takes a third of a second, and a smaller batch would leave most of it idle.
+constexpr std::int64_t runs_worth_a_gpu = 16384;
+
+}  // namespace
+
+Kernel Station::program_kernel(const Program& program, const std::shared_ptr<void>& module,
+                               std::string_view name) const {
+  KernelShape shape{.persistent = true};
+  if (device_->gpu) {
+    shape.block_size = static_cast<int>(block_size_.value_or(program.manifest.gpu->block_size));
+    shape.workspace_bytes = program.manifest.gpu->workspace_bytes;
+  } else {
+    shape.lanes = program.manifest.cpu->lanes;
+    shape.workspace_bytes = program.manifest.cpu->workspace_bytes;
+  }
+  return device_->kernel(module, name, shape);
+}
+
+void Station::load(const Program& program, std::function<Program()> get_fallback,
+                   std::optional<std::int64_t> block_size) {
+  block_size_ = block_size;
+  const std::shared_ptr<void> module = device_->load(program.code);
+  solve_ = program_kernel(program, module, abi::solve_kernel);
+  schedule_ =
+      program.manifest.per_run_schedule() ? program_kernel(program, module, abi::schedule_kernel) : Kernel();
+  get_fallback_ = std::move(get_fallback);
+  fallback_.reset();
+}
+
+void Station::load_batch_module(std::string_view module, std::initializer_list<std::string_view> kernels) {
+  if (batch_kernels_.contains(*kernels.begin())) return;
+  const std::string file = fmt::format("{}.{}", module, device_->gpu ? "ptx" : device_->architecture);
+  const auto loaded =
+      device_->load(std::string(std::ranges::find(batch_code_files(), file, &EmbeddedFile::name)->content));
+  std::map<std::string_view, Kernel> found;
+  for (const std::string_view name : kernels)
+    found[name] = device_->kernel(loaded, name, {.lanes = device_->gpu ? 32 : abi::batch_cpu_lanes});
+  batch_kernels_.merge(found);
+}
+
+void Station::prepare(const Job& job, int workers) {
+  const Options& options = job.options;
+  if (!job.batch.varied.empty())
+    load_batch_module("sweep", {"odec_linspace", "odec_geomspace", "odec_lookup"});
+  if (!options.sample.empty()) load_batch_module("sample", {"odec_sample"});
+  if (!options.reduce.empty() || options.keep_best)
+    load_batch_module(
+        "reduce", {"odec_tally_f32", "odec_tally_f64", "odec_select_f32", "odec_select_f64", "odec_gather"});
+  if (std::exchange(borrowed_stream_, options.stream) != options.stream) streams_.clear();
+  while (std::ssize(streams_) < workers) streams_.push_back(device_->make_stream(options.stream));
+  for (const auto& stream : streams_) stream->reset_clock();
+}
+
+const Kernel& Station::fallback() {
+  const std::lock_guard lock(fallback_mutex_);
+  if (!fallback_) {
+    const auto start = Clock::now();
+    const Program program = get_fallback_();
+    fallback_ = program_kernel(program, device_->load(program.code), abi::solve_kernel);
+    fallback_ms_ += milliseconds(Clock::now() - start);
+  }
+  return *fallback_;
+}
+
+double Station::kernel_ms() const {
+  double longest = 0;
+  for (const auto& first : streams_)
+    for (const auto& last : streams_) longest = std::max(longest, last->milliseconds_since(*first));
+  return longest;
+}
+
+std::vector<int> choose_gpus(const Options& options, const Batch& batch, const ProgramSource& source) {
+  const std::string_view wanted = options.device;
+  int number = -1;
+  if (wanted.starts_with("gpu:") &&
+      std::from_chars(wanted.begin() + 4, wanted.end(), number).ptr != wanted.end())
+    number = -1;
+  if (number < 0 && wanted != "auto" && wanted != "cpu" && wanted != "gpu" && wanted != "all")
+    throw UserError(fmt::format("--device takes auto, cpu, gpu, gpu:N or all, not `{}`", wanted));
+  if (batch.gpu) {
+    if (wanted != "auto" && wanted != "gpu" && number != *batch.gpu)
+      throw UserError(
+          fmt::format("the table is on gpu:{}, so the solve cannot run on `{}`", *batch.gpu, wanted));
+    return {*batch.gpu};
+  }
+  const bool may_use_cpu = !source.is_folder() || source.description().cpu,
+             may_use_gpu = !source.is_folder() || source.description().gpu;
+  const bool optional = wanted == "auto" && may_use_cpu;
+  if (wanted == "cpu" || (optional && (!may_use_gpu || batch.runs < runs_worth_a_gpu))) return {};
+
+  const GpuCensus census = count_gpus();
+  if (census.count == 0 && optional) return {};
+  if (census.count == 0)
+    throw UserError(fmt::format("there is no GPU to use: {}; try --device cpu", census.why_none));
+  if (number >= census.count)
+    throw UserError(fmt::format("there is no gpu:{}; the last one is gpu:{}", number, census.count - 1));
+  if (wanted != "all") return {number >= 0 ? number : options.team.rank_on_host % census.count};
+  std::vector<int> all(census.count);
+  std::iota(all.begin(), all.end(), 0);
+  return all;
+}
+
+}  // namespace odec

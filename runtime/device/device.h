@@ -1,0 +1,135 @@
+// The one interface to what runs kernels: the CPU's threads or a GPU.
+#pragma once
+
+#include <chrono>
+#include <cstddef>
+#include <cstdint>
+#include <memory>
+#include <optional>
+#include <stdexcept>
+#include <string>
+#include <string_view>
+
+#include "runtime/abi/kernel.h"
+
+namespace odec {
+
+using Clock = std::chrono::steady_clock;
+
+inline double milliseconds(Clock::duration span) {
+  return std::chrono::duration<double, std::milli>(span).count();
+}
+
+constexpr std::int64_t divide_up(std::int64_t value, std::int64_t by) { return (value + by - 1) / by; }
+constexpr std::int64_t round_up(std::int64_t value, std::int64_t to) { return divide_up(value, to) * to; }
+
+// Aligned to 256 bytes. It returns to its pool with the last reference, which may outlive the device.
+using Block = std::shared_ptr<std::byte>;
+
+inline abi::Address address_of(const void* pointer) { return reinterpret_cast<abi::Address>(pointer); }
+
+class OutOfMemory : public std::runtime_error {
+ public:
+  using std::runtime_error::runtime_error;
+};
+
+struct KernelShape {
+  int lanes = 32;
+  int block_size = 256;  // on a GPU
+  std::int64_t workspace_bytes = 0;
+  // Its groups take runs from a queue, and it may run for long. Otherwise group g takes the items from
+  // g*grab.
+  bool persistent = false;
+};
+
+struct Kernel : KernelShape {
+  void* entry = nullptr;
+  std::int64_t resident_groups = 0;  // how many the device runs at once
+  std::shared_ptr<void> module;
+};
+
+// Rows of bytes, between any two kinds of memory.
+struct Copy {
+  void* to;
+  const void* from;
+  std::int64_t bytes;
+  std::int64_t rows = 1;
+  std::int64_t to_pitch = 0;
+  std::int64_t from_pitch = 0;
+};
+
+// Does work in order, while the caller goes on. One thread at a time may use it.
+class Stream {
+ public:
+  virtual ~Stream() = default;
+
+  virtual void copy(const Copy& copy) = 0;
+  virtual void zero(void* memory, std::int64_t bytes) = 0;
+
+  // The caller sets `launch.runs`. The workspace stays within `workspace_limit`, if one group can.
+  template <class Arguments>
+  void launch(const Kernel& kernel, Arguments arguments, std::int64_t workspace_limit = 0) {
+    if (arguments.launch.runs > 0) launch_bytes(kernel, arguments.launch, sizeof arguments, workspace_limit);
+  }
+
+  // Whether all work was done in time.
+  virtual bool wait(Clock::duration patience) = 0;
+
+  // The queue of the latest persistent kernel, while it runs or afterwards.
+  virtual abi::Queue queue() = 0;
+  // Ends that kernel early, and returns once the stream is idle.
+  virtual void cancel() noexcept = 0;
+
+  // Forgets the launches so far.
+  virtual void reset_clock() = 0;
+  // From the first launch on another stream of this device to the end of the last kernel on this one, both
+  // idle. It is 0 if either has launched nothing.
+  virtual double milliseconds_since(const Stream& first) const = 0;
+
+ private:
+  virtual void launch_bytes(const Kernel& kernel, abi::Launch& arguments, std::size_t size,
+                            std::int64_t workspace_limit) = 0;
+};
+
+struct MemoryState {
+  std::int64_t available = 0;
+  std::int64_t total = 0;
+};
+
+class Device {
+ public:
+  virtual ~Device() = default;
+
+  std::string name;
+  std::optional<int> gpu;    // its number; without one, the device's memory is the host's
+  std::string architecture;  // the newest that odec knows and the device has
+  std::int64_t width = 0;    // about how many runs keep it busy
+
+  virtual MemoryState memory() const = 0;
+  // Both throw OutOfMemory.
+  virtual Block allocate(std::int64_t bytes) = 0;
+  virtual Block allocate_on_host(std::int64_t bytes) = 0;
+
+  // `code` is PTX or a shared library. It stays loaded for as long as one of its kernels exists.
+  virtual std::shared_ptr<void> load(const std::string& code) = 0;
+  virtual Kernel kernel(const std::shared_ptr<void>& module, std::string_view name,
+                        const KernelShape& shape) = 0;
+
+  // A GPU can work on a CUDA stream of the caller's.
+  virtual std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> borrowed) = 0;
+};
+
+// How many threads this process may run at once.
+int available_threads();
+// Takes the limit of the process's control group into account.
+MemoryState host_memory();
+std::unique_ptr<Device> open_cpu(int threads);
+
+struct GpuCensus {
+  int count = 0;
+  std::string why_none;
+};
+GpuCensus count_gpus();
+std::unique_ptr<Device> open_gpu(int number);
+
+}  // namespace odec

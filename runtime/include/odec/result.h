@@ -1,0 +1,137 @@
+// What a solve returns. docs/results.md describes the same arrays as files.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <cstdio>
+#include <filesystem>
+#include <memory>
+#include <optional>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "odec/options.h"
+
+namespace odec {
+
+enum class Type { u8, i32, i64, f32, f64 };
+
+constexpr std::int64_t size_of(Type type) {
+  return type == Type::u8 ? 1 : type == Type::i32 || type == Type::f32 ? 4 : 8;
+}
+
+// A row runs along the last axis, and rows start `stride` elements apart. Copies share their memory.
+struct Array {
+  Type type = Type::f64;
+  std::vector<std::int64_t> shape;  // empty where the result lacks this array
+  std::int64_t stride = 0;
+  std::shared_ptr<std::byte> data;
+  std::optional<int> gpu;  // where the memory is, unless on the host
+
+  bool present() const { return !shape.empty(); }
+  std::int64_t rows() const;
+  std::int64_t columns() const { return present() ? shape.back() : 0; }
+  std::byte* address(std::int64_t row, std::int64_t column) const {
+    return data.get() + (row * stride + column) * size_of(type);
+  }
+  // Throws std::out_of_range, also for memory on a GPU.
+  double at(std::int64_t row, std::int64_t column) const;
+};
+
+// The arrays whose last axis is the run.
+struct RunArrays {
+  Array status;     // u8, an index into status_names()
+  Array steps;      // i32
+  Array reached;    // f64, the time
+  Array recording;  // f64 [2, run]: its start and duration, where these depend on parameters
+  Array varied;     // f64 [name, run]
+  Array final;      // [name, run]
+  Array series;     // [time, name, run]
+  Array summaries;  // [window, name, run]
+  // With log_events. A run's first `event_counts` slots hold an index into Names::events, t and the states.
+  Array event_counts;  // i32
+  Array event_log;     // f64 [slot, 2 + state, run]
+};
+
+std::span<const std::string_view> status_names();
+
+struct Names {
+  std::vector<std::string> varied;  // "x(0)" for an initial value
+  std::vector<std::string> final;
+  std::vector<std::string> series;
+  std::vector<std::string> summaries;
+  std::vector<std::string> events;
+  std::vector<std::string> reduced;  // for each row of Result::reduced
+  std::vector<std::string> statistics;
+};
+
+struct Axis {
+  std::string name;  // a swept name, or "run" for a table's rows and for repeats
+  std::int64_t size = 0;
+};
+
+struct Failures {
+  std::int64_t count = 0;
+  std::vector<std::int64_t> by_status;
+  // The one with the lowest number.
+  std::int64_t first_run = 0;
+  int first_status = 0;
+  double first_time = 0;
+  std::vector<double> first_values;  // of Names::varied
+};
+
+struct Timing {
+  double compile_ms = 0;  // compiling or finding the program, and loading it
+  double kernel_ms = 0;   // from the first launch to the last kernel's end
+  double solve_ms = 0;    // from inputs in host memory to results in host memory
+  double write_ms = 0;
+};
+
+struct Result : RunArrays {
+  std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
+  std::vector<Axis> grid;  // the slowest axis first
+  Names names;
+  std::vector<Assignment> set;  // values that all runs were given
+
+  // Of the series' rows. Where the runs start recording at different times, they count from that start.
+  Array times;
+  bool times_are_relative = false;
+  Array run_numbers;  // i64, with keep_best
+
+  Array reduced;  // f64 [row, statistic]
+  Array reduced_times;
+  double quantile_rank_error = 0;  // a bound, as a fraction of the runs
+
+  Failures failures;
+  std::string method;
+  std::string device;
+  std::int64_t chunks = 0;
+  Timing timing;
+
+  // Single values. An unknown name is a UserError.
+  std::string_view status_of(std::int64_t run) const;
+  double final_value(std::string_view name, std::int64_t run = 0) const;
+  double series_value(std::string_view name, std::int64_t row, std::int64_t run = 0) const;
+  double summary_value(std::string_view name, std::int64_t run = 0, std::int64_t window = 0) const;
+};
+
+// Maps a finished result folder into memory.
+Result open_result(const std::filesystem::path& folder);
+
+// How many runs failed and why, an example, and what to try. Empty if none did.
+std::string describe_failures(const Result& result);
+
+// A bar with the rate, the failures so far and the time left, on one line.
+std::string describe_progress(const Progress& progress);
+
+inline constexpr std::string_view table_names[] = {"final", "series", "summaries", "events", "reduced"};
+
+// Writes one of these tables as CSV, in round-trip precision.
+void print_csv(const Result& result, std::string_view table, std::FILE* out);
+
+// The first and last rows of a table, aligned and rounded for reading.
+std::string preview(const Result& result, std::string_view table);
+
+}  // namespace odec

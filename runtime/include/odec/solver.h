@@ -1,0 +1,51 @@
+#pragma once
+
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odec/options.h"
+#include "odec/result.h"
+
+namespace odec {
+
+struct ModelInfo {
+  struct Value {
+    std::string name;
+    std::optional<double> default_value;  // absent where it follows from other values
+  };
+  std::string name;
+  std::vector<Value> parameters;
+  std::vector<Value> states;
+  std::vector<std::string> summaries;
+};
+
+// Solves batches of one model. It keeps the compiled program, the threads or streams and the memory from call
+// to call, and compiles again only for a job that the program cannot do. Use one solver for each thread.
+//
+// A wrong model, option or input file is reported as UserError, a kind of std::runtime_error.
+class Solver {
+ public:
+  explicit Solver(Options options);
+  Solver(Solver&&) noexcept;
+  Solver& operator=(Solver&&) noexcept;
+  ~Solver();
+
+  // All but the model, the compiler and the cache may change between calls.
+  Options options;
+
+  // The result stays valid after later calls and after the solver is gone. In a team, only rank 0 gets one.
+  Result solve();
+
+  // Compiles, and describes what solve() would do: shapes, sizes, chunks and method.
+  std::string plan();
+
+  ModelInfo model();
+
+ private:
+  class State;
+  std::unique_ptr<State> state_;
+};
+
+}  // namespace odec

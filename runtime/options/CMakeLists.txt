@@ -1,0 +1,1 @@
+odec_library(options USES odec_program)

@@ -1,0 +1,151 @@
+#include "runtime/options/check.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "compiler/support/errors.h"
+#include "compiler/support/spelling.h"
+#include "odec/result.h"
+#include "runtime/options/values.h"
+
+namespace odec {
+namespace {
+
+template <class... Arguments>
+void require(bool holds, fmt::format_string<const Arguments&...> message, const Arguments&... arguments) {
+  if (!holds) throw UserError(fmt::format(message, arguments...));
+}
+
+void positive(std::string_view flag, std::optional<double> value) {
+  if (value)
+    require(*value > 0 && std::isfinite(*value), "--{} must be a positive number, not {}", flag, *value);
+}
+
+void not_negative(std::string_view flag, std::optional<double> value) {
+  if (value)
+    require(*value >= 0 && std::isfinite(*value), "--{} must be finite and not negative, but is {}", flag,
+            *value);
+}
+
+void within(std::string_view flag, std::optional<std::int64_t> value, std::int64_t low, std::int64_t high) {
+  if (value)
+    require(*value >= low && *value <= high, "--{} must be from {} to {}, not {}", flag, low, high, *value);
+}
+
+void one_of(std::string_view flag, std::string_view value, std::span<const std::string_view> choices) {
+  if (std::ranges::find(choices, value) != choices.end()) return;
+  throw UserError(fmt::format("--{} takes {}, not `{}`{}", flag, fmt::join(choices, ", "), value,
+                              did_you_mean(value, std::vector<std::string>(choices.begin(), choices.end()))));
+}
+
+std::optional<double> constant(const std::optional<Time>& time) {
+  return time && std::holds_alternative<double>(*time) ? std::optional(std::get<double>(*time))
+                                                       : std::nullopt;
+}
+
+void check_sequence(std::string_view flag, std::string_view name, const Sequence& sequence) {
+  require(sequence.size() >= 1 && sequence.size() <= run_limit, "--{}{} needs from 1 to 2^48 values, not {}",
+          flag, name, sequence.size());
+  if (sequence.kind == Sequence::Kind::list) return;
+  require(sequence.values.size() == 2 && std::isfinite(sequence.values[1] - sequence.values[0]),
+          "--{}{} needs two finite ends", flag, name);
+  const auto [low, high] = std::ranges::minmax(sequence.values);
+  require(sequence.kind != Sequence::Kind::geomspace || low > 0 || high < 0,
+          "--{}{}: the ends of geomspace must have the same sign, and not be 0", flag, name);
+}
+
+void check_sample(const Sample& sample) {
+  require(std::isfinite(sample.b - sample.a), "--sample {}: the arguments must be finite", sample.name);
+  if (sample.kind == Sample::Kind::normal || sample.kind == Sample::Kind::lognormal)
+    require(sample.b >= 0, "--sample {}: the spread must not be negative", sample.name);
+  else
+    require(sample.a <= sample.b, "--sample {}: the lower end comes first", sample.name);
+  require(sample.kind != Sample::Kind::loguniform || sample.a > 0,
+          "--sample {}: the ends of loguniform must be positive", sample.name);
+}
+
+void check_steps(const Options& options) {
+  not_negative("duration", constant(options.duration));
+  not_negative("warmup", constant(options.warmup));
+  require(std::isfinite(constant(options.start).value_or(0)), "--start must be finite");
+  require(options.rtol > 0 && options.rtol < 1, "--rtol must lie between 0 and 1, not {}", options.rtol);
+  for (const Assignment& atol : options.atol) not_negative("atol", atol.value);
+  positive("dt", options.dt);
+  not_negative("dt-min", options.dt_min);
+  if (options.dt_max != INFINITY) positive("dt-max", options.dt_max);
+  require(options.dt_min.value_or(0) <= options.dt_max.value_or(INFINITY),
+          "--dt-min is larger than --dt-max");
+  require(!options.fixed || options.dt, "--fixed needs the step: add --dt");
+  within("max-steps", options.max_steps, 1, INT_MAX);
+}
+
+void check_batch(const Options& options) {
+  for (const Assignment& set : options.set)
+    require(!set.name.empty(), "--set needs a name: write --set NAME={}", set.value);
+  for (const Sweep& sweep : options.sweep) check_sequence("sweep ", sweep.name, sweep.values);
+  for (const Sample& sample : options.sample) check_sample(sample);
+  within("runs", options.runs, 1, run_limit);
+  require(!options.sobol || !options.sample.empty(), "--sobol needs something to draw: add --sample");
+  constexpr std::string_view interpolations[] = {"linear", "cubic", "hold"};
+  one_of("interpolate", options.interpolate, interpolations);
+  require(!options.input.empty() || (!options.periodic && options.interpolate == "linear"),
+          "--interpolate and --periodic need samples: add --input");
+  require(options.table.empty() || options.columns.empty(), "give a table as a file or in memory, not both");
+}
+
+void check_recording(const Options& options) {
+  positive("save-every", options.save_every);
+  positive("summary-every", options.summary_every);
+  positive("sample-every", options.sample_every);
+  if (options.save_at) check_sequence("save-at", "", *options.save_at);
+  require(!options.save_at || !options.save_every, "give --save-every or --save-at, not both");
+  for (const Statistic& statistic : options.reduce)
+    require(statistic.level >= 0 && statistic.level <= 1, "--reduce {}: the level must be from 0 to 1",
+            statistic.name);
+  within("keep-best", options.keep_best, 1, 100'000'000);
+  require(options.reduce.empty() || options.keep_best || !options.log_events,
+          "--reduce keeps no events of single runs; leave out --log-events");
+  require(options.by.empty() || options.keep_best, "--by needs --keep-best");
+  require(!options.keep_best || options.chunk_axis != "time",
+          "--keep-best needs whole runs, so it cannot have --chunk-axis time");
+}
+
+void check_output(const Options& options) {
+  constexpr std::string_view axes[] = {"auto", "run", "time"};
+  one_of("chunk-axis", options.chunk_axis, axes);
+  within("threads", options.threads, 1, 4096);
+  within("block-size", options.block_size, 32, 1024);
+  require(options.block_size.value_or(32) % 32 == 0, "--block-size must be a multiple of 32");
+  within("repeat", options.repeat, 1, INT_MAX);
+  if (const auto& memory = options.memory)
+    require(memory->amount > 0 && memory->amount <= (memory->is_share ? 1 : 0x1p60),
+            "--memory must be above 0, and at most 100%");
+  require(!options.resume || !options.output.empty(), "--resume needs the result folder: add -o DIR");
+  require(!options.resume || !options.force, "give --resume or --force, not both");
+  require(options.team.size == 1 || !options.output.empty(),
+          "several processes need a result folder to share: add -o DIR");
+
+  if (!options.print.empty()) one_of("print", options.print, table_names);
+  require(options.print != "series" || options.save_every || options.save_at,
+          "--print series needs times: add --save-every or --save-at");
+  require(options.print != "reduced" || !options.reduce.empty(),
+          "--print reduced needs statistics: add --reduce");
+  require(options.reduce.empty() || options.keep_best ||
+              (options.print != "series" && options.print != "summaries" && options.print != "events"),
+          "--reduce keeps no {} of single runs; use --print reduced", options.print);
+}
+
+}  // namespace
+
+void check_options(const Options& options) {
+  check_steps(options);
+  check_batch(options);
+  check_recording(options);
+  check_output(options);
+}
+
+}  // namespace odec

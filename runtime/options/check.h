@@ -1,0 +1,13 @@
+#pragma once
+
+#include "odec/options.h"
+
+namespace odec {
+
+// Indices of runs stay exact in a double, with bits to spare.
+inline constexpr std::int64_t run_limit = std::int64_t{1} << 48;
+
+// Throws UserError for a value out of range, or for options that contradict each other, whatever the model.
+void check_options(const Options& options);
+
+}  // namespace odec

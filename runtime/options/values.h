@@ -1,0 +1,55 @@
+// The kinds of value that options have: how each is read from text, and shown as plain data.
+#pragma once
+
+#include <string_view>
+
+#include "odec/options.h"
+#include "runtime/program/compiler.h"
+
+namespace odec {
+
+// Each `read` throws UserError with the cause; the caller names the flag.
+class ValueReader {
+ public:
+  explicit ValueReader(const Options& options) : compiler_(options.compiler) {}
+
+  void read(std::string_view text, bool& value) const;
+  void read(std::string_view text, double& value) const;
+  void read(std::string_view text, std::int64_t& value) const;
+  void read(std::string_view text, std::uint64_t& value) const;
+  void read(std::string_view text, std::string& value) const;
+  void read(std::string_view text, std::filesystem::path& value) const;
+  void read(std::string_view text, Time& value) const;
+  void read(std::string_view text, Memory& value) const;
+  void read(std::string_view text, Sequence& value) const;
+  void read(std::string_view text, Assignment& value) const;
+  void read(std::string_view text, Sweep& value) const;
+  void read(std::string_view text, Sample& value) const;
+  void read(std::string_view text, Statistic& value) const;
+
+  template <class T>
+  void read(std::string_view text, std::optional<T>& value) const {
+    T given{};
+    read(text, given);
+    value = std::move(given);
+  }
+
+ private:
+  double number(std::string_view text) const;
+
+  Compiler compiler_;
+};
+
+std::string to_text(const std::string& value);
+std::string to_text(const std::filesystem::path& value);
+std::string to_text(const Memory& value);
+std::string to_text(const Sequence& value);
+std::string to_text(const Assignment& value);
+std::string to_text(const Sweep& value);
+std::string to_text(const Sample& value);
+std::string to_text(const Statistic& value);
+
+// "1.5 GiB"
+std::string size_text(double bytes);
+
+}  // namespace odec

@@ -1,0 +1,40 @@
+// Calls the odec executable.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "compiler/support/errors.h"
+
+namespace odec {
+
+// The compiler's diagnostics, as it printed them.
+class CompileError : public UserError {
+ public:
+  using UserError::UserError;
+};
+
+class Compiler {
+ public:
+  // An empty path means the odec beside the running program.
+  explicit Compiler(std::filesystem::path executable);
+
+  // Returns the standard output, and passes warnings on to standard error unless `quiet`.
+  std::string run(const std::vector<std::string>& arguments, bool quiet = false) const;
+
+  // The value of a number or a constant expression such as 2*pi; nothing if the text is neither.
+  std::optional<double> evaluate(std::string_view expression) const;
+
+  // Changes whenever the executable does.
+  std::string identity() const;
+
+ private:
+  std::filesystem::path path() const;
+
+  std::filesystem::path executable_;
+};
+
+}  // namespace odec

@@ -1,0 +1,16 @@
+// Whether a program that was compiled beforehand can do a job. Each throws UserError, saying how to compile
+// it.
+#pragma once
+
+#include <filesystem>
+
+#include "runtime/program/program.h"
+
+namespace odec {
+
+void check_target(const abi::Manifest& manifest, const Target& target, const std::filesystem::path& folder);
+
+void check_request(const abi::Manifest& manifest, const Request& request,
+                   const std::filesystem::path& folder);
+
+}  // namespace odec

@@ -1,0 +1,181 @@
+#include "runtime/program/program.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <cmath>
+#include <cstdlib>
+#include <system_error>
+
+#include "compiler/support/files.h"
+#include "runtime/program/folder_check.h"
+#include "runtime/program/hash.h"
+
+namespace odec {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::uint64_t file_limit = 256 << 20;
+
+class TemporaryFolder {
+ public:
+  TemporaryFolder() {
+    std::string pattern = fs::temp_directory_path() / "odec-XXXXXX";
+    if (mkdtemp(pattern.data()) == nullptr)
+      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
+    path = pattern;
+  }
+  TemporaryFolder(const TemporaryFolder&) = delete;
+  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
+  ~TemporaryFolder() {
+    std::error_code ignored;
+    fs::remove_all(path, ignored);
+  }
+
+  fs::path path;
+};
+
+abi::Manifest read_manifest(const fs::path& folder) {
+  const fs::path file = folder / "manifest.json";
+  if (!fs::exists(file))
+    throw UserError(fmt::format("{} is no program folder: it has no manifest.json", folder.string()));
+  return abi::parse_manifest(read_file(file, file_limit), file.string());
+}
+
+Program read_program(const fs::path& folder, const Target& target) {
+  Program program{.manifest = read_manifest(folder), .for_gpu = target.gpu};
+  check_target(program.manifest, target, folder);
+  program.code =
+      read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file), file_limit);
+  return program;
+}
+
+std::vector<std::string> compiler_flags(const Request& request) {
+  const Request::Essentials& wanted = request.essentials;
+  std::vector<std::string> flags{"--no-fallback"};
+  const auto add = [&](std::string_view flag, std::string_view value) {
+    if (!value.empty()) flags.push_back(fmt::format("--{}={}", flag, value));
+  };
+  add("target", wanted.target.gpu ? "gpu" : "cpu");
+  add(wanted.target.gpu ? "arch" : "isa", wanted.target.architecture);
+  add("method", wanted.method);
+  add("controller", wanted.controller);
+  add("precision", wanted.precision);
+  add("start", wanted.start);
+  add("warmup", wanted.warmup);
+  add("duration", wanted.duration);
+  for (const std::string& names : wanted.save) add("save", names);
+  for (const std::string& spec : wanted.summary) add("summary", spec);
+  for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
+  for (const std::string& name : request.dosed) add("dosed", name);
+  for (const std::string& name : request.vary) add("vary", name);
+  if (request.vary.empty()) flags.emplace_back("--vary=");
+  std::vector<std::string_view> unused;
+  for (std::size_t i = 0; i < std::size(abi::feature_names); ++i)
+    if (!std::ranges::binary_search(request.features, static_cast<abi::Feature>(i)))
+      unused.push_back(abi::feature_names[i]);
+  add("without", fmt::to_string(fmt::join(unused, ",")));
+  const auto magnitude = [](double value) { return fmt::format("1e{}", std::lround(std::log10(value))); };
+  add("expect-rtol", magnitude(request.rtol));
+  if (request.duration > 0) add("expect-duration", magnitude(request.duration));
+  return flags;
+}
+
+// The present state of the files that the model uses. Those that are built into the compiler do not exist.
+std::string stamp_of_used_files(const abi::Manifest& manifest) {
+  std::string stamps;
+  for (std::size_t i = 1; i < manifest.sources.size(); ++i) {
+    const fs::path path = manifest.sources[i].path;
+    stamps += fs::is_regular_file(path) ? hash(read_file(path, file_limit)) : "absent";
+  }
+  return hash(stamps);
+}
+
+// A cache entry is that stamp, the manifest, a zero byte and the code.
+std::string pack(const Program& program) {
+  return stamp_of_used_files(program.manifest) + abi::to_json(program.manifest) + '\0' + program.code;
+}
+
+std::optional<Program> unpack_if_fresh(std::string_view entry) {
+  const std::size_t end = entry.find('\0');
+  Program program{abi::parse_manifest(entry.substr(hash_length, end - hash_length), "a cache entry"),
+                  std::string(entry.substr(end + 1))};
+  program.for_gpu = program.manifest.gpu.has_value();
+  if (!entry.starts_with(stamp_of_used_files(program.manifest))) return std::nullopt;
+  return program;
+}
+
+std::string without(std::string text, const std::string& part) {
+  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
+  return text;
+}
+
+}  // namespace
+
+bool Request::covers(const Request& other) const {
+  return essentials == other.essentials && std::ranges::includes(vary, other.vary) &&
+         std::ranges::includes(dosed, other.dosed) && std::ranges::includes(features, other.features);
+}
+
+ProgramSource::ProgramSource(const Options& options)
+    : path_(options.model),
+      is_folder_(!options.source && fs::is_directory(path_)),
+      text_is_given_(options.source || !fs::is_regular_file(path_)),
+      compiler_(options.compiler),
+      cache_(options.cache) {
+  if (is_folder_) {
+    description_ = read_manifest(path_);
+    return;
+  }
+  if (path_.empty() && !options.source) throw UserError("no model is given");
+  text_ = options.source ? *options.source : read_file(path_, file_limit);
+  if (text_is_given_) path_ = path_.has_extension() ? path_.filename() : "model.ode";
+  description_ = compile({"--dump=manifest"}, nullptr).manifest;
+}
+
+Program ProgramSource::get(const Request& request) const {
+  if (!is_folder_) return compile(compiler_flags(request), &request.essentials.target);
+  Program program = read_program(path_, request.essentials.target);
+  check_request(program.manifest, request, path_);
+  return program;
+}
+
+Program ProgramSource::get_fallback(Request request, const abi::Manifest& first) const {
+  if (is_folder_) return read_program(path_ / "fallback", request.essentials.target);
+  request.essentials.method = first.fallback;
+  return get(request);
+}
+
+Program ProgramSource::compile(std::vector<std::string> flags, const Target* target) const {
+  const std::string place = text_is_given_ ? path_ : fs::absolute(path_) / path_;
+  const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), place, flags, text_);
+  if (const auto entry = cache_.find(key))
+    if (auto program = unpack_if_fresh(*entry)) return *std::move(program);
+
+  Program program = run_compiler(std::move(flags), target);
+  if (!text_is_given_ && read_file(path_, file_limit) != text_)
+    throw UserError(fmt::format("{} has changed since it was loaded; load it again", path_.string()));
+  cache_.store(key, pack(program));
+  return program;
+}
+
+Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target* target) const {
+  const TemporaryFolder scratch;
+  const fs::path model = text_is_given_ ? scratch.path / path_ : path_, out = scratch.path / "program.out";
+  if (text_is_given_) write_file(model, text_);
+  if (target != nullptr) flags.insert(flags.end(), {"-o", out});
+  flags.push_back(model.string().starts_with('-') ? "." / model : model);
+  try {
+    const std::string printed = compiler_.run(flags, target == nullptr);
+    Program program = target != nullptr ? read_program(out, *target)
+                                        : Program{abi::parse_manifest(printed, "odec's output")};
+    program.manifest.sources.at(0).path = path_;
+    return program;
+  } catch (const CompileError& error) {
+    throw CompileError(without(error.what(), scratch.path / ""));
+  }
+}
+
+}  // namespace odec

@@ -1,0 +1,79 @@
+#pragma once
+
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "odec/options.h"
+#include "runtime/abi/manifest.h"
+#include "runtime/program/cache.h"
+#include "runtime/program/compiler.h"
+
+namespace odec {
+
+struct Target {
+  bool gpu = false;
+  std::string architecture;  // "sm_90", or a CPU's instruction set
+
+  bool operator==(const Target&) const = default;
+};
+
+// A compiled model, for one target.
+struct Program {
+  abi::Manifest manifest;
+  std::string code;  // PTX or a shared library
+  bool for_gpu = false;
+};
+
+// What a job needs of a program.
+struct Request {
+  // A program serves only jobs that agree with it in all of these.
+  struct Essentials {
+    Target target;
+    std::string method, controller, precision;
+    std::vector<std::string> save, summary, sensitivity;
+    std::string start, warmup, duration;  // where they are expressions
+
+    bool operator==(const Essentials&) const = default;
+  };
+
+  Essentials essentials;
+  std::vector<std::string> vary;       // sorted
+  std::vector<std::string> dosed;      // sorted
+  std::vector<abi::Feature> features;  // sorted
+  // These only guide the choice of a method.
+  double rtol = 0;
+  double duration = 0;
+
+  // Whether a program made for this request can do the other's job too.
+  bool covers(const Request& other) const;
+};
+
+// Where a solver's programs come from: a program folder, or a model that is compiled through the cache.
+class ProgramSource {
+ public:
+  explicit ProgramSource(const Options& options);
+
+  bool is_folder() const { return is_folder_; }
+  // Tells the model's names. It has code only for a folder.
+  const abi::Manifest& description() const { return description_; }
+
+  // Throws UserError if the model is wrong, or if the folder's program cannot do the job.
+  Program get(const Request& request) const;
+  // The program that takes over the stiff runs of `first`.
+  Program get_fallback(Request request, const abi::Manifest& first) const;
+
+ private:
+  Program compile(std::vector<std::string> flags, const Target* target) const;
+  Program run_compiler(std::vector<std::string> flags, const Target* target) const;
+
+  std::filesystem::path path_;
+  std::string text_;
+  bool is_folder_ = false;
+  bool text_is_given_ = false;
+  Compiler compiler_;
+  Cache cache_;
+  abi::Manifest description_;
+};
+
+}  // namespace odec

@@ -1,0 +1,193 @@
+#include "runtime/results/folder.h"
+
+#include <fcntl.h>
+#include <fmt/format.h>
+#include <sys/file.h>
+
+#include <algorithm>
+#include <cerrno>
+#include <utility>
+
+#include "compiler/support/errors.h"
+#include "runtime/results/arrays.h"
+#include "runtime/tables/npy.h"
+#include "runtime/tables/text.h"
+
+namespace odec {
+namespace {
+
+namespace fs = std::filesystem;
+
+constexpr std::string_view terms_file = "terms.json";
+constexpr std::string_view part_extension = ".part";
+
+// result.json comes first.
+std::vector<std::string> result_files() {
+  std::vector<std::string> names{std::string(record_file)};
+  for (const RunArrayInfo& info : run_arrays) names.push_back(array_file(info.name));
+  for (const BatchArrayInfo& info : batch_arrays) names.push_back(array_file(info.name));
+  return names;
+}
+
+std::vector<fs::path> files_in(const fs::path& folder) { return {fs::directory_iterator(folder), {}}; }
+
+bool is_ours(const fs::path& file) {
+  const std::vector<std::string> names = result_files();
+  return file.extension() == part_extension || file.extension() == ".draft" ||
+         file.filename() == terms_file || std::ranges::find(names, file.filename().string()) != names.end();
+}
+
+void check_same(const Fingerprint& now, const fs::path& file, const fs::path& folder) {
+  Fingerprint before = read_terms(file).fingerprint;
+  for (const auto& [what, value] : now)
+    if (before[what] != value)
+      throw UserError(
+          fmt::format("cannot resume {}: {} is not the same as when it was started; repeat the original "
+                      "command, or use --force to start again",
+                      folder.string(), what));
+}
+
+}  // namespace
+
+ResultFolder::ResultFolder(const Options& options)
+    : options_(options), path_(options.output), work_(path_ / unfinished_folder) {}
+
+void ResultFolder::lock() {
+  std::error_code error;
+  fs::create_directories(path_, error);
+  if (error) throw UserError(fmt::format("cannot make the folder {}: {}", path_.string(), error.message()));
+  // Some network file systems have no locks; the state on disk still refuses a second writer without
+  // --resume.
+  if (flock(lock_.emplace(path_, O_RDONLY).descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+    throw UserError(fmt::format("another process is writing to {}", path_.string()));
+}
+
+ResultFolder::State ResultFolder::claim(const Fingerprint& fingerprint) {
+  lock();
+  if (fs::exists(work_) && (!fs::is_directory(work_) || !std::ranges::all_of(files_in(work_), is_ours)))
+    throw UserError(
+        fmt::format("{} is in the way, and is not odec's; choose another folder", work_.string()));
+  if (fs::exists(work_ / record_file)) publish();
+  if (options_.force) return State::fresh;
+
+  const bool unfinished = fs::exists(work_ / terms_file), finished = fs::exists(path_ / record_file);
+  if (options_.resume && (unfinished || finished)) {
+    check_same(fingerprint, unfinished ? work_ / terms_file : path_ / record_file, path_);
+    return unfinished ? State::unfinished : State::finished;
+  }
+  if (unfinished)
+    throw UserError(
+        fmt::format("{} holds an unfinished result; add --resume to finish it, or --force to start again",
+                    path_.string()));
+  for (const std::string& name : result_files())
+    if (fs::exists(path_ / name))
+      throw UserError(fmt::format("{} already holds {}; add --force to replace it, or choose another folder",
+                                  path_.string(), finished ? "a result" : name));
+  return State::fresh;
+}
+
+ResultFolder::ArrayFile ResultFolder::open_array(std::string_view name, const Array& array,
+                                                 bool is_new) const {
+  const std::string header = npy_header(array.type, array.shape);
+  const std::int64_t bytes = std::ssize(header) + array.rows() * array.columns() * size_of(array.type);
+  const fs::path path = work_ / array_file(name);
+  if (std::error_code absent; !is_new && std::cmp_not_equal(fs::file_size(path, absent), bytes))
+    throw UserError(fmt::format("{} is missing or cut short; use --force to start again", path.string()));
+  File file(path, is_new ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY);
+  if (is_new) {
+    file.reserve(bytes);
+    file.write(0, header.data(), std::ssize(header));
+  }
+  return {std::move(file), std::ssize(header), array.columns()};
+}
+
+void ResultFolder::create(const Terms& terms, const RunArrays& streamed) {
+  fs::remove(work_ / terms_file);
+  fs::remove_all(work_);
+  fs::create_directory(work_);
+  for (const RunArrayInfo& info : run_arrays)
+    if ((streamed.*info.array).present()) open_array(info.name, streamed.*info.array, true);
+  replace_file(work_ / terms_file, to_json(terms));
+}
+
+bool ResultFolder::has_work() const { return fs::exists(work_ / terms_file); }
+
+Terms ResultFolder::join(const RunArrays& streamed) {
+  for (const RunArrayInfo& info : run_arrays)
+    if ((streamed.*info.array).present())
+      files_.emplace(info.name, open_array(info.name, streamed.*info.array, false));
+  double first_free = 0;
+  for (const fs::path& file : files_in(work_))
+    if (file.extension() == part_extension)
+      first_free = std::max(first_free, parse_number(file.stem().string()).value_or(0) + 1);
+  part_ = work_ / fmt::format("{}{}", first_free + options_.team.rank, part_extension);
+  return read_terms(work_ / terms_file);
+}
+
+std::vector<std::string> ResultFolder::parts() const {
+  std::vector<std::string> contents;
+  for (const fs::path& file : files_in(work_))
+    if (file.extension() == part_extension) contents.emplace_back(map_file(file).text());
+  return contents;
+}
+
+void ResultFolder::save_part(std::string_view content) const {
+  for (const auto& [name, array] : files_) array.file.sync();
+  replace_file(part_, content);
+}
+
+void ResultFolder::ArrayFile::write(const Array& block, std::int64_t first_row,
+                                    std::int64_t first_column) const {
+  const std::int64_t element = size_of(block.type);
+  const bool in_one_piece = block.stride == columns && block.columns() == columns;
+  const std::int64_t rows_at_once = in_one_piece ? block.rows() : 1;
+  for (std::int64_t row = 0; row < block.rows(); row += rows_at_once)
+    file.write(header_bytes + ((first_row + row) * columns + first_column) * element, block.address(row, 0),
+               rows_at_once * block.columns() * element);
+}
+
+void ResultFolder::write(const RunArrays& chunk, std::int64_t first_run, std::int64_t first_row) const {
+  for (const RunArrayInfo& info : run_arrays) {
+    const Array& array = chunk.*info.array;
+    const auto found = files_.find(info.name);
+    if (found != files_.end() && (first_row == 0 || &array == &chunk.series))
+      found->second.write(array, first_row == 0 ? 0 : first_row * array.shape[1], first_run);
+  }
+}
+
+void ResultFolder::finish(const Result& result, std::string_view record) {
+  const auto write_whole = [&](std::string_view name, const Array& array) {
+    if (array.data) files_.emplace(name, open_array(name, array, true)).first->second.write(array, 0, 0);
+  };
+  for (const RunArrayInfo& info : run_arrays) write_whole(info.name, result.*info.array);
+  for (const BatchArrayInfo& info : batch_arrays) write_whole(info.name, result.*info.array);
+  for (const auto& [name, array] : files_) array.file.sync();
+  files_.clear();
+
+  const fs::path draft = work_ / "record.draft";
+  replace_file(draft, record);
+  for (const std::string& name : result_files()) fs::remove(path_ / name);
+  fs::rename(draft, work_ / record_file);
+  publish();
+}
+
+// May be interrupted and repeated.
+void ResultFolder::publish() const {
+  for (const fs::path& file : files_in(work_)) {
+    if (file.extension() == ".npy")
+      fs::rename(file, path_ / file.filename());
+    else if (file.filename() != record_file)
+      fs::remove(file);
+  }
+  fs::rename(work_ / record_file, path_ / record_file);
+  std::error_code still_open_elsewhere;
+  fs::remove(work_, still_open_elsewhere);
+}
+
+double free_space(const fs::path& path) {
+  fs::path existing = fs::absolute(path);
+  while (!fs::exists(existing)) existing = existing.parent_path();
+  return static_cast<double>(fs::space(existing).available);
+}
+
+}  // namespace odec

@@ -1,0 +1,176 @@
+#include "runtime/results/record.h"
+
+#include <fmt/format.h>
+
+#include <cmath>
+#include <nlohmann/json.hpp>
+
+#include "compiler/support/errors.h"
+#include "runtime/results/arrays.h"
+#include "runtime/results/folder.h"
+#include "runtime/tables/file.h"
+#include "runtime/tables/npy.h"
+#include "runtime/tables/text.h"
+
+namespace odec {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr std::pair<const char*, std::vector<std::string> Names::*> name_lists[] = {
+    {"varied", &Names::varied},        {"final", &Names::final},   {"series", &Names::series},
+    {"summaries", &Names::summaries},  {"events", &Names::events}, {"reduced", &Names::reduced},
+    {"statistics", &Names::statistics}};
+
+constexpr std::pair<const char*, double Timing::*> timings[] = {{"compile_ms", &Timing::compile_ms},
+                                                                {"kernel_ms", &Timing::kernel_ms},
+                                                                {"solve_ms", &Timing::solve_ms},
+                                                                {"write_ms", &Timing::write_ms}};
+
+// JSON has no NaN and no infinity, so these go as text.
+Json number(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::to_string(value)); }
+double number(const Json& value) {
+  return value.is_string() ? parse_number(value.get<std::string>()).value_or(NAN) : value.get<double>();
+}
+
+std::string dump(const Json& json) { return json.dump(1, ' ', false, Json::error_handler_t::replace) + "\n"; }
+
+Json settings_of(const Options& options) {
+  Json settings;
+  for (const Flag& flag : flags())
+    std::visit(
+        [&]<class T>(const T& value) {
+          Json& setting = settings[std::string(flag.name)];
+          if constexpr (std::is_same_v<T, double>)
+            setting = number(value);
+          else if constexpr (!std::is_same_v<T, std::monostate>)
+            setting = value;
+        },
+        flag.show(options));
+  return settings;
+}
+
+void write_failures(const Failures& failures, Json& json) {
+  json["failed"] = failures.count;
+  json["failed_by_status"] = failures.by_status;
+  if (failures.count == 0) return;
+  Json& first = json["first_failure"] = {
+      {"run", failures.first_run}, {"status", failures.first_status}, {"t", number(failures.first_time)}};
+  first["varied"] = Json::array();
+  for (const double value : failures.first_values) first["varied"].push_back(number(value));
+}
+
+Failures read_failures(const Json& json) {
+  Failures failures{json.at("failed"), json.at("failed_by_status")};
+  if (failures.count == 0) return failures;
+  const Json& first = json.at("first_failure");
+  failures.first_run = first.at("run");
+  failures.first_status = first.at("status");
+  failures.first_time = number(first.at("t"));
+  for (const Json& value : first.at("varied")) failures.first_values.push_back(number(value));
+  return failures;
+}
+
+template <class Read>
+auto read_json(const std::filesystem::path& file, Read read) {
+  try {
+    const Json json = Json::parse(map_file(file).text());
+    if (json.at("format") != result_format)
+      throw UserError(fmt::format("{} has format {}, and this odec reads format {}", file.string(),
+                                  json["format"].dump(), result_format));
+    return read(json);
+  } catch (const Json::exception& error) {
+    throw UserError(fmt::format("{} is damaged ({})", file.string(), error.what()));
+  }
+}
+
+// So that no index that follows from result.json can leave an array.
+void check_shapes(const Result& result, const std::filesystem::path& folder) {
+  const auto fits = [](const Array& array, std::int64_t rows, std::int64_t columns, Type type) {
+    return !array.present() || (array.rows() == rows && array.columns() == columns && array.type == type);
+  };
+  const Names& names = result.names;
+  const std::int64_t runs = result.status.columns(),
+                     windows = result.summaries.present() ? result.summaries.shape[0] : 0;
+  const Type real = result.final.type;
+  if (!fits(result.steps, 1, runs, Type::i32) || !fits(result.reached, 1, runs, Type::f64) ||
+      !fits(result.recording, 2, runs, Type::f64) ||
+      !fits(result.varied, std::ssize(names.varied), runs, Type::f64) ||
+      !fits(result.final, std::ssize(names.final), runs, real) ||
+      !fits(result.series, result.times.columns() * std::ssize(names.series), runs, real) ||
+      !fits(result.summaries, windows * std::ssize(names.summaries), runs, real) ||
+      !fits(result.reduced_times, 1, std::ssize(names.reduced), Type::f64))
+    throw UserError(fmt::format("{} is damaged: its arrays do not match its result.json", folder.string()));
+}
+
+}  // namespace
+
+std::string to_json(const Terms& terms) {
+  return dump(
+      {{"format", result_format}, {"fingerprint", terms.fingerprint}, {"slice_rows", terms.slice_rows}});
+}
+
+Terms read_terms(const std::filesystem::path& file) {
+  return read_json(file, [](const Json& json) {
+    return Terms{json.at("fingerprint"), json.value("slice_rows", std::int64_t{0})};
+  });
+}
+
+std::string to_json(const Result& result, const Options& options, const abi::Manifest& manifest,
+                    const Terms& terms) {
+  Json json{{"format", result_format},         {"name", manifest.name},   {"method", result.method},
+            {"precision", manifest.precision}, {"device", result.device}, {"runs", result.runs}};
+  write_failures(result.failures, json);
+  json["statuses"] = status_names();
+  for (const auto& [key, list] : name_lists) json[key] = result.names.*list;
+  json["grid"] = json["arrays"] = Json::array();
+  json["set"] = json["used_files"] = Json::object();
+  for (const Axis& axis : result.grid) json["grid"].push_back({{"name", axis.name}, {"size", axis.size}});
+  for (const Assignment& given : result.set) json["set"][given.name] = number(given.value);
+  for (const RunArrayInfo& info : run_arrays)
+    if ((result.*info.array).present()) json["arrays"].push_back(info.name);
+  for (const BatchArrayInfo& info : batch_arrays)
+    if ((result.*info.array).present()) json["arrays"].push_back(info.name);
+  json["times_are_relative"] = result.times_are_relative;
+  json["quantile_rank_error"] = result.quantile_rank_error;
+  json["chunks"] = result.chunks;
+  for (const auto& [key, field] : timings) json["timing"][key] = result.timing.*field;
+  json["settings"] = settings_of(options);
+  json["fingerprint"] = terms.fingerprint;
+  json["model"] = manifest.sources.at(0).text;
+  for (std::size_t i = 1; i < manifest.sources.size(); ++i)
+    json["used_files"][manifest.sources[i].path] = manifest.sources[i].text;
+  return dump(json);
+}
+
+Result open_result(const std::filesystem::path& folder) {
+  if (!std::filesystem::exists(folder / record_file))
+    throw UserError(fmt::format(fmt::runtime(std::filesystem::exists(folder / unfinished_folder)
+                                                 ? "{} is unfinished; repeat its command with --resume"
+                                                 : "{} is no result folder: it has no result.json"),
+                                folder.string()));
+  return read_json(folder / record_file, [&](const Json& json) {
+    Result result;
+    result.runs = json.at("runs");
+    result.method = json.at("method");
+    result.device = json.at("device");
+    result.failures = read_failures(json);
+    result.times_are_relative = json.at("times_are_relative");
+    result.quantile_rank_error = json.at("quantile_rank_error");
+    result.chunks = json.at("chunks");
+    for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
+    for (const auto& [key, field] : timings) result.timing.*field = json.at("timing").at(key);
+    for (const Json& axis : json.at("grid")) result.grid.push_back({axis.at("name"), axis.at("size")});
+    for (const auto& [name, value] : json.at("set").items()) result.set.push_back({name, number(value)});
+    const std::vector<std::string> present = json.at("arrays");
+    const auto map = [&](std::string_view name, Array& array) {
+      if (std::ranges::find(present, name) != present.end()) array = map_npy(folder / array_file(name));
+    };
+    for (const RunArrayInfo& info : run_arrays) map(info.name, result.*info.array);
+    for (const BatchArrayInfo& info : batch_arrays) map(info.name, result.*info.array);
+    check_shapes(result, folder);
+    return result;
+  });
+}
+
+}  // namespace odec

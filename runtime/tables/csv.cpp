@@ -1,0 +1,269 @@
+// The header and the separator are found together: of all ways to split one of the first lines, the best has
+// only expected names and is followed by numbers. The rows are then read in one pass.
+#include "runtime/tables/csv.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+#include <tuple>
+
+#include "compiler/support/errors.h"
+#include "runtime/tables/text.h"
+
+namespace odec {
+namespace {
+
+// In order of preference. With one column the semicolon wins, so that a comma is a decimal mark.
+constexpr std::string_view separators = ";\t,| ";
+constexpr int lines_searched_for_header = 200;
+
+// Splits text into records as RFC 4180 does. The separator ' ' stands for any run of blanks.
+class Records {
+ public:
+  Records(std::string_view text, char separator) : text_(text), separator_(separator) {}
+
+  std::vector<std::string_view> cells;  // trimmed, and without their quotes
+  std::int64_t line = 0;
+  bool is_comment = false;  // the record stands behind a `#`
+  bool has_open_quote = false;
+
+  char separator() const { return separator_; }
+
+  // Skips blank records. Returns false at the end.
+  bool next() {
+    while (at_ < text_.size()) {
+      const bool quoted = text_[at_] == '"';
+      read_record();
+      // A lone "" is how a missing value in a single column is written.
+      if ((quoted && cells.size() == 1) || !std::ranges::all_of(cells, &std::string_view::empty)) return true;
+    }
+    return false;
+  }
+
+ private:
+  char peek() const { return at_ < text_.size() ? text_[at_] : '\n'; }
+  bool at_line_end() const { return peek() == '\n' || peek() == '\r'; }
+  bool at_blank() const { return peek() == ' ' || (peek() == '\t' && separator_ != '\t'); }
+  bool at_separator() const { return separator_ == ' ' ? at_blank() : peek() == separator_; }
+  void skip_blanks() {
+    while (at_blank()) ++at_;
+  }
+
+  bool at_spreadsheet_error() const {
+    constexpr std::string_view errors[] = {"#N/A",  "#NV",   "#DIV/0", "#VALUE!",
+                                           "#REF!", "#NUM!", "#NAME?", "#NULL!"};
+    return std::ranges::any_of(errors,
+                               [&](std::string_view error) { return text_.substr(at_).starts_with(error); });
+  }
+
+  void read_record() {
+    cells.clear();
+    line = next_line_++;
+    has_open_quote = false;
+    skip_blanks();
+    is_comment = peek() == '#' && !at_spreadsheet_error();
+    if (is_comment) ++at_;
+    for (;; ++at_) {
+      skip_blanks();
+      cells.push_back(read_cell());
+      if (at_line_end()) break;
+    }
+    if (peek() == '\r') ++at_;
+    if (peek() == '\n') ++at_;
+  }
+
+  std::string_view read_cell() {
+    const std::size_t begin = at_;
+    if (peek() == '"') skip_quoted();
+    while (!at_line_end() && !at_separator()) ++at_;
+    const std::string_view cell = trim(text_.substr(begin, at_ - begin));
+    const bool quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+    return quoted ? trim(cell.substr(1, cell.size() - 2)) : cell;
+  }
+
+  void skip_quoted() {
+    std::size_t end = text_.find('"', at_ + 1);
+    while (end != std::string_view::npos && text_.substr(end).starts_with("\"\""))
+      end = text_.find('"', end + 2);
+    const auto line_breaks = std::ranges::count(text_.substr(at_, end - at_), '\n');
+    // A stray quote in a comment must not swallow the rows after it.
+    has_open_quote = end == std::string_view::npos || (is_comment && line_breaks > 0);
+    if (has_open_quote) return;
+    next_line_ += line_breaks;
+    at_ = end + 1;
+  }
+
+  std::string_view text_;
+  char separator_;
+  std::size_t at_ = 0;
+  std::int64_t next_line_ = 1;
+};
+
+std::optional<double> parse_with_comma(std::string_view cell) {
+  std::string dotted(cell);
+  std::ranges::replace(dotted, ',', '.');
+  return parse_number(dotted);
+}
+
+bool is_number(std::string_view cell) { return parse_with_comma(cell).has_value(); }
+
+// Joins what an unquoted `w[1,2]` was split into.
+std::vector<std::string> headings(const Records& record) {
+  std::vector<std::string> names;
+  for (const std::string_view cell : record.cells) {
+    if (!names.empty() && std::ranges::count(names.back(), '[') > std::ranges::count(names.back(), ']'))
+      names.back() += record.separator() + std::string(cell);
+    else
+      names.emplace_back(cell);
+  }
+  while (!names.empty() && names.back().empty()) names.pop_back();
+  for (std::string& name : names)
+    for (std::size_t at = 0; (at = name.find("\"\"", at)) != std::string::npos; ++at) name.erase(at, 1);
+  return names;
+}
+
+bool is_followed_by_numbers(Records record) {
+  while (record.next())
+    if (!record.is_comment) return std::ranges::any_of(record.cells, is_number);
+  return false;
+}
+
+// The records, standing at the header.
+Records find_header(std::string_view text, const Table& table, const ExpectedColumns& expected) {
+  std::optional<Records> best;
+  std::tuple<bool, bool, std::int64_t, std::size_t> best_score;
+  for (const char separator : separators) {
+    Records record(text, separator);
+    for (int i = 0; i < lines_searched_for_header && record.next(); ++i) {
+      if (!record.is_comment && std::ranges::all_of(record.cells, is_number)) break;
+      const std::vector<std::string> names = headings(record);
+      if (names.empty() || std::ranges::any_of(names, is_number)) continue;
+      const auto unknown = std::ranges::count_if(names, [&](const std::string& name) {
+        return !name.empty() && expected(name) == CellKind::unknown;
+      });
+      const std::tuple score(unknown == 0, is_followed_by_numbers(record), std::ssize(names) - unknown,
+                             separator == ' ' ? 0 : names.size());
+      if (!best || score > best_score) best = record, best_score = score;
+    }
+  }
+  if (!best)
+    throw UserError(fmt::format("{} has no header; its first line must name the columns", table.path));
+  return *best;
+}
+
+// Reads numbers with either decimal mark, and refuses a file in which a mark might group thousands instead.
+class Numbers {
+ public:
+  explicit Numbers(const Table& table) : table_(table) {}
+
+  double read(std::string_view cell, const TableColumn& column, std::int64_t line) {
+    if (const auto plain = parse_number(cell)) {
+      if (point_.line == 0 && cell.find('.') != std::string_view::npos) point_ = {cell, line};
+      return *plain;
+    }
+    if (const auto value = parse_with_comma(cell)) {
+      if (comma_.line == 0) comma_ = {cell, line};
+      comma_is_decimal_ = comma_is_decimal_ || !may_group_thousands(cell);
+      return *value;
+    }
+    if (cell.empty() && column.kind == CellKind::number_or_empty) return NAN;
+    if (cell.empty())
+      throw UserError(fmt::format("{}:{}: the cell for `{}` is empty", table_.path, line, column.name));
+    const bool grouped =
+        cell.find_first_not_of("0123456789+-.,' ") == std::string_view::npos && cell.size() > 4;
+    throw UserError(fmt::format("{}:{}: `{:.60}` in the column `{}` is not a number{}", table_.path, line,
+                                cell, column.name,
+                                grouped ? "; write numbers without thousands separators" : ""));
+  }
+
+  void check_marks(bool semicolons) const {
+    if (comma_.line != 0 && point_.line != 0)
+      throw UserError(
+          fmt::format("{}:{}: `{}` has a comma, but `{}` on line {} has a point; use one decimal mark "
+                      "and no thousands separators",
+                      table_.path, comma_.line, comma_.text, point_.text, point_.line));
+    if (comma_.line != 0 && !comma_is_decimal_ && !semicolons)
+      throw UserError(
+          fmt::format("{}:{}: the comma in `{}` may be a decimal mark or a thousands separator; write "
+                      "the number with a decimal point, or with no mark",
+                      table_.path, comma_.line, comma_.text));
+  }
+
+ private:
+  struct Example {
+    std::string_view text;
+    std::int64_t line = 0;
+  };
+
+  static bool may_group_thousands(std::string_view cell) {
+    const std::string_view digits = cell.substr(cell.find_first_of("0123456789,"));
+    const std::size_t comma = digits.find(',');
+    return comma >= 1 && comma <= 3 && digits[0] != '0' && digits.size() == comma + 4 &&
+           digits.find_first_of("eE") == std::string_view::npos;
+  }
+
+  const Table& table_;
+  Example point_, comma_;
+  bool comma_is_decimal_ = false;
+};
+
+constexpr int no_column = -1, index_column = -2;
+
+// Adds the named columns to the table, and returns where each cell of a record goes.
+std::vector<int> add_columns(const std::vector<std::string>& names, Table& table,
+                             const ExpectedColumns& expected) {
+  std::vector<int> targets;
+  for (const std::string& name : names) {
+    if (name.empty() || name.starts_with("Unnamed: ")) {
+      targets.push_back(table.columns.empty() ? index_column : no_column);
+    } else {
+      targets.push_back(static_cast<int>(table.columns.size()));
+      table.columns.push_back({.name = name, .kind = expected(name)});
+    }
+  }
+  return targets;
+}
+
+}  // namespace
+
+void read_csv(std::string_view text, Table& table, const ExpectedColumns& expected,
+              const std::function<void()>& on_header) {
+  constexpr std::string_view byte_order_mark = "\ufeff";
+  if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
+  if (text.substr(0, 4096).find('\0') != std::string_view::npos)
+    throw UserError(fmt::format("{} is not text; save the table as CSV in UTF-8, or as .npz", table.path));
+
+  Records record = find_header(text, table, expected);
+  const std::vector<std::string> names = headings(record);
+  const std::vector<int> targets = add_columns(names, table, expected);
+  std::int64_t last_line = table.lines[-1] = record.line;
+  on_header();
+
+  Numbers numbers(table);
+  while (record.next()) {
+    if (record.is_comment) continue;
+    if (record.has_open_quote)
+      throw UserError(fmt::format("{}:{}: a quote is never closed", table.path, record.line));
+    if (record.cells.size() < targets.size()) record.cells.resize(targets.size());
+    for (std::size_t i = 0; i < record.cells.size(); ++i) {
+      const std::string_view cell = record.cells[i];
+      const int target = i < targets.size() ? targets[i] : no_column;
+      if (target == no_column && !cell.empty())
+        throw UserError(fmt::format("{}:{}: `{:.60}` in cell {} has no heading above it", table.path,
+                                    record.line, cell, i + 1));
+      if (target < 0) continue;
+      TableColumn& column = table.columns[target];
+      if (column.kind == CellKind::text)
+        column.texts.emplace_back(cell);
+      else
+        column.numbers.push_back(numbers.read(cell, column, record.line));
+    }
+    if (record.line != last_line + 1) table.lines[table.rows] = record.line;
+    last_line = record.line;
+    ++table.rows;
+  }
+  numbers.check_marks(record.separator() == ';' && names.size() > 1);
+}
+
+}  // namespace odec

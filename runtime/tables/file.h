@@ -1,0 +1,52 @@
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <filesystem>
+#include <memory>
+#include <string_view>
+
+namespace odec {
+
+// An open file or folder. Failures throw std::system_error with the path.
+class File {
+ public:
+  File(std::filesystem::path path, int open_flags);
+  File(File&& other) noexcept;
+  File& operator=(File&&) = delete;
+  ~File();
+
+  // A file that exists only in memory. Its path is good within this process, for as long as it is open.
+  static File in_memory();
+
+  int descriptor() const { return descriptor_; }
+  const std::filesystem::path& path() const { return path_; }
+
+  void write(std::int64_t offset, const void* data, std::int64_t bytes) const;
+  // Claims the disk space now, where the file system can.
+  void reserve(std::int64_t bytes) const;
+  // Returns once what was written is on the disk.
+  void sync() const;
+
+ private:
+  File(int descriptor, std::filesystem::path path);
+  [[noreturn]] void fail(std::string_view action) const;
+
+  std::filesystem::path path_;
+  int descriptor_;
+};
+
+// Readers see the old content or the new, also after a crash.
+void replace_file(const std::filesystem::path& path, std::string_view content);
+
+struct FileContent {
+  std::shared_ptr<std::byte> data;  // writing to it leaves the file alone
+  std::size_t size = 0;
+
+  std::string_view text() const { return {reinterpret_cast<const char*>(data.get()), size}; }
+};
+
+// Maps a file into memory, or reads a pipe. Throws UserError.
+FileContent map_file(const std::filesystem::path& path);
+
+}  // namespace odec

@@ -1,0 +1,106 @@
+#include "runtime/tables/npy.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <array>
+#include <bit>
+#include <cstring>
+
+#include "compiler/support/errors.h"
+#include "runtime/tables/file.h"
+#include "runtime/tables/text.h"
+
+namespace odec {
+namespace {
+
+constexpr std::string_view magic = "\x93NUMPY";
+constexpr std::string_view dtypes[] = {"|u1", "<i4", "<i8", "<f4", "<f8"};  // in the order of Type
+
+// The text between `open` and `close` that follows a key in the header's dictionary.
+std::string_view field(std::string_view header, std::string_view key, char open, char close) {
+  const std::size_t begin = header.find(open, header.find(':', header.find(key)));
+  if (begin == std::string_view::npos) return {};
+  return header.substr(begin + 1, header.find(close, begin + 1) - begin - 1);
+}
+
+template <class T>
+std::vector<double> convert(const NpyView& array) {
+  const bool big_endian = array.dtype[0] == '>';
+  std::vector<double> values(array.data.size() / sizeof(T));
+  for (std::size_t i = 0; i < values.size(); ++i) {
+    std::array<char, sizeof(T)> bytes{};
+    std::memcpy(bytes.data(), &array.data[i * sizeof(T)], sizeof(T));
+    if (big_endian) std::ranges::reverse(bytes);
+    values[i] = static_cast<double>(std::bit_cast<T>(bytes));
+  }
+  return values;
+}
+
+constexpr std::pair<std::string_view, std::vector<double> (*)(const NpyView&)> converters[] = {
+    {"f8", convert<double>},        {"f4", convert<float>},         {"i8", convert<std::int64_t>},
+    {"i4", convert<std::int32_t>},  {"i2", convert<std::int16_t>},  {"i1", convert<std::int8_t>},
+    {"u8", convert<std::uint64_t>}, {"u4", convert<std::uint32_t>}, {"u2", convert<std::uint16_t>},
+    {"u1", convert<std::uint8_t>},  {"b1", convert<std::uint8_t>}};
+
+auto converter_for(std::string_view dtype, std::string_view origin) {
+  for (const auto& [name, converter] : converters)
+    if (dtype.size() == 3 && dtype.ends_with(name)) return converter;
+  throw UserError(
+      fmt::format("{} has the dtype `{}`; save it as float64, float32 or integers", origin, dtype));
+}
+
+}  // namespace
+
+NpyView parse_npy(std::string_view content, std::string_view origin) {
+  const auto damaged = [&] { return UserError(fmt::format("{} is not a whole NumPy array", origin)); };
+  if (!content.starts_with(magic) || content.size() < 12) throw damaged();
+  const std::size_t length_bytes = content[magic.size()] == 1 ? 2 : 4;
+  const std::size_t header_begin = magic.size() + 2 + length_bytes;
+  std::size_t length = 0;
+  std::memcpy(&length, &content[magic.size() + 2], length_bytes);
+  if (header_begin + length > content.size()) throw damaged();
+
+  const std::string_view header = content.substr(header_begin, length);
+  NpyView array{std::string(field(header, "'descr'", '\'', '\'')), {}, content.substr(header_begin + length)};
+  converter_for(array.dtype, origin);
+  double bytes = array.dtype[2] - '0';
+  for (const std::string& extent : split_list(field(header, "'shape'", '(', ')'))) {
+    if (extent.empty()) continue;
+    const double size = parse_number(extent).value_or(-1);
+    if (!(size >= 0 && size < 0x1p53)) throw damaged();
+    array.shape.push_back(static_cast<std::int64_t>(size));
+    bytes *= size;
+  }
+  if (bytes != static_cast<double>(array.data.size())) throw damaged();
+  return array;
+}
+
+std::vector<double> to_doubles(const NpyView& array, std::string_view origin) {
+  return converter_for(array.dtype, origin)(array);
+}
+
+std::string npy_header(Type type, std::span<const std::int64_t> shape) {
+  std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}",
+                                 dtypes[static_cast<int>(type)], fmt::join(shape, ", "));
+  constexpr std::size_t prefix = magic.size() + 4, alignment = 64;
+  text.resize((prefix + text.size()) / alignment * alignment + alignment - prefix - 1, ' ');
+  text += '\n';
+  return std::string(magic) + '\1' + '\0' + static_cast<char>(text.size()) +
+         static_cast<char>(text.size() >> 8) + text;
+}
+
+Array map_npy(const std::filesystem::path& path) {
+  const FileContent content = map_file(path);
+  const NpyView view = parse_npy(content.text(), path.string());
+  const auto* dtype = std::ranges::find(dtypes, view.dtype);
+  if (dtype == std::end(dtypes) || view.shape.empty())
+    throw UserError(fmt::format("{} is not an array of a result", path.string()));
+  return {.type = static_cast<Type>(dtype - dtypes),
+          .shape = view.shape,
+          .stride = view.shape.back(),
+          .data = {content.data, content.data.get() + content.size - view.data.size()}};
+}
+
+}  // namespace odec

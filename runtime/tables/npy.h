@@ -1,0 +1,31 @@
+// NumPy's .npy format.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "odec/result.h"
+
+namespace odec {
+
+struct NpyView {
+  std::string dtype;  // such as "<f8"
+  std::vector<std::int64_t> shape;
+  std::string_view data;  // exactly the elements
+};
+
+// Throws UserError unless `content` is a whole array of numbers. `origin` names it in the message.
+NpyView parse_npy(std::string_view content, std::string_view origin);
+
+std::vector<double> to_doubles(const NpyView& array, std::string_view origin);
+
+// What precedes the elements of an array in C order.
+std::string npy_header(Type type, std::span<const std::int64_t> shape);
+
+// Maps a file that starts with such a header.
+Array map_npy(const std::filesystem::path& path);
+
+}  // namespace odec

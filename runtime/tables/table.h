@@ -1,0 +1,48 @@
+// The one reader of the tables that users supply.
+#pragma once
+
+#include <cstdint>
+#include <filesystem>
+#include <functional>
+#include <map>
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace odec {
+
+enum class CellKind {
+  unknown,  // no column of this name is expected; it is read as numbers
+  number,
+  number_or_empty,  // an empty cell is NaN
+  text,
+};
+
+// What the caller expects under a heading. This also tells the header from the title lines above it.
+using ExpectedColumns = std::function<CellKind(std::string_view heading)>;
+
+struct TableColumn {
+  std::string name;
+  CellKind kind = CellKind::unknown;
+  std::vector<double> numbers;
+  std::vector<std::string> texts;  // instead, for CellKind::text
+};
+
+struct Table {
+  std::string path;
+  std::vector<TableColumn> columns;
+  std::int64_t rows = 0;
+  // Row to line, wherever a row is not on the line after its predecessor. The header is row -1.
+  std::map<std::int64_t, std::int64_t> lines;
+
+  // "runs.csv:7", to start a message with.
+  std::string where(std::int64_t row = -1) const;
+};
+
+// Reads a .npz file, or text with any common separator and decimal mark. The table has at least one row and
+// no heading twice. Throws UserError with the file, the line and the cause. With `check_header`, the caller
+// can reject unknown headings before the rows are read.
+Table read_table(const std::filesystem::path& path, const ExpectedColumns& expected,
+                 const std::function<void(const Table&)>& check_header = {});
+
+}  // namespace odec
