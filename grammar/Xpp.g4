@@ -2,6 +2,8 @@
 // bare text, and so does compiler/import/xpp_lines.cpp. What arrives here is one line, in lower case.
 grammar Xpp;
 
+tokens { MODULO }  // written as mod(a, b)
+
 equation : left formula EOF;
 left : (BANG? NAME | NAME (PRIME | OPEN (NUMBER | NAME (',' NAME)*) ')') | NUMBER) '=' | NAME OVER_DT;
 flag : formula '{' assignment? (';' assignment?)* '}' ';'? EOF;

@@ -60,8 +60,8 @@ class Importer {
       }
     diagnostics_.throw_if_any();
     // Equations have no direction in CellML. These are the readings, from the most to the least likely.
-    for (const auto reading :
-         {&Importer::as_rate, &Importer::as_definition, &Importer::as_reversed, &Importer::as_constraint})
+    for (const auto reading : {&Importer::as_rate, &Importer::as_definition, &Importer::as_reversed,
+                               &Importer::as_override, &Importer::as_constraint})
       for (Equation& equation : equations_)
         if (!equation.is_taken) {
           equation.is_taken = true;
@@ -150,11 +150,23 @@ class Importer {
     return true;
   }
 
-  bool take_definition(const Component& component, const Element& target, const Element& value) {
-    if (target.name != "ci") return false;
+  Group* group_of(const Component& component, const Element& side) {
+    return side.name == "ci" ? &groups_.at(variable_of(component, side).group) : nullptr;
+  }
+
+  static bool is_free(const Group* group) {
+    return group && !group->is_defined && !group->has_rate && !valued_member(*group);
+  }
+
+  bool has_free_variable(const Component& component, const Element& element) {
+    return is_free(group_of(component, element)) ||
+           std::ranges::any_of(element.children,
+                               [&](const Element& child) { return has_free_variable(component, child); });
+  }
+
+  bool define(const Component& component, const Element& target, const Element& value) {
     const Variable& variable = variable_of(component, target);
     Group& group = groups_.at(variable.group);
-    if (group.is_defined || group.has_rate || (group.is_differentiated && valued_member(group))) return false;
     group.is_defined = true;
     if (!group.owner) group.owner = &variable;
     Expression definition = converted(formula(component, value), variable, *group.owner);
@@ -164,17 +176,23 @@ class Importer {
   }
 
   bool as_rate(const Equation& e) { return take_rate(*e.component, *e.left, *e.right); }
-  bool as_definition(const Equation& e) { return take_definition(*e.component, *e.left, *e.right); }
+  bool as_definition(const Equation& e) {
+    return is_free(group_of(*e.component, *e.left)) && define(*e.component, *e.left, *e.right);
+  }
   bool as_reversed(const Equation& e) {
-    const bool has_value =
-        e.right->name == "ci" && valued_member(groups_.at(variable_of(*e.component, *e.right).group));
-    return take_rate(*e.component, *e.right, *e.left) ||
-           (!has_value && take_definition(*e.component, *e.right, *e.left));
+    const Equation reversed{e.component, e.right, e.left};
+    return as_rate(reversed) || as_definition(reversed);
+  }
+  // Files in use leave an initial value on a variable that has an equation.
+  bool as_override(const Equation& e) {
+    const Group* group = group_of(*e.component, *e.left);
+    return group && !group->is_defined && !group->is_differentiated &&
+           !has_free_variable(*e.component, *e.right) && define(*e.component, *e.left, *e.right);
   }
   bool as_constraint(const Equation& e) {
-    const Expression residual = formula(*e.component, *e.right) - formula(*e.component, *e.left);
-    collect_names(residual, constrained_);
-    add(Role::constraint, make_number(e.left->span, 0), residual);
+    add(Role::constraint, make_number(e.left->span, 0),
+        formula(*e.component, *e.right) - formula(*e.component, *e.left));
+    ++spare_constraints_;
     return true;
   }
 
@@ -213,12 +231,10 @@ class Importer {
     if (!group.is_defined) {
       const Variable* valued = valued_member(group);
       const Variable& owner = owner_or_source(group);
-      const bool is_constrained = std::ranges::any_of(
-          group.members, [&](const Variable* v) { return constrained_.contains(v->name); });
       if (valued)
         add(group.is_differentiated ? Role::state : Role::parameter, name_of(owner),
             initial_value(*valued, owner));
-      else if (is_constrained && !group.is_differentiated)
+      else if (group.is_used && !group.is_differentiated && spare_constraints_-- > 0)
         add(Role::unknown, name_of(owner), make_number(owner.element->span, 1));
       else if (group.is_used)
         fail(owner.element->span,
@@ -239,7 +255,7 @@ class Importer {
   std::map<size_t, Group> groups_;
   std::map<std::string, const Variable*> by_name_;
   std::vector<Equation> equations_;
-  std::set<std::string> constrained_;
+  int spare_constraints_ = 0;  // each can determine one variable that has no value
   const Variable* time_ = nullptr;
 };
 

@@ -56,6 +56,7 @@ std::vector<std::pair<const Element*, const Element*>> components_of(const Eleme
 Variable& Component::variable(const std::string& wanted, const Span& span) const {
   if (const auto found = variables.find(wanted); found != variables.end()) return *found->second;
   std::vector<std::string> names;
+  names.reserve(variables.size());
   for (const auto& entry : variables) names.push_back(entry.first);
   fail(span,
        fmt::format("the component `{}` has no variable `{}`{}", name, wanted, did_you_mean(wanted, names)));
@@ -96,7 +97,7 @@ const Component& Network::import_component(const Element& import, const Element&
   const std::string root = alias.required("component_ref");
   std::map<std::string, std::string> names;
   for (const std::string& inner : encapsulated_by(root, model))
-    names[inner] = taken_.insert(inner).second ? inner : name + "." + inner;
+    names[inner] = taken_.insert(inner).second ? inner : fmt::format("{}.{}", name, inner);
   names[root] = name;
   const Members members = add_components(model, names, depth);
   if (!members.contains(root))
@@ -114,7 +115,7 @@ const Component& Network::add_component(Context context, const std::string& name
   Component& component = components_.emplace_back(name, context);
   for (const Element* declaration : element.all("variable")) {
     const std::string own = declaration->required("name");
-    variables_.push_back({name + "." + own, declaration, context, variables_.size()});
+    variables_.push_back({fmt::format("{}.{}", name, own), declaration, context, variables_.size()});
     if (!component.variables.emplace(own, &variables_.back()).second)
       fail(declaration->span, fmt::format("the component `{}` has two variables called `{}`", name, own));
   }

@@ -83,8 +83,10 @@ Expression number_at(const Span& span) {
   if (text.ends_with(';')) text.remove_suffix(1);
   const std::optional<double> value = text.empty() ? 0 : parse_number(text);
   if (!value)
-    fail(span, "expected a plain number",
-         "XPPAUT reads only the digits at its start; for a formula, write `!name=…`");
+    fail(span,
+         fmt::format("expected a plain number; XPPAUT would read this as {}",
+                     std::strtod(std::string(text).c_str(), nullptr)),
+         "write that number, or give a formula as `!name=…` or `name(0)=…`");
   return make_number(span, *value);
 }
 
@@ -102,7 +104,10 @@ class Importer {
  public:
   syntax::File read(const syntax::SourcePtr& source) {
     file_.source = source;
-    for (const Span& line : xpp::read_lines(source)) diagnostics_.attempt([&] { read_line(line); });
+    const std::vector<Span> lines = xpp::read_lines(source);
+    if (!lines.empty() && parse_number(lines.front().text()))
+      refuse(lines.front(), "XPPAUT files in the old style, which start with the number of equations,");
+    for (const Span& line : lines) diagnostics_.attempt([&] { read_line(line); });
     diagnostics_.throw_if_any();
     if (!shifted_.empty()) add_shift_array();
     declare_states();
@@ -202,7 +207,7 @@ class Importer {
       refuse(at, "tables from files", "declare an `input` in odec's language, and use --input");
     const double points = number_at(take_word(rest)).number;
     const Expression first = number_at(take_word(rest)), last = number_at(take_word(rest));
-    if (!(points >= 2 && first.number < last.number))
+    if (points < 2 || first.number >= last.number)
       fail(name.span, "a table needs two or more points, in rising order");
     const Expression t = make_name(at, "t"), exact = make_name(at, name.name + ".formula");
     file_.functions.push_back({exact, {t}, translated(syntax::xpp::parse_formula(rest))});

@@ -92,7 +92,7 @@ class Expander {
 
   std::optional<Range> range_in(const Line& line) const {
     const std::string_view text = line.text;
-    const size_t dots = text.find(".."), open = text.rfind('[', dots), close = text.find(']', dots);
+    const size_t dots = text.rfind(".."), open = text.rfind('[', dots), close = text.find(']', dots);
     if (dots == npos || open == npos || close == npos) return std::nullopt;
     return Range(whole_number(text.substr(open + 1, dots - open - 1), line),
                  whole_number(text.substr(dots + 2, close - dots - 2), line));
@@ -171,7 +171,7 @@ std::string_view command_of(std::string_view line) {
 Span take_word(Span& rest) {
   const std::string_view text = rest.text();
   const size_t begin = std::min(text.find_first_not_of(" ,"), text.size());
-  const size_t end = std::min(text.find_first_of(" ,", begin), text.size());
+  const size_t end = std::min(text.find_first_of(" ,{", begin + 1), text.size());
   Span word{rest.source, static_cast<std::uint32_t>(rest.begin + begin),
             static_cast<std::uint32_t>(rest.begin + end)};
   rest.begin = word.end;

@@ -13,7 +13,7 @@ bool recognises(const syntax::SourcePtr& source);
 // Each is a source of its own, so that an error shows the line as it was understood.
 std::vector<Span> read_lines(const syntax::SourcePtr& source);
 
-// Takes the next word off `rest`. Spaces and commas end it.
+// Takes the next word off `rest`. A space, a comma or `{` ends it.
 Span take_word(Span& rest);
 
 // The first word of a line such as `par a=1` or `@ total=10`; empty for an equation.

@@ -60,6 +60,7 @@ class Dynamics : Assembly {
       for (const Assignment& assignment : event.assignments)
         assigned.insert(model.states[assignment.state].symbol);
     std::vector<Expr> residuals;
+    residuals.reserve(model.constraints.size());
     for (const Constraint& constraint : model.constraints) residuals.push_back(constraint.residual);
     const std::vector<Expr> nodes = symbolic::post_order(residuals);
     const ExprSet constrained(nodes.begin(), nodes.end());

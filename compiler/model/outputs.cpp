@@ -167,7 +167,7 @@ class Outputs : Assembly {
     names.check(argument);
     if (summary.kind == SummaryKind::apd) {
       summary.amount = expander.constant(argument);
-      if (!(summary.amount > 0 && summary.amount <= 1))
+      if (const bool is_fraction = summary.amount > 0 && summary.amount <= 1; !is_fraction)
         fail(argument.span, "the fraction must be above 0 and at most 1", "write 0.9 for APD90");
       return;
     }

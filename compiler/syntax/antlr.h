@@ -33,6 +33,27 @@ std::vector<Token> tokenize(std::string_view text) {
   return read_tokens(lexer, text);
 }
 
+// The grammars agree on the names of these tokens.
+template <class Parser>
+Operator operator_of(const antlr4::Token* token) {
+  switch (token->getType()) {
+    case Parser::PLUS: return Operator::add;
+    case Parser::MINUS: return Operator::subtract;
+    case Parser::TIMES: return Operator::multiply;
+    case Parser::DIVIDE: return Operator::divide;
+    case Parser::MODULO: return Operator::modulo;
+    case Parser::POWER: return Operator::power;
+    case Parser::AND: return Operator::logical_and;
+    case Parser::OR: return Operator::logical_or;
+    case Parser::LESS: return Operator::less;
+    case Parser::LESS_EQUAL: return Operator::less_equal;
+    case Parser::GREATER: return Operator::greater;
+    case Parser::GREATER_EQUAL: return Operator::greater_equal;
+    case Parser::EQUAL: return Operator::equal;
+    default: return Operator::not_equal;
+  }
+}
+
 // What a parser throws.
 struct Mismatch : std::exception {
   Mismatch(size_t position, antlr4::misc::IntervalSet expected)

@@ -11,22 +11,6 @@ namespace {
 
 using P = grammar::OdeParser;
 
-Operator operator_of(const antlr4::Token* token) {
-  switch (token->getType()) {
-    case P::PLUS: return Operator::add;
-    case P::MINUS: return Operator::subtract;
-    case P::TIMES: return Operator::multiply;
-    case P::DIVIDE: return Operator::divide;
-    case P::MODULO: return Operator::modulo;
-    case P::LESS: return Operator::less;
-    case P::LESS_EQUAL: return Operator::less_equal;
-    case P::GREATER: return Operator::greater;
-    case P::GREATER_EQUAL: return Operator::greater_equal;
-    case P::EQUAL: return Operator::equal;
-    default: return Operator::not_equal;
-  }
-}
-
 Role role_of(const antlr4::Token* token) {
   switch (token->getType()) {
     case P::PARAM: return Role::parameter;
@@ -127,7 +111,7 @@ class Builder : TreeBuilder {
 
   static std::vector<Operator> operators(const std::vector<antlr4::Token*>& tokens) {
     std::vector<Operator> result(tokens.size());
-    std::ranges::transform(tokens, result.begin(), operator_of);
+    std::ranges::transform(tokens, result.begin(), operator_of<P>);
     return result;
   }
 

@@ -9,24 +9,6 @@ namespace {
 
 using P = grammar::XppParser;
 
-Operator operator_of(const antlr4::Token* token) {
-  switch (token->getType()) {
-    case P::PLUS: return Operator::add;
-    case P::MINUS: return Operator::subtract;
-    case P::TIMES: return Operator::multiply;
-    case P::DIVIDE: return Operator::divide;
-    case P::POWER: return Operator::power;
-    case P::AND: return Operator::logical_and;
-    case P::OR: return Operator::logical_or;
-    case P::LESS: return Operator::less;
-    case P::LESS_EQUAL: return Operator::less_equal;
-    case P::GREATER: return Operator::greater;
-    case P::GREATER_EQUAL: return Operator::greater_equal;
-    case P::EQUAL: return Operator::equal;
-    default: return Operator::not_equal;
-  }
-}
-
 class Builder : TreeBuilder {
  public:
   using TreeBuilder::TreeBuilder;
@@ -70,7 +52,7 @@ class Builder : TreeBuilder {
   Expression chain(const std::vector<Context*>& operands, const std::vector<antlr4::Token*>& operators) {
     Expression result = build(operands.front());
     for (size_t i = 0; i < operators.size(); ++i)
-      result = make_binary(operator_of(operators[i]), std::move(result), build(operands[i + 1]));
+      result = make_binary(operator_of<P>(operators[i]), std::move(result), build(operands[i + 1]));
     return result;
   }
 
@@ -82,7 +64,7 @@ class Builder : TreeBuilder {
     for (auto* tail : c->tail()) {
       Expression right = build(tail->primary());
       if (tail->MINUS()) right = make_unary(Kind::negate, span(tail), std::move(right));
-      result = make_binary(operator_of(tail->op), std::move(result), std::move(right));
+      result = make_binary(operator_of<P>(tail->op), std::move(result), std::move(right));
     }
     for (auto prefix = c->prefixes.rbegin(); prefix != c->prefixes.rend(); ++prefix)
       if (const size_t type = (*prefix)->getType(); type != P::PLUS)

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <cmath>
@@ -212,9 +213,8 @@ TEST(Language, TakesLongSumsAndChains) {
 TEST(Language, RefusesWhatIsPastItsLimits) {
   std::string doubling = "fn f0(x) = x + 1\n", nested = doubling;
   for (int i = 1; i <= 1200; ++i) {
-    const std::string head = "fn f" + std::to_string(i) + "(x) = ", inner = "f" + std::to_string(i - 1);
-    if (i <= 60) doubling += head + inner + "(" + inner + "(x))\n";
-    nested += head + inner + "(x)\n";
+    if (i <= 60) doubling += fmt::format("fn f{0}(x) = f{1}(f{1}(x))\n", i, i - 1);
+    nested += fmt::format("fn f{}(x) = f{}(x)\n", i, i - 1);
   }
   const std::pair<std::string, const char*> cases[] = {
       {"a = " + repeated("(", 100'000), "limit of 200 levels"},
