@@ -5,5 +5,13 @@ add_subdirectory(kernel)
 add_subdirectory(numerics)
 add_subdirectory(codegen)
 add_subdirectory(model)
+add_subdirectory(derive)
+add_subdirectory(integrate)
 add_subdirectory(import)
 add_subdirectory(batch)
+
+odec_library(compiler USES odec_integrate PRIVATE odec_codegen odec_import)
+
+add_executable(odec main.cpp)
+target_link_libraries(odec PRIVATE odec_compiler odec_import CLI11::CLI11)
+target_compile_definitions(odec PRIVATE ODEC_VERSION="${PROJECT_VERSION}")

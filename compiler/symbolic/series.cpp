@@ -12,6 +12,13 @@ namespace {
 Expr times(Expr a, Expr b) { return a.is(0) ? a : b.is(0) ? b : a * b; }
 Expr times(double a, Expr b) { return times(b.graph().constant(a), b); }
 
+// A root has no series at 0. Zeros are right for as long as it stays there, and otherwise they show as an
+// error.
+Expr inverse_or_zero(Expr e) {
+  const Expr zero = e.graph().constant(0);
+  return apply(Op::blend, apply(Op::equal, e, zero), zero, 1 / e);
+}
+
 bool has_own_recurrence(Op op) {
   using enum Op;
   for (const Op own :
@@ -82,7 +89,7 @@ Expr Series::power(Expr node, Expr exponent) const {
     sum = sum + times(times(exponent * share - (1 - share), coefficient(node[0], j)),
                       coefficient(node, order_ - j));
   }
-  return times(sum, 1 / node[0]);
+  return times(sum, inverse_or_zero(node[0]));
 }
 
 // From u' = the sum of partial*operand'.
@@ -108,8 +115,9 @@ Expr Series::next_coefficient(Expr node) const {
     case Op::subtract: return newest(0) - newest(1);
     case Op::multiply: return node[0] == node[1] ? square(node[0], 0) : convolve(node[0], node[1], 0, order_);
     case Op::divide: return times(newest(0) - convolve(node[1], node, 1, order_), 1 / node[1]);
-    case Op::sqrt: return times(newest(0) - square(node, 1), 0.5 / node);
-    case Op::hypot: return times(square(node[0], 0) + square(node[1], 0) - square(node, 1), 0.5 / node);
+    case Op::sqrt: return times(newest(0) - square(node, 1), 0.5 * inverse_or_zero(node));
+    case Op::hypot:
+      return times(square(node[0], 0) + square(node[1], 0) - square(node, 1), 0.5 * inverse_or_zero(node));
     case Op::rsqrt: return power(node, node.graph().constant(-0.5));
     case Op::cbrt: return power(node, node.graph().constant(1.0 / 3));
     case Op::power: return coefficients_.contains(node[1]) ? by_chain_rule(node) : power(node, node[1]);

@@ -1,0 +1,127 @@
+// The pipeline: model → problem and method (job.cpp) → kernels → code for each target → files.
+#include "compiler/compile.h"
+
+#include <algorithm>
+#include <future>
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/integrate/kernels.h"
+#include "compiler/job.h"
+#include "compiler/stub.h"
+#include "compiler/support/errors.h"
+#include "compiler/support/files.h"
+
+namespace odec {
+namespace {
+
+using codegen::Form;
+using Kernels = std::vector<kernel::Kernel>;
+
+// Warps are independent, so small blocks waste the fewest registers.
+constexpr int block_size = 64;
+
+Kernels record_kernels(const Job& job, const integrate::Options& program, const abi::Manifest& manifest) {
+  Kernels kernels;
+  kernels.push_back(integrate::record_solve_kernel(job.problem, program));
+  if (manifest.per_run_schedule()) kernels.push_back(integrate::record_schedule_kernel(job.problem, program));
+  return kernels;
+}
+
+codegen::GpuOptions gpu_options(const CompileOptions& options, Form form) {
+  return {options.arch, options.max_registers, form};
+}
+
+codegen::CpuOptions cpu_options(const Job& job, const CompileOptions& options, Form form) {
+  // A small model's step is one chain of dependent operations; a second vector fills its gaps.
+  constexpr size_t most_states_for_two_vectors = 8;
+  int vectors = job.problem.variables.size() <= most_states_for_two_vectors ? 2 : 1;
+  if (getenv("ODEC_VECTORS")) vectors = atoi(getenv("ODEC_VECTORS"));
+  return {options.isa.empty() ? codegen::host_isa() : options.isa, job.main.real, vectors, form};
+}
+
+// One program of a folder, while its targets are being generated side by side.
+class Program {
+ public:
+  Program(const Job& job, const integrate::Options& program, const CompileOptions& options)
+      : manifest_(describe(job, program, options)), kernels_(record_kernels(job, program, manifest_)) {
+    if (std::ranges::count(options.targets, "gpu") > 0) {
+      manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
+      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu, std::span(kernels_),
+                        gpu_options(options, Form::loadable));
+    }
+    if (std::ranges::count(options.targets, "cpu") > 0) {
+      const codegen::CpuOptions cpu = cpu_options(job, options, Form::loadable);
+      manifest_.cpu = {manifest_.name + ".so", cpu.isa};
+      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, std::span(kernels_), cpu);
+    }
+  }
+
+  const abi::Manifest& manifest() const { return manifest_; }
+
+  void add_files(ProgramFiles& files, const std::filesystem::path& subfolder) {
+    if (manifest_.gpu) {
+      codegen::Code code = gpu_.get();
+      manifest_.gpu->workspace_bytes = code.workspace_bytes;
+      files[subfolder / manifest_.gpu->file] = std::move(code.bytes);
+    }
+    if (manifest_.cpu) {
+      codegen::Code code = cpu_.get();
+      manifest_.cpu->lanes = code.lanes;
+      manifest_.cpu->workspace_bytes = code.workspace_bytes;
+      files[subfolder / manifest_.cpu->file] = std::move(code.bytes);
+    }
+    files[subfolder / "manifest.json"] = to_json(manifest_);
+  }
+
+ private:
+  abi::Manifest manifest_;
+  Kernels kernels_;
+  std::future<codegen::Code> gpu_;
+  std::future<codegen::Code> cpu_;
+};
+
+}  // namespace
+
+ProgramFiles compile(const CompileOptions& options, Stopwatch& stopwatch) {
+  const Job job = plan_job(options, stopwatch);
+  Program main(job, job.main, options);
+  std::optional<Program> fallback;
+  if (job.fallback && !options.defers_fallback) fallback.emplace(job, *job.fallback, options);
+  stopwatch.finish("record the kernels");
+
+  ProgramFiles files;
+  main.add_files(files, "");
+  if (fallback) fallback->add_files(files, "fallback");
+  files[job.model.name + ".h"] = host_stub(main.manifest());
+  stopwatch.finish("generate code");
+  return files;
+}
+
+std::string dump(const CompileOptions& options, std::string_view stage) {
+  Stopwatch unused;
+  const Job job = plan_job(options, unused);
+  const abi::Manifest manifest = describe(job, job.main, options);
+  if (stage == "manifest") return to_json(manifest);
+  if (stage == "problem") return print(job.problem);
+  const Kernels kernels = record_kernels(job, job.main, manifest);
+  if (stage == "kernel") return print(kernels.front());
+  const Form form = stage.ends_with("llvm") ? Form::llvm_ir : Form::assembly;
+  if (stage == "gpu-llvm" || stage == "ptx")
+    return compile_for_gpu(kernels, gpu_options(options, form)).bytes;
+  return compile_for_cpu(kernels, cpu_options(job, options, form)).bytes;
+}
+
+void write_program(const std::filesystem::path& folder, const ProgramFiles& files) {
+  namespace fs = std::filesystem;
+  if (fs::exists(folder) &&
+      !(fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / "manifest.json"))))
+    throw UserError(folder.string() + " exists and is not a program folder; name another with -o");
+  for (const auto& [name, content] : files) {
+    fs::create_directories((folder / name).parent_path());
+    // A program that is running keeps the file that it has mapped.
+    fs::remove(folder / name);
+    write_file(folder / name, content);
+  }
+}
+
+}  // namespace odec

@@ -1,0 +1,1 @@
+odec_library(derive USES odec_model)

@@ -1,0 +1,20 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+
+namespace odec::derive {
+
+// Lists hold names, or arrays' names, as users typed them.
+struct Choices {
+  std::optional<std::vector<std::string>> vary;  // absent for all parameters and initial values
+  std::vector<std::string> dosed;
+  std::vector<std::string> sensitivity;
+  bool has_input_table = true;
+  bool locks_kinks = false;  // for a method that cannot step across abs, min and max
+  double epsilon = 0;        // of the precision
+};
+
+// Throws UserError for a name that the model lacks, and for equations that do not determine a solution.
+Problem derive_problem(const model::Model& model, const Choices& choices);
+
+}  // namespace odec::derive

@@ -1,0 +1,114 @@
+#include "compiler/derive/problem.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/symbolic/print.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+
+std::vector<Expr> Problem::symbols() const {
+  std::vector<Expr> result(variables.size());
+  std::ranges::transform(variables, result.begin(), &Variable::symbol);
+  return result;
+}
+
+std::vector<Expr> Problem::equations() const {
+  std::vector<Expr> result(variables.size());
+  std::ranges::transform(variables, result.begin(), &Variable::equation);
+  return result;
+}
+
+size_t Problem::index_of(Expr symbol) const {
+  return std::ranges::find(variables, symbol, &Variable::symbol) - variables.begin();
+}
+
+std::vector<std::string> Problem::data_files() const {
+  std::vector<std::string> files;
+  for (const model::Summary& summary : summaries)
+    if (!summary.data_file.empty() && std::ranges::find(files, summary.data_file) == files.end())
+      files.push_back(summary.data_file);
+  return files;
+}
+
+std::vector<Expr*> Problem::followed_expressions() {
+  std::vector<Expr*> found;
+  for (Variable& variable : variables) found.push_back(&variable.equation);
+  for (Expr& invariant : invariants) found.push_back(&invariant);
+  for (Event& event : events) found.push_back(&event.level);
+  for (model::Summary& summary : summaries) found.push_back(&summary.subject);
+  std::erase_if(found, [](const Expr* e) { return !*e; });
+  return found;
+}
+
+std::vector<Expr*> Problem::all_expressions() {
+  std::vector<Expr*> found = followed_expressions();
+  found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration});
+  for (Expr& requirement : requirements) found.push_back(&requirement);
+  for (Variable& variable : variables) found.push_back(&variable.initial);
+  for (auto* switches : {&time_switches, &state_switches})
+    for (Switch& each : *switches) found.push_back(&each.argument);
+  for (Event& event : events) {
+    found.push_back(&event.level_before_start);
+    for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
+  }
+  for (auto* outputs : {&final, &series})
+    for (NamedExpr& output : *outputs) found.push_back(&output.value);
+  std::erase_if(found, [](const Expr* e) { return !*e; });
+  return found;
+}
+
+void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rewriter) {
+  std::vector<Expr> roots(expressions.size());
+  std::ranges::transform(expressions, roots.begin(), [](const Expr* e) { return *e; });
+  roots = rewriter(roots);
+  for (size_t i = 0; i < roots.size(); ++i) *expressions[i] = roots[i];
+}
+
+std::vector<Expr> values_of(std::span<const NamedExpr> named) {
+  std::vector<Expr> values(named.size());
+  std::ranges::transform(named, values.begin(), &NamedExpr::value);
+  return values;
+}
+
+double value_by_default(const Problem& problem, Expr e) {
+  ExprMap<Expr> at_start{{problem.time, problem.schedule.start}};
+  for (const Variable& variable : problem.variables) at_start[variable.symbol] = variable.initial;
+  e = substitute(e, at_start);
+  const std::span settable = std::span(problem.given).first(problem.settable.size());
+  ExprMap<double> values;
+  for (const Expr node : post_order(std::span(&e, 1)))
+    if (node.op() == symbolic::Op::symbol || node.op() == symbolic::Op::rate)
+      values[node] = std::ranges::find(settable, node) == settable.end() ? 0 : NAN;
+  return evaluate(e, std::move(values));
+}
+
+std::string print(const Problem& problem) {
+  std::vector<Expr> roots;
+  std::vector<std::string> labels;
+  const auto add = [&](std::string label, Expr value) {
+    labels.push_back(std::move(label));
+    roots.push_back(value);
+  };
+  for (size_t i = 0; i < problem.variables.size(); ++i) {
+    const Variable& variable = problem.variables[i];
+    add(variable.name + "(0)", variable.initial);
+    add(i < problem.differential ? variable.name + "'" : "residual for " + variable.name, variable.equation);
+  }
+  for (const Expr invariant : problem.invariants) add("invariant", invariant);
+  for (const auto* switches : {&problem.time_switches, &problem.state_switches})
+    for (const Switch& each : *switches)
+      add(fmt::format("{} of {}{}", each.mode.name(), each.is_floor ? "floor" : "sign",
+                      switches == &problem.time_switches ? " in time" : ""),
+          each.argument);
+  for (const Event& event : problem.events) {
+    add("event level", event.level);
+    for (const auto& [symbol, value] : event.assignments) add("  then " + symbol.name(), value);
+  }
+  return symbolic::print(roots, labels);
+}
+
+}  // namespace odec::derive

@@ -1,0 +1,109 @@
+// A model in the one form that the integrator takes: y' = f(t, y, z) and 0 = g(t, y, z) with g solvable for
+// z, smooth between the switches, and with parameters replaced by what is given at run time.
+#pragma once
+
+#include "compiler/model/model.h"
+
+namespace odec::derive {
+
+using model::NamedExpr;
+using symbolic::Expr;
+using symbolic::ExprMap;
+using symbolic::ExprSet;
+
+struct Variable {
+  std::string name;
+  Span span;
+  Expr symbol;
+  Expr initial;       // of the given values; for an algebraic variable, a guess
+  Expr equation;      // its rate; for an algebraic variable, a residual that depends on it
+  int declared = -1;  // its place among the model's states, if it is one
+};
+
+// `mode` is a symbol that stands for `argument > 0`, or for floor(argument). It is held during a step, and
+// the step ends where it should change.
+struct Switch {
+  Expr mode;
+  Expr argument;  // may use the modes of earlier switches
+  bool is_floor;
+};
+
+struct Assignment {
+  Expr symbol;
+  Expr value;
+};
+
+// An event fires once for each rise of its level by 1.
+struct Event {
+  Expr level;
+  Expr level_before_start;  // null where it is whatever the level is at the start
+  std::vector<Assignment> assignments;
+  bool stops = false;
+  bool has_condition = false;  // rather than times
+  int log_number = -1;         // its place among the named events
+};
+
+struct Settable {
+  std::string name;
+  bool is_state;
+  std::optional<double> default_value;
+};
+
+// The symbols through which tables reach the equations; they change at the tables' times.
+struct Forcing {
+  Expr knot;                       // the time from which the inputs' cubics count
+  std::vector<Expr> coefficients;  // four for each input
+  std::vector<Expr> dosed;         // states
+  std::vector<Expr> infusions;     // a rate for each of them
+};
+
+struct Problem {
+  std::shared_ptr<symbolic::Graph> graph;
+  Expr time;
+
+  // One for each of `settable`, NaN where it is left alone; then the start, the warm-up and the duration.
+  std::vector<Expr> given;
+  std::vector<Settable> settable;
+  std::vector<std::string> folded;
+  model::Schedule schedule;        // of the given values
+  std::vector<Expr> requirements;  // conditions on them
+
+  std::vector<Variable> variables;  // the differential ones first
+  size_t differential = 0;
+  std::vector<Expr> invariants;  // zero along the solution: constraints that had to be differentiated
+  std::vector<Expr> noises;
+  Forcing forcing;
+
+  std::vector<Switch> time_switches;   // linear in time, so that their instants can be computed
+  std::vector<Switch> state_switches;  // all others, which are searched for
+  std::vector<Event> events;
+
+  std::vector<Expr> states;  // the model's, in its order
+  std::vector<NamedExpr> final;
+  std::vector<NamedExpr> series;
+  std::vector<model::Summary> summaries;  // conditions have become events, and time_in an integral
+
+  std::vector<Expr> symbols() const;
+  std::vector<Expr> equations() const;
+  size_t index_of(Expr symbol) const;
+  std::vector<std::string> data_files() const;  // of the summaries, each once
+  bool has_constraints() const { return differential < variables.size(); }
+  // Whether steps have to land on times that are known beforehand.
+  bool has_stops() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }
+
+  // Handles for passes that rewrite expressions: those that steps must not cross a discontinuity of, and all.
+  std::vector<Expr*> followed_expressions();
+  std::vector<Expr*> all_expressions();
+};
+
+using Rewriter = std::function<std::vector<Expr>(std::span<const Expr>)>;
+void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rewriter);
+
+std::vector<Expr> values_of(std::span<const NamedExpr> named);
+
+// The value when nothing is given and all else is as at the start, or NaN.
+double value_by_default(const Problem& problem, Expr e);
+
+std::string print(const Problem& problem);
+
+}  // namespace odec::derive

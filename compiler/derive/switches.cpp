@@ -1,0 +1,234 @@
+#include "compiler/derive/switches.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cfloat>
+#include <cmath>
+#include <numbers>
+
+#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+namespace {
+
+using symbolic::Op;
+
+// How a node changes between two switches.
+enum class Motion { none, linear_in_time, with_time, with_state };
+
+bool has_limited_domain(Expr e) {
+  using enum Op;
+  for (const Op op : {sqrt, log, log1p, log2, log10, asin, acos, acosh, atanh})
+    if (e.op() == op) return true;
+  return e.op() == power && !small_integer(e[1]);
+}
+
+// Whether the operation can turn a slow change into a narrow pulse or a sharp edge.
+bool sharpens(Expr e) {
+  using enum Op;
+  for (const Op op : {exp, expm1, cosh, tanh, erf, atan, power})
+    if (e.op() == op) return true;
+  return e.op() == multiply && e[0] == e[1];
+}
+
+class Locker {
+ public:
+  Locker(Problem& problem, bool locks_kinks) : problem_(problem), locks_kinks_(locks_kinks) {
+    motions_[problem.time] = Motion::linear_in_time;
+    for (const Variable& variable : problem.variables) motions_[variable.symbol] = Motion::with_state;
+    for (const Expr symbol : problem.forcing.coefficients) motions_[symbol] = Motion::with_time;
+    if (problem.forcing.knot) motions_[problem.forcing.knot] = Motion::with_time;
+  }
+
+  Expr operator()(Expr original, Expr e) {
+    if (e.operands().empty()) return e;
+    if (original.is_condition() && e.op() == original.op()) unlocked_[original] = e;
+    if (original.op() == Op::blend && e.op() == Op::blend && unlocked_.contains(original[0]))
+      return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
+    if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
+    if (motion(e) == Motion::none) return e;
+    if (sharpens(e)) mark_pulse(e);
+    return lock(e);
+  }
+
+  // Keeps the switches that `roots` use, and the landmarks.
+  void finish(std::vector<Expr> roots) {
+    roots.insert(roots.end(), landmarks_.begin(), landmarks_.end());
+    ExprSet used;
+    const auto use = [&](std::span<const Expr> nodes) {
+      for (const Expr node : post_order(nodes, [&](Expr e) { return used.contains(e); })) used.insert(node);
+    };
+    use(roots);
+    for (auto each = switches_.rbegin(); each != switches_.rend(); ++each)
+      if (used.contains(each->mode)) use(std::span(&each->argument, 1));
+    for (const Switch& each : switches_)
+      if (used.contains(each.mode))
+        (motion(each.mode) == Motion::none ? problem_.time_switches : problem_.state_switches)
+            .push_back(each);
+  }
+
+ private:
+  Motion motion_from_operands(Expr e) const {
+    Motion most = Motion::none;
+    for (const Expr operand : e.operands()) most = std::max(most, motions_.at(operand));
+    if (most != Motion::linear_in_time) return most;
+    const auto is_still = [&](int i) { return motions_.at(e[i]) == Motion::none; };
+    const bool stays_linear = e.op() == Op::negate || e.op() == Op::add || e.op() == Op::subtract ||
+                              (e.op() == Op::multiply && (is_still(0) || is_still(1))) ||
+                              (e.op() == Op::divide && is_still(1)) || (e.op() == Op::select && is_still(0));
+    return stays_linear ? most : Motion::with_time;
+  }
+
+  Motion motion(Expr e) {
+    for (const Expr node : post_order(std::span(&e, 1), [&](Expr x) { return motions_.contains(x); })) {
+      if (motions_.contains(node)) continue;
+      motions_[node] = motion_from_operands(node);
+      const bool is_partial = has_limited_domain(node) || std::ranges::any_of(node.operands(), [&](Expr x) {
+                                return partial_.contains(x);
+                              });
+      if (is_partial && motions_[node] != Motion::none) partial_.insert(node);
+    }
+    return motions_.at(e);
+  }
+
+  Expr mode(Expr argument, bool is_floor) {
+    Expr& known = (is_floor ? floors_ : signs_)[argument];
+    if (known) return known;
+    known = problem_.graph->symbol(fmt::format("mode{}", switches_.size()));
+    motions_[known] = motion(argument) <= Motion::linear_in_time ? Motion::none : Motion::with_state;
+    switches_.push_back({known, argument, is_floor});
+    return known;
+  }
+  Expr positive(Expr argument) { return mode(argument, false); }
+  Expr floor(Expr argument) { return mode(argument, true); }
+
+  Expr lock(Expr e) {
+    switch (e.op()) {
+      case Op::less: return positive(e[1] - e[0]);
+      case Op::less_equal: return apply(Op::logical_not, positive(e[0] - e[1]));
+      case Op::equal:
+      case Op::not_equal: {
+        // A state passes through an exact value unseen; a time can be landed on.
+        if (motion(e[0] - e[1]) != Motion::linear_in_time) return e;
+        const Expr differs = apply(Op::logical_or, positive(e[0] - e[1]), positive(e[1] - e[0]));
+        return e.op() == Op::equal ? apply(Op::logical_not, differs) : differs;
+      }
+      case Op::sign: return positive(e[0]) - positive(-e[0]);
+      case Op::floor: return floor(e[0]);
+      case Op::ceil: return -floor(-e[0]);
+      case Op::round: return apply(Op::select, positive(e[0]), floor(e[0] + 0.5), -floor(0.5 - e[0]));
+      case Op::modulo: return e[0] - e[1] * floor(e[0] / e[1]);
+      case Op::abs: return kink(e, e[0], e[0], -e[0]);
+      case Op::max: return kink(e, e[0] - e[1], e[0], e[1]);
+      case Op::min: return kink(e, e[0] - e[1], e[1], e[0]);
+      default: return e;
+    }
+  }
+
+  Expr kink(Expr e, Expr argument, Expr if_positive, Expr otherwise) {
+    if (locks_kinks_) return apply(Op::select, positive(argument), if_positive, otherwise);
+    if (motion(argument) != Motion::with_state) landmarks_.push_back(positive(argument));
+    return e;
+  }
+
+  // A step holds a branch a little past its switch, where `if x > 0 then sqrt(x) else 0` would be NaN.
+  Expr rescued(Expr original, Expr e) {
+    if (motion(e) == Motion::none || !(partial_.contains(e[1]) || partial_.contains(e[2]))) return e;
+    return apply(Op::blend, apply(Op::equal, e, e), e, apply(Op::blend, original[0], e[1], e[2]));
+  }
+
+  // A landmark where the operand passes 0 if it is linear in time, and at each quarter turn of a wave in it.
+  void mark_pulse(Expr e) {
+    const Expr operand = e[0];
+    if (motion(operand) == Motion::linear_in_time) {
+      // A falling argument changes its mode on reaching 0, which saves the step from there to just past it.
+      const bool rises = value_by_default(problem_, differentiate(operand, problem_.time)) > 0;
+      landmarks_.push_back(positive(rises ? -operand : operand));
+    }
+    const bool is_mere_square = e.op() == Op::multiply || (e.op() == Op::power && e[1].is(2));
+    if (motion(operand) != Motion::with_time || is_mere_square) return;
+    for (const Expr node : post_order(std::span(&operand, 1)))
+      if ((node.op() == Op::sin || node.op() == Op::cos) && motion(node[0]) == Motion::linear_in_time)
+        landmarks_.push_back(floor(node[0] * (2 / std::numbers::pi)));
+  }
+
+  Problem& problem_;
+  bool locks_kinks_;
+  ExprMap<Motion> motions_;
+  ExprSet partial_;  // can be NaN for finite states
+  ExprMap<Expr> unlocked_;
+  ExprMap<Expr> signs_;
+  ExprMap<Expr> floors_;
+  std::vector<Switch> switches_;
+  std::vector<Expr> landmarks_;
+};
+
+// A bound on the terms that cancel in a linear expression, and so on its rounding error.
+Expr magnitude(Expr root) {
+  ExprMap<Expr> sizes;
+  const auto is_term = [](Expr e) {
+    return e.op() != Op::add && e.op() != Op::subtract && e.op() != Op::multiply && e.op() != Op::divide;
+  };
+  for (const Expr e : post_order(std::span(&root, 1), is_term)) {
+    if (is_term(e))
+      sizes[e] = apply(Op::abs, e);
+    else if (e.op() == Op::divide)
+      sizes[e] = sizes.at(e[0]) / apply(Op::abs, e[1]);
+    else
+      sizes[e] = apply(e.op() == Op::multiply ? Op::multiply : Op::add, sizes.at(e[0]), sizes.at(e[1]));
+  }
+  return sizes.at(root);
+}
+
+}  // namespace
+
+void lock_switches(Problem& problem, bool locks_kinks) {
+  Locker locker(problem, locks_kinks);
+  rewrite_in_place(problem.followed_expressions(), [&](std::span<const Expr> roots) {
+    std::vector<Expr> locked = rewrite(roots, std::ref(locker));
+    locker.finish(locked);
+    return locked;
+  });
+}
+
+TimeSwitchValues solve_time_switches(const Problem& problem, double slack) {
+  constexpr double briefest = 1e-30;  // so that there is a moment after t = 0, which an f32 can hold
+  const Expr t = problem.time, zero = problem.graph->constant(0), never = problem.graph->constant(INFINITY);
+  const Expr blur = 2 * slack * apply(Op::abs, t) + briefest;
+  const auto if_less = [](Expr a, Expr b, Expr then, Expr otherwise) {
+    return apply(Op::select, apply(Op::less, a, b), then, otherwise);
+  };
+
+  ExprMap<Expr> definitions;
+  std::vector<Expr> results;
+  Expr wait = never;
+  for (const auto& [mode, argument, is_floor] : problem.time_switches) {
+    const Expr slope = differentiate(argument, t), speed = apply(Op::abs, slope);
+    // Within `zone` of its threshold the argument counts as on it. Where only passing it changes the mode,
+    // the change is due just beyond the zone. An infinite argument has none.
+    const Expr zone =
+        apply(Op::min, speed * blur + 8 * DBL_EPSILON * magnitude(argument), problem.graph->constant(1e300));
+    Expr rise, fall;
+    if (is_floor) {
+      definitions[mode] = apply(Op::floor, argument + zone);
+      const Expr excess = argument - mode;
+      rise = 1 - excess;
+      fall = if_less(zone, excess, excess, excess + 2 * zone);
+    } else {
+      definitions[mode] = apply(Op::less, zone, argument);
+      rise = apply(Op::select, mode, never, if_less(argument, -zone, -argument, 2 * zone - argument));
+      fall = apply(Op::select, mode, argument, never);
+    }
+    // A slope of 0 gives infinity, or a NaN that min passes over.
+    wait = apply(Op::min, wait, if_less(zero, slope, rise, fall) / speed);
+    results.push_back(mode);
+  }
+  results.push_back(t + wait);
+  results = expand_definitions(results, definitions);
+  return {{results.begin(), results.end() - 1}, results.back()};
+}
+
+}  // namespace odec::derive

@@ -1,0 +1,21 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+
+namespace odec::derive {
+
+// Replaces each comparison and rounding that changes along the solution by the mode of a switch. It also adds
+// switches that nothing reads, at the heart of each smooth pulse in time, so that a run at rest cannot step
+// over one.
+void lock_switches(Problem& problem, bool locks_kinks);
+
+// What the time switches amount to at a given time, without their modes.
+struct TimeSwitchValues {
+  std::vector<Expr> modes;
+  Expr next_change;  // a later time, or infinity
+};
+
+// A time within `slack`, relative, of a switch's instant is taken to be on it.
+TimeSwitchValues solve_time_switches(const Problem& problem, double slack);
+
+}  // namespace odec::derive

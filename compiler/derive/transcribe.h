@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+
+namespace odec::derive {
+
+// The model's variables, events and outputs as a Problem, still over its parameters and without its
+// constraints. `given` has just the three symbols of the schedule.
+Problem transcribe(const model::Model& model);
+
+}  // namespace odec::derive

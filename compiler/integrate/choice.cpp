@@ -1,0 +1,51 @@
+#include "compiler/integrate/choice.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/derive/taylor_series.h"
+#include "compiler/numerics/formula.h"
+#include "compiler/support/errors.h"
+
+namespace odec::integrate {
+namespace {
+
+constexpr std::string_view stiff_method = "rodas5p";
+
+void check_suits(const Method& method, const derive::Problem& problem) {
+  if (problem.has_constraints() && !method.handles_constraints())
+    throw UserError(
+        fmt::format("`{}` cannot solve a model with constraints; use auto, rodas5p or radau5", method.name));
+  if (problem.noises.empty() == (method.family == Family::stochastic))
+    throw UserError(fmt::format(problem.noises.empty()
+                                    ? fmt::runtime("`{}` is for models with noise")
+                                    : fmt::runtime("`{}` cannot solve a model with noise; use auto"),
+                                method.name));
+}
+
+}  // namespace
+
+double step_cost(const Method& method, const derive::Problem& problem) {
+  const double f = numerics::evaluation_cost(problem.equations(), problem.symbols(), problem.time);
+  const double stages = std::max<size_t>(method.c.size(), 1);
+  return 40 + stages * f + problem.variables.size() * stages * stages / 2;
+}
+
+Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type /*real*/,
+                     const Expectations& /*expectations*/) {
+  if (name == "auto") {
+    if (problem.has_constraints()) return {find_method(stiff_method)};
+    return {find_method("tsit5"), find_method(stiff_method)};
+  }
+  Method method = name == "taylor" ? taylor_method(10) : find_method(name);
+  check_suits(method, problem);
+  return {method};
+}
+
+Controller default_controller(const Method& method) {
+  return method.is_implicit() ? Controller::predictive : Controller::pi;
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,30 @@
+// What `--method auto` stands for. The choice rests on the model and on counted operations, never on a
+// timing or on the batch, so the same command gives the same bits.
+#pragma once
+
+#include "compiler/derive/problem.h"
+#include "compiler/integrate/options.h"
+
+namespace odec::integrate {
+
+// What the compiler is told of the run-time settings. They only guide it: any values will work.
+struct Expectations {
+  double rtol = 1e-6;
+  std::optional<double> duration;
+};
+
+struct Choice {
+  Method method;
+  std::optional<Method> fallback;  // for the runs that turn out stiff
+};
+
+// `name` is a method's or "auto". Throws UserError if that method cannot solve the problem.
+Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
+                     const Expectations& expectations);
+
+Controller default_controller(const Method& method);
+
+// Roughly the arithmetic operations in one step.
+double step_cost(const Method& method, const derive::Problem& problem);
+
+}  // namespace odec::integrate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "compiler/integrate/tolerance.h"
+#include "compiler/numerics/lu.h"
+
+namespace odec::integrate {
+
+// Keeps a run on its constraints.
+class Consistency {
+ public:
+  Consistency(Run& run, const Tolerance& tolerance);
+
+  // Moves the differential variables onto the invariants and then solves for the algebraic ones, from however
+  // poor a guess. Tells whether that worked.
+  Bool establish();
+  // Takes out the drift of one step.
+  void maintain();
+
+ private:
+  // Equations, and the matrix of Newton's method for them.
+  struct System {
+    System(Run& run, const std::vector<Expr>& residuals, const std::vector<symbolic::MatrixEntry>& matrix,
+           const std::vector<Expr>& multipliers, const std::vector<Expr>& change);
+    Lu factor(Run& run, const Vec& y) const;
+    // What brings the residuals at `y` to 0, to first order.
+    Vec correction(Run& run, const Lu& lu, const Vec& y) const;
+
+    LuPlan plan;
+    Formula matrix;
+    Formula residuals;
+    Formula change;  // of all variables, from the solution of the linear system
+  };
+  Bool solve(const System& system);
+
+  Run& run_;
+  const Tolerance& tolerance_;
+  std::optional<System> projection_;
+  std::optional<System> algebraic_;
+};
+
+}  // namespace odec::integrate

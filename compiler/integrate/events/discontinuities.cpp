@@ -1,0 +1,86 @@
+#include "compiler/integrate/events/discontinuities.h"
+
+namespace odec::integrate {
+
+Discontinuities::Discontinuities(Run& run)
+    : run_(run),
+      forcing_(run),
+      switches_(run),
+      events_(run),
+      limit_(run.time(0)),
+      settlings_(run.integer(0)),
+      counted_since_(run.time(0)) {}
+
+bool Discontinuities::are_possible() const { return run_.problem.has_stops() || switches_.watches_state(); }
+
+void Discontinuities::start() {
+  forcing_.start();
+  switches_.start();
+  events_.start();
+  settlings_ = 0;
+  counted_since_ = run_.t;
+}
+
+// A solution that slides along a switch crosses it with every step, and gets nowhere. That shows as a pace at
+// which the run would use up a good part of its steps. Fixed steps cannot be held up so.
+Bool Discontinuities::is_chattering() {
+  constexpr int sample = 1024;
+  if (!switches_.watches_state()) return boolean(run_.builder, false);
+  settlings_ = (settlings_ + 1) & (sample - 1);
+  const Real budget = max(to_real(Type::f64, run_.arguments[&SolveArguments::max_steps]), 4e6) / 4;
+  const Bool is_hopeless =
+      settlings_ == 0 && (run_.t - counted_since_) * (budget / sample) < run_.end() - run_.t;
+  counted_since_ = select(settlings_ == 0, run_.t, counted_since_);
+  return is_hopeless;
+}
+
+Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
+  const size_t most_rounds = 1000 + 4 * run_.problem.events.size();
+  Var<Int> status(going_on);
+  const auto end_if = [&](Bool condition, Status ending) {
+    status = select(condition, static_cast<int>(ending), status);
+  };
+  const Real next_stop = min(forcing_.update_inputs(), switches_.update_in_time());
+
+  // One thing happens in a round, and everything is looked at again after it.
+  const auto round = [&] {
+    Var<Bool> has_changed(switches_.update_in_state());
+    if (run_.problem.has_constraints()) {
+      if_(!has_changed, [&] {
+        end_if(!hooks.make_consistent(), Status::no_convergence);
+        has_changed = switches_.update_in_state();
+      });
+    }
+    if_(!has_changed && status == going_on, [&] {
+      events_.notice();
+      const Bool is_dose_due = forcing_.is_dose_due(), is_event_due = events_.is_any_due();
+      has_changed = is_dose_due || is_event_due;
+      if_(is_dose_due, [&] { forcing_.give_doses(); });
+      if_(is_event_due && !is_dose_due, [&] {
+        const Events::Outcome outcome = events_.fire_first(hooks.on_fire);
+        end_if(outcome.piles_up, Status::too_many_events);
+        end_if(outcome.stops, Status::stopped);
+      });
+    });
+    return has_changed.get();
+  };
+
+  if (are_possible() || !run_.problem.events.empty()) {
+    Var<Int> rounds(run_.integer(0));
+    while_(
+        run_.builder, [&] { return round() && status == going_on; },
+        [&] {
+          rounds = rounds + 1;
+          end_if(rounds > most_rounds, Status::too_many_events);
+        });
+    end_if(status == going_on && is_chattering(), Status::too_many_events);
+  } else {
+    round();
+  }
+
+  const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
+  limit_ = select(stop < end - slack_at(end), max(stop, run_.t + slack_at(run_.t)), end);
+  return status;
+}
+
+}  // namespace odec::integrate

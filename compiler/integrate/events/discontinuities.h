@@ -1,0 +1,42 @@
+#pragma once
+
+#include "compiler/integrate/events/events.h"
+#include "compiler/integrate/events/forcing.h"
+#include "compiler/integrate/events/switches.h"
+
+namespace odec::integrate {
+
+// All that interrupts a run's smooth course: switches, tables and events.
+class Discontinuities {
+ public:
+  // Made before any other formula of the run, since it holds symbols that they use.
+  explicit Discontinuities(Run& run);
+
+  // Whether a run can need settling anywhere but at its start.
+  bool are_possible() const;
+  const Switches& switches() const { return switches_; }
+  // The time that the next step must not pass.
+  Real limit() const { return run_.problem.has_stops() ? limit_.get() : run_.end(); }
+
+  struct Hooks {
+    std::function<Bool()> make_consistent;
+    std::function<void(size_t event)> on_fire;
+  };
+  void start();
+  // Does all that happens at the present instant. Returns the status that the run ends with, or `going_on`.
+  Int settle(const Hooks& hooks, Int going_on);
+  void finish() const { events_.finish(); }
+
+ private:
+  Bool is_chattering();
+
+  Run& run_;
+  Forcing forcing_;
+  Switches switches_;
+  Events events_;
+  Var<Real> limit_;
+  Var<Int> settlings_;
+  Var<Real> counted_since_;
+};
+
+}  // namespace odec::integrate

@@ -1,0 +1,87 @@
+#include "compiler/integrate/events/forcing.h"
+
+#include "compiler/integrate/timeline.h"
+
+namespace odec::integrate {
+namespace {
+
+Timeline doses_of(const Run& run) { return {run, abi::dose_timeline, 4}; }
+
+// The first row that is later than `time`.
+Int first_row_after(const Timeline& table, Real time) {
+  Var<Int> low(table.begin), high(table.end);
+  while_(
+      time.builder(), [&] { return low < high; },
+      [&] {
+        const Int middle = low + ((high - low) >> 1);
+        const Bool is_later = table.cell(middle, 0) > time;
+        high = select(is_later, middle, high);
+        low = select(is_later, low, middle + 1);
+      });
+  return low;
+}
+
+}  // namespace
+
+Forcing::Forcing(Run& run)
+    : run_(run),
+      symbols_(run.problem.forcing),
+      has_doses_(!symbols_.dosed.empty()),
+      knot_(run.environment.hold(std::span(&symbols_.knot, symbols_.knot ? 1 : 0), Type::f64)),
+      coefficients_(run.environment.hold(symbols_.coefficients, run.options.real)),
+      infusions_(run.environment.hold(symbols_.infusions, run.options.real)),
+      dose_row_(run.integer(0)) {}
+
+void Forcing::start() {
+  if (!has_doses_) return;
+  dose_row_ = doses_of(run_).begin;
+  infusions_.set(infusions_.get().map([&](Int) { return run_.number(0); }));
+}
+
+Real Forcing::update_inputs() {
+  if (!symbols_.knot) return run_.time(INFINITY);
+  const Timeline table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
+  Var<Real> next(run_.time(INFINITY));
+  knot_.elements().set(0, run_.t.get());
+  coefficients_.set(coefficients_.get().map([&](Int) { return run_.number(NAN); }));
+  if_(table.begin < table.end, [&] {
+    const Real first = table.cell(table.begin, 0), period = table.cell(table.end - 1, 0) - first;
+    const Real now = run_.t + slack_at(abs(run_.t) + abs(first));
+    const Bool repeats = run_.arguments[&SolveArguments::periodic] != 0 && period > 0;
+    const Real offset = select(repeats, period * floor((now - first) / period), 0);
+    const Int after = first_row_after(table, now - offset), row = max(after - 1, table.begin);
+    const Bool is_inside = after > table.begin && after < table.end;
+    knot_.elements().set(0, table.cell(row, 0) + offset);
+    coefficients_.set(coefficients_.get().map(
+        [&](Int i) { return select(is_inside || (i & 3) == 0, run_.narrow(table.cell(row, i + 1)), 0); }));
+    // Rounding can leave a repeating table's time just outside it; the next look will be inside.
+    next = max(select(repeats && !is_inside, now, table.time(after) + offset), now);
+  });
+  return next;
+}
+
+Real Forcing::next_dose_time() const {
+  return has_doses_ ? doses_of(run_).time(dose_row_) : run_.time(INFINITY);
+}
+
+void Forcing::give_doses() {
+  const Timeline table = doses_of(run_);
+  while_(
+      run_.builder, [&] { return is_dose_due(); },
+      [&] {
+        const Real state = table.cell(dose_row_, 1), rate = run_.narrow(table.cell(dose_row_, 3));
+        // An infusion that began before the start is still running, but a bolus from then is past.
+        const Bool is_past = table.cell(dose_row_, 0) < run_.start() - slack_at(run_.start());
+        const Real bolus = select(is_past, 0, run_.narrow(table.cell(dose_row_, 2)));
+        for (size_t i = 0; i < symbols_.dosed.size(); ++i) {
+          if_(state == i, [&] {
+            const size_t variable = run_.problem.index_of(symbols_.dosed[i]);
+            run_.y.elements().set(variable, run_.y.elements()[variable] + bolus);
+            infusions_.elements().set(i, rate);
+          });
+        }
+        dose_row_ = dose_row_ + 1;
+      });
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,32 @@
+#pragma once
+
+#include "compiler/integrate/run.h"
+
+namespace odec::integrate {
+
+// Feeds the tables of inputs and of doses into the equations. Steps end on each of their times.
+class Forcing {
+ public:
+  explicit Forcing(Run& run);
+
+  void start();
+  // Takes up the inputs' pieces that begin at the present time, and returns when they end.
+  Real update_inputs();
+
+  Bool is_dose_due() const {
+    return has_doses_ ? next_dose_time() <= run_.t + slack_at(run_.t) : boolean(run_.builder, false);
+  }
+  void give_doses();
+  Real next_dose_time() const;
+
+ private:
+  Run& run_;
+  const derive::Forcing& symbols_;
+  bool has_doses_;
+  VecVar knot_;
+  VecVar coefficients_;
+  VecVar infusions_;
+  Var<Int> dose_row_;
+};
+
+}  // namespace odec::integrate

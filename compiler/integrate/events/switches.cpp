@@ -1,0 +1,70 @@
+#include "compiler/integrate/events/switches.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/derive/switches.h"
+
+namespace odec::integrate {
+namespace {
+
+using derive::Switch;
+
+// Enough to close in on a bounce that is over in 1e-12 of a step.
+constexpr int halvings = 96;
+
+std::vector<Switch> floors_last(std::vector<Switch> switches) {
+  std::ranges::stable_sort(switches, {}, &Switch::is_floor);
+  return switches;
+}
+
+std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::* member) {
+  std::vector<Expr> values(switches.size());
+  std::ranges::transform(switches, values.begin(), member);
+  return values;
+}
+
+}  // namespace
+
+Switches::Switches(Run& run)
+    : run_(run),
+      state_switches_(floors_last(run.problem.state_switches)),
+      time_modes_(run.environment.hold(column(run.problem.time_switches, &Switch::mode), Type::f64)),
+      state_modes_(run.environment.hold(column(state_switches_, &Switch::mode), run.options.real)) {
+  if (!run.problem.time_switches.empty()) {
+    auto [outputs, next_change] = derive::solve_time_switches(run.problem, abi::time_slack);
+    outputs.push_back(next_change);
+    in_time_.emplace(run.environment, outputs, Formula::Signature{.result = Type::f64});
+  }
+  if (!state_switches_.empty())
+    watch_.emplace(run, column(state_switches_, &Switch::argument), 0,
+                   std::ranges::count_if(state_switches_, &Switch::is_floor), halvings);
+}
+
+void Switches::start() {
+  state_modes_.set(state_modes_.get().map([&](Int) { return run_.number(0); }));
+}
+
+Real Switches::update_in_time() {
+  if (!in_time_) return run_.time(INFINITY);
+  const Vec values = (*in_time_)(run_.t, std::vector<Vec>{});
+  time_modes_.set(values.slice(0, values.size() - 1));
+  return values[values.size() - 1];
+}
+
+Bool Switches::update_in_state() {
+  if (!watch_) return boolean(run_.builder, false);
+  const Vec old = state_modes_.get();
+  const Vec modes = watch_->modes_at(watch_->focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
+  const Bool are_same =
+      all_of(modes, [&](Int i) { return modes[i] == old[i] || !(is_finite(modes[i]) || is_finite(old[i])); });
+  state_modes_.set(modes);
+  return !are_same;
+}
+
+ModeWatch::Crossing Switches::first_crossing(const Arc& arc) const {
+  return watch_->first_crossing(watch_->focus(arc), run_.number(0), run_.number(1), state_modes_.get(),
+                                epsilon(run_.options.real));
+}
+
+}  // namespace odec::integrate

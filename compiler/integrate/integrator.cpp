@@ -1,0 +1,254 @@
+#include "compiler/integrate/integrator.h"
+
+#include <cmath>
+
+#include "compiler/support/errors.h"
+
+namespace odec::integrate {
+namespace {
+
+constexpr int longest_coast = 4096;
+
+Observers make_observers(Run& run) {
+  Observers observers;
+  for (const auto add : {add_series, add_continuous_summaries, add_sampled_summaries}) add(observers, run);
+  return observers;
+}
+
+std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
+  switch (context.run.options.method.family) {
+    case Family::explicit_rk: return make_explicit_rk(context);
+    case Family::rosenbrock: return make_rosenbrock(context);
+    case Family::dirk: return make_dirk(context);
+    case Family::collocation: return make_collocation(context);
+    case Family::taylor: return make_taylor(context);
+    case Family::rush_larsen: return make_rush_larsen(context);
+    case Family::stochastic: break;
+  }
+  internal_error("a method of no known family");
+}
+
+}  // namespace
+
+Integrator::Integrator(Builder& builder, const derive::Problem& problem, const Options& options)
+    : run_(builder, problem, options),
+      discontinuities_(run_),
+      tolerance_(run_),
+      consistency_(run_, tolerance_),
+      observers_(make_observers(run_)),
+      stepper_(make_stepper({run_, tolerance_, is_interpolated()})),
+      control_(run_, tolerance_),
+      final_(run_.formula(derive::values_of(problem.final), 1)),
+      phase_(run_.integer(static_cast<int>(Phase::vacant))),
+      steps_(run_.integer(0)),
+      attempts_(run_.integer(0)),
+      may_coast_(boolean(builder, true)),
+      crossings_in_step_(run_.integer(0)) {
+  if (options.has_fallback) stiffness_.emplace(run_, tolerance_);
+}
+
+Bool Integrator::is_interpolated() const {
+  Bool is_read = boolean(run_.builder, discontinuities_.switches().watches_state());
+  for (const auto& observer : observers_) is_read = is_read || observer->is_in_use();
+  return is_read;
+}
+
+Real Integrator::observers_idle_until() const {
+  std::optional<Real> time;
+  for (const auto& observer : observers_)
+    time = time ? min(*time, observer->idle_until()) : observer->idle_until();
+  return time.value_or(run_.time(INFINITY));
+}
+
+void Integrator::load(Int index) {
+  run_.index = index;
+  const derive::Problem& problem = run_.problem;
+  std::vector<Expr> wanted;
+  for (const derive::Variable& variable : problem.variables) wanted.push_back(variable.initial);
+  Expr is_valid = problem.graph->constant(1);
+  for (const Expr requirement : problem.requirements)
+    is_valid = apply(Op::logical_and, is_valid, requirement);
+  wanted.insert(wanted.end(), {problem.schedule.start, is_valid});
+
+  const auto [given, are_finite] = run_.read_given();
+  const Vec values = run_.environment.load(given, wanted);
+  const size_t size = problem.variables.size();
+  run_.y.set(generate(run_.builder, run_.options.real, size, [&](Int i) { return run_.narrow(values[i]); }));
+  run_.t = values[size];
+  phase_ = select(are_finite && values[size + 1] != 0, run_.integer(static_cast<int>(Phase::starting)),
+                  static_cast<int>(Status::bad_input));
+}
+
+void Integrator::attend() {
+  if_(is(Phase::starting) || is(Status::bad_input), [&] {
+    steps_ = 0;
+    attempts_ = 0;
+    may_coast_ = true;
+    crossings_in_step_ = 0;
+    tolerance_.start(run_.y.get());
+    discontinuities_.start();
+    for (const auto& observer : observers_) observer->start();
+    if (stiffness_) stiffness_->start();
+  });
+  if_(discontinuities_.are_possible() ? is(Phase::starting) || is(Phase::settling) : is(Phase::starting),
+      [&] { settle(); });
+  if (!stiffness_) return;
+  if_(is(Phase::suspected_stiff), [&] {
+    phase_ = static_cast<int>(Phase::stepping);
+    enter_if(attempts_ >= run_.count(&SolveArguments::max_steps), Status::max_steps);
+    enter_if(stiffness_->examine(attempts_, control_.length()), Status::stiff);
+  });
+}
+
+void Integrator::settle() {
+  const Bool is_start = discontinuities_.are_possible() ? is(Phase::starting) : boolean(run_.builder, true);
+  const auto on_fire = [&](size_t event) {
+    for (const auto& observer : observers_) observer->note_event(event);
+  };
+  phase_ = discontinuities_.settle({[&] { return consistency_.establish(); }, on_fire},
+                                   run_.integer(static_cast<int>(Phase::stepping)));
+
+  const Vec y = run_.y.get(), slope = stepper_->restart(run_.t, y);
+  tolerance_.follow(y);
+  if_(is_start, [&] { control_.start(y, slope); });
+  control_.restart();
+  enter_if(is(Phase::stepping) && run_.t >= run_.end(), Status::ok);
+  enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
+}
+
+bool Integrator::can_coast() const {
+  const Method& method = run_.options.method;
+  return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state();
+}
+
+int Integrator::steps_at_once() const { return can_coast() ? longest_coast : 1; }
+
+// The fixed steps before the next thing that happens are taken in a bare loop. If they go wrong, they are
+// taken again one by one, to find out when.
+void Integrator::coast() {
+  const Real dt = run_.arguments[&SolveArguments::dt];
+  const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t;
+  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, longest_coast), 0));
+  const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
+  const Int first = control_.grid_steps();
+  if_(may_coast_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= slack_at(run_.t), [&] {
+    const Real h = run_.narrow(dt);
+    const VecVar y(run_.y.get());
+    Var<Int> step(first);
+    while_(
+        run_.builder, [&] { return step < first + count; },
+        [&] {
+          const Interval interval{control_.grid_time(step), control_.grid_time(step + 1), h};
+          const Trial trial = stepper_->attempt(interval.start, y.get(),
+                                                {h, [&](Real) { return interval; }, control_.is_fixed()});
+          trial.keep();
+          y.set(trial.y);
+          step = step + 1;
+        });
+    may_coast_ = is_finite(y.get());
+    if_(
+        may_coast_,
+        [&] {
+          run_.y.set(y.get());
+          run_.t = control_.grid_time(first + count);
+          control_.skip_grid_steps(count);
+          steps_ = steps_ + count;
+          attempts_ = attempts_ + count;
+        },
+        [&] { stepper_->restart(run_.t, run_.y.get()); });
+  });
+}
+
+void Integrator::step() {
+  if (can_coast()) coast();
+  const Vec y = run_.y.get();
+  const Trial trial = stepper_->attempt(run_.t, y, control_.pace(discontinuities_.limit()));
+  const StepControl::Verdict verdict = control_.judge(trial, y);
+  attempts_ = attempts_ + 1;
+  if_(verdict.is_accepted, [&] { advance(trial); });
+  // An implicit method may well get past what stops an explicit one.
+  phase_ = select(verdict.is_hopeless,
+                  stiffness_ ? run_.integer(static_cast<int>(Status::stiff)) : verdict.cause, phase_);
+  review();
+}
+
+void Integrator::review() {
+  const Bool is_spent = attempts_ >= run_.count(&SolveArguments::max_steps);
+  if (discontinuities_.are_possible())
+    enter_if(is_spent && is(Phase::settling) && run_.t < run_.end(), Status::max_steps);
+  if (!stiffness_) return enter_if(is_spent && is(Phase::stepping), Status::max_steps);
+  if_(attempts_ >= stiffness_->next_review() && is(Phase::stepping),
+      [&] { enter_if(stiffness_->review(attempts_, control_.length()), Phase::suspected_stiff); });
+}
+
+// Ends the step at its first switch. Fixed steps stop doing so after a few within one step of the grid, which
+// lets them slide along a switch.
+Passage Integrator::cross(const Trial& trial, const VecVar& y) {
+  constexpr int most_crossings_in_fixed_step = 4;
+  const Arc arc = trial.interpolant();
+  const ModeWatch::Crossing crossing = discontinuities_.switches().first_crossing(arc);
+  const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
+                       !(control_.is_fixed() && crossings_in_step_ >= most_crossings_in_fixed_step);
+  const Bool cuts = crossing.is_found && may_cut;
+  crossings_in_step_ = select(cuts, crossings_in_step_ + 1, 0);
+  if_(cuts, [&] {
+    y.set(arc.at(crossing.theta));
+    if_(crossing.theta < 0.5, [&] { control_.cap(arc.length); });
+  });
+  enter_if(crossing.is_found, Phase::settling);
+  return {arc, select(cuts, crossing.theta, 1),
+          select(cuts, min(arc.time_at(crossing.theta), trial.step.end), trial.step.end)};
+}
+
+void Integrator::advance(const Trial& trial) {
+  const auto observe = [&](const Passage& passage) {
+    for (const auto& observer : observers_) observer->observe(passage);
+  };
+  Vec y = trial.y;
+  Real end = trial.step.end;
+  if (discontinuities_.switches().watches_state()) {
+    const VecVar reached(trial.y);
+    const Passage passage = cross(trial, reached);
+    observe(passage);
+    y = reached.get();
+    end = passage.end;
+  } else if (!observers_.empty()) {
+    if_(end > observers_idle_until(), [&] { observe({trial.interpolant(), run_.number(1), end}); });
+  }
+
+  trial.keep();
+  run_.y.set(y);
+  run_.t = end;
+  consistency_.maintain();
+  tolerance_.follow(y);
+  control_.arrive(end);
+  steps_ = steps_ + 1;
+  if (discontinuities_.are_possible())
+    enter_if(end >= discontinuities_.limit(), Phase::settling);
+  else
+    enter_if(end >= run_.end(), Status::ok);
+}
+
+void Integrator::retire() {
+  const Vec y = run_.y.get();
+  enter_if(has_succeeded() && !is_finite(y), Status::not_finite);
+  const auto integers = [&](abi::Address SolveArguments::* member, Type type) {
+    return run_.arguments.pointer<Int>(member, type);
+  };
+  integers(&SolveArguments::status, Type::i8).store(run_.index, phase_);
+
+  if_(stiffness_ ? !is(Status::stiff) : boolean(run_.builder, true), [&] {
+    const Bool is_good = has_succeeded();
+    const Vec values = final_(run_.t, y);
+    run_.store(run_.output(&SolveArguments::final), run_.integer(0), values.size(), 0,
+               values.map([&](Int i) { return select(is_good, values[i], NAN); }));
+    run_.arguments.pointer<Real>(&SolveArguments::reached, Type::f64).store(run_.index, run_.t);
+    integers(&SolveArguments::steps, Type::i32).store(run_.index, steps_);
+    const Pointer<Int> rejected = integers(&SolveArguments::rejected, Type::i32);
+    if_(!rejected.is_null(), [&] { rejected.store(run_.index, attempts_ - steps_); });
+    discontinuities_.finish();
+    for (const auto& observer : observers_) observer->finish(is_good);
+  });
+}
+
+}  // namespace odec::integrate

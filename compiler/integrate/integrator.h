@@ -1,0 +1,66 @@
+#pragma once
+
+#include "compiler/integrate/consistency.h"
+#include "compiler/integrate/events/discontinuities.h"
+#include "compiler/integrate/observer.h"
+#include "compiler/integrate/step_control.h"
+#include "compiler/integrate/stiffness.h"
+
+namespace odec::integrate {
+
+// Where a run is in its life. Once it is over, its phase is its abi::Status, which is not negative.
+enum class Phase { stepping = -1, starting = -2, settling = -3, suspected_stiff = -4, vacant = -5 };
+
+// The life of one run. kernels.cpp decides when a lane gets to each part of it.
+class Integrator {
+ public:
+  Integrator(Builder& builder, const derive::Problem& problem, const Options& options);
+
+  Bool is(Phase phase) const { return phase_ == static_cast<int>(phase); }
+  Bool is(Status status) const { return phase_ == static_cast<int>(status); }
+  Bool is_over() const { return phase_ >= 0; }
+  Bool has_succeeded() const { return is(Status::ok) || is(Status::stopped); }
+  // Roughly how many steps one `step` can make.
+  int steps_at_once() const;
+
+  // Takes up a run. It is recorded after all else; see Environment::load.
+  void load(Int index);
+  // What is rare or long: the start, events, and the test for stiffness.
+  void attend();
+  void step();
+  // Writes the results of a run that is over.
+  void retire();
+  void vacate_if(Bool condition) { enter_if(condition, Phase::vacant); }
+
+ private:
+  template <class Code>
+  void enter_if(Bool condition, Code next) {
+    phase_ = select(condition, static_cast<int>(next), phase_);
+  }
+  Bool is_interpolated() const;
+  Real observers_idle_until() const;
+  void settle();
+  bool can_coast() const;
+  void coast();
+  void advance(const Trial& trial);
+  Passage cross(const Trial& trial, const VecVar& y);
+  void review();
+
+  Run run_;
+  Discontinuities discontinuities_;
+  Tolerance tolerance_;
+  Consistency consistency_;
+  Observers observers_;
+  std::unique_ptr<Stepper> stepper_;
+  StepControl control_;
+  std::optional<StiffnessTest> stiffness_;
+  Formula final_;
+
+  Var<Int> phase_;
+  Var<Int> steps_;
+  Var<Int> attempts_;
+  Var<Bool> may_coast_;
+  Var<Int> crossings_in_step_;
+};
+
+}  // namespace odec::integrate

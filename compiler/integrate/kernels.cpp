@@ -1,0 +1,89 @@
+// A group's lanes step together. A lane whose run needs anything else, such as an event or a successor,
+// waits, because the whole group would wait for it meanwhile. Once the waiting has cost about as much as
+// serving them would, all who wait are served at once. So neighbours that finish together start together,
+// while lanes with very different runs refill one by one, and neither changes what a run computes.
+#include "compiler/integrate/kernels.h"
+
+#include <cstddef>
+
+#include "compiler/integrate/integrator.h"
+#include "compiler/kernel/run_queue.h"
+
+namespace odec::integrate {
+namespace {
+
+// The cost of serving, in steps of the whole group.
+constexpr int service_cost = 2;
+// A waiting lane costs this much patience in a round. A round costs a little too, so that a group looks at
+// the queue's flag for cancelling every few thousand steps.
+constexpr int waiting_cost = 64;
+
+void step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill) {
+  const Int lanes = lane_count(builder);
+  const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
+  const Int full_cost = wanted * waiting_cost + std::min(integrator.steps_at_once(), waiting_cost);
+  Var<Int> patience(lanes * (service_cost * waiting_cost), Sharing::uniform);
+  while_(
+      builder,
+      [&] {
+        const Int stepping = count_lanes(integrator.is(Phase::stepping));
+        patience = patience - full_cost + stepping * waiting_cost;
+        return stepping != 0 && patience > 0;
+      },
+      [&] { if_(integrator.is(Phase::stepping), [&] { integrator.step(); }); });
+}
+
+Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
+  const Arguments<SolveArguments> arguments(builder);
+  Var<Bool> wanted(claim.granted);
+  if_(arguments[&SolveArguments::only_stiff] != 0, [&] {
+    const Pointer<Int> status = arguments.pointer<Int>(&SolveArguments::status, Type::i8);
+    if_(claim.granted, [&] { wanted = status[claim.run] == static_cast<int>(Status::stiff); });
+  });
+  return wanted;
+}
+
+}  // namespace
+
+Kernel record_solve_kernel(const derive::Problem& problem, const Options& options) {
+  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments));
+  RunQueue queue(builder);
+  Integrator integrator(builder, problem, options);
+  Var<Bool> goes_on(boolean(builder, true), Sharing::uniform);
+  while_(
+      builder, [&] { return goes_on.get(); },
+      [&] {
+        const Bool is_cancelled = queue.is_cancelled();
+        integrator.attend();
+        step_while_worthwhile(builder, integrator, queue.has_more());
+
+        const Bool is_over = integrator.is_over();
+        if_(is_over, [&] { integrator.retire(); });
+        const Bool is_stiff = options.has_fallback ? integrator.is(Status::stiff) : boolean(builder, false);
+        queue.tally(offsetof(abi::Queue, failed), is_over && !integrator.has_succeeded() && !is_stiff);
+        if (options.has_fallback) queue.tally(offsetof(abi::Queue, stiff), is_stiff);
+        integrator.vacate_if(is_over);
+
+        const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
+        if_(options.method.is_implicit() ? is_wanted(builder, claim) : claim.granted,
+            [&] { integrator.load(claim.run); });
+        goes_on = !is_cancelled && (queue.has_more() || any_lane(!integrator.is(Phase::vacant)));
+      });
+  return std::move(builder).finish();
+}
+
+Kernel record_schedule_kernel(const derive::Problem& problem, const Options& options) {
+  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments));
+  Run run(builder, problem, options);
+  for_each_run(builder, [&](Int index) {
+    run.index = index;
+    const model::Schedule& schedule = problem.schedule;
+    const Vec times = run.environment.load(run.read_given().first,
+                                           std::array{schedule.start + schedule.warmup, schedule.duration});
+    run.store(run.arguments.pointer<Real>(&SolveArguments::recording, Type::f64), run.integer(0),
+              times.size(), 0, times);
+  });
+  return std::move(builder).finish();
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,65 @@
+// An integration method, as read from stdlib/methods. docs/architecture.md describes the files.
+#pragma once
+
+#include <string>
+#include <string_view>
+#include <vector>
+
+namespace odec::integrate {
+
+enum class Family { explicit_rk, rosenbrock, dirk, collocation, taylor, rush_larsen, stochastic };
+
+// A short row stands for one that goes on with zeros.
+using Weights = std::vector<double>;
+using Matrix = std::vector<Weights>;
+
+struct Method {
+  std::string name;
+  std::string description;
+  Family family = Family::explicit_rk;
+  int order = 0;
+  int error_order = 0;   // the error estimate shrinks as h^(error_order + 1); 0 where there is none
+  double stability = 0;  // of an explicit method: the longest stable step for y' = -y
+
+  Weights c;
+  Matrix a;
+  Weights b;
+  Weights error;
+  Weights coarse_error;
+
+  struct Dense {
+    int order = 0;
+    Weights c;  // of extra stages
+    Matrix a;
+    Matrix weights;  // for θ, θ², …
+  } dense;
+
+  // Rosenbrock methods.
+  double gamma = 0;
+  Matrix coupling;
+  Weights d;
+
+  // Collocation methods.
+  Matrix transform;
+  Matrix inverse_transform;
+  double real_eigenvalue = 0;  // 0 where there is none
+  Matrix complex_eigenvalues;
+  Weights advance;
+
+  bool is_adaptive() const { return error_order > 0; }
+  bool is_implicit() const {
+    return family == Family::rosenbrock || family == Family::dirk || family == Family::collocation;
+  }
+  // Whether a step ends on its last stage, so that it satisfies the constraints there.
+  bool handles_constraints() const {
+    return family == Family::rosenbrock || (is_implicit() && c.back() == 1);
+  }
+};
+
+std::vector<std::string> method_names();
+
+// Throws UserError if there is none of that name. Plain "taylor" has order 0, for the caller to choose.
+Method find_method(std::string_view name);
+Method taylor_method(int order);
+
+}  // namespace odec::integrate

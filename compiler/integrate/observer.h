@@ -1,0 +1,39 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/integrate/run.h"
+
+namespace odec::integrate {
+
+// The part of an accepted step that counts: up to θ = `reach`, which is the time `end`.
+struct Passage {
+  Arc arc;
+  Real reach;
+  Real end;
+};
+
+// Records something of a run. It reads interpolants, and never changes a step. An instant belongs to the step
+// that starts there, so that it has the values after any event; the last instant comes with `finish`.
+class Observer {
+ public:
+  virtual ~Observer() = default;
+
+  virtual Bool is_in_use() const = 0;  // in this launch
+  virtual void start() = 0;
+  // It need not see a step that ends by this time.
+  virtual Real idle_until() const = 0;
+  virtual void observe(const Passage& passage) = 0;
+  virtual void note_event(size_t /*event*/) {}
+  // Writes all that is left, with NaN for what the run did not reach.
+  virtual void finish(Bool has_succeeded) = 0;
+};
+
+using Observers = std::vector<std::unique_ptr<Observer>>;
+
+// Each adds an observer if the job has work for it.
+void add_series(Observers& observers, Run& run);
+void add_continuous_summaries(Observers& observers, Run& run);
+void add_sampled_summaries(Observers& observers, Run& run);
+
+}  // namespace odec::integrate

@@ -1,0 +1,37 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/integrate/run.h"
+
+namespace odec::integrate {
+
+// A stretch of a step that lies within one window.
+struct Segment {
+  Arc arc;
+  Real from;
+  Real to;
+  Real end;  // the time at `to`
+};
+
+// Gathers one summary of the continuous solution over a window.
+class Accumulator {
+ public:
+  virtual ~Accumulator() = default;
+
+  virtual void start_run() {}
+  virtual void clear() = 0;
+  virtual void absorb(const Segment& /*segment*/) {}
+  // The run's last instant, after any event there.
+  virtual void absorb_last(const Arc& /*point*/) {}
+  virtual void note_event(size_t /*event*/) {}
+  // A value for each of the summary's columns.
+  virtual Vec results() const = 0;
+};
+
+using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const model::Summary& summary);
+AccumulatorMaker make_average, make_extreme, make_peaks, make_pulse_length, make_tally, make_distance;
+
+inline Vec one_result(Real value) { return {value.builder(), value.type(), {value}}; }
+
+}  // namespace odec::integrate

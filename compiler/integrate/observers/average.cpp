@@ -1,0 +1,101 @@
+// mean, std, rms and integral, by adaptive Gauss-Kronrod quadrature on the interpolant.
+#include <cmath>
+
+#include "compiler/integrate/observers/accumulator.h"
+#include "compiler/integrate/observers/moments.h"
+#include "compiler/integrate/track.h"
+#include "compiler/numerics/search.h"
+
+namespace odec::integrate {
+namespace {
+
+// The 7-point Kronrod rule and the 3-point Gauss rule within it, on [0, 1], with the middle first.
+constexpr std::array offsets{0.0,
+                             -0.48024563435401014,
+                             -0.3872983346207417,
+                             -0.21712187467340128,
+                             0.21712187467340128,
+                             0.3872983346207417,
+                             0.48024563435401014};
+constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.13424404493416672,
+                             0.20069870738798111, 0.20069870738798111,  0.13424404493416672,
+                             0.052328113013233633};
+constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
+constexpr int halvings = 64;
+
+class Average final : public Accumulator {
+ public:
+  Average(Run& run, const model::Summary& summary)
+      : run_(run),
+        kind_(summary.kind),
+        subject_(run, {summary.subject}, 0, offsets.size() + 1),
+        rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
+        // The difference of the rules is the error of the worse; only at a kink is that of the better as
+        // large.
+        allowance_(run.narrow(estimate_exp2(estimate_log2(rtol_) * 0.7))),
+        moments_(run),
+        widest_(run.number(0)),
+        last_(run.number(0)) {}
+
+  void start_run() override { widest_ = 0; }
+  void clear() override {
+    moments_.clear();
+    last_ = NAN;
+  }
+
+  void absorb(const Segment& segment) override {
+    const Arc arc = subject_.focus(segment.arc);
+    cover(segment.from, segment.to, subject_.radians(arc), halvings,
+          [&](const Cell& cell) { return absorb_cell(arc, cell); });
+  }
+
+  void absorb_last(const Arc& point) override {
+    last_ = subject_.at(subject_.focus(point), run_.number(0))[0];
+  }
+
+  // Over no time at all, the averages take their limits.
+  Vec results() const override {
+    using enum model::SummaryKind;
+    const Real limit = kind_ == mean ? last_.get() : kind_ == rms ? abs(last_) : 0 * last_;
+    return one_result(select(moments_.weight() > 0, moments_.result(kind_), limit));
+  }
+
+ private:
+  CellVerdict absorb_cell(const Arc& arc, const Cell& cell) {
+    const Real width = cell.to - cell.from, middle = fma(0.5, width, cell.from),
+               centre = subject_.at(arc, middle)[0];
+    Real shift = run_.number(0), squares = shift, difference = shift, spread = shift;
+    for (size_t i = 1; i < offsets.size(); ++i) {
+      const Real deviation = subject_.at(arc, fma(offsets[i], width, middle))[0] - centre;
+      shift = fma(kronrod[i], deviation, shift);
+      squares = fma(kronrod[i] * deviation, deviation, squares);
+      difference = fma(kronrod[i] - gauss[i], deviation, difference);
+      spread = fma(kronrod[i], abs(deviation), spread);
+    }
+    // Beside what has been seen, the far tail of a pulse needs no care.
+    widest_ = max(widest_, spread);
+    const Bool is_resolved =
+        !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_), 0.1 * rtol_ * abs(centre)));
+    const Real weight = width * arc.length;
+    if_((is_resolved || cell.is_final) && weight > 0,
+        [&] { moments_.add(weight, weight * (centre + shift), weight * fma(-shift, shift, squares)); });
+    return {is_resolved, boolean(run_.builder, false)};
+  }
+
+  Run& run_;
+  model::SummaryKind kind_;
+  Track subject_;
+  Real rtol_;
+  Real allowance_;
+  Moments moments_;
+  Var<Real> widest_;  // variation within a cell
+  Var<Real> last_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_average(Run& run, const model::Summary& summary) {
+  return std::make_unique<Average>(run, summary);
+}
+
+}  // namespace odec::integrate

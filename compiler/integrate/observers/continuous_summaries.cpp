@@ -1,0 +1,133 @@
+// Cuts steps at the windows' ends, and hands the pieces to an accumulator for each summary.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/integrate/observer.h"
+#include "compiler/integrate/observers/accumulator.h"
+#include "compiler/integrate/observers/windows.h"
+#include "compiler/support/errors.h"
+
+namespace odec::integrate {
+namespace {
+
+AccumulatorMaker& maker_of(model::SummaryKind kind) {
+  using Kind = model::SummaryKind;
+  switch (kind) {
+    case Kind::mean:
+    case Kind::std:
+    case Kind::rms:
+    case Kind::integral: return make_average;
+    case Kind::min:
+    case Kind::max:
+    case Kind::time_of_min:
+    case Kind::time_of_max: return make_extreme;
+    case Kind::peaks:
+    case Kind::troughs: return make_peaks;
+    case Kind::count:
+    case Kind::first:
+    case Kind::last:
+    case Kind::period: return make_tally;
+    case Kind::apd: return make_pulse_length;
+    case Kind::distance: return make_distance;
+    default: internal_error("a summary that should have been rewritten");
+  }
+}
+
+Bool is_continuous(const Run& run, const model::Summary& summary) {
+  return can_be_sampled(summary) ? !is_sampling(run) : boolean(run.builder, true);
+}
+
+class ContinuousSummaries final : public Observer {
+ public:
+  explicit ContinuousSummaries(Run& run)
+      : run_(run), windows_(run), window_(run.integer(0)), window_end_(run.time(0)) {
+    for (const model::Summary& summary : run.problem.summaries)
+      accumulators_.push_back(
+          is_continuous(run, summary).constant() == 0 ? nullptr : maker_of(summary.kind)(run, summary));
+  }
+
+  Bool is_in_use() const override { return windows_.in_launch() > 0; }
+
+  void start() override {
+    window_ = select(run_.origin() > run_.t, run_.integer(-1), 0);
+    for_each([](Accumulator& accumulator) { accumulator.start_run(); });
+    open_window();
+  }
+
+  Real idle_until() const override {
+    return select(is_in_use(), select(window_ < 0, window_end_ - 2 * slack_at(window_end_), -INFINITY),
+                  INFINITY);
+  }
+
+  // A window closes before the events at its end, which so belong to the next.
+  void observe(const Passage& passage) override {
+    Var<Real> from(run_.number(0));
+    Var<Bool> goes_on(is_in_use());
+    const Real slack = slack_at(passage.end);
+    while_(
+        run_.builder, [&] { return goes_on.get(); },
+        [&] {
+          const Bool is_cut = window_end_ < passage.end - slack;
+          const Real to =
+              select(is_cut, min(passage.arc.theta_at(window_end_), passage.reach), passage.reach);
+          const Segment segment{passage.arc, from, to, select(is_cut, window_end_, passage.end)};
+          if_(window_ >= 0 && to > from,
+              [&] { for_each([&](Accumulator& accumulator) { accumulator.absorb(segment); }); });
+          if_(window_end_ <= passage.end + slack, [&] {
+            if_(window_ >= 0, [&] { write_window(); });
+            window_ = window_ + 1;
+            open_window();
+          });
+          from = to;
+          goes_on = is_cut;
+        });
+  }
+
+  void note_event(size_t event) override {
+    for_each([&](Accumulator& accumulator) { accumulator.note_event(event); });
+  }
+
+  void finish(Bool has_succeeded) override {
+    const Bool has_window = is_in_use() && has_succeeded && window_ >= 0;
+    if_(has_window, [&] {
+      for_each([&](Accumulator& accumulator) { accumulator.absorb_last(Arc::point(run_.t, run_.y.get())); });
+      write_window();
+    });
+    windows_.leave_empty(select(has_window, window_ + 1, max(window_, 0)),
+                         [&](size_t i) { return is_continuous(run_, run_.problem.summaries[i]); });
+  }
+
+ private:
+  void for_each_numbered(const std::function<void(size_t)>& visit) const {
+    for (size_t i = 0; i < accumulators_.size(); ++i)
+      if_(is_continuous(run_, run_.problem.summaries[i]), [&] { visit(i); });
+  }
+  void for_each(const std::function<void(Accumulator&)>& visit) const {
+    for_each_numbered([&](size_t i) { visit(*accumulators_[i]); });
+  }
+
+  void open_window() {
+    window_end_ = run_.origin() + select(window_ < 0, 0, windows_.end_of(window_));
+    for_each([](Accumulator& accumulator) { accumulator.clear(); });
+  }
+
+  void write_window() const {
+    for_each_numbered([&](size_t i) { windows_.write(window_, i, accumulators_[i]->results()); });
+  }
+
+  Run& run_;
+  Windows windows_;
+  Var<Int> window_;  // -1 during the warm-up
+  Var<Real> window_end_;
+  std::vector<std::unique_ptr<Accumulator>> accumulators_;  // null for a summary that is always sampled
+};
+
+}  // namespace
+
+void add_continuous_summaries(Observers& observers, Run& run) {
+  if (std::ranges::any_of(run.problem.summaries,
+                          [&](const auto& summary) { return is_continuous(run, summary).constant() != 0; }))
+    observers.push_back(std::make_unique<ContinuousSummaries>(run));
+}
+
+}  // namespace odec::integrate

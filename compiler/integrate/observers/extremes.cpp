@@ -1,0 +1,146 @@
+// min, max and their times, and peaks and troughs. Each looks for maxima, of the subject or of its negative.
+#include <cmath>
+
+#include "compiler/integrate/observers/turning_points.h"
+
+namespace odec::integrate {
+namespace {
+
+using Kind = model::SummaryKind;
+
+class MaximumSeeker : public Accumulator {
+ public:
+  MaximumSeeker(Run& run, const model::Summary& summary)
+      : run_(run),
+        sign_(summary.kind == Kind::min || summary.kind == Kind::time_of_min || summary.kind == Kind::troughs
+                  ? -1
+                  : 1),
+        points_(run, sign_ * summary.subject) {}
+
+  void absorb(const Segment& segment) override {
+    points_.visit(segment.arc, segment.from, segment.to, [&](const TurningPoints::Point& point) {
+      see(segment.arc.time_at(point.theta), point.value);
+    });
+  }
+
+  void absorb_last(const Arc& point) override {
+    see(point.start, points_.values().at(points_.values().focus(point), run_.number(0))[0]);
+  }
+
+ protected:
+  virtual void see(Real time, Real value) = 0;
+
+  Run& run_;
+  double sign_;
+  TurningPoints points_;
+};
+
+class Extreme final : public MaximumSeeker {
+ public:
+  Extreme(Run& run, const model::Summary& summary)
+      : MaximumSeeker(run, summary),
+        wants_time_(summary.kind == Kind::time_of_min || summary.kind == Kind::time_of_max),
+        ceiling_(run, sign_ * summary.subject),
+        highest_(run.number(0)),
+        time_(run.time(0)),
+        value_at_time_(run.number(0)),
+        is_climbing_(boolean(run.builder, false)) {}
+
+  void clear() override {
+    highest_ = -INFINITY;
+    value_at_time_ = -INFINITY;
+    time_ = NAN;
+    is_climbing_ = true;
+  }
+
+  // Most steps lie wholly below what has been seen.
+  void absorb(const Segment& segment) override {
+    if_(
+        ceiling_.over(segment.arc) <= highest_, [&] { is_climbing_ = false; },
+        [&] { MaximumSeeker::absorb(segment); });
+  }
+
+  Vec results() const override {
+    return one_result(wants_time_ ? run_.narrow(time_) : select(highest_ > -INFINITY, sign_ * highest_, NAN));
+  }
+
+ private:
+  // A later maximum that is higher only by the solver's error is a tie.
+  void see(Real time, Real value) override {
+    const Real blur = points_.noise() * abs(value);
+    const Bool takes_lead = value > select(is_climbing_, value_at_time_, value_at_time_ + blur);
+    is_climbing_ = takes_lead || (is_climbing_ && value >= value_at_time_ - blur);
+    time_ = select(takes_lead, time, time_);
+    value_at_time_ = select(takes_lead, value, value_at_time_);
+    highest_ = max(highest_, value);
+  }
+
+  bool wants_time_;
+  Ceiling ceiling_;
+  Var<Real> highest_;
+  Var<Real> time_;
+  Var<Real> value_at_time_;
+  Var<Bool> is_climbing_;
+};
+
+// A peak counts once the value has fallen from it by more than the solver's error, and had so risen to it.
+class Peaks final : public MaximumSeeker {
+ public:
+  Peaks(Run& run, const model::Summary& summary)
+      : MaximumSeeker(run, summary),
+        wanted_(static_cast<size_t>(summary.amount)),
+        found_(run.builder, run.options.real, 2 * wanted_ + 1),
+        turn_value_(run.number(0)),
+        turn_time_(run.time(0)),
+        is_rising_(boolean(run.builder, false)) {}
+
+  void start_run() override {
+    turn_value_ = INFINITY;
+    is_rising_ = false;
+  }
+  void clear() override {
+    found_.set(found_.get().map([&](Int i) { return select(i == 2 * wanted_, run_.number(0), NAN); }));
+  }
+  Vec results() const override { return found_.get(); }
+
+ private:
+  void see(Real time, Real value) override {
+    const Real advance = select(is_rising_, value - turn_value_, turn_value_ - value);
+    const Bool has_turned = -advance > points_.noise() * abs(turn_value_);
+    if_(has_turned && is_rising_, [&] { record(); });
+    if_(has_turned || advance > 0, [&] {
+      turn_value_ = value;
+      turn_time_ = time;
+    });
+    is_rising_ = is_rising_ != has_turned;
+  }
+
+  void record() {
+    const Array<Real>& cells = found_.elements();
+    const Real count = cells[2 * wanted_];
+    each(run_.builder, wanted_, [&](Int k) {
+      if_(count == to_real(count.type(), k), [&] {
+        cells.set(k, run_.narrow(turn_time_));
+        cells.set(k + wanted_, sign_ * turn_value_);
+      });
+    });
+    cells.set(2 * wanted_, count + 1);
+  }
+
+  size_t wanted_;
+  VecVar found_;          // the times, the values and the count
+  Var<Real> turn_value_;  // the furthest since the last turn
+  Var<Real> turn_time_;
+  Var<Bool> is_rising_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_extreme(Run& run, const model::Summary& summary) {
+  return std::make_unique<Extreme>(run, summary);
+}
+std::unique_ptr<Accumulator> make_peaks(Run& run, const model::Summary& summary) {
+  return std::make_unique<Peaks>(run, summary);
+}
+
+}  // namespace odec::integrate

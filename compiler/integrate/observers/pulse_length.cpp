@@ -1,0 +1,107 @@
+// apd(e, f). A pulse rises from its foot, the lowest value since the last pulse, and is complete once it has
+// fallen by the fraction f of its height. A notch that stays above that level is part of it.
+#include <cmath>
+
+#include "compiler/integrate/observers/turning_points.h"
+#include "compiler/numerics/search.h"
+
+namespace odec::integrate {
+namespace {
+
+// Beside the tallest pulse of the run so far, a lower one than this is a ripple.
+constexpr double least_height = 0.25;
+
+class PulseLength final : public Accumulator {
+ public:
+  PulseLength(Run& run, const model::Summary& summary)
+      : run_(run),
+        fraction_(summary.amount),
+        points_(run, summary.subject),
+        slopes_(run, summary.subject, 1),
+        foot_(run.number(0)),
+        peak_(run.number(0)),
+        last_value_(run.number(0)),
+        steepest_(run.number(0)),
+        upstroke_(run.time(0)),
+        tallest_(run.number(0)),
+        length_(run.number(0)) {}
+
+  void start_run() override {
+    begin_pulse(run_.number(INFINITY));
+    last_value_ = INFINITY;
+    tallest_ = 0;
+  }
+  void clear() override { length_ = NAN; }
+  Vec results() const override { return one_result(length_); }
+
+  void absorb(const Segment& segment) override {
+    Var<Real> last_theta(segment.from);
+    points_.visit(segment.arc, segment.from, segment.to, [&](const TurningPoints::Point& point) {
+      if_(
+          point.value > last_value_, [&] { rise(segment.arc, last_theta, point); },
+          [&] { fall(segment.arc, last_theta, point); });
+      last_theta = point.theta;
+      last_value_ = point.value;
+    });
+  }
+
+ private:
+  void begin_pulse(Real value) {
+    foot_ = value;
+    peak_ = value;
+    steepest_ = 0;
+  }
+
+  void note_slope(Real time, Real slope) {
+    upstroke_ = select(slope > steepest_, time, upstroke_);
+    steepest_ = max(steepest_, slope);
+  }
+
+  void rise(const Arc& arc, Real from, const TurningPoints::Point& to) {
+    peak_ = max(peak_, to.value);
+    const Bool is_jump = to.theta == from &&
+                         to.value - last_value_ > 1e3 * points_.noise() * max(abs(to.value), peak_ - foot_);
+    note_slope(arc.time_at(from), select(is_jump, run_.number(INFINITY), 0));
+    if_(to.theta > from, [&] {
+      slopes_.visit(arc, from, to.theta, [&](const TurningPoints::Point& slope) {
+        note_slope(arc.time_at(slope.theta), slope.value / arc.length);
+      });
+    });
+  }
+
+  void fall(const Arc& arc, Real from, const TurningPoints::Point& to) {
+    const Real height = peak_ - foot_, level = fma(-fraction_, height, peak_);
+    const Bool is_pulse = height > points_.noise() * abs(peak_) && height >= least_height * tallest_;
+    if_(is_pulse && to.value <= level, [&] {
+      const Arc own = points_.values().focus(arc);
+      const Real theta =
+          find_crossing(from, to.theta, run_.number(epsilon(level.type())), 0, [&](Real there) {
+            const Real above = points_.values().at(own, there)[0] - level;
+            return Sighting{above, above <= 0};
+          });
+      length_ = run_.narrow(arc.time_at(theta) - upstroke_);
+      tallest_ = max(tallest_, height);
+    });
+    if_(!(to.value > level), [&] { begin_pulse(to.value); });
+  }
+
+  Run& run_;
+  double fraction_;
+  TurningPoints points_;
+  TurningPoints slopes_;
+  Var<Real> foot_;
+  Var<Real> peak_;
+  Var<Real> last_value_;
+  Var<Real> steepest_;
+  Var<Real> upstroke_;  // the time of that slope
+  Var<Real> tallest_;
+  Var<Real> length_;
+};
+
+}  // namespace
+
+std::unique_ptr<Accumulator> make_pulse_length(Run& run, const model::Summary& summary) {
+  return std::make_unique<PulseLength>(run, summary);
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,172 @@
+// Summaries of the samples at D, 2D, … after the origin. Those of one step are taken in a tight loop.
+#include <algorithm>
+#include <cmath>
+#include <deque>
+
+#include "compiler/integrate/observer.h"
+#include "compiler/integrate/observers/moments.h"
+#include "compiler/integrate/observers/windows.h"
+#include "compiler/integrate/track.h"
+
+namespace odec::integrate {
+namespace {
+
+using model::SummaryKind;
+
+// A plain sum of this many loses little.
+constexpr int longest_batch = 32;
+constexpr double most_samples = 2e9;
+
+std::vector<Expr> distinct_subjects(const derive::Problem& problem) {
+  std::vector<Expr> subjects;
+  for (const model::Summary& summary : problem.summaries)
+    if (can_be_sampled(summary) && std::ranges::find(subjects, summary.subject) == subjects.end())
+      subjects.push_back(summary.subject);
+  return subjects;
+}
+
+class SampledSummaries final : public Observer {
+ public:
+  explicit SampledSummaries(Run& run)
+      : run_(run),
+        windows_(run),
+        subjects_(distinct_subjects(run.problem)),
+        track_(run, subjects_, 0, 4),
+        spacing_(run.arguments[&SolveArguments::sample_every]),
+        per_spacing_(1 / spacing_),
+        taken_(run.integer(0)),
+        window_(run.integer(0)),
+        last_in_window_(run.integer(0)) {
+    for (size_t i = 0; i < subjects_.size(); ++i)
+      gathered_.push_back({Moments(run), Var(run.number(0)), Var(run.number(0))});
+  }
+
+  Bool is_in_use() const override { return windows_.in_launch() > 0 && is_sampling(run_); }
+
+  void start() override {
+    taken_ = 0;
+    window_ = 0;
+    open_window();
+  }
+
+  Real idle_until() const override { return select(is_in_use(), time_of_next(), INFINITY); }
+
+  void observe(const Passage& passage) override {
+    const Int due = whole(ceil((passage.end - run_.origin()) * (per_spacing_ * (1 - abi::time_slack)))) - 1;
+    if_(is_in_use(), [&] { take(track_.focus(passage.arc), due); });
+  }
+
+  void finish(Bool has_succeeded) override {
+    if_(is_in_use(), [&] {
+      const Real elapsed = run_.t - run_.origin();
+      const Real recorded = select(run_.t >= run_.end(), run_.duration(), elapsed);
+      if_(has_succeeded,
+          [&] { take(track_.focus(Arc::point(run_.t, run_.y.get())), samples_within(recorded)); });
+      if_(has_succeeded || windows_.end_of(window_) < elapsed, [&] { close_window(); });
+      windows_.leave_empty(window_, [&](size_t i) {
+        return boolean(run_.builder, can_be_sampled(run_.problem.summaries[i]));
+      });
+    });
+  }
+
+ private:
+  struct Gathered {
+    Moments moments;
+    Var<Real> lowest;
+    Var<Real> highest;
+  };
+
+  static Int whole(Real count) { return to_int(Type::i32, min(max(count, -1), most_samples)); }
+  Int samples_within(Real span) const { return whole(floor(span * per_spacing_ * (1 + abi::time_slack))); }
+  Real time_of_next() const { return fma(to_real(Type::f64, taken_ + 1), spacing_, run_.origin()); }
+
+  void open_window() {
+    last_in_window_ = samples_within(windows_.end_of(window_));
+    for (Gathered& each : gathered_) {
+      each.moments.clear();
+      each.lowest = INFINITY;
+      each.highest = -INFINITY;
+    }
+  }
+
+  void close_window() {
+    for (size_t i = 0; i < run_.problem.summaries.size(); ++i) {
+      const model::Summary& summary = run_.problem.summaries[i];
+      if (!can_be_sampled(summary)) continue;
+      const Gathered& own = gathered_[std::ranges::find(subjects_, summary.subject) - subjects_.begin()];
+      const Real extreme =
+          select(own.moments.weight() > 0, summary.kind == SummaryKind::min ? own.lowest : own.highest, NAN);
+      const bool is_extreme = summary.kind == SummaryKind::min || summary.kind == SummaryKind::max;
+      windows_.write(
+          window_, i,
+          Vec(run_.builder, run_.options.real, {is_extreme ? extreme : own.moments.result(summary.kind)}));
+    }
+    window_ = window_ + 1;
+  }
+
+  // Takes the samples up to number `due`.
+  void take(const Arc& arc, Int due) {
+    const auto next_window = [&] {
+      close_window();
+      open_window();
+    };
+    while_(
+        run_.builder, [&] { return taken_ < due; },
+        [&] {
+          if_(taken_ >= last_in_window_, next_window,
+              [&] { take_batch(arc, min(min(due, last_in_window_) - taken_, longest_batch)); });
+        });
+  }
+
+  void take_batch(const Arc& arc, Int count) {
+    const bool is_point = arc.coefficients.size() == 1;
+    const Real first = is_point ? run_.number(0) : arc.theta_at(time_of_next());
+    const Real stride = is_point ? first : run_.narrow(spacing_) * reciprocal(arc.length);
+    const Vec reference = track_.at(arc, first), zeros = reference.map([&](Int) { return run_.number(0); });
+    const VecVar sums(zeros), offsets(zeros), squares(zeros);
+    Var<Real> theta(first);
+    Var<Int> left(count);
+    while_(
+        run_.builder, [&] { return left > 0; },
+        [&] {
+          const Vec values = track_.at(arc, theta);
+          for (size_t i = 0; i < gathered_.size(); ++i) {
+            const Real value = values[i], offset = value - reference[i];
+            sums.elements().set(i, sums.elements()[i] + value);
+            offsets.elements().set(i, offsets.elements()[i] + offset);
+            squares.elements().set(i, fma(offset, offset, squares.elements()[i]));
+            gathered_[i].lowest = min(gathered_[i].lowest, value);
+            gathered_[i].highest = max(gathered_[i].highest, value);
+          }
+          theta = theta + stride;
+          left = left - 1;
+        });
+    const Real weight = to_real(run_.options.real, count);
+    for (size_t i = 0; i < gathered_.size(); ++i) {
+      const Real offset = offsets.elements()[i];
+      gathered_[i].moments.add(weight, sums.elements()[i], squares.elements()[i] - offset * offset / weight);
+    }
+    taken_ = taken_ + count;
+  }
+
+  Run& run_;
+  Windows windows_;
+  std::vector<Expr> subjects_;
+  Track track_;
+  Real spacing_;
+  Real per_spacing_;
+  Var<Int> taken_;
+  Var<Int> window_;
+  Var<Int> last_in_window_;
+  std::deque<Gathered> gathered_;
+};
+
+}  // namespace
+
+void add_sampled_summaries(Observers& observers, Run& run) {
+  if (run.options.has(Feature::sampled_summaries) &&
+      std::ranges::any_of(run.problem.summaries, can_be_sampled))
+    observers.push_back(std::make_unique<SampledSummaries>(run));
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,44 @@
+#include "compiler/integrate/observers/turning_points.h"
+
+#include <cmath>
+
+namespace odec::integrate {
+namespace {
+
+// The slope of a conserved quantity is all rounding noise, so the effort has to be bounded.
+constexpr int halvings = 12;
+constexpr double most_turns = 8;
+
+}  // namespace
+
+TurningPoints::TurningPoints(Run& run, Expr subject, int derivative)
+    : run_(run),
+      values_(run, {subject}, derivative, 3),
+      slope_(run, {subject}, derivative + 1, 0, halvings) {}
+
+Real TurningPoints::noise() const {
+  return 8 * max(run_.narrow(run_.arguments[&SolveArguments::rtol]), epsilon(run_.options.real));
+}
+
+void TurningPoints::visit(const Arc& arc, Real from, Real to,
+                          const std::function<void(const Point&)>& visitor) const {
+  const Arc own = values_.focus(arc);
+  // The value is flat there, so half the digits of the place give all of its own.
+  const double precision = std::pow(epsilon(run_.options.real), 0.625);
+  Var<Real> theta(from), turns_left(most_turns + values_.radians(own));
+  Var<Bool> goes_on(boolean(run_.builder, true));
+  while_(
+      run_.builder, [&] { return goes_on.get(); },
+      [&] {
+        const Real here = theta;
+        visitor({here, values_.at(own, here)[0]});
+        goes_on = here < to;
+        theta = to;
+        if_(goes_on && turns_left > 0, [&] {
+          theta = slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision).theta;
+        });
+        turns_left = turns_left - 1;
+      });
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,31 @@
+#pragma once
+
+#include "compiler/integrate/observers/accumulator.h"
+#include "compiler/integrate/track.h"
+
+namespace odec::integrate {
+
+// An expression, or a derivative of it by θ, as a chain of points between which it is monotonic.
+class TurningPoints {
+ public:
+  struct Point {
+    Real theta;
+    Real value;
+  };
+
+  TurningPoints(Run& run, Expr subject, int derivative = 0);
+
+  const Track& values() const { return values_; }
+  // Visits the start, each turning point and the end, in order. The arc is that of all variables.
+  void visit(const Arc& arc, Real from, Real to, const std::function<void(const Point&)>& visitor) const;
+
+  // A change of a value by less than this share of it may be the solver's own error.
+  Real noise() const;
+
+ private:
+  Run& run_;
+  Track values_;
+  ModeWatch slope_;
+};
+
+}  // namespace odec::integrate

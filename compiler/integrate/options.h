@@ -1,0 +1,24 @@
+#pragma once
+
+#include <set>
+
+#include "compiler/integrate/method.h"
+#include "compiler/kernel/ir.h"
+#include "runtime/abi/manifest.h"
+
+namespace odec::integrate {
+
+enum class Controller { i, pi, pid, predictive };
+inline constexpr std::string_view controller_names[] = {"i", "pi", "pid", "predictive"};
+
+struct Options {
+  Method method;
+  Controller controller = Controller::pi;
+  kernel::Type real = kernel::Type::f64;
+  std::set<abi::Feature> features;
+  bool has_fallback = false;  // runs that turn out stiff end as Status::stiff
+
+  bool has(abi::Feature feature) const { return features.contains(feature); }
+};
+
+}  // namespace odec::integrate

@@ -1,0 +1,48 @@
+#include "compiler/integrate/run.h"
+
+#include <cmath>
+
+namespace odec::integrate {
+
+Run::Run(Builder& builder, const derive::Problem& problem, const Options& options)
+    : builder(builder),
+      problem(problem),
+      options(options),
+      arguments(builder),
+      environment(builder, options.real, problem.time, problem.given),
+      index(integer(0)),
+      t(time(0)),
+      y(new_vector()),
+      origin_(problem.schedule.start + problem.schedule.warmup) {}
+
+Formula Run::formula(std::span<const Expr> outputs, int calls) {
+  return {environment, outputs, {{problem.symbols()}, calls}};
+}
+
+void Run::store(Pointer<Real> output, Int row, size_t width, size_t first, const Vec& values) const {
+  const Int stride = arguments[&SolveArguments::stride];
+  const Int place = to_i64(row) * (stride * width) + to_i64(index);
+  each(builder, values.size(), [&](Int i) { (output + to_i64(i + first) * stride).store(place, values[i]); });
+}
+
+std::pair<Vec, Bool> Run::read_given() const {
+  const size_t count = problem.settable.size();
+  const Pointer<Int> columns = arguments.pointer<Int>(&SolveArguments::columns, Type::i64);
+  static_assert(sizeof(abi::Column) == 2 * sizeof(std::int64_t));
+  const Array<Real> given(builder, Type::f64, problem.given.size());
+  Var<Bool> are_finite(boolean(builder, true));
+  each(builder, count, [&](Int i) {
+    const Pointer<Real> values{columns[2 * i], Type::f64};
+    given.set(i, time(NAN));
+    if_(!values.is_null(), [&] {
+      if_(columns[2 * i + 1] == 0, [&] { given.set(i, values[0]); }, [&] { given.set(i, values[index]); });
+      are_finite = are_finite && is_finite(given[i]);
+    });
+  });
+  size_t next = count;
+  for (const auto member : {&SolveArguments::start, &SolveArguments::warmup, &SolveArguments::duration})
+    given.set(next++, arguments[member]);
+  return {Vec(given), are_finite};
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,66 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+#include "compiler/integrate/options.h"
+#include "compiler/numerics/arc.h"
+#include "compiler/numerics/formula.h"
+#include "runtime/abi/kernel.h"
+
+namespace odec::integrate {
+
+using namespace numerics;
+using abi::Feature;
+using abi::SolveArguments;
+using abi::Status;
+
+// The run that a lane is solving, as all parts of the integrator see it. Every part is constructed at the top
+// of the kernel, where it declares its variables and formulas; its methods then record code wherever they are
+// called. Times are f64 in either precision.
+struct Run {
+  Run(Builder& builder, const derive::Problem& problem, const Options& options);
+
+  Real start() { return environment.constant(problem.schedule.start, Type::f64); }
+  Real origin() { return environment.constant(origin_, Type::f64); }  // of the recording
+  Real duration() { return environment.constant(problem.schedule.duration, Type::f64); }
+  Real end() { return environment.constant(origin_ + problem.schedule.duration, Type::f64); }
+
+  Real number(double value) const { return environment.number(value); }
+  Real time(double value) const { return environment.wide_number(value); }
+  Real narrow(Real value) const { return to_real(options.real, value); }
+  Int integer(std::int64_t value) const { return int32(builder, value); }
+  Int count(std::int64_t SolveArguments::* member) const { return to_int(Type::i32, arguments[member]); }
+  VecVar new_vector() const { return {builder, options.real, problem.variables.size()}; }
+  Vec zeros() const {
+    return generate(builder, options.real, problem.variables.size(), [&](Int) { return number(0); });
+  }
+
+  // A function of time and the variables.
+  Formula formula(std::span<const Expr> outputs, int calls);
+
+  // Writes `values` to the columns from `first` on, in one row of an output whose rows have `width` columns.
+  void store(Pointer<Real> output, Int row, size_t width, size_t first, const Vec& values) const;
+  Pointer<Real> output(abi::Address SolveArguments::* member) const {
+    return arguments.pointer<Real>(member, options.real);
+  }
+
+  // The given values of run `index`, and whether all that were supplied are finite.
+  std::pair<Vec, Bool> read_given() const;
+
+  Builder& builder;
+  const derive::Problem& problem;
+  const Options& options;
+  const Arguments<SolveArguments> arguments;
+  Environment environment;
+
+  Var<Int> index;
+  Var<Real> t;
+  VecVar y;
+
+ private:
+  Expr origin_;
+};
+
+// How far from `time` another time still counts as the same.
+inline Real slack_at(Real time) { return abi::time_slack * abs(time); }
+
+}  // namespace odec::integrate

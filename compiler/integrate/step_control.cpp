@@ -1,0 +1,141 @@
+#include "compiler/integrate/step_control.h"
+
+#include <cmath>
+
+namespace odec::integrate {
+namespace {
+
+const double log_safety = std::log2(0.9), log_most_shrinkage = std::log2(0.2),
+             log_most_growth = std::log2(10.0);
+
+Real single(const Run& run, double value) { return real(run.builder, Type::f32, value); }
+
+}  // namespace
+
+StepControl::StepControl(Run& run, Tolerance& tolerance)
+    : run_(run),
+      tolerance_(tolerance),
+      has_options_(run.options.has(Feature::step_options)),
+      is_fixed_(run.options.method.is_adaptive() && has_options_
+                    ? run.arguments[&SolveArguments::fixed] != 0
+                    : boolean(run.builder, !run.options.method.is_adaptive())),
+      h_(run.number(0)),
+      grid_steps_(run.integer(0)),
+      last_wanted_(single(run, 0)),
+      older_wanted_(single(run, 0)),
+      last_log_length_(single(run, 0)),
+      rejected_wanted_(single(run, 0)) {}
+
+// The solution changes by its own size in a time τ, and a step of h errs by about (h/τ)^(order + 1) of that.
+void StepControl::start(const Vec& y, const Vec& slope) {
+  const Vec weights = tolerance_.initial_weights(y);
+  const Real rate =
+      tolerance_.rtol() * largest_magnitude(y.map([&](Int i) { return slope[i] * weights[i]; }));
+  const Real tau = min(estimate_reciprocal(rate), run_.narrow(run_.end() - run_.t));
+  const Real share =
+      estimate_exp2(estimate_log2(tolerance_.rtol()) * (1.0 / (run_.options.method.error_order + 1)));
+  const Real dt = run_.narrow(run_.arguments[&SolveArguments::dt]);
+  const Real estimate = max(tau * run_.narrow(share), run_.narrow(slack_at(run_.t)));
+  h_ = select(is_fixed_, dt, bounded(has_options_ ? select(dt > 0, dt, estimate) : estimate));
+  grid_steps_ = 0;
+}
+
+void StepControl::restart() {
+  last_wanted_ = 0;
+  older_wanted_ = 0;
+  last_log_length_ = NAN;
+  rejected_wanted_ = NAN;
+}
+
+Real StepControl::bounded(Real length) const {
+  if (!has_options_) return length;
+  return min(max(length, run_.narrow(run_.arguments[&SolveArguments::dt_min])),
+             run_.narrow(run_.arguments[&SolveArguments::dt_max]));
+}
+
+Real StepControl::grid_time(Int steps) const {
+  return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.start());
+}
+
+Pace StepControl::pace(Real limit) const {
+  const Real t = run_.t;
+  const auto interval = [=, this](Real wanted) -> Interval {
+    const Real length = bounded(wanted), left = run_.narrow(limit - t);
+    // A step is stretched a little rather than leave a sliver.
+    const Bool lands = bounded(1.01 * wanted) >= left;
+    const Real next_on_grid = grid_time(grid_steps_ + 1);
+    const Real fixed_end = select(next_on_grid >= limit - slack_at(limit), limit, next_on_grid);
+    return {t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
+            select(is_fixed_, run_.narrow(fixed_end - t), select(lands, left, length))};
+  };
+  return {h_, interval, is_fixed_};
+}
+
+void StepControl::arrive(Real time) {
+  grid_steps_ =
+      grid_steps_ + to_int(Type::i32, is_fixed_ && time + slack_at(time) >= grid_time(grid_steps_ + 1));
+}
+
+// The gains are those of Gustafsson (ACM TOMS 17, 1991, and 20, 1994) and of Kennedy and Carpenter (2003).
+Real StepControl::smoothed(Real wanted, Real log_length) const {
+  switch (run_.options.controller) {
+    case Controller::i: break;
+    case Controller::pi: return fma(0.7, wanted, -0.4 * last_wanted_);
+    case Controller::pid: return fma(0.49, wanted, fma(-0.34, last_wanted_, 0.1 * older_wanted_));
+    case Controller::predictive:
+      return min(wanted, fma(2, wanted, log_length - last_log_length_ - last_wanted_));
+  }
+  return wanted;
+}
+
+Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y) {
+  const double power = run_.options.method.error_order + 1;
+  const Real wanted = fma(estimate_log2(trial.error_size), -0.5 / power, log_safety);
+  // Truncation errors fall much faster than the step does.
+  const Real recovery = wanted - rejected_wanted_;
+  if (run_.options.has(Feature::state_atol))
+    if_(!is_accepted && recovery < 0.3, [&] { tolerance_.excuse_noise(y, trial.error); });
+  const Bool follows_rejection = is_finite(rejected_wanted_);
+  rejected_wanted_ = select(is_accepted, NAN, max(wanted, -100));
+  if (trial.next_length) return *trial.next_length;
+
+  const Real log_length = estimate_log2(trial.step.length);
+  const Real if_accepted =
+      min(smoothed(wanted, log_length), select(follows_rejection, 0, single(run_, log_most_growth)));
+  const Real if_rejected = trial.is_solved ? select(*trial.is_solved, wanted, -1.5) : wanted;
+  older_wanted_ = select(is_accepted, last_wanted_, older_wanted_);
+  last_wanted_ = select(is_accepted, min(wanted, 1), last_wanted_);
+  last_log_length_ = select(is_accepted, log_length, last_log_length_);
+  const Real log_factor = max(select(is_accepted, if_accepted, if_rejected), log_most_shrinkage);
+  const Real next = trial.step.length * run_.narrow(estimate_exp2(log_factor));
+  // A step that was cut short to land on a switch says little about a longer one.
+  return run_.problem.has_stops() ? select(is_accepted && trial.step.length < 0.5 * h_, h_, next) : next;
+}
+
+StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
+  const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true));
+  const auto status = [&](Status value) { return run_.integer(static_cast<int>(value)); };
+  Var<Bool> is_accepted(is_solved), is_hopeless(is_solved), is_number(is_solved);
+  if_(
+      is_fixed_,
+      [&] {
+        is_number = is_finite(trial.y);
+        is_accepted = is_solved && is_number;
+        is_hopeless = !is_accepted;
+      },
+      [&] {
+        is_number = trial.error_size == trial.error_size;  // NOLINT(misc-redundant-expression): not NaN
+        is_accepted = is_solved && trial.error_size <= 1;
+        is_hopeless = boolean(run_.builder, false);
+        if (has_options_)
+          is_hopeless = !is_accepted &&
+                        trial.step.length <= 1.02 * run_.narrow(run_.arguments[&SolveArguments::dt_min]);
+        h_ = bounded(next_length(trial, is_accepted, y));
+      });
+  const Bool stands_still = !(trial.step.end > trial.step.start);
+  return {is_accepted, is_hopeless || stands_still,
+          select(is_solved, select(is_number, status(Status::step_too_small), status(Status::not_finite)),
+                 status(Status::no_convergence))};
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,56 @@
+#pragma once
+
+#include "compiler/integrate/stepper.h"
+
+namespace odec::integrate {
+
+// Chooses the length of each step, and judges it. Fixed steps keep to the grid start + k*dt, whatever cuts
+// one short.
+class StepControl {
+ public:
+  StepControl(Run& run, Tolerance& tolerance);
+
+  void start(const Vec& y, const Vec& slope);
+  // After a jump: earlier errors say nothing of the next.
+  void restart();
+
+  // For a step that goes no further than `limit`.
+  Pace pace(Real limit) const;
+
+  struct Verdict {
+    Bool is_accepted;
+    Bool is_hopeless;
+    Int cause;  // a Status, where it is
+  };
+  Verdict judge(const Trial& trial, const Vec& y);
+
+  // Notes that an accepted step ended at `time`, perhaps cut short by a switch.
+  void arrive(Real time);
+  // Keeps the steps from growing while switches end them early anyway.
+  void cap(Real length) { h_ = select(is_fixed_, h_, min(h_, length)); }
+
+  Bool is_fixed() const { return is_fixed_; }
+  Real length() const { return h_; }
+  Real grid_time(Int steps) const;
+  Int grid_steps() const { return grid_steps_; }
+  void skip_grid_steps(Int count) { grid_steps_ = grid_steps_ + count; }
+
+ private:
+  Real next_length(const Trial& trial, Bool is_accepted, const Vec& y);
+  Real smoothed(Real wanted, Real log_length) const;
+  Real bounded(Real length) const;
+
+  Run& run_;
+  Tolerance& tolerance_;
+  bool has_options_;
+  Bool is_fixed_;
+  Var<Real> h_;
+  Var<Int> grid_steps_;
+  // The controller works in f32, on base-2 logarithms of the factors that the latest errors asked for.
+  Var<Real> last_wanted_;
+  Var<Real> older_wanted_;
+  Var<Real> last_log_length_;
+  Var<Real> rejected_wanted_;  // NaN unless the last attempt was rejected
+};
+
+}  // namespace odec::integrate

@@ -1,0 +1,73 @@
+#pragma once
+
+#include <memory>
+
+#include "compiler/integrate/tolerance.h"
+
+namespace odec::integrate {
+
+struct Interval {
+  Real start;  // f64
+  Real end;    // f64
+  Real length;
+
+  Real at(double c) const { return c == 0 ? start : c == 1 ? end : fma(c, to_f64(length), start); }
+};
+
+// How long the next step may be.
+struct Pace {
+  Real proposal;
+  // The step of about this length, after limits and the grid of a fixed step have had their say.
+  std::function<Interval(Real length)> interval;
+  Bool is_fixed;
+
+  Interval proposed() const { return interval(proposal); }
+};
+
+// An attempted step. Its functions are called before the run's own variables change.
+struct Trial {
+  Interval step;
+  Vec y;
+  Vec error;        // null where the method has no estimate
+  Real error_size;  // its weighted mean square
+  std::function<Arc()> interpolant;
+  std::function<void()> keep = [] {};  // tells the stepper that the step was accepted
+  std::optional<Bool> is_solved;       // of an implicit method's equations
+  std::optional<Real> next_length;     // from a method that chooses its own steps
+};
+
+class Stepper {
+ public:
+  virtual ~Stepper() = default;
+
+  // Forgets the steps before, at the start or after a jump, and returns the right sides there.
+  virtual Vec restart(Real t, const Vec& y) = 0;
+  virtual Trial attempt(Real t, const Vec& y, const Pace& pace) = 0;
+};
+
+struct StepperContext {
+  Run& run;
+  const Tolerance& tolerance;
+  Bool is_interpolated;  // whether anything reads between the steps' ends
+};
+
+std::unique_ptr<Stepper> make_explicit_rk(const StepperContext& context);
+std::unique_ptr<Stepper> make_rosenbrock(const StepperContext& context);
+std::unique_ptr<Stepper> make_dirk(const StepperContext& context);
+std::unique_ptr<Stepper> make_collocation(const StepperContext& context);
+std::unique_ptr<Stepper> make_taylor(const StepperContext& context);
+std::unique_ptr<Stepper> make_rush_larsen(const StepperContext& context);
+
+// y plus scale times the sum of θ^j weights[j - 1][i] terms[i].
+inline Arc weighted_arc(const Interval& step, const Vec& y, Real scale, const Matrix& weights,
+                        std::span<const Vec> terms) {
+  Arc arc{step.start, step.length, {y}};
+  for (const Weights& row : weights) arc.coefficients.push_back(combine(nullptr, scale, row, terms));
+  return arc;
+}
+
+inline Arc straight_arc(const Interval& step, const Vec& from, const Vec& to) {
+  return {step.start, step.length, {from, to.map([&](Int i) { return to[i] - from[i]; })}};
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,106 @@
+// Diagonally implicit Runge-Kutta methods with one diagonal value and perhaps an explicit first stage. A
+// slope is recovered from its stage's value: evaluating f there would multiply Newton's error by the
+// stiffness.
+#include "compiler/integrate/steppers/implicit_system.h"
+#include "compiler/integrate/steppers/newton.h"
+
+namespace odec::integrate {
+namespace {
+
+class Dirk final : public Stepper {
+ public:
+  explicit Dirk(const StepperContext& context)
+      : run_(context.run),
+        method_(run_.options.method),
+        tolerance_(context.tolerance),
+        gamma_(method_.a.back().back()),
+        first_implicit_(method_.a.front().front() == 0 ? 1 : 0),
+        system_(context, std::ssize(method_.c) - first_implicit_),
+        slope_(run_.new_vector()) {}
+
+  Vec restart(Real t, const Vec& y) override {
+    Vec f = system_.f(t, y);
+    slope_.set(f.map([&](Int i) { return select(system_.is_differential(i), f[i], 0); }));
+    return f;
+  }
+
+  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
+    const Interval step = pace.proposed();
+    Stages stages{.latest = VecVar(y), .is_first_try = Var(boolean(run_.builder, true))};
+    for (size_t i = 0; i < method_.c.size(); ++i) {
+      stages.increments.emplace_back(run_.zeros());
+      stages.slopes.push_back(i < first_implicit_ ? slope_ : VecVar(run_.zeros()));
+    }
+    const auto result = [&] { return trial_of(step, y, values_of(stages.slopes)); };
+    const auto solve = [&] {
+      const Real shift = reciprocal(gamma_ * step.length);
+      const Lu lu =
+          system_.factor(system_.linearise(t, stages.latest.get()).jacobian, shift, {}, pace.is_fixed);
+      const Bool has_converged = solve_stages(stages, lu, step, y, lu.is_sound() || pace.is_fixed);
+      Trial trial = result();
+      trial.is_solved = has_converged;
+      if (!method_.is_adaptive()) return trial;
+      // The plain estimate is unbounded for stiff variables; the step's own matrix damps them.
+      trial.error = lu.solve(system_.add_mass_times(run_.zeros(), run_.number(1 / gamma_), method_.error,
+                                                    values_of(stages.slopes)));
+      system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
+      return trial;
+    };
+    return solve_step(run_, pace.is_fixed, solve, result);
+  }
+
+ private:
+  struct Stages {
+    std::vector<VecVar> increments;  // over y
+    std::vector<VecVar> slopes;
+    VecVar latest;  // the newest iterate of any stage
+    Var<Bool> is_first_try;
+  };
+
+  Trial trial_of(const Interval& step, const Vec& y, const std::vector<Vec>& slopes) const {
+    return {.step = step,
+            .y = combine(&y, step.length, method_.b, slopes),
+            .interpolant =
+                [=, this] { return weighted_arc(step, y, step.length, method_.dense.weights, slopes); },
+            .keep = [this, last = slopes.back()] { slope_.set(last); }};
+  }
+
+  Bool solve_stages(Stages& stages, const Lu& lu, const Interval& step, const Vec& y, Bool can_start) const {
+    const Real shift = reciprocal(gamma_ * step.length);
+    Var<Bool> has_converged(can_start);
+    for (size_t i = first_implicit_; i < method_.c.size(); ++i) {
+      if_(has_converged, [&] {
+        const VecVar& increment = stages.increments[i];
+        if (i > 0) if_(stages.is_first_try, [&] { increment.set(stages.increments[i - 1].get()); });
+        const Vec known = i == 0 ? run_.zeros()
+                                 : combine(nullptr, step.length, std::span(method_.a[i]).first(i),
+                                           values_of(std::span(stages.slopes).first(i)));
+        has_converged =
+            iterate_newton(tolerance_, y, std::span(&increment, 1), [&](const std::vector<Vec>& z) {
+              const Vec f = system_.f(step.at(method_.c[i]), y.map([&](Int j) { return y[j] + z[0][j]; }));
+              return std::vector{
+                  lu.solve(system_.add_mass_times(f, shift, std::array{1.0, -1.0}, std::array{known, z[0]}))};
+            });
+        const Vec z = increment.get();
+        stages.slopes[i].set(z.map([&](Int j) { return (z[j] - known[j]) * shift; }));
+        stages.latest.set(z.map([&](Int j) { return y[j] + z[j]; }));
+      });
+    }
+    stages.is_first_try = false;
+    return has_converged;
+  }
+
+  Run& run_;
+  const Method& method_;
+  const Tolerance& tolerance_;
+  double gamma_;
+  size_t first_implicit_;
+  ImplicitSystem system_;
+  VecVar slope_;  // at the start of the step, for an explicit first stage
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_dirk(const StepperContext& context) { return std::make_unique<Dirk>(context); }
+
+}  // namespace odec::integrate

@@ -1,0 +1,74 @@
+#include "compiler/integrate/steppers/newton.h"
+
+#include <cmath>
+
+namespace odec::integrate {
+
+Bool iterate_newton(const Tolerance& tolerance, const Vec& y, std::span<const VecVar> increments,
+                    const std::function<std::vector<Vec>(const std::vector<Vec>&)>& correction) {
+  constexpr int most_iterations = 10;
+  constexpr double allowed = 0.03;  // of the step's tolerance
+  Builder& builder = y.builder();
+  const Real negligible = max(0.1 * allowed, 4 * epsilon(y.type()) * estimate_reciprocal(tolerance.rtol()));
+  Var<Real> previous(real(builder, y.type(), INFINITY));
+  Var<Int> iterations(int32(builder, 0));
+  Var<Bool> has_converged(boolean(builder, false)), goes_on(boolean(builder, true));
+
+  while_(
+      builder, [&] { return goes_on.get(); },
+      [&] {
+        std::vector<Vec> values = values_of(increments);
+        const std::vector<Vec> changes = correction(values);
+        Real squares = real(builder, y.type(), 0);
+        for (size_t stage = 0; stage < values.size(); ++stage) {
+          values[stage] = y.map([&](Int i) { return values[stage][i] + changes[stage][i]; });
+          squares = squares +
+                    mean_square(changes[stage],
+                                tolerance.weights(y, y.map([&](Int i) { return y[i] + values[stage][i]; })));
+        }
+        const Real size = sqrt(squares * (1.0 / values.size())), rate = size * estimate_reciprocal(previous);
+        // A variable that leaves 0 changes by all of itself, and may do so only in a later iteration.
+        const Bool is_settling = iterations < 3 && rate < 2;
+        if_(is_settling || rate < 1, [&] {
+          for (size_t stage = 0; stage < values.size(); ++stage) increments[stage].set(values[stage]);
+        });
+        has_converged = size <= negligible || (iterations > 0 && rate * size <= allowed * (1 - rate));
+        iterations = iterations + 1;
+        goes_on = !has_converged && iterations < most_iterations && (is_settling || rate < 0.7);
+        previous = size;
+      });
+  return has_converged;
+}
+
+Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& solve,
+                 const std::function<Trial()>& result) {
+  constexpr int most_attempts = 100;
+  if (is_fixed.constant() == 0) return solve();
+  const VecVar error = run.new_vector();
+  Var<Real> error_size(run.number(0));
+  Var<Bool> is_solved(boolean(run.builder, false));
+  Var<Int> left(select(is_fixed, run.integer(most_attempts), 1));
+  while_(
+      run.builder, [&] { return !is_solved && left > 0; },
+      [&] {
+        const Trial solved = solve();
+        is_solved = *solved.is_solved;
+        left = left - 1;
+        if (!run.options.method.is_adaptive()) return;
+        error.set(solved.error);
+        error_size = solved.error_size;
+      });
+  Trial trial = result();
+  trial.error = error.get();
+  trial.error_size = error_size;
+  trial.is_solved = is_solved;
+  return trial;
+}
+
+std::vector<Vec> values_of(std::span<const VecVar> variables) {
+  std::vector<Vec> values;
+  for (const VecVar& variable : variables) values.push_back(variable.get());
+  return values;
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,51 @@
+// Rosenbrock methods, in the form that needs no product with the Jacobian (Hairer and Wanner, IV.7).
+#include "compiler/integrate/steppers/implicit_system.h"
+
+namespace odec::integrate {
+namespace {
+
+class Rosenbrock final : public Stepper {
+ public:
+  explicit Rosenbrock(const StepperContext& context)
+      : method_(context.run.options.method), system_(context, std::ssize(method_.c) - 1) {}
+
+  Vec restart(Real t, const Vec& y) override { return system_.f(t, y); }
+
+  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
+    const Interval step = pace.proposed();
+    const Real one = real_like(step.length, 1), per_step = reciprocal(step.length);
+    const ImplicitSystem::Linearisation at_start = system_.linearise(t, y);
+    const Lu lu =
+        system_.factor(at_start.jacobian, per_step * (1 / method_.gamma), {}, boolean(t.builder(), false));
+
+    std::vector<Vec> stages;
+    for (size_t i = 0; i < method_.c.size(); ++i) {
+      Vec side =
+          i == 0 ? at_start.f : system_.f(step.at(method_.c[i]), combine(&y, one, method_.a[i], stages));
+      side = system_.add_mass_times(side, per_step, method_.coupling[i], stages);
+      if (at_start.time_derivative)
+        side = combine(&side, step.length, std::array{method_.d[i]}, std::array{*at_start.time_derivative});
+      stages.push_back(lu.solve(side));
+    }
+    Trial trial{
+        .step = step,
+        .y = combine(&y, one, method_.b, stages),
+        .error = combine(nullptr, one, method_.error, stages),
+        .interpolant = [=, this] { return weighted_arc(step, y, one, method_.dense.weights, stages); },
+        .is_solved = lu.is_sound()};
+    system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
+    return trial;
+  }
+
+ private:
+  const Method& method_;
+  ImplicitSystem system_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_rosenbrock(const StepperContext& context) {
+  return std::make_unique<Rosenbrock>(context);
+}
+
+}  // namespace odec::integrate

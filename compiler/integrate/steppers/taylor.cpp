@@ -1,0 +1,155 @@
+// The Taylor series of the solution, cut off where its last two terms are within the tolerance. Small last
+// terms do not prove small later ones: t^30 has none at 0, and a pulse hardly any before it comes. So the
+// step is also checked at its end, where the polynomial's slope must agree with the model's.
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/derive/taylor_series.h"
+#include "compiler/integrate/stepper.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::integrate {
+namespace {
+
+// The step as a multiple of the series' scale. Below the first, the scale was too far off to trust the
+// weights.
+constexpr double least_stretch = 0.125, most_stretch = 16;
+
+struct Expansion {
+  std::vector<Expr> coefficients;  // over the variables, `scale` and `carried`
+  Expr scale;
+  // The library functions and reciprocals at order 0. The check at the end of a step computes them for the
+  // next.
+  std::vector<Expr> carried;
+  std::vector<Expr> rates_and_carried;
+};
+
+Expansion expand(const derive::Problem& problem, int order) {
+  Expansion expansion{.scale = problem.graph->symbol("h"), .rates_and_carried = problem.equations()};
+  const std::vector<Expr> coefficients = taylor_coefficients(problem, expansion.scale, order);
+  ExprSet moving{problem.time};
+  for (const Expr symbol : problem.symbols()) moving.insert(symbol);
+  const ExprSet varying = dependents(coefficients, moving),
+                scaled = dependents(coefficients, {expansion.scale});
+
+  ExprMap<Expr> stand_ins;
+  const auto is_carried = [&](Expr e) {
+    const bool is_costly =
+        e.op() >= Op::exp || e.op() == Op::power || (e.op() == Op::divide && varying.contains(e[1]));
+    return is_costly && varying.contains(e) && !scaled.contains(e);
+  };
+  for (const Expr node : post_order(coefficients, is_carried)) {
+    if (!is_carried(node)) continue;
+    stand_ins[node] = expansion.carried.emplace_back(problem.graph->symbol("carried"));
+    expansion.rates_and_carried.push_back(node);
+  }
+  expansion.coefficients = substitute(coefficients, stand_ins);
+  return expansion;
+}
+
+class Taylor final : public Stepper {
+ public:
+  Taylor(const StepperContext& context, const Expansion& expansion)
+      : run_(context.run),
+        tolerance_(context.tolerance),
+        order_(run_.options.method.order),
+        size_(run_.problem.variables.size()),
+        always_checks_(!expansion.carried.empty() || !is_polynomial(run_.problem, 3)),
+        series_(run_.environment, expansion.coefficients,
+                {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
+        at_point_(run_.formula(expansion.rates_and_carried, 2)),
+        carried_(run_.builder, run_.options.real, expansion.carried.size()),
+        is_first_step_(boolean(run_.builder, true)) {}
+
+  Vec restart(Real t, const Vec& y) override {
+    const Vec values = at_point_(t, y);
+    carried_.set(carried_part(values));
+    is_first_step_ = true;
+    return values.slice(0, size_);
+  }
+
+  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
+    const Real scale = pace.proposal;
+    const Vec all = series_(t, {y, Vec(run_.builder, y.type(), {scale}), carried_.get()});
+    Arc series{t, scale, {y}};
+    for (int k = 0; k < order_; ++k) series.coefficients.push_back(all.slice(k * size_, size_));
+
+    const Real stretch = longest_stretch(series), natural = scale * stretch;
+    const Interval step = pace.interval(natural);
+    const Real theta = step.length * reciprocal(scale);
+    Trial trial{.step = step, .y = series.at(theta), .interpolant = [=] {
+                  return stretched(series, theta, step.length);
+                }};
+
+    const Bool is_usable = stretch > least_stretch;
+    const VecVar error(run_.zeros()), carried(carried_.get());
+    Var<Real> error_size(run_.number(0));
+    // A polynomial field of low degree can hide terms only where its series starts with zeros, and then the
+    // series allows a much longer step than the one before.
+    if_(always_checks_ ? boolean(run_.builder, true) : is_first_step_ || stretch > 2, [&] {
+      const Vec values = at_point_(step.end, trial.y), slope = series.derivative().at(theta);
+      // Integrated over the step, and with room for a next term that is a little larger than the last.
+      const Real share = theta * (0.25 / (order_ + 1));
+      const Vec defect = y.map([&](Int i) { return share * fma(-scale, values[i], slope[i]); });
+      error.set(defect);
+      error_size = mean_square(defect, tolerance_.weights(y, trial.y));
+      carried.set(carried_part(values));
+    });
+    trial.error = error.get();
+    trial.error_size = select(is_usable, error_size.get(), INFINITY);
+    trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));
+    trial.keep = [this, carried] {
+      carried_.set(carried.get());
+      is_first_step_ = false;
+    };
+    return trial;
+  }
+
+ private:
+  Vec carried_part(const Vec& values) const { return values.slice(size_, values.size() - size_); }
+
+  // Two terms, because every other one vanishes where the solution is symmetric.
+  Real longest_stretch(const Arc& series) const {
+    const Vec& y = series.coefficients[0];
+    const Vec weights = tolerance_.weights(y, y.map([&](Int i) { return y[i] + series.coefficients[1][i]; }));
+    const auto log_stretch = [&](int k) {
+      const Real size = reduce(size_, run_.number(0), [&](Real sum, Int i) {
+        return fma(abs(series.coefficients[k][i]), weights[i], sum);
+      });
+      return fma(estimate_log2(size), -1.0 / k, std::log2(std::max<size_t>(size_, 1)) / (2 * k));
+    };
+    const Real last = log_stretch(order_), before_last = log_stretch(order_ - 1);
+    const Real shorter =
+        select(before_last < last, before_last, last);  // NaN if the last is, and then the least
+    return run_.narrow(
+        estimate_exp2(min(max(shorter, std::log2(least_stretch) - 0.1), std::log2(most_stretch))));
+  }
+
+  static Arc stretched(Arc series, Real theta, Real length) {
+    Real power = real_like(theta, 1);
+    for (Vec& coefficient : series.coefficients) {
+      coefficient = coefficient.map([&](Int i) { return power * coefficient[i]; });
+      power = power * theta;
+    }
+    series.length = length;
+    return series;
+  }
+
+  Run& run_;
+  const Tolerance& tolerance_;
+  int order_;
+  size_t size_;
+  bool always_checks_;
+  Formula series_;
+  Formula at_point_;
+  VecVar carried_;
+  Var<Bool> is_first_step_;
+};
+
+}  // namespace
+
+std::unique_ptr<Stepper> make_taylor(const StepperContext& context) {
+  return std::make_unique<Taylor>(context, expand(context.run.problem, context.run.options.method.order));
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,91 @@
+#include "compiler/integrate/stiffness.h"
+
+#include "compiler/symbolic/derivative.h"
+
+namespace odec::integrate {
+namespace {
+
+constexpr int first_review = 16;
+// An implicit method has to start over, and its steps cost more. With fewer than this ahead it cannot win.
+constexpr double steps_worth_saving = 2000;
+// Early on, a short transient makes any run look slow: the bar is this, over the attempts so far.
+constexpr double early_bar = 1e6;
+
+Formula product_formula(Run& run) {
+  std::vector<Expr> direction, outputs = run.problem.equations();
+  ExprMap<Expr> seeds;
+  for (const Expr symbol : run.problem.symbols())
+    seeds[symbol] = direction.emplace_back(run.problem.graph->symbol("v"));
+  for (const Expr product : differentiate(run.problem.equations(), seeds)) outputs.push_back(product);
+  return {run.environment, outputs, {{run.problem.symbols(), direction}}};
+}
+
+Real dot(const Vec& a, const Vec& b) {
+  return reduce(a.size(), real(a.builder(), a.type(), 0),
+                [&](Real sum, Int i) { return fma(a[i], b[i], sum); });
+}
+
+}  // namespace
+
+StiffnessTest::StiffnessTest(Run& run, const Tolerance& tolerance)
+    : run_(run),
+      tolerance_(tolerance),
+      rates_and_product_(product_formula(run)),
+      next_review_(run.integer(0)),
+      looked_stiff_(boolean(run.builder, false)) {}
+
+void StiffnessTest::start() {
+  next_review_ = min(run_.count(&SolveArguments::max_steps), first_review);
+  looked_stiff_ = false;
+}
+
+Bool StiffnessTest::review(Int attempts, Real h) {
+  constexpr int young = 1024;
+  const Int budget = run_.count(&SolveArguments::max_steps);
+  const Real done = to_real(h.type(), attempts);
+  const Real usual_step =
+      select(attempts < young, run_.narrow(run_.t - run_.start()) * estimate_reciprocal(done), h);
+  const Real bar = max(steps_worth_saving, early_bar * estimate_reciprocal(done));
+  next_review_ =
+      attempts + min(budget - attempts, select(attempts < young, 3 * attempts, max(attempts >> 2, young)));
+  const Bool is_slow = run_.narrow(run_.end() - run_.t) > bar * usual_step || attempts >= budget;
+  looked_stiff_ = looked_stiff_ && is_slow;
+  return is_slow;
+}
+
+Bool StiffnessTest::examine(Int attempts, Real h) {
+  constexpr int iterations = 8;
+  const Vec y = run_.y.get();
+  // The power method, from a vector with no pattern.
+  const VecVar direction(
+      y.map([&](Int i) { return to_real(y.type(), ((i + 1) * 40503 & 1023) - 512) * (1.0 / 512); }));
+  Var<Real> growth(run_.number(0)), earlier_growth(run_.number(0)), alignment(run_.number(0)),
+      change(run_.number(0));
+  for_(run_.builder, iterations, [&](Int) {
+    const Vec v = direction.get(), both = rates_and_product_(run_.t, {y, v});
+    const Vec product = both.slice(y.size(), y.size());
+    earlier_growth = growth;
+    growth = h * largest_magnitude(product);
+    const Real scale = h * estimate_reciprocal(growth);
+    const Vec next = product.map([&](Int i) { return scale * product[i]; });
+    alignment = dot(v, next) * estimate_reciprocal(dot(v, v));
+    change = h * tolerance_.rtol() * sqrt(mean_square(both.slice(0, y.size()), tolerance_.weights(y, y)));
+    direction.set(next);
+  });
+
+  // `reach` is h times the largest eigenvalue, and `change` the solution's relative change in a step. At a
+  // tight tolerance a fast decay limits the step well before it makes it unstable.
+  const Real reach = sqrt(growth * earlier_growth);
+  const double bound = run_.options.method.stability;
+  const Bool looks_stiff = (reach > 0.7 * bound && change < 0.1) ||
+                           (alignment < -0.7 && reach > 0.1 * bound && change < 0.02 * reach);
+
+  const Int budget = run_.count(&SolveArguments::max_steps);
+  const Bool is_urgent = run_.narrow(run_.end() - run_.t) > early_bar * h || attempts >= budget;
+  const Bool is_stiff = looks_stiff && (looked_stiff_ || is_urgent);
+  looked_stiff_ = looks_stiff;
+  next_review_ = select(looks_stiff, attempts + min(budget - attempts, first_review), next_review_);
+  return is_stiff;
+}
+
+}  // namespace odec::integrate

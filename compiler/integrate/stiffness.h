@@ -1,0 +1,28 @@
+#pragma once
+
+#include "compiler/integrate/tolerance.h"
+
+namespace odec::integrate {
+
+// Tells when an explicit method should leave a run to an implicit one: many steps lie ahead, and they are
+// short because of a fast mode that the solution does not follow. It looks at a few fixed counts of attempts,
+// so its verdict on a run depends on nothing else.
+class StiffnessTest {
+ public:
+  StiffnessTest(Run& run, const Tolerance& tolerance);
+
+  void start();
+  Int next_review() const { return next_review_; }
+  // Cheap. Tells whether the run is slow enough to be examined, and schedules the next review.
+  Bool review(Int attempts, Real h);
+  Bool examine(Int attempts, Real h);
+
+ private:
+  Run& run_;
+  const Tolerance& tolerance_;
+  Formula rates_and_product_;  // f, then the Jacobian times a vector
+  Var<Int> next_review_;
+  Var<Bool> looked_stiff_;
+};
+
+}  // namespace odec::integrate

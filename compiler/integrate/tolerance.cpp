@@ -1,0 +1,78 @@
+#include "compiler/integrate/tolerance.h"
+
+#include <cmath>
+
+namespace odec::integrate {
+namespace {
+
+// Of rtol times the largest magnitude: how far a variable can decay and keep its relative accuracy.
+constexpr double followed_range = 1e-6;
+// Where a variable that starts at 0 begins to count. Without a bound, growth like t^8 would need ever smaller
+// steps.
+constexpr double smallest_scale = 1e-30;
+
+double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
+
+}  // namespace
+
+Tolerance::Tolerance(Run& run)
+    : run_(run),
+      rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), epsilon(run.options.real))),
+      half_rtol_(0.5 * rtol_),
+      shared_atol_(max(run.narrow(run.arguments[&SolveArguments::atol]), smallest_atol(run.options.real))),
+      share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)) {
+  if (run.options.has(Feature::state_atol)) own_atol_ = run.new_vector();
+}
+
+void Tolerance::start(const Vec& y) {
+  if (!own_atol_) return;
+  std::vector<int> places;
+  for (const derive::Variable& variable : run_.problem.variables) places.push_back(variable.declared);
+  const Table<Int> declared(run_.builder, Type::i32, places);
+  const Pointer<Real> given = run_.arguments.pointer<Real>(&SolveArguments::state_atol, Type::f64);
+  const double smallest = smallest_atol(y.type());
+  own_atol_->set(y.map([&](Int i) {
+    const Real own = select(declared[i] < 0, NAN, run_.narrow(given[max(declared[i], 0)]));
+    const Real followed = select(y[i] == 0, smallest_scale, max(share_ * abs(y[i]), smallest));
+    return select(own == own, -max(own, smallest), followed);  // NOLINT(misc-redundant-expression): not NaN
+  }));
+}
+
+void Tolerance::follow(const Vec& y) {
+  if (!own_atol_) return;
+  const Vec old = own_atol_->get();
+  own_atol_->set(y.map([&](Int i) {
+    const Real wanted = share_ * abs(y[i]);
+    return select(old[i] > 0 && wanted > old[i], wanted, old[i]);
+  }));
+}
+
+void Tolerance::excuse_noise(const Vec& y, const Vec& error) {
+  if (!own_atol_) return;
+  const Real noise = 16 * epsilon(y.type()) * largest_magnitude(y);
+  const Vec old = own_atol_->get();
+  own_atol_->set(y.map([&](Int i) {
+    const Real size = abs(error[i]);
+    return select(old[i] > 0 && old[i] < size && size <= noise && size > 1e-3 * abs(y[i]), noise, old[i]);
+  }));
+}
+
+Vec Tolerance::weights(const Vec& from, const Vec& to) const {
+  return from.map(
+      [&](Int i) { return estimate_reciprocal(fma(half_rtol_, abs(from[i]) + abs(to[i]), atol(i))); });
+}
+
+Vec Tolerance::initial_weights(const Vec& y) const {
+  const Vec all = weights(y, y);
+  return y.map([&](Int i) { return select(y[i] == 0 && atol(i) <= smallest_scale, 0, all[i]); });
+}
+
+Real mean_square(const Vec& values, const Vec& weights) {
+  const Real sum = reduce(values.size(), real(values.builder(), values.type(), 0), [&](Real so_far, Int i) {
+    const Real scaled = values[i] * weights[i];
+    return fma(scaled, scaled, so_far);
+  });
+  return sum * (1.0 / std::max<size_t>(values.size(), 1));
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,41 @@
+#pragma once
+
+#include "compiler/integrate/run.h"
+
+namespace odec::integrate {
+
+// The error that each variable may have in a step: atol + rtol*|y|.
+//
+// Where no atol is given it follows the variable: it is a small share of the largest magnitude so far, so
+// that the units of a model do not matter. A variable that starts at 0 is held to rtol as soon as it moves.
+class Tolerance {
+ public:
+  explicit Tolerance(Run& run);
+
+  void start(const Vec& y);
+  void follow(const Vec& y);
+  // For a step whose error does not fall with its length. A variable that is all error, and negligible beside
+  // the others, is then taken to be rounding noise.
+  void excuse_noise(const Vec& y, const Vec& error);
+
+  Real rtol() const { return rtol_; }
+  // The reciprocals of the allowed errors in a step between these values.
+  Vec weights(const Vec& from, const Vec& to) const;
+  // The same at the start, but 0 for a variable that has no scale yet.
+  Vec initial_weights(const Vec& y) const;
+
+ private:
+  Real atol(Int i) const { return own_atol_ ? abs(own_atol_->elements()[i]) : shared_atol_; }
+
+  Run& run_;
+  Real rtol_;
+  Real half_rtol_;
+  Real shared_atol_;
+  Real share_;
+  std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
+};
+
+// The square of the root-mean-square norm: a step is good where that of its error is at most 1.
+Real mean_square(const Vec& values, const Vec& weights);
+
+}  // namespace odec::integrate

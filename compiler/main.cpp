@@ -1,0 +1,143 @@
+// The odec command.
+#include <fmt/format.h>
+
+#include <CLI/CLI.hpp>
+
+#include "compiler/compile.h"
+#include "compiler/import/load.h"
+#include "compiler/model/print.h"
+#include "compiler/support/errors.h"
+#include "compiler/support/text.h"
+
+namespace odec {
+namespace {
+
+struct Command {
+  CompileOptions options;
+  std::filesystem::path output;
+  std::string dump;
+  std::string emit;
+  std::optional<std::string> evaluate;
+  bool checks = false;
+  bool times = false;
+  bool lists_methods = false;
+};
+
+// Commas within brackets belong to a name, as in w[1,2].
+std::vector<std::string> split_names(const std::vector<std::string>& lists) {
+  std::vector<std::string> names;
+  for (const std::string& list : lists) {
+    std::string name;
+    int depth = 0;
+    for (const char c : list + ",") {
+      depth += (c == '[') - (c == ']');
+      if (c != ',' || depth > 0) {
+        name += c;
+        continue;
+      }
+      if (!trimmed(name).empty()) names.emplace_back(trimmed(name));
+      name.clear();
+    }
+    if (!name.empty()) throw UserError(fmt::format("a bracket is not closed in `{}`", list));
+  }
+  return names;
+}
+
+void declare_flags(CLI::App& app, Command& command) {
+  CompileOptions& options = command.options;
+  const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* help) {
+    app.add_option(flag, values, help)->allow_extra_args(false);
+  };
+  const auto name_list = [&](const char* flag, auto& names, const char* help) {
+    app.add_option_function<std::vector<std::string>>(
+           flag, [&names](const auto& lists) { names = split_names(lists); }, help)
+        ->allow_extra_args(false)
+        ->type_name("NAMES");
+  };
+  app.add_option("MODEL", options.model, "A model: .ode, CellML, SBML or XPPAUT");
+  app.add_option("-o", command.output, "The program folder; by default NAME.out");
+  app.add_option("--method", options.method, "auto, or a name from --list-methods");
+  app.add_option("--controller", options.controller, "i, pi, pid or predictive");
+  app.add_option("--precision", options.precision, "f64 or f32");
+  repeatable("--save", options.request.save, "States and named expressions to record; by default all states");
+  repeatable("--summary", options.request.summaries, "SPEC or NAME=SPEC, such as max(x)");
+  name_list("--vary", options.choices.vary,
+            "The parameters and initial values that can be set; by default all");
+  name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
+  name_list("--sensitivity", options.choices.sensitivity,
+            "Parameters and initial values to differentiate by");
+  app.add_option("--start", options.request.start, "Compile in the start, as an expression of parameters");
+  app.add_option("--warmup", options.request.warmup, "The same for the warm-up");
+  app.add_option("--duration", options.request.duration, "The same for the duration");
+  name_list("--target", options.targets, "gpu, cpu or both");
+  app.add_option("--arch", options.arch, "The oldest GPU to run on; by default sm_75");
+  app.add_option("--isa", options.isa, "avx512, avx2 or sse2; by default the best that this machine has");
+  app.add_option("--max-registers", options.max_registers, "A cap on a GPU thread's registers")
+      ->check(CLI::Range(24, 255));
+  name_list("--without", options.without, "Run-time features to leave out");
+  app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
+      ->check(CLI::NonNegativeNumber);
+  app.add_option("--expect-duration", options.expectations.duration, "The duration that auto chooses for");
+  app.add_flag("--no-fallback", options.defers_fallback,
+               "Leave auto's stiff method to be compiled on demand");
+
+  app.add_flag("--check", command.checks, "Only check the model");
+  app.add_option("--emit", command.emit, "Print the model in this language")->check(CLI::IsMember({"ode"}));
+  app.add_option("--dump", command.dump, "Print an intermediate form")
+      ->check(CLI::IsMember(std::vector<std::string>(std::begin(stage_names), std::end(stage_names))));
+  app.add_flag("--time", command.times, "Time the stages");
+  app.add_option("--evaluate", command.evaluate, "Print the value of a constant expression");
+  app.add_flag("--list-methods", command.lists_methods, "List the methods");
+  app.set_version_flag("--version", ODEC_VERSION);
+}
+
+void list_methods() {
+  fmt::print("{:18} {}\n", "auto",
+             "Chosen for the model, with an implicit method for the runs that turn out stiff");
+  for (const std::string& name : integrate::method_names())
+    fmt::print("{:18} {}\n", name, integrate::find_method(name).description);
+}
+
+void run(const Command& command) {
+  const CompileOptions& options = command.options;
+  if (command.lists_methods) return list_methods();
+  if (command.evaluate) return fmt::print("{}\n", model::evaluate_constant("expression", *command.evaluate));
+  if (options.model.empty()) throw UserError("no model was given; see odec --help");
+  if (!command.emit.empty())
+    return fmt::print("{}", print_model(importers::load_model_file(options.model, options.request)));
+  if (!command.dump.empty()) return fmt::print("{}", dump(options, command.dump));
+  if (command.checks) {
+    dump(options, "manifest");
+    return;
+  }
+
+  Stopwatch stopwatch;
+  const ProgramFiles files = compile(options, stopwatch);
+  write_program(command.output.empty() ? options.model.stem() += ".out" : command.output, files);
+  stopwatch.finish("write the folder");
+  if (command.times)
+    for (const auto& [stage, milliseconds] : stopwatch.laps())
+      fmt::print(stderr, "{:20} {:8.1f} ms\n", stage, milliseconds);
+}
+
+}  // namespace
+}  // namespace odec
+
+int main(int argc, char** argv) {
+  CLI::App app("Compiles a model of differential equations into a program for oderun.", "odec");
+  odec::Command command;
+  odec::declare_flags(app, command);
+  try {
+    app.parse(argc, argv);
+    odec::run(command);
+    return 0;
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? 0 : 2;
+  } catch (const odec::UserError& error) {
+    fmt::print(stderr, "{}\n", error.what());
+    return 2;
+  } catch (const std::exception& error) {
+    fmt::print(stderr, "odec: {}\n", error.what());
+    return 1;
+  }
+}
