@@ -71,7 +71,7 @@ std::vector<std::string> compiler_flags(const Request& request) {
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
   for (const std::string& name : request.dosed) add("dosed", name);
   for (const std::string& name : request.vary) add("vary", name);
-  if (request.vary.empty()) flags.emplace_back("--vary=");
+  if (request.vary.empty()) flags.insert(flags.end(), {"--vary", ""});
   std::vector<std::string_view> unused;
   for (std::size_t i = 0; i < std::size(abi::feature_names); ++i)
     if (!std::ranges::binary_search(request.features, static_cast<abi::Feature>(i)))
