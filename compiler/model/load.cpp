@@ -8,6 +8,9 @@
 namespace odec::model {
 
 Model build_model(syntax::File file, const Request& request) {
+  if (file.statements.empty() && file.functions.empty() && file.events.empty() && file.summaries.empty() &&
+      file.uses.empty())
+    fail({file.source}, "this model is empty");
   Model model{.name = std::filesystem::path(file.source->name).stem(),
               .graph = std::make_shared<symbolic::Graph>()};
   const Names names(std::move(file));
