@@ -59,12 +59,14 @@ class Taylor final : public Stepper {
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
         at_point_(run_.formula(expansion.rates_and_carried, 2)),
         carried_(run_.builder, run_.options.real, expansion.carried.size()),
-        is_first_step_(boolean(run_.builder, true)) {}
+        is_wary_(boolean(run_.builder, true)),
+        most_log_stretch_(real(run_.builder, Type::f32, 0)) {}
 
   Vec restart(Real t, const Vec& y) override {
     const Vec values = at_point_(t, y);
     carried_.set(carried_part(values));
-    is_first_step_ = true;
+    is_wary_ = true;
+    most_log_stretch_ = std::log2(most_stretch);
     return values.slice(0, size_);
   }
 
@@ -86,7 +88,7 @@ class Taylor final : public Stepper {
     Var<Real> error_size(run_.number(0));
     // A polynomial field of low degree can hide terms only where its series starts with zeros, and then the
     // series allows a much longer step than the one before.
-    if_(always_checks_ ? boolean(run_.builder, true) : is_first_step_ || stretch > 2, [&] {
+    if_(always_checks_ ? boolean(run_.builder, true) : is_wary_ || stretch > 2, [&] {
       const Vec values = at_point_(step.end, trial.y), slope = series.derivative().at(theta);
       // Integrated over the step, and with room for a next term that is a little larger than the last.
       const Real share = theta * (0.25 / (order_ + 1));
@@ -98,9 +100,13 @@ class Taylor final : public Stepper {
     trial.error = error.get();
     trial.error_size = select(is_usable, error_size.get(), INFINITY);
     trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));
+    // As for a rejection, after which the step must not grow back.
+    is_wary_ = true;
+    most_log_stretch_ = 0;
     trial.keep = [this, carried] {
       carried_.set(carried.get());
-      is_first_step_ = false;
+      is_wary_ = false;
+      most_log_stretch_ = std::log2(most_stretch);
     };
     return trial;
   }
@@ -121,8 +127,7 @@ class Taylor final : public Stepper {
     const Real last = log_stretch(order_), before_last = log_stretch(order_ - 1);
     const Real shorter =
         select(before_last < last, before_last, last);  // NaN if the last is, and then the least
-    return run_.narrow(
-        estimate_exp2(min(max(shorter, std::log2(least_stretch) - 0.1), std::log2(most_stretch))));
+    return run_.narrow(estimate_exp2(min(max(shorter, std::log2(least_stretch) - 0.1), most_log_stretch_)));
   }
 
   static Arc stretched(Arc series, Real theta, Real length) {
@@ -143,7 +148,8 @@ class Taylor final : public Stepper {
   Formula series_;
   Formula at_point_;
   VecVar carried_;
-  Var<Bool> is_first_step_;
+  Var<Bool> is_wary_;  // after a restart or a rejection
+  Var<Real> most_log_stretch_;
 };
 
 }  // namespace
