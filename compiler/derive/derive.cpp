@@ -3,6 +3,7 @@
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/given.h"
 #include "compiler/derive/switches.h"
+#include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/support/diagnostics.h"
 #include "compiler/symbolic/derivative.h"
@@ -16,9 +17,7 @@ using symbolic::Op;
 
 // Replaces the primes that remain, which are in outputs and events, by derivatives along the solution.
 void resolve_primes(Problem& problem) {
-  ExprMap<Expr> rates{{problem.time, problem.graph->constant(1)}};
-  for (size_t i = 0; i < problem.differential; ++i)
-    rates[problem.variables[i].symbol] = problem.variables[i].equation;
+  const ExprMap<Expr> rates = problem.rates();
   const auto resolve = [&](Expr, Expr e) {
     if (e.op() != Op::rate) return e;
     for (const Variable& algebraic : std::span(problem.variables).subspan(problem.differential))
@@ -51,6 +50,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
   lock_switches(problem, choices.locks_kinks);
+  add_tangents(problem);
   return problem;
 }
 

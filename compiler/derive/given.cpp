@@ -42,7 +42,8 @@ std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std
   }
   std::vector<size_t> found;
   std::vector<bool> is_found(known.size());
-  for (const std::string& name : wanted) {
+  for (std::string name : wanted) {
+    if (name.ends_with("(0)") && !places.contains(name)) name.resize(name.size() - 3);
     if (!places.contains(name))
       throw UserError(
           fmt::format("{}: the model has no {} `{}`{}", flag, kind, name, did_you_mean(name, known)));
@@ -80,6 +81,13 @@ ExprMap<Expr> define_given(Problem& problem, const model::Model& model, const Ch
     *values[i] = unless_missing(given.emplace_back(problem.graph->symbol("given " + names[i])), *values[i]);
   }
   problem.given.insert(problem.given.begin(), given.begin(), given.end());
+  for (const size_t i : find_names(choices.sensitivity, names, "--sensitivity", "parameter or state")) {
+    const std::string name = i < model.parameters.size() ? names[i] : names[i] + "(0)";
+    *values[i] =
+        *values[i] +
+        problem.perturbations.emplace_back(Perturbation{name, problem.graph->symbol("change of " + name)})
+            .symbol;
+  }
 
   for (const model::Input& input : model.inputs)
     definitions[input.symbol] = choices.has_input_table ? tabulated(problem, input) : input.fallback;

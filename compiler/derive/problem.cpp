@@ -22,6 +22,13 @@ std::vector<Expr> Problem::equations() const {
   return result;
 }
 
+ExprMap<Expr> Problem::rates() const {
+  ExprMap<Expr> result{{time, graph->constant(1)}};
+  for (const Variable& variable : std::span(variables).first(differential))
+    result[variable.symbol] = variable.equation;
+  return result;
+}
+
 size_t Problem::index_of(Expr symbol) const {
   return std::ranges::find(variables, symbol, &Variable::symbol) - variables.begin();
 }
@@ -39,7 +46,7 @@ std::vector<Expr*> Problem::followed_expressions() {
   for (Variable& variable : variables) found.push_back(&variable.equation);
   for (Expr& invariant : invariants) found.push_back(&invariant);
   for (Event& event : events) found.push_back(&event.level);
-  for (model::Summary& summary : summaries) found.push_back(&summary.subject);
+  for (Summary& summary : summaries) found.push_back(&summary.subject);
   std::erase_if(found, [](const Expr* e) { return !*e; });
   return found;
 }
@@ -55,6 +62,10 @@ std::vector<Expr*> Problem::all_expressions() {
     found.push_back(&event.level_before_start);
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
+  for (Summary& summary : summaries)
+    found.insert(found.end(), {&summary.tangent, &summary.gain_before_jump, &summary.gain_after_jump});
+  for (auto* assignments : {&jumps.shifts, &jumps.before, &jumps.after})
+    for (Assignment& assignment : *assignments) found.push_back(&assignment.value);
   for (auto* outputs : {&final, &series})
     for (NamedExpr& output : *outputs) found.push_back(&output.value);
   std::erase_if(found, [](const Expr* e) { return !*e; });
@@ -66,12 +77,6 @@ void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rew
   std::ranges::transform(expressions, roots.begin(), [](const Expr* e) { return *e; });
   roots = rewriter(roots);
   for (size_t i = 0; i < roots.size(); ++i) *expressions[i] = roots[i];
-}
-
-std::vector<Expr> values_of(std::span<const NamedExpr> named) {
-  std::vector<Expr> values(named.size());
-  std::ranges::transform(named, values.begin(), &NamedExpr::value);
-  return values;
 }
 
 double value_by_default(const Problem& problem, Expr e) {

@@ -2,6 +2,8 @@
 // z, smooth between the switches, and with parameters replaced by what is given at run time.
 #pragma once
 
+#include <algorithm>
+
 #include "compiler/model/model.h"
 
 namespace odec::derive {
@@ -43,6 +45,30 @@ struct Event {
   int log_number = -1;         // its place among the named events
 };
 
+struct Summary : model::Summary {
+  // If given, the summary is instead the derivative of an extreme or a distance, and this is the subject's.
+  Expr tangent;
+  // If given, these are added to the integral on the two sides of each jump.
+  Expr gain_before_jump;
+  Expr gain_after_jump;
+};
+
+// A symbol that is added to a parameter or an initial value, to differentiate by.
+struct Perturbation {
+  std::string name;
+  Expr symbol;
+};
+
+// What tangents go through at an instant where modes change or events fire.
+struct Jumps {
+  // Whether each time switch changes, each state switch, and last whether a dose is due.
+  std::vector<Expr> changes;
+  std::vector<Assignment>
+      shifts;  // how far the instant moves for each direction; of `changes`, in the old modes
+  std::vector<Assignment> before;
+  std::vector<Assignment> after;
+};
+
 struct Settable {
   std::string name;
   bool is_state;
@@ -78,13 +104,17 @@ struct Problem {
   std::vector<Switch> state_switches;  // all others, which are searched for
   std::vector<Event> events;
 
+  std::vector<Perturbation> perturbations;
+  Jumps jumps;
+
   std::vector<Expr> states;  // the model's, in its order
   std::vector<NamedExpr> final;
   std::vector<NamedExpr> series;
-  std::vector<model::Summary> summaries;  // conditions have become events, and time_in an integral
+  std::vector<Summary> summaries;  // conditions have become events, and time_in an integral
 
   std::vector<Expr> symbols() const;
   std::vector<Expr> equations() const;
+  ExprMap<Expr> rates() const;  // of time and of the differential variables
   size_t index_of(Expr symbol) const;
   std::vector<std::string> data_files() const;  // of the summaries, each once
   bool has_constraints() const { return differential < variables.size(); }
@@ -99,7 +129,12 @@ struct Problem {
 using Rewriter = std::function<std::vector<Expr>(std::span<const Expr>)>;
 void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rewriter);
 
-std::vector<Expr> values_of(std::span<const NamedExpr> named);
+template <class WithValue>
+std::vector<Expr> values_of(const std::vector<WithValue>& things) {
+  std::vector<Expr> values(things.size());
+  std::ranges::transform(things, values.begin(), &WithValue::value);
+  return values;
+}
 
 // The value when nothing is given and all else is as at the start, or NaN.
 double value_by_default(const Problem& problem, Expr e);

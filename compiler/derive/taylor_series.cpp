@@ -23,10 +23,10 @@ std::vector<Expr> taylor_coefficients(const Problem& problem, Expr scale, int or
   }
 }
 
-bool is_polynomial(const Problem& problem, int degree) {
-  ExprMap<int> degrees{{problem.time, degree + 1}};
-  for (const Expr symbol : problem.symbols()) degrees[symbol] = 1;
-  for (const Expr node : post_order(expand_whole_powers(problem.equations()))) {
+bool is_polynomial(std::span<const Expr> expressions, std::span<const Expr> variables, int degree) {
+  ExprMap<int> degrees;
+  for (const Expr variable : variables) degrees[variable] = 1;
+  for (const Expr node : post_order(expand_whole_powers(expressions))) {
     int highest = degrees[node], sum = 0;
     for (const Expr operand : node.operands()) {
       highest = std::max(highest, degrees[operand]);

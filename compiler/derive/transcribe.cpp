@@ -60,7 +60,7 @@ void add_summaries(Problem& problem, const model::Model& model) {
       summary.event = problem.events.size();
       problem.events.push_back({.level = std::exchange(summary.subject, {})});
     }
-    problem.summaries.push_back(std::move(summary));
+    problem.summaries.push_back({std::move(summary)});
   }
 }
 

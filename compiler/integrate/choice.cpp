@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/derive/step_formulas.h"
 #include "compiler/derive/taylor_series.h"
 #include "compiler/numerics/formula.h"
 #include "compiler/support/errors.h"
@@ -15,6 +16,10 @@ namespace {
 constexpr std::string_view stiff_method = "rodas5p";
 
 void check_suits(const Method& method, const derive::Problem& problem) {
+  if (problem.has_constraints() && !problem.noises.empty())
+    throw UserError("a model cannot have both noise and constraints");
+  if (method.family == Family::stochastic && method.order > 1 && !has_separate_noises(problem))
+    throw UserError(fmt::format("`{}` needs additive or diagonal noise; use euler_maruyama", method.name));
   if (problem.has_constraints() && !method.handles_constraints())
     throw UserError(
         fmt::format("`{}` cannot solve a model with constraints; use auto, rodas5p or radau5", method.name));
@@ -33,12 +38,17 @@ double step_cost(const Method& method, const derive::Problem& problem) {
   return 40 + stages * f + problem.variables.size() * stages * stages / 2;
 }
 
-Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type /*real*/,
-                     const Expectations& /*expectations*/) {
+Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
+                     const Expectations& expectations) {
   if (name == "auto") {
+    if (!problem.noises.empty())
+      return choose_method(
+          has_separate_noises(problem) && has_polynomial_noise(problem) ? "wagner_platen" : "euler_maruyama",
+          problem, real, expectations);
     if (problem.has_constraints()) return {find_method(stiff_method)};
     return {find_method("tsit5"), find_method(stiff_method)};
   }
+  if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
   Method method = name == "taylor" ? taylor_method(10) : find_method(name);
   check_suits(method, problem);
   return {method};

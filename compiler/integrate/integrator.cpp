@@ -22,8 +22,8 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
     case Family::dirk: return make_dirk(context);
     case Family::collocation: return make_collocation(context);
     case Family::taylor: return make_taylor(context);
-    case Family::rush_larsen: return make_rush_larsen(context);
-    case Family::stochastic: break;
+    case Family::rush_larsen:
+    case Family::stochastic: return make_formula_step(context);
   }
   internal_error("a method of no known family");
 }
@@ -105,7 +105,10 @@ void Integrator::settle() {
   const auto on_fire = [&](size_t event) {
     for (const auto& observer : observers_) observer->note_event(event);
   };
-  phase_ = discontinuities_.settle({[&] { return consistency_.establish(); }, on_fire},
+  const auto on_jump = [&](Side side) {
+    for (const auto& observer : observers_) observer->note_jump(side);
+  };
+  phase_ = discontinuities_.settle({[&] { return consistency_.establish(); }, on_fire, on_jump},
                                    run_.integer(static_cast<int>(Phase::stepping)));
 
   const Vec y = run_.y.get(), slope = stepper_->restart(run_.t, y);
@@ -139,8 +142,9 @@ void Integrator::coast() {
         run_.builder, [&] { return step < first + count; },
         [&] {
           const Interval interval{control_.grid_time(step), control_.grid_time(step + 1), h};
-          const Trial trial = stepper_->attempt(interval.start, y.get(),
-                                                {h, [&](Real) { return interval; }, control_.is_fixed()});
+          const Trial trial = stepper_->attempt(
+              interval.start, y.get(),
+              {h, [&](Real) { return interval; }, control_.is_fixed(), steps_ + (step - first)});
           trial.keep();
           y.set(trial.y);
           step = step + 1;
@@ -162,7 +166,7 @@ void Integrator::coast() {
 void Integrator::step() {
   if (can_coast()) coast();
   const Vec y = run_.y.get();
-  const Trial trial = stepper_->attempt(run_.t, y, control_.pace(discontinuities_.limit()));
+  const Trial trial = stepper_->attempt(run_.t, y, control_.pace(discontinuities_.limit(), steps_));
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });

@@ -25,6 +25,8 @@ class Observer {
   virtual Real idle_until() const = 0;
   virtual void observe(const Passage& passage) = 0;
   virtual void note_event(size_t /*event*/) {}
+  // Only where the problem has tangents.
+  virtual void note_jump(Side /*side*/) {}
   // Writes all that is left, with NaN for what the run did not reach.
   virtual void finish(Bool has_succeeded) = 0;
 };

@@ -60,6 +60,9 @@ struct Run {
   Expr origin_;
 };
 
+// Of an instant at which modes change or events fire.
+enum class Side { before, after };
+
 // How far from `time` another time still counts as the same.
 inline Real slack_at(Real time) { return abi::time_slack * abs(time); }
 

@@ -57,7 +57,7 @@ Real StepControl::grid_time(Int steps) const {
   return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.start());
 }
 
-Pace StepControl::pace(Real limit) const {
+Pace StepControl::pace(Real limit, Int number) const {
   const Real t = run_.t;
   const auto interval = [=, this](Real wanted) -> Interval {
     const Real length = bounded(wanted), left = run_.narrow(limit - t);
@@ -68,7 +68,7 @@ Pace StepControl::pace(Real limit) const {
     return {t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
             select(is_fixed_, run_.narrow(fixed_end - t), select(lands, left, length))};
   };
-  return {h_, interval, is_fixed_};
+  return {h_, interval, is_fixed_, number};
 }
 
 void StepControl::arrive(Real time) {

@@ -15,7 +15,7 @@ class StepControl {
   void restart();
 
   // For a step that goes no further than `limit`.
-  Pace pace(Real limit) const;
+  Pace pace(Real limit, Int number) const;
 
   struct Verdict {
     Bool is_accepted;

@@ -20,6 +20,7 @@ struct Pace {
   // The step of about this length, after limits and the grid of a fixed step have had their say.
   std::function<Interval(Real length)> interval;
   Bool is_fixed;
+  Int number;  // of steps before it
 
   Interval proposed() const { return interval(proposal); }
 };
@@ -56,7 +57,7 @@ std::unique_ptr<Stepper> make_rosenbrock(const StepperContext& context);
 std::unique_ptr<Stepper> make_dirk(const StepperContext& context);
 std::unique_ptr<Stepper> make_collocation(const StepperContext& context);
 std::unique_ptr<Stepper> make_taylor(const StepperContext& context);
-std::unique_ptr<Stepper> make_rush_larsen(const StepperContext& context);
+std::unique_ptr<Stepper> make_formula_step(const StepperContext& context);
 
 // y plus scale times the sum of θ^j weights[j - 1][i] terms[i].
 inline Arc weighted_arc(const Interval& step, const Vec& y, Real scale, const Matrix& weights,

@@ -1,20 +1,34 @@
 #include "compiler/integrate/events/discontinuities.h"
 
 namespace odec::integrate {
+namespace {
+
+std::vector<Expr> shift_symbols(const derive::Problem& problem) {
+  std::vector<Expr> symbols(problem.jumps.shifts.size());
+  std::ranges::transform(problem.jumps.shifts, symbols.begin(), &derive::Assignment::symbol);
+  return symbols;
+}
+
+}  // namespace
 
 Discontinuities::Discontinuities(Run& run)
     : run_(run),
       forcing_(run),
       switches_(run),
+      shifts_(run.environment.hold(shift_symbols(run.problem), run.options.real)),
       events_(run),
       limit_(run.time(0)),
       settlings_(run.integer(0)),
-      counted_since_(run.time(0)) {}
+      counted_since_(run.time(0)) {
+  if (!run.problem.jumps.shifts.empty()) tangents_.emplace(run, shifts_);
+}
 
 bool Discontinuities::are_possible() const { return run_.problem.has_stops() || switches_.watches_state(); }
 
 void Discontinuities::start() {
+  shifts_.set(shifts_.get().map([&](Int) { return run_.number(0); }));
   forcing_.start();
+  if (tangents_) forcing_.update_inputs();
   switches_.start();
   events_.start();
   settlings_ = 0;
@@ -34,13 +48,12 @@ Bool Discontinuities::is_chattering() {
   return is_hopeless;
 }
 
-Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
+Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
   const size_t most_rounds = 1000 + 4 * run_.problem.events.size();
   Var<Int> status(going_on);
   const auto end_if = [&](Bool condition, Status ending) {
     status = select(condition, static_cast<int>(ending), status);
   };
-  const Real next_stop = min(forcing_.update_inputs(), switches_.update_in_time());
 
   // One thing happens in a round, and everything is looked at again after it.
   const auto round = [&] {
@@ -77,6 +90,21 @@ Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
   } else {
     round();
   }
+
+  return status;
+}
+
+Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
+  const Real next_knot = forcing_.update_inputs();
+  if (tangents_) {
+    std::vector<Real> changes = switches_.changes();
+    changes.push_back(to_real(run_.options.real, forcing_.is_dose_due()));
+    tangents_->enter(Vec(run_.builder, run_.options.real, changes), [&] { hooks.on_jump(Side::before); });
+  }
+  const Real next_stop = min(next_knot, switches_.update_in_time());
+  const Int status = run_rounds(hooks, going_on);
+  // A run that stops here ends at the shifted time.
+  if (tangents_) if_(status == going_on, [&] { tangents_->leave([&] { hooks.on_jump(Side::after); }); });
 
   const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
   limit_ = select(stop < end - slack_at(end), max(stop, run_.t + slack_at(run_.t)), end);

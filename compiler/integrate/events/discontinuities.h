@@ -3,6 +3,7 @@
 #include "compiler/integrate/events/events.h"
 #include "compiler/integrate/events/forcing.h"
 #include "compiler/integrate/events/switches.h"
+#include "compiler/integrate/events/tangent_jumps.h"
 
 namespace odec::integrate {
 
@@ -21,6 +22,7 @@ class Discontinuities {
   struct Hooks {
     std::function<Bool()> make_consistent;
     std::function<void(size_t event)> on_fire;
+    std::function<void(Side)> on_jump;
   };
   void start();
   // Does all that happens at the present instant. Returns the status that the run ends with, or `going_on`.
@@ -28,12 +30,15 @@ class Discontinuities {
   void finish() const { events_.finish(); }
 
  private:
+  Int run_rounds(const Hooks& hooks, Int going_on);
   Bool is_chattering();
 
   Run& run_;
   Forcing forcing_;
   Switches switches_;
+  VecVar shifts_;
   Events events_;
+  std::optional<TangentJumps> tangents_;
   Var<Real> limit_;
   Var<Int> settlings_;
   Var<Real> counted_since_;

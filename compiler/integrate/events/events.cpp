@@ -21,11 +21,9 @@ Events::Events(Run& run)
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
       levels_(run.environment, levels_of(events_), {{run.problem.symbols()}, 1, Type::f64}),
       logged_(run.integer(0)) {
-  for (const derive::Event& event : events_) {
-    std::vector<Expr> values(event.assignments.size());
-    std::ranges::transform(event.assignments, values.begin(), &derive::Assignment::value);
-    triggers_.push_back({run.formula(values, 1), Var(run.time(0)), Var(run.time(0)), Var(run.time(0))});
-  }
+  for (const derive::Event& event : events_)
+    triggers_.push_back(
+        {Assigner(run, event.assignments), Var(run.time(0)), Var(run.time(0)), Var(run.time(0))});
 }
 
 void Events::start() {
@@ -63,9 +61,7 @@ Events::Outcome Events::fire_first(const std::function<void(size_t)>& on_fire) {
     const derive::Event& event = events_[i];
     Trigger& trigger = triggers_[i];
     if_(!has_fired && trigger.due > 0, [&] {
-      const Vec values = trigger.assignments(run_.t, run_.y.get());
-      for (size_t j = 0; j < values.size(); ++j)
-        run_.y.elements().set(run_.problem.index_of(event.assignments[j].symbol), values[j]);
+      trigger.assignments.assign();
       if (event.has_condition && !event.assignments.empty()) {
         const Real pause = run_.t - trigger.last_fired;
         piles_up = pause > 0 && pause <= a_moment * abs(run_.t);

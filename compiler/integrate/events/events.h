@@ -2,7 +2,7 @@
 
 #include <deque>
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/events/assigner.h"
 
 namespace odec::integrate {
 
@@ -26,7 +26,7 @@ class Events {
 
  private:
   struct Trigger {
-    Formula assignments;
+    Assigner assignments;
     Var<Real> level;
     Var<Real> due;
     Var<Real> last_fired;

@@ -43,11 +43,35 @@ Switches::Switches(Run& run)
 
 void Switches::start() {
   state_modes_.set(state_modes_.get().map([&](Int) { return run_.number(0); }));
+  if (run_.problem.jumps.shifts.empty()) return;
+  // As a moment before, so that a switch right at the start counts as changing there.
+  if (in_time_)
+    time_modes_.set(
+        time_values(run_.t - fma(8, slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
+  if (watch_) while_(run_.builder, [&] { return update_in_state(); }, [] {});
+}
+
+Vec Switches::time_values(Real time) const { return (*in_time_)(time, std::vector<Vec>{}); }
+
+Vec Switches::state_values() const {
+  return watch_->modes_at(watch_->focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
+}
+
+std::vector<Real> Switches::changes() const {
+  std::vector<Real> flags;
+  const Vec in_time = in_time_ ? time_values(run_.t) : Vec(), in_state = watch_ ? state_values() : Vec();
+  for (size_t i = 0; i < run_.problem.time_switches.size(); ++i)
+    flags.push_back(to_real(run_.options.real, in_time[i] != time_modes_.elements()[i]));
+  for (const Switch& each : run_.problem.state_switches) {
+    const size_t i = std::ranges::find(state_switches_, each.mode, &Switch::mode) - state_switches_.begin();
+    flags.push_back(to_real(run_.options.real, in_state[i] != state_modes_.elements()[i]));
+  }
+  return flags;
 }
 
 Real Switches::update_in_time() {
   if (!in_time_) return run_.time(INFINITY);
-  const Vec values = (*in_time_)(run_.t, std::vector<Vec>{});
+  const Vec values = time_values(run_.t);
   time_modes_.set(values.slice(0, values.size() - 1));
   return values[values.size() - 1];
 }
@@ -55,7 +79,7 @@ Real Switches::update_in_time() {
 Bool Switches::update_in_state() {
   if (!watch_) return boolean(run_.builder, false);
   const Vec old = state_modes_.get();
-  const Vec modes = watch_->modes_at(watch_->focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
+  const Vec modes = state_values();
   const Bool are_same =
       all_of(modes, [&](Int i) { return modes[i] == old[i] || !(is_finite(modes[i]) || is_finite(old[i])); });
   state_modes_.set(modes);

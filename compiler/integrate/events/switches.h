@@ -15,11 +15,16 @@ class Switches {
   // are right only once none does.
   Bool update_in_state();
   void start();
+  // 1 for each time switch and then each state switch whose mode is out of date, in the problem's order.
+  std::vector<Real> changes() const;
 
   bool watches_state() const { return watch_.has_value(); }
   ModeWatch::Crossing first_crossing(const Arc& arc) const;
 
  private:
+  Vec time_values(Real time) const;
+  Vec state_values() const;
+
   Run& run_;
   std::vector<derive::Switch> state_switches_;  // the floors last
   VecVar time_modes_;

@@ -25,12 +25,14 @@ class Accumulator {
   // The run's last instant, after any event there.
   virtual void absorb_last(const Arc& /*point*/) {}
   virtual void note_event(size_t /*event*/) {}
+  virtual void note_jump(Side /*side*/) {}
   // A value for each of the summary's columns.
   virtual Vec results() const = 0;
 };
 
-using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const model::Summary& summary);
-AccumulatorMaker make_average, make_extreme, make_peaks, make_pulse_length, make_tally, make_distance;
+using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const derive::Summary& summary);
+AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_peaks, make_pulse_length, make_tally,
+    make_distance;
 
 inline Vec one_result(Real value) { return {value.builder(), value.type(), {value}}; }
 

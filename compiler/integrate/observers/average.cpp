@@ -25,9 +25,9 @@ constexpr int halvings = 64;
 
 class Average final : public Accumulator {
  public:
-  Average(Run& run, const model::Summary& summary)
+  Average(Run& run, const derive::Summary& summary)
       : run_(run),
-        kind_(summary.kind),
+        kind_(summary.kind == model::SummaryKind::lyapunov ? model::SummaryKind::mean : summary.kind),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
         rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
@@ -35,7 +35,10 @@ class Average final : public Accumulator {
         allowance_(run.narrow(estimate_exp2(estimate_log2(rtol_) * 0.7))),
         moments_(run),
         widest_(run.number(0)),
-        last_(run.number(0)) {}
+        last_(run.number(0)) {
+    if (summary.gain_before_jump)
+      gains_.emplace(run.formula(std::array{summary.gain_before_jump, summary.gain_after_jump}, 2));
+  }
 
   void start_run() override { widest_ = 0; }
   void clear() override {
@@ -51,6 +54,10 @@ class Average final : public Accumulator {
 
   void absorb_last(const Arc& point) override {
     last_ = subject_.at(subject_.focus(point), run_.number(0))[0];
+  }
+
+  void note_jump(Side side) override {
+    if (gains_) moments_.add_impulse((*gains_)(run_.t, run_.y.get())[side == Side::before ? 0 : 1]);
   }
 
   // Over no time at all, the averages take their limits.
@@ -90,11 +97,12 @@ class Average final : public Accumulator {
   Moments moments_;
   Var<Real> widest_;  // variation within a cell
   Var<Real> last_;
+  std::optional<Formula> gains_;
 };
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_average(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_average(Run& run, const derive::Summary& summary) {
   return std::make_unique<Average>(run, summary);
 }
 

@@ -10,17 +10,18 @@
 namespace odec::integrate {
 namespace {
 
-AccumulatorMaker& maker_of(model::SummaryKind kind) {
+AccumulatorMaker& maker_of(const derive::Summary& summary) {
   using Kind = model::SummaryKind;
-  switch (kind) {
+  switch (summary.kind) {
     case Kind::mean:
     case Kind::std:
     case Kind::rms:
+    case Kind::lyapunov:
     case Kind::integral: return make_average;
     case Kind::min:
     case Kind::max:
     case Kind::time_of_min:
-    case Kind::time_of_max: return make_extreme;
+    case Kind::time_of_max: return summary.tangent ? make_extreme_tangent : make_extreme;
     case Kind::peaks:
     case Kind::troughs: return make_peaks;
     case Kind::count:
@@ -33,7 +34,7 @@ AccumulatorMaker& maker_of(model::SummaryKind kind) {
   }
 }
 
-Bool is_continuous(const Run& run, const model::Summary& summary) {
+Bool is_continuous(const Run& run, const derive::Summary& summary) {
   return can_be_sampled(summary) ? !is_sampling(run) : boolean(run.builder, true);
 }
 
@@ -41,9 +42,9 @@ class ContinuousSummaries final : public Observer {
  public:
   explicit ContinuousSummaries(Run& run)
       : run_(run), windows_(run), window_(run.integer(0)), window_end_(run.time(0)) {
-    for (const model::Summary& summary : run.problem.summaries)
-      accumulators_.push_back(
-          is_continuous(run, summary).constant() == 0 ? nullptr : maker_of(summary.kind)(run, summary));
+    for (const derive::Summary& summary : run.problem.summaries)
+      accumulators_.push_back(is_continuous(run, summary).constant() == 0 ? nullptr
+                                                                          : maker_of(summary)(run, summary));
   }
 
   Bool is_in_use() const override { return windows_.in_launch() > 0; }
@@ -85,6 +86,10 @@ class ContinuousSummaries final : public Observer {
 
   void note_event(size_t event) override {
     for_each([&](Accumulator& accumulator) { accumulator.note_event(event); });
+  }
+
+  void note_jump(Side side) override {
+    if_(window_ >= 0, [&] { for_each([&](Accumulator& accumulator) { accumulator.note_jump(side); }); });
   }
 
   void finish(Bool has_succeeded) override {

@@ -9,20 +9,22 @@
 namespace odec::integrate {
 namespace {
 
-int timeline_of(const derive::Problem& problem, const model::Summary& summary) {
+int timeline_of(const derive::Problem& problem, const derive::Summary& summary) {
   const std::vector<std::string> files = problem.data_files();
   return abi::first_data_timeline + (std::ranges::find(files, summary.data_file) - files.begin());
 }
 
 class Distance final : public Accumulator {
  public:
-  Distance(Run& run, const model::Summary& summary)
+  Distance(Run& run, const derive::Summary& summary)
       : run_(run),
         timeline_(timeline_of(run.problem, summary)),
-        subject_(run, {summary.subject}, 0, 2),
+        wants_tangent_(summary.tangent),
+        subject_(run, {summary.subject, summary.tangent ? summary.tangent : summary.subject}, 0, 2),
         row_(run.integer(0)),
         time_(run.time(0)),
         squares_(run.builder, run.options.real),
+        slopes_(run.builder, run.options.real),
         count_(run.integer(0)),
         is_cut_short_(boolean(run.builder, false)) {}
 
@@ -37,6 +39,7 @@ class Distance final : public Accumulator {
 
   void clear() override {
     squares_.clear();
+    slopes_.clear();
     count_ = 0;
   }
 
@@ -52,7 +55,9 @@ class Distance final : public Accumulator {
   }
 
   Vec results() const override {
-    return one_result(select(is_cut_short_, NAN, sqrt(squares_.get() / to_real(run_.options.real, count_))));
+    const Real count = to_real(run_.options.real, count_), distance = sqrt(squares_.get() / count);
+    const Real tangent = select(distance == 0, 0, slopes_.get() / (count * distance));
+    return one_result(select(is_cut_short_, NAN, wants_tangent_ ? tangent : distance));
   }
 
  private:
@@ -68,8 +73,10 @@ class Distance final : public Accumulator {
         run_.builder, [&] { return time_ < until; },
         [&] {
           const Timeline data = table();
-          const Real miss = subject_.at(subject_.focus(arc), theta())[0] - run_.narrow(data.cell(row_, 1));
+          const Vec values = subject_.at(subject_.focus(arc), theta());
+          const Real miss = values[0] - run_.narrow(data.cell(row_, 1));
           squares_.add(miss * miss);
+          slopes_.add(miss * values[1]);
           count_ = count_ + 1;
           move_to(data, row_ + 1);
         });
@@ -77,17 +84,19 @@ class Distance final : public Accumulator {
 
   Run& run_;
   int timeline_;
-  Track subject_;
+  bool wants_tangent_;
+  Track subject_;  // and its tangent
   Var<Int> row_;
   Var<Real> time_;
   CompensatedSum squares_;
+  CompensatedSum slopes_;
   Var<Int> count_;
   Var<Bool> is_cut_short_;
 };
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_distance(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_distance(Run& run, const derive::Summary& summary) {
   return std::make_unique<Distance>(run, summary);
 }
 

@@ -10,7 +10,7 @@ using Kind = model::SummaryKind;
 
 class MaximumSeeker : public Accumulator {
  public:
-  MaximumSeeker(Run& run, const model::Summary& summary)
+  MaximumSeeker(Run& run, const derive::Summary& summary)
       : run_(run),
         sign_(summary.kind == Kind::min || summary.kind == Kind::time_of_min || summary.kind == Kind::troughs
                   ? -1
@@ -18,17 +18,17 @@ class MaximumSeeker : public Accumulator {
         points_(run, sign_ * summary.subject) {}
 
   void absorb(const Segment& segment) override {
-    points_.visit(segment.arc, segment.from, segment.to, [&](const TurningPoints::Point& point) {
-      see(segment.arc.time_at(point.theta), point.value);
-    });
+    points_.visit(segment.arc, segment.from, segment.to,
+                  [&](const TurningPoints::Point& point) { see(segment.arc, point.theta, point.value); });
   }
 
-  void absorb_last(const Arc& point) override {
-    see(point.start, points_.values().at(points_.values().focus(point), run_.number(0))[0]);
-  }
+  void absorb_last(const Arc& point) override { see(point, run_.number(0), value_at(point)); }
 
  protected:
-  virtual void see(Real time, Real value) = 0;
+  Real value_at(const Arc& point) const {
+    return points_.values().at(points_.values().focus(point), run_.number(0))[0];
+  }
+  virtual void see(const Arc& arc, Real theta, Real value) = 0;
 
   Run& run_;
   double sign_;
@@ -37,7 +37,7 @@ class MaximumSeeker : public Accumulator {
 
 class Extreme final : public MaximumSeeker {
  public:
-  Extreme(Run& run, const model::Summary& summary)
+  Extreme(Run& run, const derive::Summary& summary)
       : MaximumSeeker(run, summary),
         wants_time_(summary.kind == Kind::time_of_min || summary.kind == Kind::time_of_max),
         ceiling_(run, sign_ * summary.subject),
@@ -66,11 +66,11 @@ class Extreme final : public MaximumSeeker {
 
  private:
   // A later maximum that is higher only by the solver's error is a tie.
-  void see(Real time, Real value) override {
+  void see(const Arc& arc, Real theta, Real value) override {
     const Real blur = points_.noise() * abs(value);
     const Bool takes_lead = value > select(is_climbing_, value_at_time_, value_at_time_ + blur);
     is_climbing_ = takes_lead || (is_climbing_ && value >= value_at_time_ - blur);
-    time_ = select(takes_lead, time, time_);
+    time_ = select(takes_lead, arc.time_at(theta), time_);
     value_at_time_ = select(takes_lead, value, value_at_time_);
     highest_ = max(highest_, value);
   }
@@ -83,10 +83,47 @@ class Extreme final : public MaximumSeeker {
   Var<Bool> is_climbing_;
 };
 
+// The derivative of an extreme is that of the subject where it is taken. At a jump, that moves with the jump.
+class ExtremeTangent final : public MaximumSeeker {
+ public:
+  ExtremeTangent(Run& run, const derive::Summary& summary)
+      : MaximumSeeker(run, summary),
+        tangent_(run, {summary.tangent}, 0, 4),
+        highest_(run.number(0)),
+        result_(run.number(0)) {}
+
+  void clear() override {
+    highest_ = -INFINITY;
+    result_ = NAN;
+  }
+  void note_jump(Side /*side*/) override {
+    const Arc point = Arc::point(run_.t, run_.y.get());
+    take_if_above(point, run_.number(0), value_at(point), -1);
+  }
+  Vec results() const override { return one_result(result_); }
+
+ private:
+  void see(const Arc& arc, Real theta, Real value) override { take_if_above(arc, theta, value, 1); }
+
+  // The steps on either side see a jump's value too, to within rounding; the jump's own reading must prevail.
+  void take_if_above(const Arc& arc, Real theta, Real value, double margin) {
+    if_(fma(-16 * margin * epsilon(value.type()), abs(value), value) > highest_ ||
+            (value == highest_ && boolean(run_.builder, margin < 0)),
+        [&] {
+          highest_ = value;
+          result_ = tangent_.at(tangent_.focus(arc), theta)[0];
+        });
+  }
+
+  Track tangent_;
+  Var<Real> highest_;
+  Var<Real> result_;
+};
+
 // A peak counts once the value has fallen from it by more than the solver's error, and had so risen to it.
 class Peaks final : public MaximumSeeker {
  public:
-  Peaks(Run& run, const model::Summary& summary)
+  Peaks(Run& run, const derive::Summary& summary)
       : MaximumSeeker(run, summary),
         wanted_(static_cast<size_t>(summary.amount)),
         found_(run.builder, run.options.real, 2 * wanted_ + 1),
@@ -104,13 +141,13 @@ class Peaks final : public MaximumSeeker {
   Vec results() const override { return found_.get(); }
 
  private:
-  void see(Real time, Real value) override {
+  void see(const Arc& arc, Real theta, Real value) override {
     const Real advance = select(is_rising_, value - turn_value_, turn_value_ - value);
     const Bool has_turned = -advance > points_.noise() * abs(turn_value_);
     if_(has_turned && is_rising_, [&] { record(); });
     if_(has_turned || advance > 0, [&] {
       turn_value_ = value;
-      turn_time_ = time;
+      turn_time_ = arc.time_at(theta);
     });
     is_rising_ = is_rising_ != has_turned;
   }
@@ -136,10 +173,13 @@ class Peaks final : public MaximumSeeker {
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_extreme(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_extreme(Run& run, const derive::Summary& summary) {
   return std::make_unique<Extreme>(run, summary);
 }
-std::unique_ptr<Accumulator> make_peaks(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_extreme_tangent(Run& run, const derive::Summary& summary) {
+  return std::make_unique<ExtremeTangent>(run, summary);
+}
+std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary) {
   return std::make_unique<Peaks>(run, summary);
 }
 

@@ -26,6 +26,8 @@ class Moments {
     sum_.add(sum);
   }
 
+  void add_impulse(Real amount) { sum_.add(amount); }
+
   Real weight() const { return weight_.get(); }
   Real result(model::SummaryKind kind) const {
     const Real variance = max(spread_.get(), 0) / weight_.get() + 0 * mean();  // NaN if the mean is

@@ -13,7 +13,7 @@ constexpr double least_height = 0.25;
 
 class PulseLength final : public Accumulator {
  public:
-  PulseLength(Run& run, const model::Summary& summary)
+  PulseLength(Run& run, const derive::Summary& summary)
       : run_(run),
         fraction_(summary.amount),
         points_(run, summary.subject),
@@ -100,7 +100,7 @@ class PulseLength final : public Accumulator {
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_pulse_length(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_pulse_length(Run& run, const derive::Summary& summary) {
   return std::make_unique<PulseLength>(run, summary);
 }
 

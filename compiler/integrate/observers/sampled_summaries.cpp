@@ -17,12 +17,20 @@ using model::SummaryKind;
 constexpr int longest_batch = 32;
 constexpr double most_samples = 2e9;
 
-std::vector<Expr> distinct_subjects(const derive::Problem& problem) {
-  std::vector<Expr> subjects;
-  for (const model::Summary& summary : problem.summaries)
-    if (can_be_sampled(summary) && std::ranges::find(subjects, summary.subject) == subjects.end())
-      subjects.push_back(summary.subject);
-  return subjects;
+// Two for each summary: its subject, and what is reported from where that is extreme.
+std::vector<Expr> sampled_expressions(const std::vector<const derive::Summary*>& summaries) {
+  std::vector<Expr> expressions;
+  for (const derive::Summary* summary : summaries)
+    expressions.insert(expressions.end(),
+                       {summary->subject, summary->tangent ? summary->tangent : summary->subject});
+  return expressions;
+}
+
+std::vector<const derive::Summary*> sampled_summaries(const derive::Problem& problem) {
+  std::vector<const derive::Summary*> chosen;
+  for (const derive::Summary& summary : problem.summaries)
+    if (can_be_sampled(summary)) chosen.push_back(&summary);
+  return chosen;
 }
 
 class SampledSummaries final : public Observer {
@@ -30,14 +38,14 @@ class SampledSummaries final : public Observer {
   explicit SampledSummaries(Run& run)
       : run_(run),
         windows_(run),
-        subjects_(distinct_subjects(run.problem)),
-        track_(run, subjects_, 0, 4),
+        summaries_(sampled_summaries(run.problem)),
+        track_(run, sampled_expressions(summaries_), 0, 4),
         spacing_(run.arguments[&SolveArguments::sample_every]),
         per_spacing_(1 / spacing_),
         taken_(run.integer(0)),
         window_(run.integer(0)),
         last_in_window_(run.integer(0)) {
-    for (size_t i = 0; i < subjects_.size(); ++i)
+    for (size_t i = 0; i < summaries_.size(); ++i)
       gathered_.push_back({Moments(run), Var(run.number(0)), Var(run.number(0))});
   }
 
@@ -72,8 +80,8 @@ class SampledSummaries final : public Observer {
  private:
   struct Gathered {
     Moments moments;
-    Var<Real> lowest;
-    Var<Real> highest;
+    Var<Real> extreme;
+    Var<Real> tangent;  // there
   };
 
   static Int whole(Real count) { return to_int(Type::i32, min(max(count, -1), most_samples)); }
@@ -84,22 +92,21 @@ class SampledSummaries final : public Observer {
     last_in_window_ = samples_within(windows_.end_of(window_));
     for (Gathered& each : gathered_) {
       each.moments.clear();
-      each.lowest = INFINITY;
-      each.highest = -INFINITY;
+      each.extreme = NAN;
+      each.tangent = NAN;
     }
   }
 
   void close_window() {
-    for (size_t i = 0; i < run_.problem.summaries.size(); ++i) {
-      const model::Summary& summary = run_.problem.summaries[i];
-      if (!can_be_sampled(summary)) continue;
-      const Gathered& own = gathered_[std::ranges::find(subjects_, summary.subject) - subjects_.begin()];
-      const Real extreme =
-          select(own.moments.weight() > 0, summary.kind == SummaryKind::min ? own.lowest : own.highest, NAN);
+    for (size_t i = 0; i < summaries_.size(); ++i) {
+      const derive::Summary& summary = *summaries_[i];
+      const Gathered& own = gathered_[i];
       const bool is_extreme = summary.kind == SummaryKind::min || summary.kind == SummaryKind::max;
-      windows_.write(
-          window_, i,
-          Vec(run_.builder, run_.options.real, {is_extreme ? extreme : own.moments.result(summary.kind)}));
+      const Real result = summary.tangent ? own.tangent.get()
+                          : is_extreme    ? own.extreme.get()
+                                          : own.moments.result(summary.kind);
+      windows_.write(window_, &summary - run_.problem.summaries.data(),
+                     Vec(run_.builder, run_.options.real, {result}));
     }
     window_ = window_ + 1;
   }
@@ -131,12 +138,15 @@ class SampledSummaries final : public Observer {
         [&] {
           const Vec values = track_.at(arc, theta);
           for (size_t i = 0; i < gathered_.size(); ++i) {
-            const Real value = values[i], offset = value - reference[i];
+            const Real value = values[2 * i], offset = value - reference[2 * i];
             sums.elements().set(i, sums.elements()[i] + value);
             offsets.elements().set(i, offsets.elements()[i] + offset);
             squares.elements().set(i, fma(offset, offset, squares.elements()[i]));
-            gathered_[i].lowest = min(gathered_[i].lowest, value);
-            gathered_[i].highest = max(gathered_[i].highest, value);
+            const Real extreme = math(summaries_[i]->kind == SummaryKind::min ? Op::min : Op::max,
+                                      gathered_[i].extreme, value);
+            gathered_[i].tangent =
+                select(extreme != gathered_[i].extreme, values[2 * i + 1], gathered_[i].tangent);
+            gathered_[i].extreme = extreme;
           }
           theta = theta + stride;
           left = left - 1;
@@ -151,7 +161,7 @@ class SampledSummaries final : public Observer {
 
   Run& run_;
   Windows windows_;
-  std::vector<Expr> subjects_;
+  std::vector<const derive::Summary*> summaries_;
   Track track_;
   Real spacing_;
   Real per_spacing_;

@@ -8,7 +8,7 @@ namespace {
 
 class Tally final : public Accumulator {
  public:
-  Tally(Run& run, const model::Summary& summary)
+  Tally(Run& run, const derive::Summary& summary)
       : run_(run), summary_(summary), count_(run.integer(0)), first_(run.time(0)), last_(run.time(0)) {}
 
   void clear() override {
@@ -38,7 +38,7 @@ class Tally final : public Accumulator {
   }
 
   Run& run_;
-  const model::Summary& summary_;
+  const derive::Summary& summary_;
   Var<Int> count_;
   Var<Real> first_;
   Var<Real> last_;
@@ -46,7 +46,7 @@ class Tally final : public Accumulator {
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_tally(Run& run, const model::Summary& summary) {
+std::unique_ptr<Accumulator> make_tally(Run& run, const derive::Summary& summary) {
   return std::make_unique<Tally>(run, summary);
 }
 

@@ -8,7 +8,7 @@ namespace odec::integrate {
 
 using Kind = model::SummaryKind;
 
-std::vector<std::string> column_names(const model::Summary& summary) {
+std::vector<std::string> column_names(const derive::Summary& summary) {
   if (summary.kind != Kind::peaks && summary.kind != Kind::troughs) return {summary.name};
   std::vector<std::string> names;
   for (const char* part : {"time", "value"})
@@ -20,12 +20,12 @@ std::vector<std::string> column_names(const model::Summary& summary) {
 
 std::vector<std::string> summary_columns(const derive::Problem& problem) {
   std::vector<std::string> names;
-  for (const model::Summary& summary : problem.summaries)
+  for (const derive::Summary& summary : problem.summaries)
     for (std::string& name : column_names(summary)) names.push_back(std::move(name));
   return names;
 }
 
-bool can_be_sampled(const model::Summary& summary) {
+bool can_be_sampled(const derive::Summary& summary) {
   const Kind kind = summary.kind;
   return kind == Kind::mean || kind == Kind::std || kind == Kind::rms || kind == Kind::min ||
          kind == Kind::max;
@@ -39,7 +39,7 @@ Bool is_sampling(const Run& run) {
 }
 
 Windows::Windows(Run& run) : run_(run) {
-  for (const model::Summary& summary : run.problem.summaries)
+  for (const derive::Summary& summary : run.problem.summaries)
     first_columns_.push_back(first_columns_.back() + column_names(summary).size());
 }
 

@@ -5,11 +5,11 @@
 
 namespace odec::integrate {
 
-std::vector<std::string> column_names(const model::Summary& summary);
+std::vector<std::string> column_names(const derive::Summary& summary);
 std::vector<std::string> summary_columns(const derive::Problem& problem);
 
 // Whether `--sample-every` applies to it.
-bool can_be_sampled(const model::Summary& summary);
+bool can_be_sampled(const derive::Summary& summary);
 Bool is_sampling(const Run& run);
 
 class Windows {

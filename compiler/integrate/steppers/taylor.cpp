@@ -47,6 +47,12 @@ Expansion expand(const derive::Problem& problem, int order) {
   return expansion;
 }
 
+bool is_autonomous_cubic(const derive::Problem& problem) {
+  const std::vector<Expr> rates = problem.equations();
+  return derive::is_polynomial(rates, problem.symbols(), 3) &&
+         derive::is_polynomial(rates, std::array{problem.time}, 0);
+}
+
 class Taylor final : public Stepper {
  public:
   Taylor(const StepperContext& context, const Expansion& expansion)
@@ -54,7 +60,7 @@ class Taylor final : public Stepper {
         tolerance_(context.tolerance),
         order_(run_.options.method.order),
         size_(run_.problem.variables.size()),
-        always_checks_(!expansion.carried.empty() || !is_polynomial(run_.problem, 3)),
+        always_checks_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
         series_(run_.environment, expansion.coefficients,
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
         at_point_(run_.formula(expansion.rates_and_carried, 2)),

@@ -1,0 +1,83 @@
+// A perturbation moves a switch in time by -(its effect on the argument)/(the argument's rate). For the jump
+// the tangent follows the solution over that shift, with the rates from before; afterwards it goes back by as
+// much, with the rates from after.
+#include "compiler/derive/jumps.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+namespace {
+
+using symbolic::Op;
+
+// The switches that have an effect; the rest are landmarks.
+ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
+  std::vector<Expr> roots;
+  for (const Expr* expression : problem.followed_expressions()) roots.push_back(*expression);
+  for (const Switch& each : switches) roots.push_back(each.argument);
+  const std::vector<Expr> nodes = post_order(roots);
+  return {nodes.begin(), nodes.end()};
+}
+
+// NaN where two switches that move differently coincide: the solution then has no derivative in general.
+Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const std::vector<Expr>& changes,
+              const Direction& direction) {
+  ExprMap<Expr> change_of;
+  for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
+  const ExprSet used = modes_in_use(primal, switches);
+  const ExprMap<Expr> rates = primal.rates();
+
+  const Expr zero = primal.graph->constant(0), infinity = primal.graph->constant(INFINITY);
+  Expr least = infinity, greatest = -infinity;
+  for (const auto& [mode, argument, is_floor] : switches) {
+    if (!used.contains(mode)) continue;
+    // A switch that only follows the jump of one inside it has no time of its own.
+    Expr crosses = change_of.at(mode);
+    for (const Expr node : post_order(std::span(&argument, 1)))
+      if (change_of.contains(node))
+        crosses = apply(Op::logical_and, crosses, apply(Op::logical_not, change_of.at(node)));
+    const Expr effect = differentiate(argument, direction.seeds);
+    const Expr shift =
+        effect.is(0) ? zero : apply(Op::select, effect, -effect / differentiate(argument, rates), zero);
+    least = apply(Op::min, least, apply(Op::select, crosses, shift, infinity));
+    greatest = apply(Op::max, greatest, apply(Op::select, crosses, shift, -infinity));
+  }
+  // A dose keeps its time.
+  const Expr is_dosed = changes.back();
+  least = apply(Op::select, is_dosed, apply(Op::min, least, zero), least);
+  greatest = apply(Op::select, is_dosed, apply(Op::max, greatest, zero), greatest);
+
+  const Expr agree = apply(Op::less_equal, greatest - least, 1e-4 * apply(Op::abs, least));
+  return apply(Op::select, apply(Op::less, greatest, least), zero,
+               apply(Op::select, agree, least, zero + NAN));
+}
+
+}  // namespace
+
+void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
+  Jumps& jumps = problem.jumps;
+  std::vector<Switch> switches = primal.time_switches;
+  switches.insert(switches.end(), primal.state_switches.begin(), primal.state_switches.end());
+  while (jumps.changes.size() <= switches.size()) jumps.changes.push_back(problem.graph->symbol("changes"));
+
+  const bool can_shift = !primal.has_constraints() && primal.noises.empty();
+  jumps.shifts.push_back({direction.shift, can_shift
+                                               ? scale * shift_of(primal, switches, jumps.changes, direction)
+                                               : problem.graph->constant(0)});
+  for (size_t i = 0; i < primal.differential; ++i) {
+    const Expr tangent = direction.seeds.at(primal.variables[i].symbol);
+    // An infinite rate does not matter where nothing shifts.
+    const Expr zero = problem.graph->constant(0);
+    const Expr move =
+        can_shift ? apply(Op::select, direction.shift, primal.variables[i].equation * direction.shift, zero)
+                  : zero;
+    jumps.before.push_back({tangent, scale * tangent + move});
+    jumps.after.push_back({tangent, tangent - move});
+  }
+}
+
+}  // namespace odec::derive

@@ -1,0 +1,25 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+
+namespace odec::derive {
+
+// A way to perturb the solution, with a tangent for each variable.
+struct Direction {
+  size_t first_variable;
+  Expr time;
+  Expr shift;           // how far the present jump moves in time; 0 between jumps
+  ExprMap<Expr> seeds;  // each variable's tangent, and 1 for the perturbation if there is one
+
+  ExprMap<Expr> seeds_in_jump() const {
+    ExprMap<Expr> all = seeds;
+    all[time] = shift;
+    return all;
+  }
+};
+
+// Adds the direction to `problem.jumps`. `primal` is the problem without tangents. At each jump the tangent
+// is also multiplied by `scale`.
+void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
+
+}  // namespace odec::derive

@@ -1,0 +1,187 @@
+#include "compiler/derive/tangents.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/derive/jumps.h"
+#include "compiler/support/diagnostics.h"
+#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+namespace {
+
+using Kind = model::SummaryKind;
+using symbolic::Op;
+
+bool is_lyapunov(const Summary& summary) { return summary.kind == Kind::lyapunov; }
+
+std::string derivative_name(const std::string& of, const Perturbation& by) {
+  return fmt::format("d({})/d({})", of, by.name);
+}
+
+void check_supported(const Problem& problem) {
+  const auto refuse = [](std::string_view what) {
+    throw UserError(fmt::format("--sensitivity and lyapunov() do not support {}", what));
+  };
+  ExprSet perturbed;
+  for (const Perturbation& perturbation : problem.perturbations) perturbed.insert(perturbation.symbol);
+  const auto moves = [&](Expr e) { return dependents(std::span(&e, 1), perturbed).contains(e); };
+  if (moves(problem.schedule.start + problem.schedule.warmup + problem.schedule.duration))
+    refuse("a start, warm-up or duration that depends on a chosen name");
+
+  const bool has_moving_switches =
+      !problem.state_switches.empty() || std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
+  if (has_moving_switches && problem.has_constraints())
+    refuse("constraints together with events or switches whose time can shift");
+  if (has_moving_switches && !problem.noises.empty())
+    refuse("noise together with events or switches whose time can shift");
+  if (!problem.noises.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
+    refuse("the Lyapunov exponent of a model with noise");
+  for (const Event& event : problem.events) {
+    for (const Summary& summary : problem.summaries) {
+      const bool is_extreme = summary.kind == Kind::min || summary.kind == Kind::max;
+      if (event.stops && !perturbed.empty() &&
+          (summary.kind == Kind::mean || (is_extreme && !event.assignments.empty())))
+        refuse(fmt::format("the summary `{}` together with `stop`", summary.name));
+    }
+  }
+}
+
+class TangentAdder {
+ public:
+  explicit TangentAdder(Problem& problem)
+      : problem_(problem), primal_(problem), jacobian_(jacobian(problem.equations(), problem.symbols())) {}
+
+  void add_sensitivity(const Perturbation& by) {
+    const Direction direction =
+        add_direction(by.symbol, [&](const Variable& of) { return derivative_name(of.name, by); });
+    const std::vector<Expr> initial = differentiate(initial_values(), {{by.symbol, one()}});
+    for (size_t i = 0; i < initial.size(); ++i) tangent(direction, i).initial = initial[i];
+
+    for (const auto outputs : {&Problem::final, &Problem::series}) {
+      const std::vector<Expr> derivatives =
+          differentiate(values_of(primal_.*outputs), direction.seeds_in_jump());
+      for (size_t i = 0; i < derivatives.size(); ++i)
+        (problem_.*outputs).push_back({derivative_name((primal_.*outputs)[i].name, by), derivatives[i]});
+    }
+    for (const Summary& summary : primal_.summaries) add_derivative(summary, direction, by);
+    add_jump(problem_, primal_, direction, one());
+  }
+
+  // The tangent is kept at one length by taking its growth out of its rate. The exponent is the mean growth.
+  void add_lyapunov() {
+    const Direction direction = add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
+    Expr stretch = problem_.graph->constant(0), square = stretch;
+    for (size_t i = 0; i < primal_.differential; ++i) {
+      Variable& v = tangent(direction, i);
+      // In no special direction. What only events assign would hold the exponent up at 0.
+      v.initial =
+          problem_.graph->constant(primal_.variables[i].equation.is(0) ? 0 : 1.5 + std::sin(1.0 + i * i));
+      stretch = stretch + v.symbol * v.equation;
+      square = square + v.symbol * v.symbol;
+    }
+    const Expr growth = stretch / square;
+    for (size_t i = 0; i < primal_.differential; ++i) {
+      Variable& v = tangent(direction, i);
+      v.equation = v.equation - growth * v.symbol;
+    }
+    for (Summary& summary : problem_.summaries) {
+      if (!is_lyapunov(summary)) continue;
+      summary.subject = growth;
+      summary.gain_before_jump = problem_.graph->constant(0);
+      summary.gain_after_jump = 0.5 * apply(Op::log, square);
+    }
+    add_jump(problem_, primal_, direction, 1 / apply(Op::sqrt, square));
+  }
+
+  // Differential variables go before algebraic ones again.
+  void finish() {
+    const size_t size = primal_.variables.size();
+    std::vector<Variable> differential, algebraic;
+    for (size_t i = 0; i < problem_.variables.size(); ++i)
+      (i % size < primal_.differential ? differential : algebraic).push_back(problem_.variables[i]);
+    problem_.differential = differential.size();
+    problem_.variables = std::move(differential);
+    problem_.variables.insert(problem_.variables.end(), algebraic.begin(), algebraic.end());
+  }
+
+ private:
+  Expr one() const { return problem_.graph->constant(1); }
+  Variable& tangent(const Direction& direction, size_t i) {
+    return problem_.variables[direction.first_variable + i];
+  }
+
+  std::vector<Expr> initial_values() const {
+    std::vector<Expr> values(primal_.variables.size());
+    std::ranges::transform(primal_.variables, values.begin(), &Variable::initial);
+    return values;
+  }
+
+  // The rates are written with the Jacobian's own entries, which all directions share, and by which an
+  // implicit method sees that it can share their factors.
+  Direction add_direction(Expr perturbation, const std::function<std::string(const Variable&)>& name_of) {
+    Direction direction{problem_.variables.size(), problem_.time, problem_.graph->symbol("shift")};
+    if (perturbation) direction.seeds[perturbation] = one();
+    std::vector<Expr> rates = differentiate(primal_.equations(), direction.seeds);
+    for (const Variable& variable : primal_.variables) {
+      const Expr symbol = direction.seeds[variable.symbol] = problem_.graph->symbol(name_of(variable));
+      problem_.variables.push_back({symbol.name(), variable.span, symbol, problem_.graph->constant(0)});
+    }
+    for (const auto& [row, column, value] : jacobian_)
+      rates[row] = rates[row] + value * tangent(direction, column).symbol;
+    for (size_t i = 0; i < rates.size(); ++i) tangent(direction, i).equation = rates[i];
+    for (const Expr invariant : differentiate(primal_.invariants, direction.seeds))
+      problem_.invariants.push_back(invariant);
+
+    for (size_t i = 0; i < primal_.events.size(); ++i)
+      for (const auto& [target, value] : primal_.events[i].assignments)
+        problem_.events[i].assignments.push_back(
+            {direction.seeds.at(target), differentiate(value, direction.seeds_in_jump())});
+    return direction;
+  }
+
+  void add_derivative(Summary summary, const Direction& direction, const Perturbation& by) {
+    const Expr subject = summary.subject;
+    if (summary.kind == Kind::mean || summary.kind == Kind::integral) {
+      // A later jump leaves more of the value from before it, and less of that from after.
+      summary.subject = differentiate(subject, direction.seeds);
+      summary.gain_before_jump = subject * direction.shift;
+      summary.gain_after_jump = -summary.gain_before_jump;
+    } else if (summary.kind == Kind::min || summary.kind == Kind::max) {
+      summary.tangent =
+          differentiate(subject, direction.seeds) + differentiate(subject, primal_.rates()) * direction.shift;
+    } else if (summary.kind == Kind::distance) {
+      summary.tangent = differentiate(subject, direction.seeds);
+    } else {
+      return;
+    }
+    summary.name = derivative_name(summary.name, by);
+    problem_.summaries.push_back(std::move(summary));
+  }
+
+  Problem& problem_;
+  const Problem primal_;
+  std::vector<symbolic::MatrixEntry> jacobian_;
+};
+
+}  // namespace
+
+void add_tangents(Problem& problem) {
+  const bool wants_exponent = std::ranges::any_of(problem.summaries, is_lyapunov);
+  if (problem.perturbations.empty() && !wants_exponent) return;
+  check_supported(problem);
+  TangentAdder adder(problem);
+  ExprMap<Expr> unperturbed;
+  for (const Perturbation& perturbation : problem.perturbations) {
+    adder.add_sensitivity(perturbation);
+    unperturbed[perturbation.symbol] = problem.graph->constant(0);
+  }
+  if (wants_exponent) adder.add_lyapunov();
+  adder.finish();
+  rewrite_in_place(problem.all_expressions(), [&](auto roots) { return substitute(roots, unperturbed); });
+}
+
+}  // namespace odec::derive
