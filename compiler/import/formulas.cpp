@@ -13,6 +13,11 @@ std::optional<double> parse_number(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
+bool is_same_formula(const Expression& a, const Expression& b) {
+  return a.kind == b.kind && a.name == b.name && a.number == b.number && a.operators == b.operators &&
+         std::ranges::equal(a.operands, b.operands, is_same_formula);
+}
+
 void collect_names(const Expression& e, std::set<std::string>& names) {
   for_each_node(e, [&](const Expression& node) {
     if (node.kind == Kind::name) names.insert(node.name);

@@ -39,6 +39,8 @@ using syntax::Role;
 // A number that fills all of `text`.
 std::optional<double> parse_number(std::string_view text);
 
+bool is_same_formula(const Expression& a, const Expression& b);
+
 // Adds the names of the values that `e` uses.
 void collect_names(const Expression& e, std::set<std::string>& names);
 

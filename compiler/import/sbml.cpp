@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/import/formats.h"
 #include "compiler/import/mathml.h"
@@ -87,6 +88,8 @@ class Importer {
 
     find_unknowns();
     for (syntax::Event& event : file_.events) conserve_amounts(event);
+    for (const size_t number : fleeting_)
+      if (number > 0) recheck_trigger(file_.events[number]);
     for (const Quantity* quantity : order_) diagnostics_.attempt([&] { declare(*quantity); });
     diagnostics_.throw_if_any();
     freeze_start_values(file_);
@@ -228,7 +231,34 @@ class Importer {
       event.assignments.push_back(
           {Role::assignment, make_name(assignment->span, quantity.name.name), formula(*math_in(assignment))});
     }
+    if (!trigger->flag("persistent", true))
+      fleeting_.insert(file_.events.size());
+    else if (element.flag("useValuesFromTriggerTime", true))
+      share_trigger(event);
     file_.events.push_back(std::move(event));
+  }
+
+  // Events with one trigger all read the values from before any of them, so the first assigns for all.
+  void share_trigger(syntax::Event& event) {
+    for (const size_t number : sharing_) {
+      syntax::Event& first = file_.events[number];
+      if (first.trigger != event.trigger || !is_same_formula(first.arguments[0], event.arguments[0]))
+        continue;
+      for (syntax::Statement& later : std::exchange(event.assignments, {})) {
+        std::erase_if(first.assignments,
+                      [&](const auto& earlier) { return earlier.target.name == later.target.name; });
+        first.assignments.push_back(std::move(later));
+      }
+      return;
+    }
+    sharing_.push_back(file_.events.size());
+  }
+
+  // An event that is not persistent does nothing if an earlier one at that instant has undone its trigger.
+  static void recheck_trigger(syntax::Event& event) {
+    for (syntax::Statement& assignment : event.assignments)
+      assignment.value = make_node(Kind::conditional, assignment.value.span,
+                                   {event.arguments[0], assignment.value, assignment.target});
   }
 
   // A model means nothing once one of its constraints is broken.
@@ -252,7 +282,7 @@ class Importer {
                             !quantity.element->flag("constant", quantity.element->name != "species");
   }
 
-  // An event assigns what a name means in formulas, whereas the state may be the amount.
+  // An event assigns a concentration at the old size of the compartment, and a new size leaves amounts alone.
   void conserve_amounts(syntax::Event& event) const {
     std::map<std::string, Expression> values;
     for (const syntax::Statement& assignment : event.assignments)
@@ -264,10 +294,14 @@ class Importer {
       assignment.value = assignment.value * species.compartment->name;
     }
     for (const Quantity* species : order_) {
-      if (!species->compartment || !species->rate_rule || values.contains(species->name.name)) continue;
-      if (const auto size = values.find(species->compartment->name.name); size != values.end())
-        event.assignments.push_back(
-            {Role::assignment, species->name, species->suffixed(".amount") / size->second});
+      if (!species->compartment || !species->rate_rule || !values.contains(species->compartment->name.name))
+        continue;
+      const Expression& size = species->compartment->name;
+      auto own = std::ranges::find_if(event.assignments,
+                                      [&](const auto& a) { return a.target.name == species->name.name; });
+      if (own == event.assignments.end())
+        own = event.assignments.insert(own, {Role::assignment, species->name, species->name});
+      own->value = own->value * size / values.at(size.name);
     }
   }
 
@@ -325,6 +359,8 @@ class Importer {
   std::map<std::string, Quantity> quantities_;
   std::vector<const Quantity*> order_;
   std::set<std::string> used_;
+  std::vector<size_t> sharing_;  // the events whose trigger later ones may share
+  std::set<size_t> fleeting_;    // the events that are not persistent
   int constraints_ = 0;
 };
 

@@ -126,7 +126,9 @@ void resolve_rates(Model& model) {
   while (make_cyclic_rates_implicit(model)) {
   }
 
-  const std::vector<Link> links = explicit_rates(model);
+  std::vector<Link> links = explicit_rates(model);
+  for (const Parameter& parameter : model.parameters)
+    links.push_back({apply(Op::rate, parameter.symbol), model.graph->constant(0)});
   const ExprMap<Expr> rates = as_map(links);
   ExprMap<Expr> resolved;
   for (const Expr node : dependency_order(links, {})) {

@@ -22,8 +22,8 @@ symbolic::ExprSet nonlinear_nodes(std::span<const Expr> roots, const symbolic::E
 // Every expression in the model, other than the symbols that it declares.
 std::vector<Expr> expressions_of(const Model& model);
 
-// Puts the right side of `x' = …` in the place of each Op::rate of x. Equations of that form that need each
-// other become constraints.
+// Puts the right side of `x' = …` in the place of each Op::rate of x, and 0 for a parameter. Equations of
+// that form that need each other become constraints.
 void resolve_rates(Model& model);
 
 }  // namespace odec::model

@@ -95,6 +95,7 @@ TEST(Language, GivesEveryNameItsValue) {
        "s, (s + 1)*2",
        {{"s", 3}, {"(s + 1)*2", 8}}},
       {"state x = 1, y = 0\ny' = 2*x'\nx' = x + 2", "y'", {{"y'", 6}}},
+      {"param k = 1, q = k' + 2", "q", {{"q", 2}}},
       {"fn step(x) = 7\nconst pi = 3\na = step(1) + pi", "a", {{"a", 10}}},
       {"input I = 2*k, J\nparam k = 3", "I,J,t,I", {{"I", 6}, {"J", 0}}}};
   for (const auto& [text, save, values] : cases) {
