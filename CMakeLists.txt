@@ -18,11 +18,15 @@ find_package(Threads REQUIRED)
 
 include(cmake/Targets.cmake)
 include(cmake/Embed.cmake)
+include(cmake/AddModel.cmake)
 
 add_subdirectory(grammar)
 add_subdirectory(stdlib)
 add_subdirectory(compiler)
 add_subdirectory(runtime)
+add_executable(odec::compiler ALIAS odec)
+include(cmake/Install.cmake)
 
 enable_testing()
+add_subdirectory(examples/host_stub)
 add_subdirectory(tests)

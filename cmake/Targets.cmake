@@ -18,3 +18,10 @@ function(odec_library name)
   target_include_directories(odec_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(odec_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()
+
+# Exceptions that cross between shared objects need one unwinder for all of them.
+function(odec_share_unwinder target)
+  get_target_property(options ${target} LINK_OPTIONS)
+  list(REMOVE_ITEM options -static-libgcc)
+  set_target_properties(${target} PROPERTIES LINK_OPTIONS "${options}")
+endfunction()

@@ -4,13 +4,9 @@
 #include <stdexcept>
 #include <string_view>
 
-namespace odec {
+#include "runtime/include/odec/errors.h"
 
-// A wrong model, flag or input file. The message is complete as it stands, and the exit status is 2.
-class UserError : public std::runtime_error {
- public:
-  using std::runtime_error::runtime_error;
-};
+namespace odec {
 
 // Reports a bug in odec by throwing std::logic_error.
 [[noreturn]] void internal_error(std::string_view what,

@@ -36,10 +36,7 @@ class BatchBuilder {
         throw UserError(
             fmt::format("{}: `{}` has {} values and `{}` has {}, but each needs one for every run", origin,
                         columns[0].name, columns[0].size, column.name, column.size));
-      if (column.gpu && batch_.gpu.value_or(*column.gpu) != *column.gpu)
-        throw UserError(fmt::format("{}: the columns are on different GPUs, {} and {}", origin, *batch_.gpu,
-                                    *column.gpu));
-      if (column.gpu) batch_.gpu = column.gpu;
+      note_place(column);
       vary(match, column, "the table");
     }
     if (!columns.empty()) add_axis("run", columns[0].size, columns.size());
@@ -48,8 +45,14 @@ class BatchBuilder {
   void add_sweeps() {
     for (const Sweep& sweep : options_.sweep) {
       const Match match = names_.require("--sweep", sweep.name);
-      vary(match, &sweep.values, "--sweep");
-      add_axis(names_.label(match), sweep.values.size(), 1);
+      if (sweep.on_gpu) {
+        if (sweep.on_gpu->size == 0) throw UserError(fmt::format("--sweep {} has no values", sweep.name));
+        note_place(*sweep.on_gpu);
+        vary(match, *sweep.on_gpu, "--sweep");
+      } else {
+        vary(match, &sweep.values, "--sweep");
+      }
+      add_axis(names_.label(match), sweep.on_gpu ? sweep.on_gpu->size : sweep.values.size(), 1);
     }
   }
 
@@ -126,6 +129,17 @@ class BatchBuilder {
     return *end;
   }
 
+  void note_place(const Column& column) {
+    const auto place = [](const Column& of) {
+      return of.gpu ? fmt::format("on gpu:{}", *of.gpu) : "in host memory";
+    };
+    if (!first_column_) first_column_ = column;
+    if (column.gpu != first_column_->gpu)
+      throw UserError(fmt::format("the inputs are on different devices: `{}` is {}, and `{}` is {}",
+                                  first_column_->name, place(*first_column_), column.name, place(column)));
+    batch_.gpu = column.gpu;
+  }
+
   bool is_free(int target) const { return !varied_by_.contains(target) && !fixed_.contains(target); }
 
   [[noreturn]] void refuse_twice(int target, std::string_view origin) const {
@@ -151,6 +165,7 @@ class BatchBuilder {
   const Options& options_;
   const SettableNames& names_;
   Batch batch_;
+  std::optional<Column> first_column_;
   std::map<int, std::string_view> varied_by_;
   std::map<int, double> fixed_;
 };

@@ -220,6 +220,11 @@ void set_event_capacity(Job& job, std::int64_t capacity) {
   set_recording(job, job.recording);
 }
 
+double window_end(const Job& job, std::int64_t window) {
+  return job.recording.origin() +
+         std::min(static_cast<double>(window + 1) * job.arguments.summary_every, job.recording.duration);
+}
+
 Result outline(const Job& job) {
   const abi::Manifest& manifest = job.manifest();
   Result result;
@@ -236,13 +241,18 @@ Result outline(const Job& job) {
 
   const Recording& recording = job.recording;
   result.times_are_relative = job.options.save_every && recording.earliest_start != recording.latest_start;
-  const double origin = result.times_are_relative ? 0 : recording.earliest_start;
   result.times = make_array(Type::f64, {job.rows()});
   for (std::int64_t row = 0; row < job.rows(); ++row)
     elements<double>(result.times)[row] =
         job.options.save_at
             ? job.save_times[row]
-            : origin + std::min(static_cast<double>(row) * job.arguments.save_every, recording.duration);
+            : recording.origin() +
+                  std::min(static_cast<double>(row) * job.arguments.save_every, recording.duration);
+  if (job.options.summary_every) {
+    result.window_ends = make_array(Type::f64, {job.arguments.windows});
+    for (std::int64_t window = 0; window < job.arguments.windows; ++window)
+      elements<double>(result.window_ends)[window] = window_end(job, window);
+  }
   return result;
 }
 

@@ -16,6 +16,9 @@ struct Recording {
   double earliest_start = 0;
   double latest_start = 0;
   double duration = 0;
+
+  // What times that all runs share count from.
+  double origin() const { return earliest_start == latest_start ? earliest_start : 0; }
 };
 
 struct Job {
@@ -48,6 +51,8 @@ inline bool logs_events(const Options& options) { return options.log_events || o
 void resolve(Job& job);
 void set_recording(Job& job, const Recording& recording);
 void set_event_capacity(Job& job, std::int64_t capacity);
+
+double window_end(const Job& job, std::int64_t window);
 
 // The names, the grid and the times; no values yet.
 Result outline(const Job& job);

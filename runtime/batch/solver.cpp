@@ -60,19 +60,29 @@ class Solver::State {
     return describe(job, make_plan(job, devices_), devices_);
   }
 
- private:
-  Job prepare(const Options& options) {
+  Batch compile(const Options& options) {
     check_options(options);
     Batch batch = make_batch(options, names_, files_);
     survey_timelines(options, description(), files_, batch);
     if (batch.gpu && !options.output.empty())
-      throw UserError("with a table on a GPU the results stay there, so they cannot go to a folder");
-    open_devices(choose_gpus(options, batch, source_), options.threads);
+      throw UserError("with inputs on a GPU the results stay there, so they cannot go to a folder");
+    const std::vector<int> gpus = choose_gpus(options, batch, source_);
+    try {
+      open_devices(gpus, options.threads);
+    } catch (const std::runtime_error&) {
+      // The GPU is too old, full or reserved for another process.
+      if (options.device != "auto" || batch.gpu || options.team.size > 1) throw;
+      open_devices({}, options.threads);
+    }
     const auto start = Clock::now();
     provide_program(options, batch);
     compile_ms_ += milliseconds(Clock::now() - start);
+    return batch;
+  }
 
-    Job job{options, names_, program_, slots_, std::move(batch)};
+ private:
+  Job prepare(const Options& options) {
+    Job job{options, names_, program_, slots_, compile(options)};
     job.timelines = make_timelines(options, job.manifest(), files_, job.batch.runs);
     resolve(job);
     if (job.manifest().per_run_schedule() &&
@@ -103,6 +113,9 @@ class Solver::State {
     const Device& oldest = **std::ranges::min_element(devices_, {}, &Device::architecture);
     Request request = make_request(options, batch, names_, {oldest.gpu.has_value(), oldest.architecture});
     if (!request_ || !request_->covers(request)) {
+      // So that two kinds of job in turn do not each compile again.
+      if (request_ && !source_.is_folder() && request_->essentials == request.essentials)
+        request.widen(*request_);
       program_ = source_.get(request);
       request_ = std::move(request);
       loaded_ = false;
@@ -220,6 +233,8 @@ Solver& Solver::operator=(Solver&&) noexcept = default;
 Solver::~Solver() = default;
 
 Result Solver::solve() { return state_->solve(options); }
+
+void Solver::compile() { state_->compile(options); }
 
 std::string Solver::plan() { return state_->plan(options); }
 

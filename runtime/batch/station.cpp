@@ -65,7 +65,10 @@ void Station::prepare(const Job& job, int workers) {
         "reduce", {"odec_tally_f32", "odec_tally_f64", "odec_select_f32", "odec_select_f64", "odec_gather"});
   if (std::exchange(borrowed_stream_, options.stream) != options.stream) streams_.clear();
   while (std::ssize(streams_) < workers) streams_.push_back(device_->make_stream(options.stream));
-  for (const auto& stream : streams_) stream->reset_clock();
+  for (const auto& stream : streams_) {
+    stream->reset_clock();
+    if (job.batch.gpu && !options.stream) stream->follow_default_stream();
+  }
 }
 
 const Kernel& Station::fallback() {

@@ -193,15 +193,10 @@ void set_statistics(Result& result, const Job& job, std::span<const std::int64_t
   for (std::int64_t i = 0; i < std::ssize(names.series); ++i)
     for (std::int64_t row = 0; row < job.rows(); ++row)
       add_row(names.series[i], result.times.at(0, row), cells.before_row(row) + i);
-  const Recording& recording = job.recording;
-  const double origin = recording.earliest_start == recording.latest_start ? recording.earliest_start : 0;
   const std::vector<std::string>& leading = names.summaries.empty() ? names.final : names.summaries;
   for (std::int64_t i = 0; i < std::ssize(leading); ++i)
     for (std::int64_t window = 0; window < cells.before_row(0) / std::ssize(leading); ++window)
-      add_row(leading[i],
-              origin +
-                  std::min(static_cast<double>(window + 1) * job.arguments.summary_every, recording.duration),
-              window * std::ssize(leading) + i);
+      add_row(leading[i], window_end(job, window), window * std::ssize(leading) + i);
 }
 
 }  // namespace odec

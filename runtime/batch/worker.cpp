@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "runtime/batch/statistics.h"
+#include "runtime/batch/transfer.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -18,16 +19,6 @@ RunArrays narrowed(RunArrays arrays, std::int64_t runs, std::int64_t rows) {
     if ((arrays.*info.array).present()) (arrays.*info.array).shape.back() = runs;
   if (arrays.series.present()) arrays.series.shape[0] = rows;
   return arrays;
-}
-
-Copy copy_of(const Array& from, const Array& to, std::int64_t to_row, std::int64_t to_column) {
-  const std::int64_t size = size_of(from.type);
-  return {to.address(to_row, to_column),
-          from.data.get(),
-          from.columns() * size,
-          from.rows(),
-          to.stride * size,
-          from.stride * size};
 }
 
 }  // namespace

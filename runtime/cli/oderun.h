@@ -6,7 +6,9 @@
 
 namespace odec {
 
-// The whole command, which returns its exit status. `adjust` sees the options before they are used.
-int run_oderun(int argc, char** argv, const std::function<void(Options&)>& adjust = {});
+enum ExitStatus { all_finished = 0, other_error = 1, wrong_input = 2, some_failed = 3 };
+
+// The whole command. `adjust` sees the options before they are used.
+ExitStatus run_oderun(int argc, char** argv, const std::function<void(Options&)>& adjust = {});
 
 }  // namespace odec

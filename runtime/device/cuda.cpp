@@ -48,6 +48,7 @@ class CudaStream : public Stream {
         own_(borrowed ? nullptr : new_stream(context)),
         stream_(borrowed ? std::bit_cast<CUstream>(*borrowed) : own_.get()),
         side_(new_stream(context)),
+        inputs_ready_(new_event(context)),
         first_start_(new_event(context)),
         last_end_(new_event(context)),
         queue_(device.allocate(sizeof(abi::Queue))),
@@ -82,6 +83,12 @@ class CudaStream : public Stream {
     const Current current(context_);
     busy_ = true;
     ODEC_CUDA(cuMemsetD8Async, address_of(memory), 0, bytes, stream_);
+  }
+
+  void follow_default_stream() override {
+    const Current current(context_);
+    ODEC_CUDA(cuEventRecord, inputs_ready_.get(), CU_STREAM_LEGACY);
+    ODEC_CUDA(cuStreamWaitEvent, stream_, inputs_ready_.get(), 0);
   }
 
   // Polls, because the driver's own wait cannot be interrupted. Past a few milliseconds it sleeps in between.
@@ -181,7 +188,7 @@ class CudaStream : public Stream {
   std::shared_ptr<CUstream_st> own_;
   CUstream stream_;
   std::shared_ptr<CUstream_st> side_;  // reaches the queue while a kernel runs
-  std::shared_ptr<CUevent_st> first_start_, last_end_;
+  std::shared_ptr<CUevent_st> inputs_ready_, first_start_, last_end_;
   Block queue_, mirror_block_;
   Mirror& mirror_;
   Buffer workspace_;

@@ -72,6 +72,9 @@ class Stream {
     if (arguments.launch.runs > 0) launch_bytes(kernel, arguments.launch, sizeof arguments, workspace_limit);
   }
 
+  // Later work waits for what other libraries have queued on the GPU's default stream.
+  virtual void follow_default_stream() {}
+
   // Whether all work was done in time.
   virtual bool wait(Clock::duration patience) = 0;
 

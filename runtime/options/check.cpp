@@ -86,7 +86,8 @@ void check_steps(const Options& options) {
 void check_batch(const Options& options) {
   for (const Assignment& set : options.set)
     require(!set.name.empty(), "--set needs a name: write --set NAME={}", set.value);
-  for (const Sweep& sweep : options.sweep) check_sequence("sweep ", sweep.name, sweep.values);
+  for (const Sweep& sweep : options.sweep)
+    if (!sweep.on_gpu) check_sequence("sweep ", sweep.name, sweep.values);
   for (const Sample& sample : options.sample) check_sample(sample);
   within("runs", options.runs, 1, run_limit);
   require(!options.sobol || !options.sample.empty(), "--sobol needs something to draw: add --sample");

@@ -11,12 +11,6 @@
 
 namespace odec {
 
-// The compiler's diagnostics, as it printed them.
-class CompileError : public UserError {
- public:
-  using UserError::UserError;
-};
-
 class Compiler {
  public:
   // An empty path means the odec beside the running program.

@@ -119,6 +119,17 @@ bool Request::covers(const Request& other) const {
          std::ranges::includes(dosed, other.dosed) && std::ranges::includes(features, other.features);
 }
 
+void Request::widen(const Request& other) {
+  const auto unite = []<class List>(List& list, const List& more) {
+    List both;
+    std::ranges::set_union(list, more, std::back_inserter(both));
+    list = std::move(both);
+  };
+  unite(vary, other.vary);
+  unite(dosed, other.dosed);
+  unite(features, other.features);
+}
+
 ProgramSource::ProgramSource(const Options& options)
     : path_(options.model),
       is_folder_(!options.source && fs::is_directory(path_)),

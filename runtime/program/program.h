@@ -47,6 +47,8 @@ struct Request {
 
   // Whether a program made for this request can do the other's job too.
   bool covers(const Request& other) const;
+  // Makes that so, for a request with the same essentials.
+  void widen(const Request& other);
 };
 
 // Where a solver's programs come from: a program folder, or a model that is compiled through the cache.

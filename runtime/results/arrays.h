@@ -38,6 +38,7 @@ struct BatchArrayInfo {
 // Those that describe the batch as a whole.
 inline constexpr BatchArrayInfo batch_arrays[] = {
     {"times", &Result::times},
+    {"window_ends", &Result::window_ends},
     {"run_numbers", &Result::run_numbers},
     {"reduced", &Result::reduced},
     {"reduced_times", &Result::reduced_times},

@@ -22,11 +22,6 @@ constexpr std::pair<const char*, std::vector<std::string> Names::*> name_lists[]
     {"summaries", &Names::summaries},  {"events", &Names::events}, {"reduced", &Names::reduced},
     {"statistics", &Names::statistics}};
 
-constexpr std::pair<const char*, double Timing::*> timings[] = {{"compile_ms", &Timing::compile_ms},
-                                                                {"kernel_ms", &Timing::kernel_ms},
-                                                                {"solve_ms", &Timing::solve_ms},
-                                                                {"write_ms", &Timing::write_ms}};
-
 // JSON has no NaN and no infinity, so these go as text.
 Json number(double value) { return std::isfinite(value) ? Json(value) : Json(fmt::to_string(value)); }
 double number(const Json& value) {
@@ -134,7 +129,7 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
   json["times_are_relative"] = result.times_are_relative;
   json["quantile_rank_error"] = result.quantile_rank_error;
   json["chunks"] = result.chunks;
-  for (const auto& [key, field] : timings) json["timing"][key] = result.timing.*field;
+  for (const auto& [key, field] : timing_fields) json["timing"][key] = result.timing.*field;
   json["settings"] = settings_of(options);
   json["fingerprint"] = terms.fingerprint;
   json["model"] = manifest.sources.at(0).text;
@@ -159,7 +154,7 @@ Result open_result(const std::filesystem::path& folder) {
     result.quantile_rank_error = json.at("quantile_rank_error");
     result.chunks = json.at("chunks");
     for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
-    for (const auto& [key, field] : timings) result.timing.*field = json.at("timing").at(key);
+    for (const auto& [key, field] : timing_fields) result.timing.*field = json.at("timing").at(key);
     for (const Json& axis : json.at("grid")) result.grid.push_back({axis.at("name"), axis.at("size")});
     for (const auto& [name, value] : json.at("set").items()) result.set.push_back({name, number(value)});
     const std::vector<std::string> present = json.at("arrays");

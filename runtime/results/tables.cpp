@@ -3,10 +3,8 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <cmath>
 #include <functional>
-#include <system_error>
 #include <variant>
 
 #include "compiler/support/errors.h"
@@ -160,12 +158,12 @@ std::vector<std::int64_t> ends_of(std::int64_t count, std::int64_t each) {
 
 }  // namespace
 
-void print_csv(const Result& result, std::string_view table, std::FILE* out) {
+void write_csv(const Result& result, std::string_view table,
+               const std::function<void(std::string_view)>& write) {
   const View view = view_of(result, table);
   fmt::memory_buffer text;
   const auto flush = [&] {
-    if (std::fwrite(text.data(), 1, text.size(), out) != text.size() || std::fflush(out) != 0)
-      throw std::system_error(errno, std::generic_category(), "cannot write the table");
+    write({text.data(), text.size()});
     text.clear();
   };
   const auto write_row = [&](const auto& cell_of) {
@@ -182,8 +180,14 @@ void print_csv(const Result& result, std::string_view table, std::FILE* out) {
   flush();
 }
 
-std::string preview(const Result& result, std::string_view table) {
-  const View view = view_of(result, table);
+std::string_view main_table(const Result& result) {
+  if (result.run_numbers.present() || result.summaries.rows() > 0) return "summaries";
+  if (result.reduced.present()) return "reduced";
+  return result.series.rows() > 0 ? "series" : "final";
+}
+
+std::string preview(const Result& result) {
+  const View view = view_of(result, main_table(result));
   const std::vector<std::int64_t> rows = ends_of(view.runs * view.parts, 6);
   std::vector<std::string> lines(rows.size() + 1);
   for (const std::int64_t index : ends_of(std::ssize(view.columns), 5)) {

@@ -2,7 +2,6 @@
 
 #include "runtime/cli/command_line.h"
 #include "runtime/device/device.h"
-#include "runtime/tables/file.h"
 
 namespace odec::test {
 
@@ -35,11 +34,9 @@ Result solve(std::string_view model_text, const std::string& flags, std::string_
 }
 
 std::string csv(const Result& result, std::string_view table) {
-  const File file = File::in_memory();
-  const std::unique_ptr<std::FILE, int (*)(std::FILE*)> out(std::fopen(file.path().c_str(), "w"),
-                                                            std::fclose);
-  print_csv(result, table, out.get());
-  return std::string(map_file(file.path()).text());
+  std::string text;
+  write_csv(result, table, [&](std::string_view piece) { text += piece; });
+  return text;
 }
 
 void OnEachDevice::SetUp() {

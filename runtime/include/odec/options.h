@@ -27,11 +27,6 @@ struct Sequence {
   std::int64_t size() const { return kind == Kind::list ? std::ssize(values) : count; }
 };
 
-struct Sweep {
-  std::string name;
-  Sequence values;
-};
-
 struct Sample {
   enum class Kind { uniform, loguniform, normal, lognormal };
   std::string name;
@@ -49,6 +44,12 @@ struct Column {
   std::optional<int> gpu;
   std::int64_t stride = 1;  // in elements
   bool is_float = false;
+};
+
+struct Sweep {
+  std::string name;
+  Sequence values;
+  std::optional<Column> on_gpu;  // instead of `values`
 };
 
 struct Statistic {

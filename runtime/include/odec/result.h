@@ -3,8 +3,8 @@
 
 #include <cstddef>
 #include <cstdint>
-#include <cstdio>
 #include <filesystem>
+#include <functional>
 #include <memory>
 #include <optional>
 #include <span>
@@ -89,6 +89,12 @@ struct Timing {
   double write_ms = 0;
 };
 
+inline constexpr std::pair<const char*, double Timing::*> timing_fields[] = {
+    {"compile_ms", &Timing::compile_ms},
+    {"kernel_ms", &Timing::kernel_ms},
+    {"solve_ms", &Timing::solve_ms},
+    {"write_ms", &Timing::write_ms}};
+
 struct Result : RunArrays {
   std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
   std::vector<Axis> grid;  // the slowest axis first
@@ -98,6 +104,7 @@ struct Result : RunArrays {
   // Of the series' rows. Where the runs start recording at different times, they count from that start.
   Array times;
   bool times_are_relative = false;
+  Array window_ends;  // with summary_every; absolute or relative, as the times are
   Array run_numbers;  // i64, with keep_best
 
   Array reduced;  // f64 [row, statistic]
@@ -120,6 +127,13 @@ struct Result : RunArrays {
 // Maps a finished result folder into memory.
 Result open_result(const std::filesystem::path& folder);
 
+// The same, or a copy of what is on a GPU.
+Array on_host(const Array& array);
+Result on_host(Result result);
+
+// Where the time went, in a few lines.
+std::string describe_profile(const Result& result);
+
 // How many runs failed and why, an example, and what to try. Empty if none did.
 std::string describe_failures(const Result& result);
 
@@ -128,10 +142,14 @@ std::string describe_progress(const Progress& progress);
 
 inline constexpr std::string_view table_names[] = {"final", "series", "summaries", "events", "reduced"};
 
-// Writes one of these tables as CSV, in round-trip precision.
-void print_csv(const Result& result, std::string_view table, std::FILE* out);
+// Passes one of these tables to `write`, piece by piece, as CSV in round-trip precision.
+void write_csv(const Result& result, std::string_view table,
+               const std::function<void(std::string_view)>& write);
 
-// The first and last rows of a table, aligned and rounded for reading.
-std::string preview(const Result& result, std::string_view table);
+// The one that says most about this result.
+std::string_view main_table(const Result& result);
+
+// Its first and last rows, aligned and rounded for reading.
+std::string preview(const Result& result);
 
 }  // namespace odec

@@ -5,6 +5,7 @@
 #include <string>
 #include <vector>
 
+#include "odec/errors.h"
 #include "odec/options.h"
 #include "odec/result.h"
 
@@ -24,7 +25,7 @@ struct ModelInfo {
 // Solves batches of one model. It keeps the compiled program, the threads or streams and the memory from call
 // to call, and compiles again only for a job that the program cannot do. Use one solver for each thread.
 //
-// A wrong model, option or input file is reported as UserError, a kind of std::runtime_error.
+// A wrong model, option or input file is reported as UserError.
 class Solver {
  public:
   explicit Solver(Options options);
@@ -37,6 +38,9 @@ class Solver {
 
   // The result stays valid after later calls and after the solver is gone. In a team, only rank 0 gets one.
   Result solve();
+
+  // Makes the program ready now, which solve() otherwise does when it is called. It needs no duration.
+  void compile();
 
   // Compiles, and describes what solve() would do: shapes, sizes, chunks and method.
   std::string plan();

@@ -1,0 +1,7 @@
+set(MPI_CXX_SKIP_MPICXX ON)
+find_package(MPI COMPONENTS CXX)
+if(MPI_FOUND)
+  add_executable(oderun-mpi main.cpp)
+  target_link_libraries(oderun-mpi PRIVATE odec_cli odec_device MPI::MPI_CXX)
+  set_target_properties(oderun-mpi PROPERTIES BUILD_RPATH ${CMAKE_LIBRARY_OUTPUT_DIRECTORY})
+endif()

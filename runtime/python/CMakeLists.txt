@@ -1,0 +1,50 @@
+# The Python module is a client of the shared library. In the main build it goes into build/python, for the
+# tests. As a project of its own, it is what a wheel is made of: it has ./dev build the rest first.
+cmake_minimum_required(VERSION 3.25)
+if(SKBUILD)
+  cmake_path(SET checkout NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
+  set(stage ${CMAKE_BINARY_DIR}/stage)
+  execute_process(COMMAND ${checkout}/dev install ${stage} COMMAND_ERROR_IS_FATAL ANY)
+  load_cache(${checkout}/build READ_WITH_PREFIX main_ CMAKE_CXX_COMPILER)
+  set(CMAKE_CXX_COMPILER ${main_CMAKE_CXX_COMPILER})
+  project(odec_python LANGUAGES CXX)
+  find_package(odec REQUIRED PATHS ${stage} NO_DEFAULT_PATH)
+  set(odec_library odec::runtime)
+  set(demand REQUIRED)
+else()
+  set(odec_library odec_shared)
+endif()
+
+find_package(Python 3.10 ${demand} COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
+find_package(nanobind 2.12 CONFIG ${demand} QUIET HINTS ${Python_SITELIB}/nanobind/cmake)
+if(NOT nanobind_FOUND)
+  return()
+endif()
+
+nanobind_add_module(odec_python STABLE_ABI NOMINSIZE native.cpp)
+target_compile_features(odec_python PRIVATE cxx_std_20)
+target_link_libraries(odec_python PRIVATE ${odec_library})
+target_link_options(odec_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
+set_target_properties(odec_python PROPERTIES OUTPUT_NAME _native BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/lib)
+
+if(SKBUILD)
+  install(TARGETS odec_python DESTINATION odec)
+  install(DIRECTORY ${stage}/bin ${stage}/lib ${stage}/share/odec/stdlib DESTINATION odec USE_SOURCE_PERMISSIONS PATTERN cmake EXCLUDE)
+  install(FILES odec_commands.py DESTINATION .)
+  return()
+endif()
+
+# The same layout as in the wheel, of links.
+set(package ${PROJECT_BINARY_DIR}/python/odec)
+set_target_properties(odec_python PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${package})
+add_dependencies(odec_python odec)
+odec_share_unwinder(odec_python)
+file(MAKE_DIRECTORY ${package} ${PROJECT_BINARY_DIR}/bin)
+file(GLOB sources CONFIGURE_DEPENDS odec/*.py odec/*.pyi)
+foreach(source IN LISTS sources ITEMS ${PROJECT_BINARY_DIR}/bin ${PROJECT_BINARY_DIR}/lib)
+  cmake_path(GET source FILENAME name)
+  file(CREATE_LINK ${source} ${package}/${name} SYMBOLIC)
+endforeach()
+file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/bin/odeplot
+     CONTENT "#!/bin/sh\nPYTHONPATH='${PROJECT_BINARY_DIR}/python' exec '${Python_EXECUTABLE}' -m odec.odeplot \"$@\"\n"
+     FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE GROUP_READ GROUP_EXECUTE WORLD_READ WORLD_EXECUTE)

@@ -1,0 +1,147 @@
+"""Models, and the solvers that are made of them."""
+
+import os
+import sys
+import warnings
+from pathlib import Path
+from typing import Any
+
+from . import _native
+from ._result import Result
+from ._settings import Settings, has_gpu_arrays
+
+_COMPILER = Path(__file__).parent / "bin" / "odec"
+
+
+class RunsFailed(RuntimeWarning):
+    """Some runs of a batch failed. Their values are NaN, and `Result.status` says why."""
+
+
+class Model:
+    """A checked model. Make one with `load` or `parse`.
+
+    Attributes:
+        parameters: each one's default, or None where it follows from other values.
+        states: likewise, each one's initial value.
+        summaries: the names of those that the model declares.
+    """
+
+    def __init__(self, path: Path, source: str | None) -> None:
+        self._path, self._source = path, source
+        info = _native.Solver(self._options()).model()
+        self.name = info.name
+        self.parameters = {value.name: value.default for value in info.parameters}
+        self.states = {value.name: value.default for value in info.states}
+        self.summaries = info.summaries
+
+    def solve(self, **settings: Any) -> Result:
+        """Solves a batch. The keywords are oderun's flags, with `_` for `-`."""
+        return Solver(self, {})._solve(settings)
+
+    def compile(self, **settings: Any) -> "Solver":
+        """A solver for repeated calls. Every value stays settable, unless `vary` lists those that do."""
+        everything = [f"`{name}`" for name in (*self.parameters, *self.states)]
+        solver = Solver(self, {"vary": everything, **settings})
+        solver._native.compile(solver._settings.options)
+        return solver
+
+    def _options(self) -> _native.Options:
+        options = _native.Options()
+        options.model, options.source, options.compiler = self._path, self._source, _COMPILER
+        return options
+
+    def __repr__(self) -> str:
+        return f"<odec.Model {self.name}: states {self.states}, parameters {self.parameters}>"
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        is_file = self._source is None and self._path.is_file()
+        return _restore, (self._path, self._source, self._path.read_bytes() if is_file else None)
+
+
+def _restore(path: Path, source: str | None, content: bytes | None) -> Model:
+    """On a machine that lacks the model's file, its text stands in for it."""
+    if content is not None and not (path.is_file() and path.read_bytes() == content):
+        source = content.decode(errors="replace")
+    return Model(path, source)
+
+
+def load(path: str | os.PathLike[str]) -> Model:
+    """Reads a .ode, CellML or SBML file, or a program folder that `odec` made."""
+    return Model(Path(path).absolute(), None)
+
+
+def parse(text: str, name: str = "model.ode") -> Model:
+    """Reads a model from its text. Messages call it `name`."""
+    return Model(Path(name), text)
+
+
+class _ProgressLine:
+    """Appears on a terminal or in a notebook once a solve has taken a while."""
+
+    width = 0
+
+    def __call__(self, seconds: float, line: str) -> None:
+        if seconds >= 0.5 and (sys.stderr.isatty() or "ipykernel" in sys.modules):
+            print(f"\r{line:{self.width}}", end="", file=sys.stderr, flush=True)
+            self.width = len(line)
+
+    def erase(self) -> None:
+        if self.width:
+            print(f"\r{'':{self.width}}\r", end="", file=sys.stderr, flush=True)
+
+
+class Solver:
+    """Keeps a compiled program, its threads or stream and its memory between calls.
+
+    Make one with `Model.compile`. Several solvers can work at once, each in a thread of its own.
+    """
+
+    def __init__(self, model: Model, settings: dict[str, Any]) -> None:
+        self.model = model
+        self._defaults = Settings(model._options())
+        self._native = _native.Solver(self._defaults.options)
+        self._keywords: dict[str, Any] = {}
+        self.update(**settings)
+
+    def update(self, **settings: Any) -> None:
+        """Changes settings for all later calls. None restores a default."""
+        keywords = {**self._keywords, **settings}
+        self._settings = self._defaults.changed(keywords)
+        self._keywords = keywords
+        self._has_gpu_arrays = has_gpu_arrays(keywords)
+
+    def solve(self, **settings: Any) -> Result:
+        """Solves a batch. These settings hold for this call alone."""
+        return self._solve(settings)
+
+    def plan(self, **settings: Any) -> str:
+        """Describes the shapes, sizes, chunks and method of a solve, without doing it."""
+        return self._native.plan(self._settings_with(settings).options)
+
+    def _settings_with(self, keywords: dict[str, Any]) -> Settings:
+        # Arrays on a GPU are handed over for every call, which orders it after the work that writes them.
+        if self._has_gpu_arrays:
+            return self._defaults.changed({**self._keywords, **keywords})
+        return self._settings.changed(keywords) if keywords else self._settings
+
+    def _solve(self, keywords: dict[str, Any]) -> Result:
+        settings = self._settings_with(keywords)
+        given = {**self._keywords, **keywords}
+        if given.get("dry_run"):
+            raise _native.Error("for a dry run, print `model.compile(...).plan()`")
+        progress = _ProgressLine()
+        try:
+            native = self._native.solve(settings.options, progress)
+        finally:
+            progress.erase()
+        if native.failed:
+            warnings.warn(native.describe_failures(), RunsFailed, stacklevel=3)
+        result = Result(native, settings.from_dlpack)
+        if given.get("print"):
+            result.to_csv(given["print"], sys.stdout)
+        if given.get("profile"):
+            sys.stderr.write(native.describe_profile())
+        return result
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Solver, (self.model, {**self._keywords, "stream": None})
