@@ -31,10 +31,12 @@ std::vector<std::string> result_files() {
 
 std::vector<fs::path> files_in(const fs::path& folder) { return {fs::directory_iterator(folder), {}}; }
 
+bool is_part(const fs::path& file) { return file.extension() == part_extension; }
+
 bool is_ours(const fs::path& file) {
   const std::vector<std::string> names = result_files();
-  return file.extension() == part_extension || file.extension() == ".draft" ||
-         file.filename() == terms_file || std::ranges::find(names, file.filename().string()) != names.end();
+  return is_part(file) || file.extension() == ".draft" || file.filename() == terms_file ||
+         std::ranges::find(names, file.filename().string()) != names.end();
 }
 
 void check_same(const Fingerprint& now, const fs::path& file, const fs::path& folder) {
@@ -73,7 +75,9 @@ ResultFolder::State ResultFolder::claim(const Fingerprint& fingerprint) {
   const bool unfinished = fs::exists(work_ / terms_file), finished = fs::exists(path_ / record_file);
   if (options_.resume && (unfinished || finished)) {
     check_same(fingerprint, unfinished ? work_ / terms_file : path_ / record_file, path_);
-    return unfinished ? State::unfinished : State::finished;
+    if (!unfinished) return State::finished;
+    // Before the first part is saved, even the arrays may be missing.
+    return std::ranges::any_of(files_in(work_), is_part) ? State::unfinished : State::fresh;
   }
   if (unfinished)
     throw UserError(
@@ -105,9 +109,9 @@ void ResultFolder::create(const Terms& terms, const RunArrays& streamed) {
   fs::remove(work_ / terms_file);
   fs::remove_all(work_);
   fs::create_directory(work_);
+  replace_file(work_ / terms_file, to_json(terms));
   for (const RunArrayInfo& info : run_arrays)
     if ((streamed.*info.array).present()) open_array(info.name, streamed.*info.array, true);
-  replace_file(work_ / terms_file, to_json(terms));
 }
 
 bool ResultFolder::has_work() const { return fs::exists(work_ / terms_file); }
@@ -118,8 +122,7 @@ Terms ResultFolder::join(const RunArrays& streamed) {
       files_.emplace(info.name, open_array(info.name, streamed.*info.array, false));
   double first_free = 0;
   for (const fs::path& file : files_in(work_))
-    if (file.extension() == part_extension)
-      first_free = std::max(first_free, parse_number(file.stem().string()).value_or(0) + 1);
+    if (is_part(file)) first_free = std::max(first_free, parse_number(file.stem().string()).value_or(0) + 1);
   part_ = work_ / fmt::format("{}{}", first_free + options_.team.rank, part_extension);
   return read_terms(work_ / terms_file);
 }
@@ -127,7 +130,7 @@ Terms ResultFolder::join(const RunArrays& streamed) {
 std::vector<std::string> ResultFolder::parts() const {
   std::vector<std::string> contents;
   for (const fs::path& file : files_in(work_))
-    if (file.extension() == part_extension) contents.emplace_back(map_file(file).text());
+    if (is_part(file)) contents.emplace_back(map_file(file).text());
   return contents;
 }
 

@@ -1,0 +1,153 @@
+import io
+import os
+import pickle
+import signal
+import subprocess
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import numpy as np
+import pandas
+import pytest
+
+import odec
+
+DECAY = "param k = 0.5, dose = 2\nstate y = dose, w[1..2] = 1\ny' = -k*y\nw' = 0"
+K, DOSE = np.array([0.5, 1, 2]), np.array([1.0, 3.0])
+
+
+@pytest.fixture(scope="module")
+def model():
+    return odec.parse(DECAY)
+
+
+@pytest.fixture(scope="module")
+def grid(model):
+    return model.solve(duration=1, sweep={"k": K, "dose": DOSE}, save_every=0.5, summary=["max(y)"])
+
+
+def test_a_model_tells_its_names(model):
+    assert model.parameters == {"k": 0.5, "dose": 2}
+    assert model.states == {"y": None, "w[1]": 1, "w[2]": 1}
+
+
+def test_arrays_come_by_name_in_the_shape_of_the_grid(grid):
+    exact = np.exp(-np.outer(grid.times, K))[..., None] * DOSE
+    np.testing.assert_allclose(grid.series["y"], exact, rtol=1e-5)
+    np.testing.assert_allclose(grid.final["y"], exact[-1], rtol=1e-5)
+    np.testing.assert_allclose(grid.summaries["max(y)"], exact[0])
+    assert grid.series["w"].shape == (2, 3, 3, 2)
+    assert grid.status.tolist() == [["ok", "ok"]] * 3
+    assert np.shares_memory(grid.series["y"], grid.series["y"])
+
+
+def test_any_strides_types_and_containers_make_a_table(model):
+    k = np.linspace(0, 1, 4096, dtype=np.float32)[::-2]
+    result = model.solve(duration=1, table=pandas.DataFrame({"k": k, "y": np.arange(2048)}), atol={"y": 1e-9})
+    np.testing.assert_allclose(result.final["y"], np.arange(2048) * np.exp(-k), rtol=1e-5)
+
+
+def test_windows_reductions_and_the_best_runs(model):
+    job = {"duration": 2, "sweep": {"dose": "linspace(1,3,3)"}, "set": {"k": 0}, "summary": {"m": "mean(y)"}}
+    windows = model.solve(**job, summary_every=1)
+    np.testing.assert_allclose(windows.summaries["m"], [[1, 2, 3]] * 2)
+    assert windows.window_ends.tolist() == [1, 2]
+    reduced = model.solve(**job, save="y", save_at=[0, 2], reduce=["mean", "max"]).reduced
+    assert (reduced["y"]["max"].tolist(), reduced["m"]["mean"]) == ([3, 3], pytest.approx(2))
+    best = model.solve(**job, keep_best=2, by="m")
+    assert (best.run_numbers.tolist(), best.varied["dose"].tolist()) == ([0, 1], [1, 2])
+
+
+@pytest.mark.parametrize("table", ["final", "series", "summaries"])
+def test_pandas_has_the_tables_of_the_command_line(grid, table):
+    text = io.StringIO()
+    grid.to_csv(table, text)
+    printed = pandas.read_csv(io.StringIO(text.getvalue()))
+    pandas.testing.assert_frame_equal(grid.to_pandas(table), printed, check_dtype=False)
+
+
+def test_xarray_has_the_sweeps_as_coordinates(grid):
+    data = grid.to_xarray()
+    assert data["y"].sel(t=0.5, k=2, dose=3) == pytest.approx(3 * np.exp(-1), rel=1e-5)
+    assert data["y.final"].dims == data["max(y)"].dims == ("k", "dose")
+
+
+def test_a_folder_is_mapped(model, tmp_path):
+    written = model.solve(duration=1, sweep={"k": K, "dose": DOSE}, output=tmp_path)
+    np.testing.assert_array_equal(odec.open(tmp_path).final["y"], written.final["y"])
+    assert str(tmp_path / "final.npy") in Path("/proc/self/maps").read_text()
+
+
+def test_mistakes_are_named(model, grid):
+    for settings, message in [
+        ({"save_evry": 1}, "did you mean `save_every`"),
+        ({"set": {"doze": 1}}, "did you mean `dose`"),
+        ({"set": {"k": K}}, "go in sweep"),
+        ({"table": {"k": np.ones((2, 2))}}, "one dimension"),
+        ({"table": {"k": K, "dose": DOSE}}, "one for every run"),
+        ({"save_every": -1}, "`save_every` must be a positive"),
+    ]:
+        with pytest.raises(odec.Error, match=message):
+            model.solve(duration=1, **settings)
+    with pytest.raises(KeyError, match=r"did you mean `max\(y\)`"):
+        grid.summaries["max(Y)"]
+    with pytest.raises(odec.CompileError, match=r"(?s)^model\.ode:2:7.*y' = -rat\*y.*\^"):
+        odec.parse("state y = 1\ny' = -rat*y")
+
+
+def test_failed_runs_warn(model):
+    with pytest.warns(odec.RunsFailed, match="1 of 2 runs failed") as caught:
+        result = model.solve(duration=1, sweep={"k": [1, np.nan]})
+    assert caught[0].filename == __file__
+    assert (result.ok.tolist(), result.status[1]) == ([True, False], "bad_input")
+
+
+def test_a_solver_compiles_once_and_its_results_last(model, tmp_path, monkeypatch):
+    monkeypatch.setenv("ODEC_CACHE", str(tmp_path))
+    solver = model.compile(duration=1)
+    compiled = set(tmp_path.iterdir())
+    first = solver.solve(set={"k": 1}).final["y"]
+    solver.update(duration=2, rtol=1e-9)
+    assert solver.solve(set={"dose": 1}).final["y"] == pytest.approx([np.exp(-1)], rel=1e-8)
+    assert solver.solve().final["y"] == pytest.approx([2 * np.exp(-1)], rel=1e-8)
+    assert set(tmp_path.iterdir()) == compiled
+    del solver
+    assert first == pytest.approx([2 * np.exp(-1)], rel=1e-5)
+
+
+def test_solvers_work_in_several_threads_and_after_a_fork(model):
+    solvers = [model.compile(duration=1, set={"k": k}) for k in K]
+    with ThreadPoolExecutor(3) as pool:
+        ends = list(pool.map(lambda solver: {solver.solve().final["y"][0] for _ in range(200)}, solvers))
+    assert [len(values) for values in ends] == [1, 1, 1]
+    np.testing.assert_allclose([min(values) for values in ends], 2 * np.exp(-K), rtol=1e-5)
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        os._exit(solvers[0].solve().final["y"][0] not in ends[0])
+    assert os.waitpid(child, 0)[1] == 0
+
+
+def test_ctrl_c_ends_a_solve_while_other_threads_run(model):
+    solver = model.compile(method="rk4", dt=1e-3, set={"k": 0}, device="cpu")
+    threading.Timer(0.2, signal.raise_signal, [signal.SIGINT]).start()
+    with pytest.raises(KeyboardInterrupt):
+        solver.solve(duration=2e6, runs=100_000)
+    assert solver.solve(duration=1).final["y"] == [2]
+
+
+def test_a_pickled_solver_works_without_the_model_file(tmp_path):
+    (tmp_path / "decay.ode").write_text(DECAY)
+    pickled = pickle.dumps(odec.load(tmp_path / "decay.ode").compile(duration=1, sweep={"k": K}))
+    (tmp_path / "decay.ode").unlink()
+    np.testing.assert_allclose(pickle.loads(pickled).solve().final["y"], 2 * np.exp(-K), rtol=1e-5)
+
+
+def test_the_dask_example():
+    example = Path(__file__).parents[2] / "examples/python/dask_study.py"
+    printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
+    # Driven at its natural frequency, the amplitude is 1/damping.
+    assert (
+        printed.split() == "damping 0.2: 5.00 damping 0.4: 2.50 damping 0.5: 2.00 damping 1.0: 1.00".split()
+    )
