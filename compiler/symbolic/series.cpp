@@ -1,6 +1,7 @@
 #include "compiler/symbolic/series.h"
 
 #include <algorithm>
+#include <map>
 
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -19,121 +20,211 @@ Expr inverse_or_zero(Expr e) {
   return apply(Op::blend, apply(Op::equal, e, zero), zero, 1 / e);
 }
 
-bool has_own_recurrence(Op op) {
-  using enum Op;
-  for (const Op own :
-       {negate, add, subtract, multiply, divide, power, sqrt, rsqrt, cbrt, hypot, select, blend})
-    if (op == own) return true;
-  return false;
+template <class Form>
+Form plus(Form sum, Expr factor, const Form& more) {
+  for (auto term : more) {
+    term.weight = factor * term.weight;
+    const auto like =
+        std::ranges::find_if(sum, [&](const auto& other) { return other.a == term.a && other.b == term.b; });
+    if (like == sum.end())
+      sum.push_back(term);
+    else
+      like->weight = like->weight + term.weight;
+  }
+  return sum;
 }
 
 }  // namespace
 
 Series::Series(std::span<const Expr> roots, std::span<const Expr> variables)
-    : variables_(variables.begin(), variables.end()) {
-  for (const Expr variable : variables) coefficients_[variable] = {variable};
+    : graph_(&variables.front().graph()) {
+  for (const Expr variable : variables) forms_[variable] = {{graph_->constant(1), keep(nullptr)}};
   // The recurrence for a power divides by the base, which may well be 0 under a whole exponent.
-  roots_ = expand_whole_powers(roots);
-  for (const Expr root : roots_) include(root);
-  // The chain rule needs the series of the partial derivatives, but only to the order before.
-  for (size_t i = 0; i < nodes_.size(); ++i) {  // NOLINT(modernize-loop-convert): the list grows
-    const Expr node = nodes_[i];
-    const OpInfo& op = info(node.op());
-    if (node.op() == Op::power && coefficients_.contains(node[1])) include(node[1] * apply(Op::log, node[0]));
-    if (has_own_recurrence(node.op()) || !op.partial) continue;
-    for (int operand = 0; operand < op.arity; ++operand) include(op.partial(node, operand));
+  const std::vector<Expr> expanded = expand_whole_powers(roots);
+  uses_ = count_uses(expanded);
+  for (const Expr root : expanded) {
+    include(root);
+    roots_.push_back(single(root));
+  }
+  // The chain rule needs these only to the order before.
+  while (!partials_.empty()) {
+    const Expr partial = partials_.back();
+    partials_.pop_back();
+    include(partial);
+    single(partial);
   }
 }
 
 void Series::include(Expr root) {
-  const auto varies = [&](Expr e) { return coefficients_.contains(e); };
-  const auto is_known = [&](Expr e) { return varies(e) || fixed_.contains(e); };
-  for (const Expr node : post_order(std::span(&root, 1), is_known)) {
-    if (is_known(node)) continue;
-    if ((info(node.op()).partial || is_selection(node.op())) &&
-        std::ranges::any_of(node.operands(), varies)) {
-      coefficients_[node] = {node};
-      nodes_.push_back(node);
-    } else {
-      fixed_.insert(node);
-    }
+  for (const Expr node : post_order(std::span(&root, 1), [&](Expr e) { return forms_.contains(e); })) {
+    if (forms_.contains(node)) continue;
+    const bool varies = std::ranges::any_of(node.operands(), [&](Expr e) { return !forms_.at(e).empty(); });
+    forms_[node] = varies ? form_of(node) : Form{};
+    if (uses_[node] > 1) single(node);
   }
 }
 
-Expr Series::coefficient(Expr node, size_t order) const {
-  if (order == 0) return node;
-  return coefficients_.contains(node) ? coefficients_.at(node).at(order) : node.graph().constant(0);
+// The node as a multiple of one kept series, or with `a` = none.
+Series::Term Series::single(Expr node) {
+  Form& form = forms_.at(node);
+  if (form.empty()) return {graph_->constant(0), none};
+  if (form.size() > 1 || form[0].b != none) form = {{graph_->constant(1), keep(form, graph_->constant(1))}};
+  return form[0];
 }
 
-// The sum of a[j]*b[order - j] for j from `first` to `last`. The terms with the newest coefficients come
-// last, so that the rest of the sum need not wait for them.
-Expr Series::convolve(Expr a, Expr b, size_t first, size_t last) const {
-  Expr sum = a.graph().constant(0);
-  const auto add = [&](size_t j) { sum = sum + times(coefficient(a, j), coefficient(b, order_ - j)); };
-  for (size_t j = std::max<size_t>(first, 1); j <= last; ++j) add(j);
-  if (first == 0) add(0);
-  return sum;
+size_t Series::keep(std::function<Expr()> next) {
+  kept_.push_back({std::move(next)});
+  return kept_.size() - 1;
 }
 
-Expr Series::square(Expr a, size_t first) const {
-  const Expr doubled = times(2, convolve(a, a, first, (order_ - 1) / 2));
-  return order_ % 2 == 0 ? doubled + convolve(a, a, order_ / 2, order_ / 2) : doubled;
+// Convolutions with a series in common become one, with the sum of the others.
+size_t Series::keep(Form form, Expr scale) {
+  const size_t index = keep(nullptr);
+  for (;;) {
+    std::map<size_t, int> counts;
+    for (const Term& term : form) {
+      if (term.b == none) continue;
+      ++counts[term.a];
+      if (term.b != term.a) ++counts[term.b];
+    }
+    const auto most = std::ranges::max_element(counts, {}, &std::pair<const size_t, int>::second);
+    if (most == counts.end() || most->second < 2) break;
+    const size_t common = most->first;
+    Form others;
+    std::erase_if(form, [&](const Term& term) {
+      const bool has_common = term.b != none && (term.a == common || term.b == common);
+      if (has_common) others.push_back({term.weight, term.a + term.b - common});
+      return has_common;
+    });
+    form.push_back({graph_->constant(1), common, keep(others, graph_->constant(1))});
+  }
+  // A sum starts best from a term that needs no multiplication.
+  std::ranges::stable_partition(
+      form, [](const Term& term) { return term.b == none && (term.weight.is(1) || term.weight.is(-1)); });
+  kept_[index].next = [=, this] { return times(scale, newest(form)); };
+  return index;
+}
+
+Series::Form Series::product(Expr a, Expr b) {
+  if (forms_.at(a).empty()) return plus({}, a, forms_.at(b));
+  if (forms_.at(b).empty()) return plus({}, b, forms_.at(a));
+  const Term x = single(a), y = single(b);
+  return plus(plus(Form{{x.weight * y.weight, std::min(x.a, y.a), std::max(x.a, y.a)}}, b, Form{x}), a,
+              Form{y});
+}
+
+// scale*(numerator - correction), where the correction reads the series that is being defined.
+Series::Form Series::quotient(Form numerator, const Form& correction, Expr scale) {
+  return {{graph_->constant(1), keep(plus(std::move(numerator), graph_->constant(-1), correction), scale)}};
 }
 
 // From a u' = p u a', for u = a^p.
-Expr Series::power(Expr node, Expr exponent) const {
-  const auto k = static_cast<double>(order_);
-  Expr sum = node.graph().constant(0);
-  for (size_t j = 1; j <= order_; ++j) {
-    const auto share = static_cast<double>(j) / k;
-    sum = sum + times(times(exponent * share - (1 - share), coefficient(node[0], j)),
-                      coefficient(node, order_ - j));
-  }
-  return times(sum, inverse_or_zero(node[0]));
+Series::Form Series::power(Expr node, Expr exponent) {
+  const Term base = single(node[0]);
+  const size_t self = kept_.size();
+  keep([=, this] {
+    Expr sum = graph_->constant(0);
+    for (size_t j = 1; j <= order_; ++j) {
+      const double share = static_cast<double>(j) / static_cast<double>(order_);
+      sum = sum + times(times(exponent * share - (1 - share), at(base.a, j)),
+                        j == order_ ? node : at(self, order_ - j));
+    }
+    return times(sum, base.weight * inverse_or_zero(node[0]));
+  });
+  return {{graph_->constant(1), self}};
 }
 
 // From u' = the sum of partial*operand'.
-Expr Series::by_chain_rule(Expr node) const {
-  Expr sum = node.graph().constant(0);
-  const auto add = [&](Expr partial, Expr operand) {
-    for (size_t j = 1; j <= order_; ++j)
-      sum = sum +
-            times(times(static_cast<double>(j), coefficient(operand, j)), coefficient(partial, order_ - j));
-  };
-  if (node.op() == Op::power)
-    add(node, node[1] * apply(Op::log, node[0]));
-  else
-    for (int i = 0; i < info(node.op()).arity; ++i) add(info(node.op()).partial(node, i), node[i]);
-  return times(1 / static_cast<double>(order_), sum);
+Series::Form Series::by_chain_rule(std::span<const Expr> partials, std::span<const Expr> operands) {
+  Form form;
+  for (size_t i = 0; i < operands.size(); ++i) {
+    if (forms_.at(operands[i]).empty()) continue;
+    const Term operand = single(operands[i]);
+    const Expr partial = partials_.emplace_back(partials[i]);
+    const size_t kept = keep([=, this] {
+      Expr sum = graph_->constant(0);
+      if (const Form& own = forms_.at(partial); !own.empty()) {
+        for (size_t j = 1; j < order_; ++j)
+          sum = sum + times(times(static_cast<double>(j), at(operand.a, j)), at(own[0].a, order_ - j));
+        sum = times(own[0].weight * (1 / static_cast<double>(order_)), sum);
+      }
+      return times(operand.weight, sum + times(partial, at(operand.a, order_)));
+    });
+    form.push_back({graph_->constant(1), kept});
+  }
+  return form;
 }
 
-Expr Series::next_coefficient(Expr node) const {
-  const auto newest = [&](int operand) { return coefficient(node[operand], order_); };
+Series::Form Series::form_of(Expr node) {
+  const Expr one = graph_->constant(1), a = node[0], b = node.operands().back();
   switch (node.op()) {
-    case Op::negate: return times(-1, newest(0));
-    case Op::add: return newest(0) + newest(1);
-    case Op::subtract: return newest(0) - newest(1);
-    case Op::multiply: return node[0] == node[1] ? square(node[0], 0) : convolve(node[0], node[1], 0, order_);
-    case Op::divide: return times(newest(0) - convolve(node[1], node, 1, order_), 1 / node[1]);
-    case Op::sqrt: return times(newest(0) - square(node, 1), 0.5 * inverse_or_zero(node));
-    case Op::hypot:
-      return times(square(node[0], 0) + square(node[1], 0) - square(node, 1), 0.5 * inverse_or_zero(node));
-    case Op::rsqrt: return power(node, node.graph().constant(-0.5));
-    case Op::cbrt: return power(node, node.graph().constant(1.0 / 3));
-    case Op::power: return coefficients_.contains(node[1]) ? by_chain_rule(node) : power(node, node[1]);
+    case Op::negate: return plus({}, -one, forms_.at(a));
+    case Op::add: return plus(forms_.at(a), one, forms_.at(b));
+    case Op::subtract: return plus(forms_.at(a), -one, forms_.at(b));
+    case Op::multiply: return product(a, b);
+    case Op::divide: {
+      if (forms_.at(b).empty()) return plus({}, 1 / b, forms_.at(a));
+      const Term divisor = single(b);
+      return quotient(forms_.at(a),
+                      {{node * divisor.weight, divisor.a}, {divisor.weight, divisor.a, kept_.size()}}, 1 / b);
+    }
+    case Op::sqrt:
+    case Op::hypot: {
+      const Form square = node.op() == Op::sqrt ? forms_.at(a) : plus(product(a, a), one, product(b, b));
+      return quotient(square, {{one, kept_.size(), kept_.size()}}, 0.5 * inverse_or_zero(node));
+    }
+    case Op::rsqrt: return power(node, -0.5 * one);
+    case Op::cbrt: return power(node, one / 3);
+    case Op::power: {
+      if (forms_.at(b).empty()) return power(node, b);
+      const Expr exponent = b * apply(Op::log, a);
+      include(exponent);
+      return by_chain_rule(std::array{node}, std::array{exponent});
+    }
     case Op::select:
-    case Op::blend: return apply(node.op(), node[0], newest(1), newest(2));
-    default: return by_chain_rule(node);
+    case Op::blend: {
+      const Form then = forms_.at(node[1]), otherwise = forms_.at(b);
+      return {{one, keep([=, this] { return apply(node.op(), a, newest(then), newest(otherwise)); })}};
+    }
+    default: break;
   }
+  const OpInfo& op = info(node.op());
+  if (!op.partial) return {};
+  std::vector<Expr> partials(op.arity);
+  for (int i = 0; i < op.arity; ++i) partials[i] = op.partial(node, i);
+  return by_chain_rule(partials, node.operands());
+}
+
+Expr Series::newest(const Form& form) const {
+  Expr sum = graph_->constant(0);
+  const auto add = [&](Expr& total, Expr weight, Expr term) {
+    total = weight.is(-1) ? total - term : total + times(weight, term);
+  };
+  for (const auto& [weight, a, b] : form) {
+    if (b == none) {
+      add(sum, weight, at(a, order_));
+      continue;
+    }
+    // A square has each product twice.
+    const Expr own = a == b ? 2 * weight : weight;
+    const bool joins_sum = own.is(1) || own.is(-1);
+    Expr part = graph_->constant(0);
+    for (size_t j = 1; j < (a == b ? (order_ + 1) / 2 : order_); ++j)
+      add(joins_sum ? sum : part, joins_sum ? own : graph_->constant(1), times(at(a, j), at(b, order_ - j)));
+    add(sum, own, part);
+    if (a == b && order_ % 2 == 0) add(sum, weight, times(at(a, order_ / 2), at(a, order_ / 2)));
+  }
+  return sum;
 }
 
 std::vector<Expr> Series::extend(std::span<const Expr> coefficients) {
   ++order_;
-  for (size_t i = 0; i < variables_.size(); ++i) coefficients_.at(variables_[i]).push_back(coefficients[i]);
-  for (const Expr node : nodes_) coefficients_.at(node).push_back(next_coefficient(node));
+  for (size_t i = 0; i < kept_.size(); ++i)
+    kept_[i].coefficients.push_back(i < coefficients.size() ? coefficients[i] : kept_[i].next());
   std::vector<Expr> result;
   result.reserve(roots_.size());
-  for (const Expr root : roots_) result.push_back(coefficient(root, order_));
+  for (const Term& root : roots_)
+    result.push_back(root.a == none ? root.weight : times(root.weight, at(root.a, order_)));
   return result;
 }
 

@@ -123,7 +123,7 @@ class Taylor final : public Stepper {
   // Two terms, because every other one vanishes where the solution is symmetric.
   Real longest_stretch(const Arc& series) const {
     const Vec& y = series.coefficients[0];
-    const Vec weights = tolerance_.weights(y, y.map([&](Int i) { return y[i] + series.coefficients[1][i]; }));
+    const Vec weights = tolerance_.weights(y, series.coefficients[1]);
     const auto log_stretch = [&](int k) {
       const Real size = reduce(size_, run_.number(0), [&](Real sum, Int i) {
         return fma(abs(series.coefficients[k][i]), weights[i], sum);
