@@ -23,23 +23,13 @@ struct Command {
   bool lists_methods = false;
 };
 
-// Commas within brackets belong to a name, as in w[1,2].
 std::vector<std::string> split_names(const std::vector<std::string>& lists) {
   std::vector<std::string> names;
-  for (const std::string& list : lists) {
-    std::string name;
-    int depth = 0;
-    for (const char c : list + ",") {
-      depth += (c == '[') - (c == ']');
-      if (c != ',' || depth > 0) {
-        name += c;
-        continue;
-      }
-      if (!trimmed(name).empty()) names.emplace_back(trimmed(name));
-      name.clear();
+  for (const std::string& list : lists)
+    for (std::string& name : split_list(list)) {
+      std::erase(name, '`');
+      if (!name.empty()) names.push_back(std::move(name));
     }
-    if (!name.empty()) throw UserError(fmt::format("a bracket is not closed in `{}`", list));
-  }
   return names;
 }
 

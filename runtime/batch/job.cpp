@@ -131,9 +131,14 @@ std::int64_t checked_count(double count, std::string_view flag) {
 }  // namespace
 
 Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target) {
+  if (const std::string& asked = target.gpu ? options.arch : options.isa; !asked.empty()) {
+    if (!target.runs(asked))
+      throw UserError(fmt::format("this device has {}, so it cannot run {}", target.architecture, asked));
+    target.architecture = asked;
+  }
   Request request{{std::move(target), options.method, options.controller, options.precision, options.save,
                    options.summary, options.sensitivity, expression_of(options.start),
-                   expression_of(options.warmup), expression_of(options.duration)}};
+                   expression_of(options.warmup), expression_of(options.duration), options.max_registers}};
   request.dosed = batch.dosed;
   request.rtol = options.rtol;
   request.duration =

@@ -20,7 +20,7 @@ std::string array_name(const std::string& name) {
 // Without backticks, "(0)" and the blanks in an index; and whether there was a "(0)".
 std::pair<std::string, bool> bare_name(std::string_view typed) {
   const bool initial_value = typed.ends_with(initial_suffix);
-  std::string name(trim(typed.substr(0, typed.size() - (initial_value ? initial_suffix.size() : 0))));
+  std::string name(trimmed(typed.substr(0, typed.size() - (initial_value ? initial_suffix.size() : 0))));
   std::erase(name, '`');
   name.erase(std::remove(name.begin() + std::ssize(array_name(name)), name.end(), ' '), name.end());
   return {name, initial_value};

@@ -71,7 +71,7 @@ class Solver::State {
       open_devices(gpus, options.threads);
     } catch (const std::runtime_error&) {
       // The GPU is too old, full or reserved for another process.
-      if (options.device != "auto" || batch.gpu || options.team.size > 1) throw;
+      if (options.device != "auto" || options.target == "gpu" || batch.gpu || options.team.size > 1) throw;
       open_devices({}, options.threads);
     }
     const auto start = Clock::now();

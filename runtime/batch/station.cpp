@@ -51,7 +51,10 @@ void Station::load_batch_module(std::string_view module, std::initializer_list<s
       device_->load(std::string(std::ranges::find(batch_code_files(), file, &EmbeddedFile::name)->content));
   std::map<std::string_view, Kernel> found;
   for (const std::string_view name : kernels)
-    found[name] = device_->kernel(loaded, name, {.lanes = device_->gpu ? 32 : abi::batch_cpu_lanes});
+    found[name] =
+        device_->kernel(loaded, name,
+                        {.lanes = device_->gpu ? 32 : abi::batch_cpu_lanes,
+                         .values_per_item = name.starts_with("odec_tally") ? abi::tally::runs_per_lane : 1});
   batch_kernels_.merge(found);
 }
 
@@ -90,7 +93,8 @@ double Station::kernel_ms() const {
 }
 
 std::vector<int> choose_gpus(const Options& options, const Batch& batch, const ProgramSource& source) {
-  const std::string_view wanted = options.device;
+  const bool is_settled = options.device == "auto" && (options.target == "gpu" || options.target == "cpu");
+  const std::string_view wanted = is_settled ? options.target : options.device;
   int number = -1;
   if (wanted.starts_with("gpu:") &&
       std::from_chars(wanted.begin() + 4, wanted.end(), number).ptr != wanted.end())

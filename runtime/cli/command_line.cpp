@@ -9,7 +9,8 @@ namespace odec {
 namespace {
 
 void add_flag(CLI::App& app, const Flag& flag, Options& options) {
-  const std::string name = (flag.name == "output" ? "-o,--" : "--") + std::string(flag.name), help(flag.help);
+  const std::string alias = flag.name == "output" ? "-o," : flag.name == "profile" ? "--time," : "";
+  const std::string name = alias + "--" + std::string(flag.name), help(flag.help);
   const auto set = [&](const std::string& text) { flag.parse(flag, options, text); };
   CLI::Option* option =
       flag.value.empty()
@@ -27,6 +28,9 @@ std::optional<std::string> parse_command_line(std::vector<std::string> arguments
   app.set_version_flag("--version", "oderun " ODEC_VERSION);
   const CLI::Option* lists_methods = app.add_flag("--list-methods", "List the integration methods");
   for (const Flag& flag : flags()) add_flag(app, flag, options);
+  for (const std::string& word : arguments)
+    if (word == "--check" || word.starts_with("--emit") || word.starts_with("--dump"))
+      throw UserError(word + " solves nothing, so it is for odec: write `odec MODEL " + word + "`");
   // CLI11 would take the next argument for the value.
   std::erase(arguments, "--vary=");
   std::ranges::reverse(arguments);

@@ -20,8 +20,8 @@
 namespace odec {
 namespace {
 
-// Below this many items for each thread, waking one costs more than it saves.
-constexpr std::int64_t items_worth_a_thread = 1024;
+// Below this many values for each thread, waking one costs more than it saves.
+constexpr std::int64_t values_worth_a_thread = 8192;
 
 void* map_pages(std::int64_t bytes) {
   void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
@@ -94,7 +94,9 @@ class CpuStream : public Stream {
                     std::int64_t workspace_limit) override {
     finish();
     std::int64_t groups = std::min<std::int64_t>(
-        thread_limit_, divide_up(launch.runs, kernel.persistent ? kernel.lanes : items_worth_a_thread));
+        thread_limit_,
+        divide_up(launch.runs,
+                  kernel.persistent ? kernel.lanes : values_worth_a_thread / kernel.values_per_item));
     if (kernel.workspace_bytes > 0)
       groups = std::clamp<std::int64_t>(workspace_limit / kernel.workspace_bytes, 1, groups);
     launch.workspace = address_of(workspace_.reserve(groups * kernel.workspace_bytes,

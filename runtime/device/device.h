@@ -40,6 +40,7 @@ struct KernelShape {
   // Its groups take runs from a queue, and it may run for long. Otherwise group g takes the items from
   // g*grab.
   bool persistent = false;
+  int values_per_item = 1;  // otherwise: how much work an item is
 };
 
 struct Kernel : KernelShape {

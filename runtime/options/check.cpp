@@ -118,6 +118,8 @@ void check_recording(const Options& options) {
 void check_output(const Options& options) {
   constexpr std::string_view axes[] = {"auto", "run", "time"};
   one_of("chunk-axis", options.chunk_axis, axes);
+  constexpr std::string_view targets[] = {"gpu", "cpu", "gpu,cpu", "cpu,gpu"};
+  if (!options.target.empty()) one_of("target", options.target, targets);
   within("threads", options.threads, 1, 4096);
   within("block-size", options.block_size, 32, 1024);
   require(options.block_size.value_or(32) % 32 == 0, "--block-size must be a multiple of 32");

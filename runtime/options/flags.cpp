@@ -116,6 +116,10 @@ constexpr Flag table[] = {
     flag<&Options::memory>("Resources", "memory", "SIZE", "Working memory on each device, such as 64MiB or 50%"),
     flag<&Options::chunk_axis>("Resources", "chunk-axis", "AXIS", "Split a large batch by run or by time (auto)"),
     flag<&Options::block_size>("Resources", "block-size", "N", "GPU threads in a block"),
+    flag<&Options::target>("Resources", "target", "T", "gpu or cpu: the same as --device, for commands shared with odec"),
+    flag<&Options::arch>("Resources", "arch", "sm_N", "Compile for an older GPU than this one"),
+    flag<&Options::isa>("Resources", "isa", "ISA", "Compile for avx512, avx2 or sse2 (the best at hand)"),
+    flag<&Options::max_registers>("Resources", "max-registers", "N", "A cap on a GPU thread's registers"),
 
     flag<&Options::output>("Output", "output", "DIR", "Write a result folder"),
     flag<&Options::resume>("Output", "resume", "", "Finish an interrupted result"),

@@ -25,10 +25,11 @@ struct Call {
 
 // Text without brackets is a call without arguments.
 Call split_call(std::string_view text) {
-  text = trim(text);
+  text = trimmed(text);
   const std::size_t open = text.find('(');
   if (open == std::string_view::npos || !text.ends_with(')')) return {std::string(text), {}};
-  return {std::string(trim(text.substr(0, open))), split_list(text.substr(open + 1, text.size() - open - 2))};
+  return {std::string(trimmed(text.substr(0, open))),
+          split_list(text.substr(open + 1, text.size() - open - 2))};
 }
 
 template <class Kind>
@@ -50,14 +51,14 @@ void expect_arguments(const Call& call, std::size_t count) {
 std::pair<std::string, std::string_view> split_name(std::string_view text) {
   const std::size_t sign = text.find('=', text.starts_with('`') ? text.find('`', 1) : 0);
   if (sign == std::string_view::npos) return {"", text};
-  return {std::string(trim(text.substr(0, sign))), trim(text.substr(sign + 1))};
+  return {std::string(trimmed(text.substr(0, sign))), trimmed(text.substr(sign + 1))};
 }
 
 }  // namespace
 
 double ValueReader::number(std::string_view text) const {
   if (const auto value = compiler_.evaluate(text)) return *value;
-  throw UserError(trim(text).empty() ? "a number is missing" : fmt::format("`{}` is not a number", text));
+  throw UserError(trimmed(text).empty() ? "a number is missing" : fmt::format("`{}` is not a number", text));
 }
 
 void ValueReader::read(std::string_view text, bool& value) const {
@@ -81,7 +82,7 @@ void ValueReader::read(std::string_view text, std::uint64_t& value) const {
 }
 
 void ValueReader::read(std::string_view text, std::string& value) const {
-  value = trim(text);
+  value = trimmed(text);
   if (value.empty()) throw UserError("a value is missing");
 }
 
@@ -103,9 +104,9 @@ void ValueReader::read(std::string_view text, Memory& value) const {
       {"gib", 0x1p30}, {"tib", 0x1p40}, {"k", 0x1p10}, {"m", 0x1p20},   {"g", 0x1p30},
       {"t", 0x1p40},   {"kb", 1e3},     {"mb", 1e6},   {"gb", 1e9},     {"tb", 1e12}};
   const std::size_t end = text.find_last_of("0123456789.") + 1;
-  const std::string unit = lower_case(trim(text.substr(end)));
+  const std::string unit = lower_case(trimmed(text.substr(end)));
   const auto* known = std::ranges::find(units, unit, &std::pair<std::string_view, double>::first);
-  const auto amount = parse_number(trim(text.substr(0, end)));
+  const auto amount = parse_number(trimmed(text.substr(0, end)));
   if (known == std::end(units) || !amount)
     throw UserError("write a size such as 64MiB or 2GiB, or a share such as 50%");
   value = {*amount * known->second, unit == "%"};
@@ -121,7 +122,7 @@ void ValueReader::read(std::string_view text, Sequence& value) const {
     read(call.arguments[2], value.count);
     return;
   }
-  text = trim(text);
+  text = trimmed(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   for (const std::string& item : split_list(text)) {
     const auto constant = compiler_.evaluate(item);

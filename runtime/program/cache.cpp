@@ -40,7 +40,8 @@ fs::path Cache::entry(std::string_view key) const { return folder_ / hash(key).a
 
 std::optional<std::string> Cache::find(std::string_view key) const {
   const fs::path path = entry(key);
-  if (folder_.empty() || utimensat(AT_FDCWD, path.c_str(), nullptr, 0) != 0) return std::nullopt;
+  if (folder_.empty()) return std::nullopt;
+  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // marks it as used, where that is allowed
   try {
     const std::string stored = read_file(path, size_limit_);
     std::string content = stored.substr(std::min(hash_length, stored.size()));

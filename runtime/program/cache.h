@@ -9,7 +9,7 @@
 namespace odec {
 
 // Bytes by key, shared between processes. An entry is one file with a checksum that appears by a rename, so a
-// reader gets a whole entry or none. A folder that cannot be written only makes every look-up miss.
+// reader gets a whole entry or none. A folder that cannot be written gets no new ones.
 class Cache {
  public:
   // An empty path means $ODEC_CACHE, else odec/ in the XDG cache folder.

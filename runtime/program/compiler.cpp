@@ -50,7 +50,7 @@ std::string Compiler::run(const std::vector<std::string>& arguments, bool quiet)
   command.insert(command.end(), arguments.begin(), arguments.end());
   const File out = File::in_memory(), err = File::in_memory();
   const int status = spawn_and_wait(std::move(command), out, err);
-  const std::string messages(trim(map_file(err.path()).text()));
+  const std::string messages(trimmed(map_file(err.path()).text()));
   if (WIFSIGNALED(status))
     throw std::runtime_error(
         fmt::format("odec was ended by a signal ({}) {}", strsignal(WTERMSIG(status)), messages));
@@ -61,10 +61,10 @@ std::string Compiler::run(const std::vector<std::string>& arguments, bool quiet)
 }
 
 std::optional<double> Compiler::evaluate(std::string_view expression) const {
-  if (const auto plain = parse_number(trim(expression))) return plain;
-  if (trim(expression).empty()) return std::nullopt;
+  if (const auto plain = parse_number(trimmed(expression))) return plain;
+  if (trimmed(expression).empty()) return std::nullopt;
   try {
-    return parse_number(trim(run({fmt::format("--evaluate={}", expression)})));
+    return parse_number(trimmed(run({fmt::format("--evaluate={}", expression)})));
   } catch (const CompileError&) {
     return std::nullopt;
   }

@@ -4,8 +4,6 @@
 
 #include <algorithm>
 
-#include "runtime/tables/text.h"
-
 namespace odec {
 namespace {
 
@@ -13,12 +11,6 @@ namespace {
                          std::string_view remedy) {
   throw UserError(fmt::format("{} was compiled {}; compile it again {}, or give oderun the model itself",
                               folder.string(), fact, remedy));
-}
-
-// Code runs on an architecture of at least its own level.
-double level(std::string_view architecture) {
-  if (architecture.starts_with("sm_")) return parse_number(architecture.substr(3)).value_or(0);
-  return architecture == "avx512" ? 2 : architecture == "avx2";
 }
 
 bool has_name(const std::vector<std::string>& names, const std::string& name) {
@@ -32,7 +24,7 @@ void check_target(const abi::Manifest& manifest, const Target& target, const std
   if (target.gpu ? !manifest.gpu : !manifest.cpu)
     refuse(folder, target.gpu ? "only for the CPU" : "only for a GPU", "with --target gpu,cpu");
   const std::string& compiled = target.gpu ? manifest.gpu->arch : manifest.cpu->isa;
-  if (level(compiled) > level(target.architecture))
+  if (!target.runs(compiled))
     refuse(folder, fmt::format("for {}, which this device lacks", compiled),
            fmt::format("with --{} {}", target.gpu ? "arch" : "isa", target.architecture));
 }

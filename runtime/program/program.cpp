@@ -11,6 +11,7 @@
 #include "compiler/support/files.h"
 #include "runtime/program/folder_check.h"
 #include "runtime/program/hash.h"
+#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -60,6 +61,7 @@ std::vector<std::string> compiler_flags(const Request& request) {
   };
   add("target", wanted.target.gpu ? "gpu" : "cpu");
   add(wanted.target.gpu ? "arch" : "isa", wanted.target.architecture);
+  if (wanted.max_registers) add("max-registers", std::to_string(*wanted.max_registers));
   add("method", wanted.method);
   add("controller", wanted.controller);
   add("precision", wanted.precision);
@@ -69,8 +71,8 @@ std::vector<std::string> compiler_flags(const Request& request) {
   for (const std::string& names : wanted.save) add("save", names);
   for (const std::string& spec : wanted.summary) add("summary", spec);
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
-  for (const std::string& name : request.dosed) add("dosed", name);
-  for (const std::string& name : request.vary) add("vary", name);
+  for (const std::string& name : request.dosed) add("dosed", '`' + name + '`');
+  for (const std::string& name : request.vary) add("vary", '`' + name + '`');
   if (request.vary.empty()) flags.insert(flags.end(), {"--vary", ""});
   std::vector<std::string_view> unused;
   for (std::size_t i = 0; i < std::size(abi::feature_names); ++i)
@@ -113,6 +115,14 @@ std::string without(std::string text, const std::string& part) {
 }
 
 }  // namespace
+
+bool Target::runs(std::string_view compiled) const {
+  const auto level = [](std::string_view name) -> double {
+    if (name.starts_with("sm_")) return parse_number(name.substr(3)).value_or(0);
+    return name == "avx512" ? 2 : name == "avx2";
+  };
+  return level(compiled) <= level(architecture);
+}
 
 bool Request::covers(const Request& other) const {
   return essentials == other.essentials && std::ranges::includes(vary, other.vary) &&

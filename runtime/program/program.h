@@ -16,6 +16,8 @@ struct Target {
   std::string architecture;  // "sm_90", or a CPU's instruction set
 
   bool operator==(const Target&) const = default;
+  // Whether it can run code for that architecture.
+  bool runs(std::string_view compiled) const;
 };
 
 // A compiled model, for one target.
@@ -33,6 +35,7 @@ struct Request {
     std::string method, controller, precision;
     std::vector<std::string> save, summary, sensitivity;
     std::string start, warmup, duration;  // where they are expressions
+    std::optional<std::int64_t> max_registers;
 
     bool operator==(const Essentials&) const = default;
   };

@@ -77,9 +77,9 @@ class Records {
     const std::size_t begin = at_;
     if (peek() == '"') skip_quoted();
     while (!at_line_end() && !at_separator()) ++at_;
-    const std::string_view cell = trim(text_.substr(begin, at_ - begin));
+    const std::string_view cell = trimmed(text_.substr(begin, at_ - begin));
     const bool quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
-    return quoted ? trim(cell.substr(1, cell.size() - 2)) : cell;
+    return quoted ? trimmed(cell.substr(1, cell.size() - 2)) : cell;
   }
 
   void skip_quoted() {

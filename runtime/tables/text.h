@@ -4,11 +4,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
-#include <vector>
+
+#include "compiler/support/text.h"
 
 namespace odec {
-
-std::string_view trim(std::string_view text);
 
 // Only ASCII letters change.
 std::string lower_case(std::string_view text);
@@ -16,8 +15,5 @@ std::string lower_case(std::string_view text);
 // The whole text as a decimal number, `nan` or `inf`. It may have a plus sign, a typographic minus or
 // Fortran's exponent letter.
 std::optional<double> parse_number(std::string_view text);
-
-// Splits at the commas that stand outside brackets and quotes, and trims the parts.
-std::vector<std::string> split_list(std::string_view text);
 
 }  // namespace odec

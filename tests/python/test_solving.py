@@ -60,6 +60,33 @@ def test_windows_reductions_and_the_best_runs(model):
     assert (best.run_numbers.tolist(), best.varied["dose"].tolist()) == ([0, 1], [1, 2])
 
 
+def philox(counter, key):
+    for _ in range(10):
+        (a_high, a_low), (b_high, b_low) = (
+            divmod(0xD2511F53 * counter[0], 2**32),
+            divmod(0xCD9E8D57 * counter[2], 2**32),
+        )
+        counter = [b_high ^ counter[1] ^ key[0], b_low, a_high ^ counter[3] ^ key[1], a_low]
+        key = [(key[0] + 0x9E3779B9) % 2**32, (key[1] + 0xBB67AE85) % 2**32]
+    return counter
+
+
+def test_draws_are_philox(model):
+    # The generator's published answer for all zeros.
+    assert philox([0] * 4, [0] * 2) == [0x6627E8D5, 0xE169C58D, 0xBC57AC4C, 0x9B00DBD8]
+    drawn = model.solve(duration=0, sample={"k": "uniform(0,1)"}, runs=20, seed=(5 << 32) + 7).varied["k"]
+    words = [philox([run, 0, 2**32 - 1, 2**32 - 1], [7, 5]) for run in range(20)]
+    assert drawn.tolist() == [((high << 20 | low >> 12) + 0.5) / 2**52 for low, high, _, _ in words]
+
+
+def test_inputs_from_arrays_and_the_event_log():
+    model = odec.parse("input I = 0\nstate q = 0\nq' = I\nwhen full: q > 1 { q = 0 }")
+    result = model.solve(duration=1.2, input={"t": [0, 0], "I": [2, 1], "run": [0, 1]}, log_events=True)
+    events = result.to_pandas("events")
+    assert (events["run"].tolist(), set(events["event"])) == ([0, 0, 1], {"full"})
+    np.testing.assert_allclose(events["t"], [0.5, 1, 1])
+
+
 @pytest.mark.parametrize("table", ["final", "series", "summaries"])
 def test_pandas_has_the_tables_of_the_command_line(grid, table):
     text = io.StringIO()

@@ -1,3 +1,4 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
 #include <algorithm>
@@ -197,6 +198,53 @@ TEST_P(Batches, ASolverServesNewValuesWithoutTheCompilerAndLeavesOldResultsAlone
   solver.options.duration = 2.0;
   EXPECT_THAT(row(solver.solve().final), ElementsAre(-8, -10));
   EXPECT_THAT(row(first.final), ElementsAre(1));
+}
+
+TEST_P(Batches, EachRunGetsItsOwnInputsDosesAndEventsInAnyChunk) {
+  std::string input = "Run,Time,I\n", doses = "run,t,state,amount,duration\n";
+  for (int run = 1; run < 300; ++run) {
+    input += fmt::format("{0},0,0\n{0},2,{0}\n", run);
+    doses += fmt::format("{0},0.5,A,{0},\n{0},0,A,0.3,1\n{0},0.25,A,0.7,0.5\n", run);
+  }
+  const std::string model =
+      "input I = 7, J = 1\nstate q = 0, A = 0\nq' = I*J\nA' = 0\nwhen full: q > 250 {}\nat half: 1 {}";
+  const std::string job =
+      fmt::format("--method tsit5 --duration 2 --log-events --input {} --doses {}",
+                  scratch.write("i.csv", input).string(), scratch.write("d.csv", doses).string());
+  const Result whole = solve(model, job),
+               cut = solve(model, job + " --memory 8KiB -o " + (scratch.path() / "out").string());
+  ASSERT_EQ(whole.runs, 300);
+  for (int run = 0; run < 300; ++run) {
+    ASSERT_NEAR(whole.final_value("q", run), run == 0 ? 14 : run, 1e-9);
+    ASSERT_NEAR(whole.final_value("A", run), run == 0 ? 0 : run + 1, 1e-9);
+    ASSERT_TRUE(run == 250 || whole.event_counts.at(0, run) == (run > 250 ? 2 : 1));
+  }
+  EXPECT_THAT(test::csv(whole, "events"),
+              testing::ContainsRegex("^run,event,t,q,A\n0,half,1,.*\n299,full,1.82879"));
+  EXPECT_GT(cut.chunks, 2);
+  for (const char* table : {"final", "events"}) EXPECT_TRUE(test::csv(cut, table) == test::csv(whole, table));
+}
+
+TEST(Solver, RefusesAWrongInputOrDoseWithItsLine) {
+  const test::Scratch scratch;
+  const std::tuple<std::string, std::string, std::string> cases[] = {
+      {"--input", "t,Iap\n0,1\n", "f.csv:1: the column `Iap` is none of t, run, Iapp; did you mean `Iapp`"},
+      {"--input", "Iapp\n1\n", "f.csv:1: the column `t` is missing"},
+      {"--input", "t\n1\n", "f.csv:1: no column names an input"},
+      {"--input", "t,Iapp\n1,1\n\n0,1\n", "f.csv:4: the time 0 comes after 1"},
+      {"--input", "t,Iapp\n0,nan\n", "f.csv:2: `Iapp` is nan"},
+      {"--periodic --input", "t,Iapp\n0,1\n", "two different times"},
+      {"--runs 2 --input", "run,t,Iapp\n2,0,1\n", "f.csv:2: there is no run 2"},
+      {"--doses", "t,state,amount\n0,gutt,1\n", "f.csv:2: the model has no state `gutt`; did you mean `gut`"},
+      {"--doses", "t,state,amount,duration\n0,gut,1,-1\n", "f.csv:2: the duration"},
+      {"--doses", "run,t,state,amount\n0.5,0,gut,1\n", "f.csv:2: the run is 0.5"},
+  };
+  for (const auto& [flag, content, message] : cases) {
+    const std::string job =
+        "--duration 1 --method tsit5 " + flag + " " + scratch.write("f.csv", content).string();
+    EXPECT_THAT([&] { test::solve("input Iapp = 0\nstate gut = 0\ngut' = Iapp", job); },
+                ThrowsMessage<UserError>(HasSubstr(message)));
+  }
 }
 
 TEST(Solver, AnExceptionFromTheProgressHookEndsALongKernel) {

@@ -89,6 +89,10 @@ struct Options {
   std::string method;  // empty for auto
   std::string controller;
   std::string precision;
+  std::string target;  // "gpu" or "cpu" settles what `device` leaves open
+  std::string arch;
+  std::string isa;
+  std::optional<std::int64_t> max_registers;
   std::vector<std::string> vary;  // kept settable, beside the names that this job gives values to
 
   std::optional<Time> duration;

@@ -46,7 +46,14 @@ def plot(result: "Result", names: Sequence[str]) -> Figure:
             axes = figure.add_subplot(rows, columns, place)
             panels[name](axes)
             if axes.get_legend_handles_labels()[0]:
-                axes.legend(loc="upper right", fontsize="small")
+                axes.legend(
+                    loc="lower right",
+                    bbox_to_anchor=(1, 1),
+                    ncols=2,
+                    fontsize="small",
+                    frameon=False,
+                    borderaxespad=0,
+                )
     return figure
 
 
@@ -96,6 +103,16 @@ def _is_logarithmic(values: Any) -> bool:
 
 def _set_axis(axes: Axes, which: str, name: str, values: Any) -> None:
     axes.set(**{f"{which}label": name, f"{which}scale": "log" if _is_logarithmic(values) else "linear"})
+
+
+def _colour_bar(axes: Axes, drawn: ScalarMappable, name: str, values: Any) -> None:
+    """A few outliers must not take up most of the scale."""
+    finite = values[np.isfinite(values)]
+    low, high = np.quantile(finite, [0.01, 0.99]) if finite.size else (0, 0)
+    is_cut = low < high and np.ptp(finite) > 3 * (high - low)
+    if is_cut:
+        drawn.set_clim(low, high)
+    axes.figure.colorbar(drawn, ax=axes, label=name, extend="both" if is_cut else "neither")
 
 
 def _failed_label(result: "Result") -> str:
@@ -159,9 +176,10 @@ def _statistics(result: "Result", axes: Axes, name: str, statistics: dict[str, A
             times, mean - spread, mean + spread, color="C1", alpha=0.2, lw=0, label="mean ± std"
         )
     ordered = sorted(set(left) - {"mean", "std"}, key=lambda key: (np.nansum(left[key]), key))
-    for low, high in zip(ordered[: len(ordered) // 2], reversed(ordered), strict=False):
+    for depth in range(len(ordered) // 2):
+        low, high, alpha = ordered[depth], ordered[-1 - depth], min(0.2 + 0.15 * depth, 1)
         axes.fill_between(
-            times, left.pop(low), left.pop(high), color="C0", alpha=0.22, lw=0, label=f"{low} to {high}"
+            times, left.pop(low), left.pop(high), color="C0", alpha=alpha, lw=0, label=f"{low} to {high}"
         )
     for statistic, values in left.items():
         axes.plot(times, values, color="C1" if statistic in ("mean", "std") else "C0", label=statistic)
@@ -230,7 +248,7 @@ def _against_two(result: "Result", axes: Axes, name: str, values: Any, parameter
     x, y = parameters[first], parameters[second]
     size = min(36, max(1.5, 40_000 / len(runs)))
     points = axes.scatter(x[runs], y[runs], c=values[runs], s=size, lw=0, rasterized=True)
-    axes.figure.colorbar(points, ax=axes, label=name)
+    _colour_bar(axes, points, name, values[runs])
     failed = np.flatnonzero(~result.ok.ravel())
     if failed.size:
         failed = failed[_some(failed.size)]
@@ -247,7 +265,7 @@ def _map(result: "Result", axes: Axes, name: str, values: Any, long_axes: list[i
     shown = np.ix_(i, j)
     values, failed = values.reshape(len(x), len(y))[shown].T, ~result.ok.reshape(len(x), len(y))[shown].T
     edges = _cell_edges(x[i]), _cell_edges(y[j])
-    axes.figure.colorbar(axes.pcolormesh(*edges, values, rasterized=True), ax=axes, label=name)
+    _colour_bar(axes, axes.pcolormesh(*edges, values, rasterized=True), name, values)
     if result.failed:
         axes.pcolormesh(
             *edges, np.where(failed, 1, np.nan), cmap=colors.ListedColormap([_FAILED]), rasterized=True
