@@ -2,35 +2,15 @@
 
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/given.h"
+#include "compiler/derive/primes.h"
+#include "compiler/derive/rebounds.h"
 #include "compiler/derive/switches.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
-#include "compiler/support/diagnostics.h"
-#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
-namespace {
-
-using symbolic::Op;
-
-// Replaces the primes that remain, which are in outputs and events, by derivatives along the solution.
-void resolve_primes(Problem& problem) {
-  const ExprMap<Expr> rates = problem.rates();
-  const auto resolve = [&](Expr, Expr e) {
-    if (e.op() != Op::rate) return e;
-    for (const Variable& algebraic : std::span(problem.variables).subspan(problem.differential))
-      if (dependents(e.operands(), {algebraic.symbol}).contains(e[0]))
-        fail(algebraic.span,
-             "the rate of `" + algebraic.name + "` is asked for, but a constraint determines it",
-             "rates are known only for what has an equation in its own rate");
-    return differentiate(e[0], rates);
-  };
-  rewrite_in_place(problem.all_expressions(), [&](auto roots) { return rewrite(roots, resolve); });
-}
-
-}  // namespace
 
 Problem derive_problem(const model::Model& model, const Choices& choices) {
   Problem problem = transcribe(model);
@@ -50,6 +30,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
   lock_switches(problem, choices.locks_kinks);
+  guard_rebounds(problem, choices.epsilon);
   add_tangents(problem);
   return problem;
 }

@@ -59,7 +59,7 @@ std::vector<Expr*> Problem::all_expressions() {
   for (auto* switches : {&time_switches, &state_switches})
     for (Switch& each : *switches) found.push_back(&each.argument);
   for (Event& event : events) {
-    found.push_back(&event.level_before_start);
+    found.insert(found.end(), {&event.level_before_start, &event.loses_rebound});
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
   for (Summary& summary : summaries)

@@ -13,6 +13,10 @@ using symbolic::Expr;
 using symbolic::ExprMap;
 using symbolic::ExprSet;
 
+// Two ways of computing one instant, such as 0.3 and 3*0.1, agree to this share of the times that go into
+// them.
+inline constexpr double time_rounding = 0x1p-49;
+
 struct Variable {
   std::string name;
   Span span;
@@ -40,7 +44,9 @@ struct Event {
   Expr level;
   Expr level_before_start;  // null where it is whatever the level is at the start
   std::vector<Assignment> assignments;
+  Expr loses_rebound;  // a condition on the values after it, or null; see rebounds.h
   bool stops = false;
+  bool is_equality = false;    // the level is the sign of a difference, and it fires on meeting or passing 0
   bool has_condition = false;  // rather than times
   int log_number = -1;         // its place among the named events
 };

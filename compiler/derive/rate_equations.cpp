@@ -41,8 +41,11 @@ void subtract_multiple(Row& row, const Row& pivot_row) {
 void eliminate(std::vector<Row>& rows, const Problem& problem) {
   for (Row& row : rows) {
     if (row.coefficients.empty()) continue;
-    const auto size = [&](const auto& entry) { return std::abs(value_by_default(problem, entry.second)); };
-    const auto [pivot, divisor] = *std::ranges::max_element(row.coefficients, {}, size);
+    // A literal is the better pivot, since no run can set it to 0.
+    const auto merit = [&](const auto& entry) {
+      return std::abs(value_by_default(problem, entry.second)) * (entry.second.constant() ? 1e3 : 1);
+    };
+    const auto [pivot, divisor] = *std::ranges::max_element(row.coefficients, {}, merit);
     row.pivot = pivot;
     for (auto& [variable, coefficient] : row.coefficients) coefficient = coefficient / divisor;
     row.value = row.value / divisor;

@@ -7,6 +7,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/symbolic/bounds.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -51,7 +52,7 @@ class Locker {
     if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
     if (motion(e) == Motion::none) return e;
     if (sharpens(e)) mark_pulse(e);
-    return lock(e);
+    return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
   }
 
   // Keeps the switches that `roots` use, and the landmarks.
@@ -129,9 +130,26 @@ class Locker {
   }
 
   Expr kink(Expr e, Expr argument, Expr if_positive, Expr otherwise) {
-    if (locks_kinks_) return apply(Op::select, positive(argument), if_positive, otherwise);
-    if (motion(argument) != Motion::with_state) landmarks_.push_back(positive(argument));
-    return e;
+    if (!locks_kinks_ && motion(argument) == Motion::with_state) return e;
+    const Expr locked = apply(Op::select, positive(argument), if_positive, otherwise);
+    if (locked.op() == Op::select) kinks_[locked] = e;
+    return locked;
+  }
+
+  // The kink in sqrt(max(x, 0)) is a guard, so it must not be held past its switch. Steps still end there.
+  Expr with_free_kinks(Expr e) {
+    if (kinks_.empty()) return e;
+    return rewrite(std::span(&e, 1),
+                   [&](Expr original, Expr rebuilt) {
+                     const auto kink = kinks_.find(original);
+                     if (kink == kinks_.end()) return rebuilt;
+                     landmarks_.push_back(original[0]);
+                     const Op op = kink->second.op();
+                     return rebuilt.op() != Op::select ? rebuilt
+                            : op == Op::abs            ? apply(op, rebuilt[1])
+                                                       : apply(op, rebuilt[1], rebuilt[2]);
+                   })
+        .front();
   }
 
   // A step holds a branch a little past its switch, where `if x > 0 then sqrt(x) else 0` would be NaN.
@@ -160,28 +178,12 @@ class Locker {
   ExprMap<Motion> motions_;
   ExprSet partial_;  // can be NaN for finite states
   ExprMap<Expr> unlocked_;
+  ExprMap<Expr> kinks_;  // abs, min and max, by the selections that stand for them
   ExprMap<Expr> signs_;
   ExprMap<Expr> floors_;
   std::vector<Switch> switches_;
   std::vector<Expr> landmarks_;
 };
-
-// A bound on the terms that cancel in a linear expression, and so on its rounding error.
-Expr magnitude(Expr root) {
-  ExprMap<Expr> sizes;
-  const auto is_term = [](Expr e) {
-    return e.op() != Op::add && e.op() != Op::subtract && e.op() != Op::multiply && e.op() != Op::divide;
-  };
-  for (const Expr e : post_order(std::span(&root, 1), is_term)) {
-    if (is_term(e))
-      sizes[e] = apply(Op::abs, e);
-    else if (e.op() == Op::divide)
-      sizes[e] = sizes.at(e[0]) / apply(Op::abs, e[1]);
-    else
-      sizes[e] = apply(e.op() == Op::multiply ? Op::multiply : Op::add, sizes.at(e[0]), sizes.at(e[1]));
-  }
-  return sizes.at(root);
-}
 
 }  // namespace
 
@@ -194,10 +196,11 @@ void lock_switches(Problem& problem, bool locks_kinks) {
   });
 }
 
-TimeSwitchValues solve_time_switches(const Problem& problem, double slack) {
+TimeSwitchValues solve_time_switches(const Problem& problem) {
   constexpr double briefest = 1e-30;  // so that there is a moment after t = 0, which an f32 can hold
   const Expr t = problem.time, zero = problem.graph->constant(0), never = problem.graph->constant(INFINITY);
-  const Expr blur = 2 * slack * apply(Op::abs, t) + briefest;
+  const Expr blur =
+      2 * time_rounding * (apply(Op::abs, t) + apply(Op::abs, problem.schedule.start)) + briefest;
   const auto if_less = [](Expr a, Expr b, Expr then, Expr otherwise) {
     return apply(Op::select, apply(Op::less, a, b), then, otherwise);
   };
@@ -209,8 +212,8 @@ TimeSwitchValues solve_time_switches(const Problem& problem, double slack) {
     const Expr slope = differentiate(argument, t), speed = apply(Op::abs, slope);
     // Within `zone` of its threshold the argument counts as on it. Where only passing it changes the mode,
     // the change is due just beyond the zone. An infinite argument has none.
-    const Expr zone =
-        apply(Op::min, speed * blur + 8 * DBL_EPSILON * magnitude(argument), problem.graph->constant(1e300));
+    const Expr zone = apply(Op::min, speed * blur + 8 * DBL_EPSILON * size_of_terms(argument),
+                            problem.graph->constant(1e300));
     Expr rise, fall;
     if (is_floor) {
       definitions[mode] = apply(Op::floor, argument + zone);

@@ -15,7 +15,7 @@ struct TimeSwitchValues {
   Expr next_change;  // a later time, or infinity
 };
 
-// A time within `slack`, relative, of a switch's instant is taken to be on it.
-TimeSwitchValues solve_time_switches(const Problem& problem, double slack);
+// A time that is within rounding of a switch's instant is taken to be on it.
+TimeSwitchValues solve_time_switches(const Problem& problem);
 
 }  // namespace odec::derive

@@ -5,16 +5,43 @@
 #include <utility>
 
 #include "compiler/support/diagnostics.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
 namespace {
 
 using symbolic::Op;
 
+// Whether `e` changes along the solution, and without jumps of its own.
+bool flows(Expr e, const Problem& problem) {
+  bool moves = false;
+  for (const Expr node : post_order(std::span(&e, 1))) {
+    if (node.op() == Op::modulo ||
+        (!node.operands().empty() && node.op() != Op::rate && !info(node.op()).partial))
+      return false;
+    const size_t state = node.op() == Op::symbol ? problem.index_of(node) : problem.variables.size();
+    const bool is_held =
+        state == problem.variables.size() || problem.variables[state].equation == problem.graph->constant(0);
+    moves = moves || node == problem.time || !is_held;
+  }
+  return moves;
+}
+
+// No step ends on an exact value, so an equality is watched for being passed.
+void watch_condition(Event& event, Expr condition, const Problem& problem) {
+  event.is_equality = condition.op() == Op::equal && flows(condition[0] - condition[1], problem);
+  event.level = event.is_equality ? apply(Op::sign, condition[0] - condition[1]) : condition;
+}
+
 void set_level(Event& event, const model::Event& source, Problem& problem) {
   const Expr zero = problem.graph->constant(0), start = problem.schedule.start;
+  // An instant that is on the start, but for rounding, is not past.
+  const auto time_since = [&](Expr time) {
+    return start - time - time_rounding * (apply(Op::abs, start) + apply(Op::abs, time));
+  };
   if (source.condition) {
     event.level = source.condition;
+    if (!source.initially) watch_condition(event, source.condition, problem);
     event.level_before_start = source.initially ? zero : Expr{};
     event.has_condition = true;
   } else if (source.period) {
@@ -22,15 +49,13 @@ void set_level(Event& event, const model::Event& source, Problem& problem) {
     const Expr periods = apply(Op::select, apply(Op::less, problem.time, from), zero - 1,
                                (problem.time - from) / source.period);
     event.level = apply(Op::floor, periods) + 1;
-    // The slack keeps a start on the beat from counting as past it.
-    event.level_before_start =
-        apply(Op::max, apply(Op::ceil, (start - from) / source.period * (1 - 1e-12)), zero);
+    event.level_before_start = apply(Op::max, apply(Op::ceil, time_since(from) / source.period), zero);
     problem.requirements.push_back(apply(Op::less, zero, source.period));
   } else {
     event.level = event.level_before_start = zero;
     for (const Expr time : source.times) {
       event.level = event.level + apply(Op::less_equal, time, problem.time);
-      event.level_before_start = event.level_before_start + apply(Op::less, time, start);
+      event.level_before_start = event.level_before_start + apply(Op::less, zero, time_since(time));
       problem.requirements.push_back(apply(Op::equal, time, time));
     }
   }
@@ -47,18 +72,26 @@ void add_events(Problem& problem, const model::Model& model) {
   }
 }
 
+bool counts_condition(const model::Summary& summary) {
+  using enum model::SummaryKind;
+  const auto kind = summary.kind;
+  return (kind == count || kind == first || kind == last || kind == period) && !summary.event;
+}
+
+// The events that only count go before the model's, one of which may stop the run at the same instant.
 void add_summaries(Problem& problem, const model::Model& model) {
   using enum model::SummaryKind;
+  const size_t counters = std::ranges::count_if(model.summaries, counts_condition);
   for (model::Summary summary : model.summaries) {
-    const bool counts =
-        summary.kind == count || summary.kind == first || summary.kind == last || summary.kind == period;
     if (summary.kind == time_in) {
       summary.kind = integral;
       if (summary.event) summary.subject = model.events[*summary.event].condition;
       if (!summary.subject) fail(summary.span, "`time_in` needs a condition, and this event has only times");
-    } else if (counts && !summary.event) {
+    } else if (summary.event) {
+      *summary.event += counters;
+    } else if (counts_condition(summary)) {
       summary.event = problem.events.size();
-      problem.events.push_back({.level = std::exchange(summary.subject, {})});
+      watch_condition(problem.events.emplace_back(), std::exchange(summary.subject, {}), problem);
     }
     problem.summaries.push_back({std::move(summary)});
   }
@@ -97,8 +130,8 @@ Problem transcribe(const model::Model& model) {
   for (const NamedExpr& saved : model.saved)
     if (!states.contains(saved.value) || saved.value.name() != saved.name) problem.final.push_back(saved);
   for (const model::Noise& noise : model.noises) problem.noises.push_back(noise.symbol);
-  add_events(problem, model);
   add_summaries(problem, model);
+  add_events(problem, model);
   return problem;
 }
 

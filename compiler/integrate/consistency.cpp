@@ -81,13 +81,27 @@ Consistency::Consistency(Run& run, const Tolerance& tolerance) : run_(run), tole
   projection_.emplace(run, problem.invariants, times_own_transpose(gradients), multipliers, change);
 }
 
+// Of a correction's weighted mean square. Such a correction is not made: it would be rounding noise, and
+// could take the solution back across a switch that it has just passed.
+Bool Consistency::is_negligible(Real size) const {
+  const Real noise = 8 * epsilon(run_.options.real) * estimate_reciprocal(tolerance_.rtol());
+  return size <= max(1e-6, noise * noise);
+}
+
+// Away from a guess at which the constraints have no slope or no value, as z^3 and log(z) at 0.
+void Consistency::nudge_guesses() {
+  const Vec y = run_.y.get();
+  run_.y.set(y.map([&](Int i) {
+    const Real share = fma(to_real(y.type(), (i * 5) & 7), 0.01, 0.1);  // differs between neighbours
+    return select(i < run_.problem.differential, y[i], fma(share, select(y[i] == 0, 1, y[i]), y[i]));
+  }));
+}
+
 // Newton's method, damped until the next correction is smaller than this one (Deuflhard's monotonicity test).
 Bool Consistency::solve(const System& system) {
   constexpr int most_iterations = 200;
   constexpr double least_damping = 1e-9;
   Builder& builder = run_.builder;
-  const Real noise = 8 * epsilon(run_.options.real) * estimate_reciprocal(tolerance_.rtol());
-  const Real negligible = max(1e-6, noise * noise);
   Var<Int> left(run_.integer(most_iterations));
   Var<Bool> has_converged(boolean(builder, false));
   while_(
@@ -103,8 +117,8 @@ Bool Consistency::solve(const System& system) {
         const Real size = mean_square(step, weights);
         // A solution of 0 is met only to within the rounding of the other variables.
         has_converged =
-            size <= negligible || (largest_magnitude(step) <= 4 * epsilon(y.type()) * largest_magnitude(y) &&
-                                   left < most_iterations - 20);
+            is_negligible(size) || (largest_magnitude(step) <= 4 * epsilon(y.type()) * largest_magnitude(y) &&
+                                    left < most_iterations - 20);
 
         // The plain norm as well: by the weights, a variable that leaves 0 looks like no progress.
         const auto is_worse = [&](const Vec& next) {
@@ -119,8 +133,10 @@ Bool Consistency::solve(const System& system) {
                      is_worse(system.correction(run_, lu, moved(damping)));
             },
             [&] { damping = 0.5 * damping; });
-        run_.y.set(moved(damping));
-        left = select(is_finite(step), left - 1, 0);
+        const Bool is_defined = is_finite(step);
+        if_(is_defined && !is_negligible(size), [&] { run_.y.set(moved(damping)); });
+        if_(!is_defined, [&] { nudge_guesses(); });
+        left = left - select(is_defined, run_.integer(1), most_iterations / 4);
       });
   return has_converged && is_finite(run_.y.get());
 }
@@ -135,7 +151,8 @@ Bool Consistency::establish() {
 void Consistency::maintain() {
   if (!projection_) return;
   const Vec y = run_.y.get(), step = projection_->correction(run_, projection_->factor(run_, y), y);
-  run_.y.set(y.map([&](Int i) { return y[i] + step[i]; }));
+  if_(!is_negligible(mean_square(step, tolerance_.weights(y, y))),
+      [&] { run_.y.set(y.map([&](Int i) { return y[i] + step[i]; })); });
 }
 
 }  // namespace odec::integrate

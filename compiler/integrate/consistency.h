@@ -31,6 +31,8 @@ class Consistency {
     Formula change;  // of all variables, from the solution of the linear system
   };
   Bool solve(const System& system);
+  Bool is_negligible(Real size) const;
+  void nudge_guesses();
 
   Run& run_;
   const Tolerance& tolerance_;

@@ -9,9 +9,11 @@ namespace {
 
 constexpr int longest_coast = 4096;
 
-Observers make_observers(Run& run) {
+Observers make_observers(Run& run, const Tolerance& tolerance) {
   Observers observers;
-  for (const auto add : {add_series, add_continuous_summaries, add_sampled_summaries}) add(observers, run);
+  add_series(observers, run);
+  add_continuous_summaries(observers, run, tolerance);
+  add_sampled_summaries(observers, run);
   return observers;
 }
 
@@ -35,7 +37,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const O
       discontinuities_(run_),
       tolerance_(run_),
       consistency_(run_, tolerance_),
-      observers_(make_observers(run_)),
+      observers_(make_observers(run_, tolerance_)),
       stepper_(make_stepper({run_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
       final_(run_.formula(derive::values_of(problem.final), 1)),
@@ -43,7 +45,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const O
       steps_(run_.integer(0)),
       attempts_(run_.integer(0)),
       may_coast_(boolean(builder, true)),
-      crossings_in_step_(run_.integer(0)) {
+      idle_crossings_(run_.integer(0)) {
   if (options.has_fallback) stiffness_.emplace(run_, tolerance_);
 }
 
@@ -84,7 +86,7 @@ void Integrator::attend() {
     steps_ = 0;
     attempts_ = 0;
     may_coast_ = true;
-    crossings_in_step_ = 0;
+    idle_crossings_ = 0;
     tolerance_.start(run_.y.get());
     discontinuities_.start();
     for (const auto& observer : observers_) observer->start();
@@ -103,6 +105,7 @@ void Integrator::attend() {
 void Integrator::settle() {
   const Bool is_start = discontinuities_.are_possible() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](size_t event) {
+    if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
     for (const auto& observer : observers_) observer->note_event(event);
   };
   const auto on_jump = [&](Side side) {
@@ -134,7 +137,7 @@ void Integrator::coast() {
   const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, longest_coast), 0));
   const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
   const Int first = control_.grid_steps();
-  if_(may_coast_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= slack_at(run_.t), [&] {
+  if_(may_coast_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= run_.slack_at(run_.t), [&] {
     const Real h = run_.narrow(dt);
     const VecVar y(run_.y.get());
     Var<Int> step(first);
@@ -185,16 +188,16 @@ void Integrator::review() {
       [&] { enter_if(stiffness_->review(attempts_, control_.length()), Phase::suspected_stiff); });
 }
 
-// Ends the step at its first switch. Fixed steps stop doing so after a few within one step of the grid, which
-// lets them slide along a switch.
+// Ends the step at its first switch. Fixed steps stop doing so after a few crossings that neither get
+// anywhere nor assign anything, which lets them slide along a switch.
 Passage Integrator::cross(const Trial& trial, const VecVar& y) {
-  constexpr int most_crossings_in_fixed_step = 4;
+  constexpr int most_idle_crossings = 4;
   const Arc arc = trial.interpolant();
   const ModeWatch::Crossing crossing = discontinuities_.switches().first_crossing(arc);
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
-                       !(control_.is_fixed() && crossings_in_step_ >= most_crossings_in_fixed_step);
+                       !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
   const Bool cuts = crossing.is_found && may_cut;
-  crossings_in_step_ = select(cuts, crossings_in_step_ + 1, 0);
+  idle_crossings_ = select(cuts && crossing.theta < 1.0 / 64, idle_crossings_ + 1, 0);
   if_(cuts, [&] {
     y.set(arc.at(crossing.theta));
     if_(crossing.theta < 0.5, [&] { control_.cap(arc.length); });

@@ -60,7 +60,7 @@ class Integrator {
   Var<Int> steps_;
   Var<Int> attempts_;
   Var<Bool> may_coast_;
-  Var<Int> crossings_in_step_;
+  Var<Int> idle_crossings_;
 };
 
 }  // namespace odec::integrate

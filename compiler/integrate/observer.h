@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/tolerance.h"
 
 namespace odec::integrate {
 
@@ -35,7 +35,7 @@ using Observers = std::vector<std::unique_ptr<Observer>>;
 
 // Each adds an observer if the job has work for it.
 void add_series(Observers& observers, Run& run);
-void add_continuous_summaries(Observers& observers, Run& run);
+void add_continuous_summaries(Observers& observers, Run& run, const Tolerance& tolerance);
 void add_sampled_summaries(Observers& observers, Run& run);
 
 }  // namespace odec::integrate

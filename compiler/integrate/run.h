@@ -24,6 +24,9 @@ struct Run {
   Real duration() { return environment.constant(problem.schedule.duration, Type::f64); }
   Real end() { return environment.constant(origin_ + problem.schedule.duration, Type::f64); }
 
+  // How far from `time` another time still counts as the same.
+  Real slack_at(Real time) { return derive::time_rounding * (abs(time) + abs(start())); }
+
   Real number(double value) const { return environment.number(value); }
   Real time(double value) const { return environment.wide_number(value); }
   Real narrow(Real value) const { return to_real(options.real, value); }
@@ -62,8 +65,5 @@ struct Run {
 
 // Of an instant at which modes change or events fire.
 enum class Side { before, after };
-
-// How far from `time` another time still counts as the same.
-inline Real slack_at(Real time) { return abi::time_slack * abs(time); }
 
 }  // namespace odec::integrate

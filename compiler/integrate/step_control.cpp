@@ -35,7 +35,7 @@ void StepControl::start(const Vec& y, const Vec& slope) {
   const Real share =
       estimate_exp2(estimate_log2(tolerance_.rtol()) * (1.0 / (run_.options.method.error_order + 1)));
   const Real dt = run_.narrow(run_.arguments[&SolveArguments::dt]);
-  const Real estimate = max(tau * run_.narrow(share), run_.narrow(slack_at(run_.t)));
+  const Real estimate = max(tau * run_.narrow(share), run_.narrow(run_.slack_at(run_.t)));
   h_ = select(is_fixed_, dt, bounded(has_options_ ? select(dt > 0, dt, estimate) : estimate));
   grid_steps_ = 0;
 }
@@ -64,7 +64,7 @@ Pace StepControl::pace(Real limit, Int number) const {
     // A step is stretched a little rather than leave a sliver.
     const Bool lands = bounded(1.01 * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
-    const Real fixed_end = select(next_on_grid >= limit - slack_at(limit), limit, next_on_grid);
+    const Real fixed_end = select(next_on_grid >= limit - run_.slack_at(limit), limit, next_on_grid);
     return {t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
             select(is_fixed_, run_.narrow(fixed_end - t), select(lands, left, length))};
   };
@@ -73,7 +73,7 @@ Pace StepControl::pace(Real limit, Int number) const {
 
 void StepControl::arrive(Real time) {
   grid_steps_ =
-      grid_steps_ + to_int(Type::i32, is_fixed_ && time + slack_at(time) >= grid_time(grid_steps_ + 1));
+      grid_steps_ + to_int(Type::i32, is_fixed_ && time + run_.slack_at(time) >= grid_time(grid_steps_ + 1));
 }
 
 // The gains are those of Gustafsson (ACM TOMS 17, 1991, and 20, 1994) and of Kennedy and Carpenter (2003).
@@ -94,7 +94,7 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y
   // Truncation errors fall much faster than the step does.
   const Real recovery = wanted - rejected_wanted_;
   if (run_.options.has(Feature::state_atol))
-    if_(!is_accepted && recovery < 0.3, [&] { tolerance_.excuse_noise(y, trial.error); });
+    if_(!is_accepted && recovery < 0.3, [&] { tolerance_.excuse_noise(y, trial.error, trial.step.length); });
   const Bool follows_rejection = is_finite(rejected_wanted_);
   rejected_wanted_ = select(is_accepted, NAN, max(wanted, -100));
   if (trial.next_length) return *trial.next_length;

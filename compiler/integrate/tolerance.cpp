@@ -47,13 +47,22 @@ void Tolerance::follow(const Vec& y) {
   }));
 }
 
-void Tolerance::excuse_noise(const Vec& y, const Vec& error) {
+// A kink's error also falls slowly, and the other variables may be in quite other units. So a short step is
+// excused by no more than its error would add up to over the run, and any other only if it fails narrowly.
+void Tolerance::excuse_noise(const Vec& y, const Vec& error, Real length) {
   if (!own_atol_) return;
-  const Real noise = 16 * epsilon(y.type()) * largest_magnitude(y);
+  const Real span = run_.narrow(run_.end() - run_.start()), elapsed = run_.narrow(run_.t - run_.start());
+  const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);
+  const Bool is_unresolved = length <= run_.narrow(0x1p-42 * abs(run_.t));
+  const Real rounding = 16 * epsilon(y.type()) * largest_magnitude(y),
+             steps = span * estimate_reciprocal(length);
   const Vec old = own_atol_->get();
   own_atol_->set(y.map([&](Int i) {
     const Real size = abs(error[i]);
-    return select(old[i] > 0 && old[i] < size && size <= noise && size > 1e-3 * abs(y[i]), noise, old[i]);
+    const Real share = select(is_short, steps, select(size < 100 * old[i], run_.number(100), 0));
+    const Real excused = max(select(size <= rounding, min(share * size, rounding), 0),
+                             select(is_unresolved && is_finite(size), 64 * size, 0));
+    return select(old[i] > 0 && old[i] < size && size > 1e-3 * abs(y[i]), max(excused, old[i]), old[i]);
   }));
 }
 

@@ -14,19 +14,18 @@ class Tolerance {
 
   void start(const Vec& y);
   void follow(const Vec& y);
-  // For a step whose error does not fall with its length. A variable that is all error, and negligible beside
-  // the others, is then taken to be rounding noise.
-  void excuse_noise(const Vec& y, const Vec& error);
+  // For a step whose error does not fall with its length. Once that is very short, a variable that is all
+  // error is taken to be rounding noise, or to be leaving 0 too abruptly for the time to resolve.
+  void excuse_noise(const Vec& y, const Vec& error, Real length);
 
   Real rtol() const { return rtol_; }
+  Real atol(Int i) const { return own_atol_ ? abs(own_atol_->elements()[i]) : shared_atol_; }
   // The reciprocals of the allowed errors in a step between these values.
   Vec weights(const Vec& from, const Vec& to) const;
   // The same at the start, but 0 for a variable that has no scale yet.
   Vec initial_weights(const Vec& y) const;
 
  private:
-  Real atol(Int i) const { return own_atol_ ? abs(own_atol_->elements()[i]) : shared_atol_; }
-
   Run& run_;
   Real rtol_;
   Real half_rtol_;

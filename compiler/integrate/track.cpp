@@ -141,7 +141,8 @@ ModeWatch::Crossing ModeWatch::first_crossing(const Arc& arc, Real from, Real to
                                               double precision) const {
   const size_t count = modes.size();
   const auto stays_within = [&](const Vec& bounds, Int i) {
-    return keeps_mode(bounds[i], modes[i], i) && keeps_mode(bounds[i + 2 * count], modes[i], i);
+    const Real low = bounds[i], high = bounds[i + 2 * count], mode = modes[i];  // a NaN proves nothing
+    return select(i < signs_, select(mode != 0, low > 0, high <= 0), low >= mode && high < mode + 1);
   };
   Var<Bool> is_found(boolean(run_.builder, false));
   Var<Real> before(from), past(to);

@@ -33,11 +33,13 @@ class Track {
   std::optional<Formula> phase_speeds_;
 };
 
-// An upper bound on an expression over a whole arc of all variables.
-class Ceiling : private Track {
+// A track that also bounds its expressions.
+class Range : public Track {
  public:
-  Ceiling(Run& run, Expr expression) : Track(run, {expression}, 0, 1), bounds_(enclosure(expressions_, 1)) {}
-  Real over(const Arc& arc) const { return enclose(bounds_, focus(arc))[1]; }
+  Range(Run& run, std::vector<Expr> expressions, int calls)
+      : Track(run, std::move(expressions), 0, calls), bounds_(enclosure(expressions_, 2)) {}
+  // All the lower bounds over a whole arc, then all the upper ones.
+  Vec over(const Arc& arc) const { return enclose(bounds_, arc); }
 
  private:
   Formula bounds_;

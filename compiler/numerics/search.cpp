@@ -30,28 +30,29 @@ Real find_crossing(Real before, Real past, Real resolution, double precision,
                    const std::function<Sighting(Real)>& look) {
   Builder& builder = before.builder();
   Var<Real> low(before), high(past), low_value(real_like(before, 0)), high_value(real_like(before, 0));
-  Var<Real> earlier_width(past - before), blur(real_like(before, 1));
+  Var<Real> earlier_width(past - before), stride(real_like(before, 1));
   Var<Bool> was_past(boolean(builder, true));
   Var<Int> round(int32(builder, -2));  // the first two look at the ends
-  const auto margin = [&] { return blur * fma(precision, high, resolution); };
+  const auto grain = [&] { return fma(precision, high, resolution); };
   while_(
-      builder, [&] { return high - low > 2 * margin(); },
+      builder, [&] { return high - low > 2 * min(stride, 4) * grain(); },
       [&] {
         const Real width = high - low;
         const Real secant = fma(width, low_value / (low_value - high_value), low);
         const Bool takes_stock = (round & 3) == 3;
         const Bool bisects = !is_finite(secant) || (takes_stock && 2 * width > earlier_width);
+        const Real margin = min(stride * grain(), 0.5 * width);
         const Real inside =
-            min(max(select(bisects, fma(0.5, width, low), secant), low + margin()), high - margin());
+            min(max(select(bisects, fma(0.5, width, low), secant), low + margin), high - margin);
         const Real theta = select(round == -2, low, select(round == -1, high, inside));
         const Sighting seen = look(theta);
         const Bool is_past = select(round < 0, round == -1, seen.is_past);
 
         const Real ratio = 1 - seen.distance / select(is_past, high_value, low_value);
         const Real damping = select(round > 0 && is_past == was_past, select(ratio > 0, ratio, 0.5), 1);
-        // Where rounding makes the function exactly 0 over a stretch, any point of it will do.
-        blur =
-            select(round >= 0 && seen.distance == 0 && (low_value == 0 || high_value == 0), 4 * blur, blur);
+        // On a stretch where the function is exactly 0 the secant stays put. Ever longer strides leave it.
+        const Bool is_flat = round >= 0 && seen.distance == 0 && (low_value == 0 || high_value == 0);
+        stride = select(is_flat, 4 * stride, stride);
         low_value = select(is_past, damping * low_value, seen.distance);
         high_value = select(is_past, seen.distance, damping * high_value);
         low = select(is_past, low, theta);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -24,6 +25,26 @@ Bounds rising(Op op, Bounds a) { return {apply(op, a.low), apply(op, a.high)}; }
 Bounds rising(Op op, Bounds a, Bounds b) { return {apply(op, a.low, b.low), apply(op, a.high, b.high)}; }
 Bounds reversed(Bounds a) { return {a.high, a.low}; }
 
+// Bounds are wider than the values, so they can leave a function's domain where the values do not.
+Bounds within_domain(Op op, Bounds a) {
+  const auto from = [](Bounds b, double edge) {
+    return rising(Op::max, b, {number(b.low, edge), number(b.low, edge)});
+  };
+  switch (op) {
+    case Op::log:
+    case Op::log2:
+    case Op::log10:
+    case Op::sqrt:
+    case Op::rsqrt: return from(a, 0);
+    case Op::log1p: return from(a, -1);
+    case Op::acosh: return from(a, 1);
+    case Op::asin:
+    case Op::acos:
+    case Op::atanh: return rising(Op::min, from(a, -1), {number(a.low, 1), number(a.low, 1)});
+    default: return a;
+  }
+}
+
 Bounds magnitude(Bounds a) { return {max(max(a.low, -a.high), number(a.low, 0)), max(-a.low, a.high)}; }
 
 Bounds scaled(Expr factor, Bounds a) {
@@ -44,7 +65,8 @@ Bounds inverse(Bounds a) {
 }
 
 Bounds power(Bounds base, Bounds exponent) {
-  if (exponent.low != exponent.high) return rising(Op::exp, product(exponent, rising(Op::log, base)));
+  if (exponent.low != exponent.high)
+    return rising(Op::exp, product(exponent, rising(Op::log, within_domain(Op::log, base))));
   const auto whole = small_integer(exponent.low);
   if (whole && *whole < 0) return inverse(power(base, {-exponent.low, -exponent.low}));
   if (whole) return rising(Op::power, *whole % 2 == 0 ? magnitude(base) : base, exponent);
@@ -65,9 +87,19 @@ Bounds wave(Op op, Bounds a) {
           min(apply(op, middle) + reach, number(middle, 1))};
 }
 
+// Away from its cut, the angle is extreme at corners.
+Bounds angle(Bounds y, Bounds x) {
+  const auto along = [&](Expr side) {
+    return hull(apply(Op::atan2, y.low, side), apply(Op::atan2, y.high, side));
+  };
+  const Expr avoids_cut = apply(Op::less, number(x.low, 0), max(x.low, magnitude(y).low));
+  return choose(avoids_cut, hull(along(x.low), along(x.high)),
+                {number(x.low, -std::numbers::pi), number(x.low, std::numbers::pi)});
+}
+
 Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
   const Op op = node.op();
-  const Bounds a = known.at(node[0]), b = known.at(node.operands().back());
+  const Bounds a = within_domain(op, known.at(node[0])), b = known.at(node.operands().back());
   using enum Op;
   switch (op) {
     case add:
@@ -91,6 +123,7 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
     case sin:
     case cos: return wave(op, a);
     case tan: return product(wave(sin, a), inverse(wave(cos, a)));
+    case atan2: return angle(a, b);
     case negate:
     case logical_not:
     case rsqrt:
@@ -114,6 +147,22 @@ std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known) 
   std::vector<Bounds> result;
   for (const Expr root : roots) result.push_back(known.at(root));
   return result;
+}
+
+Expr size_of_terms(Expr root) {
+  ExprMap<Expr> sizes;
+  const auto is_term = [](Expr e) {
+    return e.op() != Op::add && e.op() != Op::subtract && e.op() != Op::multiply && e.op() != Op::divide;
+  };
+  for (const Expr e : post_order(std::span(&root, 1), is_term)) {
+    if (is_term(e))
+      sizes[e] = apply(Op::abs, e);
+    else if (e.op() == Op::divide)
+      sizes[e] = sizes.at(e[0]) / apply(Op::abs, e[1]);
+    else
+      sizes[e] = apply(e.op() == Op::multiply ? Op::multiply : Op::add, sizes.at(e[0]), sizes.at(e[1]));
+  }
+  return sizes.at(root);
 }
 
 }  // namespace odec::symbolic

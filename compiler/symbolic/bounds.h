@@ -12,4 +12,7 @@ struct Bounds {
 // Interval arithmetic: bounds on each root while the given symbols stay within theirs. Rounding is ignored.
 std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known);
 
+// A bound on the terms that cancel in a sum of products, and so on its rounding error.
+Expr size_of_terms(Expr root);
+
 }  // namespace odec::symbolic

@@ -11,27 +11,6 @@ namespace {
 
 using Gradient = std::map<size_t, Expr>;
 
-bool grows_exponentially(Expr e) {
-  const Op op = e.op();
-  return op == Op::exp || op == Op::expm1 || op == Op::sinh || op == Op::cosh ||
-         (op == Op::power && !e[1].constant());
-}
-
-// Whether the result can stay finite when this operand overflows.
-bool absorbs_overflow(Expr e, int operand) {
-  switch (e.op()) {
-    case Op::divide: return operand == 1;
-    case Op::power: return operand == 0 && e[1].constant().value_or(-1) < 0;
-    case Op::exp:
-    case Op::erf:
-    case Op::tanh:
-    case Op::atan:
-    case Op::min:
-    case Op::max: return true;
-    default: return false;
-  }
-}
-
 class Differentiator {
  public:
   Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds)
@@ -92,6 +71,26 @@ class Differentiator {
 };
 
 }  // namespace
+
+bool absorbs_overflow(Expr e, int operand) {
+  switch (e.op()) {
+    case Op::divide: return operand == 1;
+    case Op::power: return operand == 0 && e[1].constant().value_or(-1) < 0;
+    case Op::exp:
+    case Op::erf:
+    case Op::tanh:
+    case Op::atan:
+    case Op::min:
+    case Op::max: return true;
+    default: return false;
+  }
+}
+
+bool grows_exponentially(Expr e) {
+  const Op op = e.op();
+  return op == Op::exp || op == Op::expm1 || op == Op::sinh || op == Op::cosh ||
+         (op == Op::power && !e[1].constant());
+}
 
 std::vector<Expr> differentiate(std::span<const Expr> roots, const ExprMap<Expr>& seeds) {
   ExprMap<Gradient> gradients;

@@ -1,8 +1,10 @@
 #include "compiler/symbolic/series.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
+#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -59,9 +61,24 @@ void Series::include(Expr root) {
   for (const Expr node : post_order(std::span(&root, 1), [&](Expr e) { return forms_.contains(e); })) {
     if (forms_.contains(node)) continue;
     const bool varies = std::ranges::any_of(node.operands(), [&](Expr e) { return !forms_.at(e).empty(); });
-    forms_[node] = varies ? form_of(node) : Form{};
+    forms_[node] = varies ? guarded(node, form_of(node)) : Form{};
     if (uses_[node] > 1) single(node);
   }
+}
+
+// What absorbs an overflow, as 1/(1 + exp(x)) does, stays constant for as long as that lasts.
+Series::Form Series::guarded(Expr node, Form form) {
+  if (grows_exponentially(node)) can_overflow_.insert(node);
+  for (int i = 0; i < info(node.op()).arity; ++i) {
+    if (!can_overflow_.contains(node[i])) continue;
+    can_overflow_.insert(node);
+    if (!absorbs_overflow(node, i) || node.op() == Op::min || node.op() == Op::max) continue;
+    const Expr has_overflowed = apply(Op::equal, apply(Op::abs, node[i]), graph_->constant(INFINITY));
+    form = {{graph_->constant(1), keep([=, this] {
+               return apply(Op::blend, has_overflowed, graph_->constant(0), newest(form));
+             })}};
+  }
+  return form;
 }
 
 // The node as a multiple of one kept series, or with `a` = none.

@@ -38,6 +38,7 @@ class Series {
 
   void include(Expr root);
   Form form_of(Expr node);
+  Form guarded(Expr node, Form form);
   Form product(Expr a, Expr b);
   Form quotient(Form numerator, const Form& correction, Expr scale);
   Form power(Expr node, Expr exponent);
@@ -53,6 +54,7 @@ class Series {
   std::vector<Kept> kept_;  // the variables first; each needs the newest coefficient only of those before it
   ExprMap<Form> forms_;
   ExprMap<int> uses_;
+  ExprSet can_overflow_;
   std::vector<Expr> partials_;  // whose series are still to be included
   std::vector<Term> roots_;
   size_t order_ = 0;

@@ -25,6 +25,15 @@ struct Fraction {
   std::vector<Expr> below;
 };
 
+// 1 - cos(u) is 2 sin(u/2)^2, and 1 - cosh(u) is -2 sinh(u/2)^2. Null for anything else.
+Expr as_square(Expr e) {
+  if (e.op() != Op::subtract || !(e[0].is(1) || e[1].is(1))) return {};
+  const Expr wave = e[e[0].is(1) ? 1 : 0];
+  if (wave.op() != Op::cos && wave.op() != Op::cosh) return {};
+  const Expr half = apply(wave.op() == Op::cos ? Op::sin : Op::sinh, 0.5 * wave[0]);
+  return (e[0].is(1) == (wave.op() == Op::cos) ? 2 : -2) * (half * half);
+}
+
 void add_factors(Expr e, std::vector<Expr>& same, std::vector<Expr>& opposite, int depth = 0) {
   const long exponent = e.op() == Op::power ? small_integer(e[1]).value_or(0) : 0;
   const auto descend = [&](Expr part, bool inverts) {
@@ -39,6 +48,8 @@ void add_factors(Expr e, std::vector<Expr>& same, std::vector<Expr>& opposite, i
     descend(e[0], false);
   } else if (exponent != 0 && std::abs(exponent) <= 3) {
     for (long i = 0; i < std::abs(exponent); ++i) descend(e[0], exponent < 0);
+  } else if (const Expr square = as_square(e)) {
+    descend(square, false);
   } else {
     same.push_back(e);
   }
@@ -70,9 +81,10 @@ std::pair<Expr, Expr> split_exponential(Expr term) {
   Expr exponent = term.graph().constant(0);
   for (auto* side : {&rest.above, &rest.below}) {
     for (Expr& factor : *side) {
-      const double base = factor.op() == Op::power ? factor[0].constant().value_or(0) : 0;
-      if (factor.op() != Op::exp && base <= 0) continue;
-      const Expr own = base > 0 ? std::log(base) * factor[1] : factor[0];
+      const bool is_power =
+          factor.op() == Op::power && !factor[1].constant() && factor[0].constant().value_or(1) > 0;
+      if (factor.op() != Op::exp && !is_power) continue;
+      const Expr own = is_power ? apply(Op::log, factor[0]) * factor[1] : factor[0];
       exponent = side == &rest.above ? exponent + own : exponent - own;
       factor = term.graph().constant(1);
     }
@@ -103,7 +115,10 @@ std::optional<SimpleZero> as_simple_zero(Expr e) {
     case Op::log1p:
     case Op::sin:
     case Op::tan:
+    case Op::asin:
     case Op::atan:
+    case Op::asinh:
+    case Op::atanh:
     case Op::sinh:
     case Op::tanh: return SimpleZero{e.op(), e[0], one};
     case Op::log:

@@ -36,21 +36,25 @@ void Discontinuities::start() {
 }
 
 // A solution that slides along a switch crosses it with every step, and gets nowhere. That shows as a pace at
-// which the run would use up a good part of its steps. Fixed steps cannot be held up so.
+// which the run would never end within its budget. A short burst of events can have such a pace too, so the
+// fewer there have been, the worse it must be.
 Bool Discontinuities::is_chattering() {
   constexpr int sample = 1024;
+  constexpr double early_bar = 1e12;  // over the count so far
   if (!switches_.watches_state()) return boolean(run_.builder, false);
-  settlings_ = (settlings_ + 1) & (sample - 1);
-  const Real budget = max(to_real(Type::f64, run_.arguments[&SolveArguments::max_steps]), 4e6) / 4;
-  const Bool is_hopeless =
-      settlings_ == 0 && (run_.t - counted_since_) * (budget / sample) < run_.end() - run_.t;
-  counted_since_ = select(settlings_ == 0, run_.t, counted_since_);
+  settlings_ = settlings_ + 1;
+  const Bool is_due = (settlings_ & (sample - 1)) == 0;
+  const Real budget = to_real(Type::f64, run_.arguments[&SolveArguments::max_steps]);
+  const Real bar = max(budget, early_bar * estimate_reciprocal(to_real(Type::f64, settlings_)));
+  const Bool is_hopeless = is_due && (run_.t - counted_since_) * bar < sample * (run_.end() - run_.t);
+  counted_since_ = select(is_due, run_.t, counted_since_);
   return is_hopeless;
 }
 
 Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
   const size_t most_rounds = 1000 + 4 * run_.problem.events.size();
   Var<Int> status(going_on);
+  Var<Bool> has_flowed(boolean(run_.builder, true));
   const auto end_if = [&](Bool condition, Status ending) {
     status = select(condition, static_cast<int>(ending), status);
   };
@@ -64,16 +68,14 @@ Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
         has_changed = switches_.update_in_state();
       });
     }
+    if_(!has_changed && status == going_on, [&] { status = events_.conclude(going_on); });
     if_(!has_changed && status == going_on, [&] {
-      events_.notice();
+      events_.notice(has_flowed);
+      has_flowed = false;
       const Bool is_dose_due = forcing_.is_dose_due(), is_event_due = events_.is_any_due();
       has_changed = is_dose_due || is_event_due;
       if_(is_dose_due, [&] { forcing_.give_doses(); });
-      if_(is_event_due && !is_dose_due, [&] {
-        const Events::Outcome outcome = events_.fire_first(hooks.on_fire);
-        end_if(outcome.piles_up, Status::too_many_events);
-        end_if(outcome.stops, Status::stopped);
-      });
+      if_(is_event_due && !is_dose_due, [&] { events_.fire_first(hooks.on_fire); });
     });
     return has_changed.get();
   };
@@ -107,7 +109,7 @@ Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
   if (tangents_) if_(status == going_on, [&] { tangents_->leave([&] { hooks.on_jump(Side::after); }); });
 
   const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
-  limit_ = select(stop < end - slack_at(end), max(stop, run_.t + slack_at(run_.t)), end);
+  limit_ = select(stop < end - run_.slack_at(end), max(stop, run_.t + run_.slack_at(run_.t)), end);
   return status;
 }
 

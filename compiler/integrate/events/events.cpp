@@ -20,10 +20,15 @@ Events::Events(Run& run)
       keeps_log_(run.options.has(Feature::event_log) &&
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
       levels_(run.environment, levels_of(events_), {{run.problem.symbols()}, 1, Type::f64}),
-      logged_(run.integer(0)) {
-  for (const derive::Event& event : events_)
-    triggers_.push_back(
-        {Assigner(run, event.assignments), Var(run.time(0)), Var(run.time(0)), Var(run.time(0))});
+      logged_(run.integer(0)),
+      to_log_(run.integer(-1)),
+      ending_(run.integer(-1)) {
+  for (const derive::Event& event : events_) {
+    std::optional<Formula> loses_rebound;
+    if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
+    triggers_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
+                         Var(run.time(0)), Var(run.time(0))});
+  }
 }
 
 void Events::start() {
@@ -34,13 +39,17 @@ void Events::start() {
     triggers_[i].last_fired = -INFINITY;
   }
   logged_ = 0;
+  to_log_ = -1;
+  ending_ = -1;
 }
 
-void Events::notice() {
+void Events::notice(Bool has_flowed) {
   const Vec levels = levels_(run_.t, run_.y.get());
   for (size_t i = 0; i < events_.size(); ++i) {
     Trigger& trigger = triggers_[i];
-    trigger.due = trigger.due + max(levels[i] - trigger.level, 0);
+    const Real rise = levels[i] - trigger.level;
+    const Bool meets_zero = abs(trigger.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
+    trigger.due = trigger.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
     trigger.level = levels[i];
   }
 }
@@ -51,32 +60,42 @@ Bool Events::is_any_due() const {
   return any;
 }
 
-Events::Outcome Events::fire_first(const std::function<void(size_t)>& on_fire) {
-  // Times are resolved to 2^-52, so this leaves a pile-up room to be seen before it gets lost.
-  constexpr double a_moment = 0x1p-36;
-  const Bool no = boolean(run_.builder, false);
-  Var<Bool> has_fired(no), stops(no), piles_up(no);
-  Var<Int> log_number(run_.integer(-1));
+// It fired a moment ago too, or will in a moment, as a ball does that is coming to rest.
+Bool Events::piles_up(Trigger& trigger) {
+  // Times are resolved to 2^-52. This leaves a pile-up room to be seen before it gets lost, however far the
+  // run's start is from 0.
+  const Real moment = fma(0x1p-36, run_.t - run_.start(), 16 * run_.slack_at(run_.t));
+  const Real pause = run_.t - trigger.last_fired;
+  trigger.last_fired = run_.t;
+  const Bool is_crowded = pause > 0 && pause <= moment;
+  return trigger.loses_rebound ? is_crowded || (*trigger.loses_rebound)(run_.t, run_.y.get())[0] != 0
+                               : is_crowded;
+}
+
+void Events::fire_first(const std::function<void(size_t)>& on_fire) {
+  Var<Bool> has_fired(boolean(run_.builder, false));
   for (size_t i = 0; i < events_.size(); ++i) {
     const derive::Event& event = events_[i];
     Trigger& trigger = triggers_[i];
     if_(!has_fired && trigger.due > 0, [&] {
       trigger.assignments.assign();
-      if (event.has_condition && !event.assignments.empty()) {
-        const Real pause = run_.t - trigger.last_fired;
-        piles_up = pause > 0 && pause <= a_moment * abs(run_.t);
-        trigger.last_fired = run_.t;
-      }
+      if (event.stops)
+        ending_ = static_cast<int>(Status::stopped);
+      else if (event.has_condition && !event.assignments.empty())
+        ending_ = select(piles_up(trigger), static_cast<int>(Status::too_many_events), ending_);
       trigger.due = trigger.due - 1;
       has_fired = true;
-      stops = event.stops;
-      log_number = event.log_number;
+      to_log_ = event.log_number;
       on_fire(i);
     });
   }
-  if (keeps_log_)
-    if_(log_number >= 0 && run_.t + slack_at(run_.t) >= run_.origin(), [&] { log(log_number); });
-  return {stops, piles_up};
+}
+
+Int Events::conclude(Int going_on) {
+  if (events_.empty()) return going_on;
+  if (keeps_log_) if_(to_log_ >= 0 && run_.t + run_.slack_at(run_.t) >= run_.origin(), [&] { log(to_log_); });
+  to_log_ = -1;
+  return select(ending_ < 0, going_on, ending_);
 }
 
 void Events::log(Int number) {

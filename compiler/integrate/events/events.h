@@ -12,25 +12,27 @@ class Events {
   explicit Events(Run& run);
 
   void start();
-  // Reads the levels. An event whose level has risen is due, and stays so until it fires.
-  void notice();
+  // Reads the levels. An event whose level has risen is due, and stays so until it fires. `has_flowed` says
+  // that nothing but the passing of time has changed the variables since the last reading.
+  void notice(Bool has_flowed);
   Bool is_any_due() const;
 
-  struct Outcome {
-    Bool stops;
-    Bool piles_up;  // it fired a moment ago too, as a ball does that is coming to rest
-  };
   // Fires the first that is due. `on_fire` records code for the firing of an event.
-  Outcome fire_first(const std::function<void(size_t event)>& on_fire);
+  void fire_first(const std::function<void(size_t event)>& on_fire);
+  // Logs the last firing, once the constraints have caught up with it. Returns the status that it ends the
+  // run with, or `going_on`.
+  Int conclude(Int going_on);
   void finish() const;
 
  private:
   struct Trigger {
     Assigner assignments;
+    std::optional<Formula> loses_rebound;
     Var<Real> level;
     Var<Real> due;
     Var<Real> last_fired;
   };
+  Bool piles_up(Trigger& trigger);
   void log(Int number);
 
   Run& run_;
@@ -39,6 +41,8 @@ class Events {
   Formula levels_;
   std::deque<Trigger> triggers_;
   Var<Int> logged_;
+  Var<Int> to_log_;  // the number of the last firing, or -1
+  Var<Int> ending_;  // a Status that it brings, or -1
 };
 
 }  // namespace odec::integrate

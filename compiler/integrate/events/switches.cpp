@@ -32,7 +32,7 @@ Switches::Switches(Run& run)
       time_modes_(run.environment.hold(column(run.problem.time_switches, &Switch::mode), Type::f64)),
       state_modes_(run.environment.hold(column(state_switches_, &Switch::mode), run.options.real)) {
   if (!run.problem.time_switches.empty()) {
-    auto [outputs, next_change] = derive::solve_time_switches(run.problem, abi::time_slack);
+    auto [outputs, next_change] = derive::solve_time_switches(run.problem);
     outputs.push_back(next_change);
     in_time_.emplace(run.environment, outputs, Formula::Signature{.result = Type::f64});
   }
@@ -47,7 +47,7 @@ void Switches::start() {
   // As a moment before, so that a switch right at the start counts as changing there.
   if (in_time_)
     time_modes_.set(
-        time_values(run_.t - fma(8, slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
+        time_values(run_.t - fma(8, run_.slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
   if (watch_) while_(run_.builder, [&] { return update_in_state(); }, [] {});
 }
 

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/tolerance.h"
 
 namespace odec::integrate {
 
@@ -31,8 +31,9 @@ class Accumulator {
 };
 
 using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const derive::Summary& summary);
-AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_peaks, make_pulse_length, make_tally,
+AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_pulse_length, make_tally,
     make_distance;
+std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary, const Tolerance& tolerance);
 
 inline Vec one_result(Real value) { return {value.builder(), value.type(), {value}}; }
 

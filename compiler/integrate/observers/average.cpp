@@ -3,8 +3,7 @@
 
 #include "compiler/integrate/observers/accumulator.h"
 #include "compiler/integrate/observers/moments.h"
-#include "compiler/integrate/track.h"
-#include "compiler/numerics/search.h"
+#include "compiler/integrate/observers/spike_watch.h"
 
 namespace odec::integrate {
 namespace {
@@ -21,7 +20,7 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
                              0.20069870738798111, 0.20069870738798111,  0.13424404493416672,
                              0.052328113013233633};
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
-constexpr int halvings = 64;
+constexpr int halvings = 64, halvings_for_spikes = 256;
 
 class Average final : public Accumulator {
  public:
@@ -29,6 +28,8 @@ class Average final : public Accumulator {
       : run_(run),
         kind_(summary.kind == model::SummaryKind::lyapunov ? model::SummaryKind::mean : summary.kind),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
+        spikes_(summary.kind == model::SummaryKind::lyapunov ? std::nullopt
+                                                             : SpikeWatch::of(run, summary.subject)),
         rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
         // large.
@@ -48,8 +49,13 @@ class Average final : public Accumulator {
 
   void absorb(const Segment& segment) override {
     const Arc arc = subject_.focus(segment.arc);
-    cover(segment.from, segment.to, subject_.radians(arc), halvings,
-          [&](const Cell& cell) { return absorb_cell(arc, cell); });
+    const Vec floors = spikes_ ? spikes_->floors(segment.arc) : Vec();
+    cover(segment.from, segment.to, subject_.radians(arc), spikes_ ? halvings_for_spikes : halvings,
+          [&](const Cell& cell) {
+            return absorb_cell(arc, cell,
+                               spikes_ ? spikes_->may_hide_spike(segment.arc, cell, offsets.back(), floors)
+                                       : boolean(run_.builder, false));
+          });
   }
 
   void absorb_last(const Arc& point) override {
@@ -68,7 +74,7 @@ class Average final : public Accumulator {
   }
 
  private:
-  CellVerdict absorb_cell(const Arc& arc, const Cell& cell) {
+  CellVerdict absorb_cell(const Arc& arc, const Cell& cell, Bool may_hide_spike) {
     const Real width = cell.to - cell.from, middle = fma(0.5, width, cell.from),
                centre = subject_.at(arc, middle)[0];
     Real shift = run_.number(0), squares = shift, difference = shift, spread = shift;
@@ -82,6 +88,7 @@ class Average final : public Accumulator {
     // Beside what has been seen, the far tail of a pulse needs no care.
     widest_ = max(widest_, spread);
     const Bool is_resolved =
+        !may_hide_spike &&
         !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_), 0.1 * rtol_ * abs(centre)));
     const Real weight = width * arc.length;
     if_((is_resolved || cell.is_final) && weight > 0,
@@ -92,6 +99,7 @@ class Average final : public Accumulator {
   Run& run_;
   model::SummaryKind kind_;
   Track subject_;
+  std::optional<SpikeWatch> spikes_;
   Real rtol_;
   Real allowance_;
   Moments moments_;

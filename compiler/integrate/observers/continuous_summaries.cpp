@@ -10,26 +10,27 @@
 namespace odec::integrate {
 namespace {
 
-AccumulatorMaker& maker_of(const derive::Summary& summary) {
+std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& summary,
+                                              const Tolerance& tolerance) {
   using Kind = model::SummaryKind;
   switch (summary.kind) {
     case Kind::mean:
     case Kind::std:
     case Kind::rms:
     case Kind::lyapunov:
-    case Kind::integral: return make_average;
+    case Kind::integral: return make_average(run, summary);
     case Kind::min:
     case Kind::max:
     case Kind::time_of_min:
-    case Kind::time_of_max: return summary.tangent ? make_extreme_tangent : make_extreme;
+    case Kind::time_of_max: return (summary.tangent ? make_extreme_tangent : make_extreme)(run, summary);
     case Kind::peaks:
-    case Kind::troughs: return make_peaks;
+    case Kind::troughs: return make_peaks(run, summary, tolerance);
     case Kind::count:
     case Kind::first:
     case Kind::last:
-    case Kind::period: return make_tally;
-    case Kind::apd: return make_pulse_length;
-    case Kind::distance: return make_distance;
+    case Kind::period: return make_tally(run, summary);
+    case Kind::apd: return make_pulse_length(run, summary);
+    case Kind::distance: return make_distance(run, summary);
     default: internal_error("a summary that should have been rewritten");
   }
 }
@@ -40,11 +41,11 @@ Bool is_continuous(const Run& run, const derive::Summary& summary) {
 
 class ContinuousSummaries final : public Observer {
  public:
-  explicit ContinuousSummaries(Run& run)
+  ContinuousSummaries(Run& run, const Tolerance& tolerance)
       : run_(run), windows_(run), window_(run.integer(0)), window_end_(run.time(0)) {
     for (const derive::Summary& summary : run.problem.summaries)
-      accumulators_.push_back(is_continuous(run, summary).constant() == 0 ? nullptr
-                                                                          : maker_of(summary)(run, summary));
+      accumulators_.push_back(
+          is_continuous(run, summary).constant() == 0 ? nullptr : make_accumulator(run, summary, tolerance));
   }
 
   Bool is_in_use() const override { return windows_.in_launch() > 0; }
@@ -56,7 +57,7 @@ class ContinuousSummaries final : public Observer {
   }
 
   Real idle_until() const override {
-    return select(is_in_use(), select(window_ < 0, window_end_ - 2 * slack_at(window_end_), -INFINITY),
+    return select(is_in_use(), select(window_ < 0, window_end_ - 2 * run_.slack_at(window_end_), -INFINITY),
                   INFINITY);
   }
 
@@ -64,7 +65,7 @@ class ContinuousSummaries final : public Observer {
   void observe(const Passage& passage) override {
     Var<Real> from(run_.number(0));
     Var<Bool> goes_on(is_in_use());
-    const Real slack = slack_at(passage.end);
+    const Real slack = run_.slack_at(passage.end);
     while_(
         run_.builder, [&] { return goes_on.get(); },
         [&] {
@@ -129,10 +130,10 @@ class ContinuousSummaries final : public Observer {
 
 }  // namespace
 
-void add_continuous_summaries(Observers& observers, Run& run) {
+void add_continuous_summaries(Observers& observers, Run& run, const Tolerance& tolerance) {
   if (std::ranges::any_of(run.problem.summaries,
                           [&](const auto& summary) { return is_continuous(run, summary).constant() != 0; }))
-    observers.push_back(std::make_unique<ContinuousSummaries>(run));
+    observers.push_back(std::make_unique<ContinuousSummaries>(run, tolerance));
 }
 
 }  // namespace odec::integrate

@@ -32,7 +32,7 @@ class Distance final : public Accumulator {
     const Timeline data = table();
     move_to(data, data.begin);
     while_(
-        run_.builder, [&] { return time_ < run_.origin() - slack_at(run_.origin()); },
+        run_.builder, [&] { return time_ < run_.origin() - run_.slack_at(run_.origin()); },
         [&] { move_to(data, row_ + 1); });
     is_cut_short_ = false;
   }
@@ -44,13 +44,13 @@ class Distance final : public Accumulator {
   }
 
   void absorb(const Segment& segment) override {
-    compare_until(segment.end - slack_at(segment.end), segment.arc,
+    compare_until(segment.end - run_.slack_at(segment.end), segment.arc,
                   [&] { return segment.arc.theta_at(time_); });
   }
 
   // A run that stops before the data do must not look like a good fit.
   void absorb_last(const Arc& point) override {
-    compare_until(point.start + slack_at(point.start) + 1e-300, point, [&] { return run_.number(0); });
+    compare_until(point.start + run_.slack_at(point.start) + 1e-300, point, [&] { return run_.number(0); });
     is_cut_short_ = time_ <= run_.end();
   }
 

@@ -2,6 +2,7 @@
 #include <cmath>
 
 #include "compiler/integrate/observers/turning_points.h"
+#include "compiler/symbolic/derivative.h"
 
 namespace odec::integrate {
 namespace {
@@ -40,7 +41,7 @@ class Extreme final : public MaximumSeeker {
   Extreme(Run& run, const derive::Summary& summary)
       : MaximumSeeker(run, summary),
         wants_time_(summary.kind == Kind::time_of_min || summary.kind == Kind::time_of_max),
-        ceiling_(run, sign_ * summary.subject),
+        range_(run, {sign_ * summary.subject}, 1),
         highest_(run.number(0)),
         time_(run.time(0)),
         value_at_time_(run.number(0)),
@@ -56,7 +57,7 @@ class Extreme final : public MaximumSeeker {
   // Most steps lie wholly below what has been seen.
   void absorb(const Segment& segment) override {
     if_(
-        ceiling_.over(segment.arc) <= highest_, [&] { is_climbing_ = false; },
+        range_.over(range_.focus(segment.arc))[1] <= highest_, [&] { is_climbing_ = false; },
         [&] { MaximumSeeker::absorb(segment); });
   }
 
@@ -76,7 +77,7 @@ class Extreme final : public MaximumSeeker {
   }
 
   bool wants_time_;
-  Ceiling ceiling_;
+  Range range_;
   Var<Real> highest_;
   Var<Real> time_;
   Var<Real> value_at_time_;
@@ -120,16 +121,48 @@ class ExtremeTangent final : public MaximumSeeker {
   Var<Real> result_;
 };
 
-// A peak counts once the value has fallen from it by more than the solver's error, and had so risen to it.
+// How far the solver's error, or rounding, may have moved an expression's value.
+class Uncertainty {
+ public:
+  Uncertainty(Run& run, const Tolerance& tolerance, Expr subject)
+      : run_(run),
+        tolerance_(tolerance),
+        gradient_(jacobian(std::array{subject}, run.problem.symbols())),
+        slopes_(run, derive::values_of(gradient_), 0, 2) {}
+
+  Real at(const Arc& arc, Real theta, Real value) const {
+    const Vec slopes = slopes_.at(slopes_.focus(arc), theta);
+    Real sum = 8 * epsilon(value.type()) * abs(value);
+    for (size_t k = 0; k < gradient_.size(); ++k) {
+      const size_t i = gradient_[k].column;
+      const Real change = arc.coefficients.size() > 1 ? abs(arc.coefficients[1][i]) : run_.number(0);
+      // At the edge of stability, a variable that has died away ripples by many times its atol.
+      const Real error =
+          fma(8 * tolerance_.rtol(), abs(arc.coefficients[0][i]), 256 * tolerance_.atol(run_.integer(i)));
+      sum = sum + max(abs(slopes[k]) * fma(64 * epsilon(value.type()), change, error), 0);
+    }
+    return sum;
+  }
+
+ private:
+  Run& run_;
+  const Tolerance& tolerance_;
+  std::vector<symbolic::MatrixEntry> gradient_;
+  Track slopes_;
+};
+
+// A peak counts once the value has fallen from it by more than its uncertainty, and had so risen to it.
 class Peaks final : public MaximumSeeker {
  public:
-  Peaks(Run& run, const derive::Summary& summary)
+  Peaks(Run& run, const derive::Summary& summary, const Tolerance& tolerance)
       : MaximumSeeker(run, summary),
+        uncertainty_(run, tolerance, summary.subject),
         wanted_(static_cast<size_t>(summary.amount)),
         found_(run.builder, run.options.real, 2 * wanted_ + 1),
         turn_value_(run.number(0)),
         turn_time_(run.time(0)),
-        is_rising_(boolean(run.builder, false)) {}
+        is_rising_(boolean(run.builder, false)),
+        is_plateau_(boolean(run.builder, false)) {}
 
   void start_run() override {
     turn_value_ = INFINITY;
@@ -142,12 +175,20 @@ class Peaks final : public MaximumSeeker {
 
  private:
   void see(const Arc& arc, Real theta, Real value) override {
-    const Real advance = select(is_rising_, value - turn_value_, turn_value_ - value);
-    const Bool has_turned = -advance > points_.noise() * abs(turn_value_);
-    if_(has_turned && is_rising_, [&] { record(); });
+    const Real time = arc.time_at(theta),
+               advance = select(is_rising_, value - turn_value_, turn_value_ - value);
+    const Bool has_turned = -advance > uncertainty_.at(arc, theta, value);
+    // Rounding levels any top a little, but leaves it a slope.
+    if (arc.coefficients.size() > 1)
+      if_(!has_turned && advance <= 0 && time > turn_time_ + 16 * run_.slack_at(time), [&] {
+        const Real between = 0.5 * (max(arc.theta_at(turn_time_), 0) + theta);
+        is_plateau_ = is_plateau_ || (theta > 0 && points_.slope_at(arc, between) == 0);
+      });
+    if_(has_turned && is_rising_ && !is_plateau_, [&] { record(); });
     if_(has_turned || advance > 0, [&] {
       turn_value_ = value;
-      turn_time_ = arc.time_at(theta);
+      turn_time_ = time;
+      is_plateau_ = false;
     });
     is_rising_ = is_rising_ != has_turned;
   }
@@ -164,11 +205,13 @@ class Peaks final : public MaximumSeeker {
     cells.set(2 * wanted_, count + 1);
   }
 
+  Uncertainty uncertainty_;
   size_t wanted_;
   VecVar found_;          // the times, the values and the count
   Var<Real> turn_value_;  // the furthest since the last turn
   Var<Real> turn_time_;
   Var<Bool> is_rising_;
+  Var<Bool> is_plateau_;  // and so no strict extreme
 };
 
 }  // namespace
@@ -179,8 +222,9 @@ std::unique_ptr<Accumulator> make_extreme(Run& run, const derive::Summary& summa
 std::unique_ptr<Accumulator> make_extreme_tangent(Run& run, const derive::Summary& summary) {
   return std::make_unique<ExtremeTangent>(run, summary);
 }
-std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary) {
-  return std::make_unique<Peaks>(run, summary);
+std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary,
+                                        const Tolerance& tolerance) {
+  return std::make_unique<Peaks>(run, summary, tolerance);
 }
 
 }  // namespace odec::integrate

@@ -8,7 +8,7 @@
 namespace odec::integrate {
 namespace {
 
-// Beside the tallest pulse of the run so far, a lower one than this is a ripple.
+// Beside the pulse before it, a lower one than this is a ripple.
 constexpr double least_height = 0.25;
 
 class PulseLength final : public Accumulator {
@@ -23,13 +23,13 @@ class PulseLength final : public Accumulator {
         last_value_(run.number(0)),
         steepest_(run.number(0)),
         upstroke_(run.time(0)),
-        tallest_(run.number(0)),
+        last_height_(run.number(0)),
         length_(run.number(0)) {}
 
   void start_run() override {
     begin_pulse(run_.number(INFINITY));
     last_value_ = INFINITY;
-    tallest_ = 0;
+    last_height_ = 0;
   }
   void clear() override { length_ = NAN; }
   Vec results() const override { return one_result(length_); }
@@ -71,7 +71,7 @@ class PulseLength final : public Accumulator {
 
   void fall(const Arc& arc, Real from, const TurningPoints::Point& to) {
     const Real height = peak_ - foot_, level = fma(-fraction_, height, peak_);
-    const Bool is_pulse = height > points_.noise() * abs(peak_) && height >= least_height * tallest_;
+    const Bool is_pulse = height > points_.noise() * abs(peak_) && height >= least_height * last_height_;
     if_(is_pulse && to.value <= level, [&] {
       const Arc own = points_.values().focus(arc);
       const Real theta =
@@ -80,7 +80,7 @@ class PulseLength final : public Accumulator {
             return Sighting{above, above <= 0};
           });
       length_ = run_.narrow(arc.time_at(theta) - upstroke_);
-      tallest_ = max(tallest_, height);
+      last_height_ = height;
     });
     if_(!(to.value > level), [&] { begin_pulse(to.value); });
   }
@@ -94,7 +94,7 @@ class PulseLength final : public Accumulator {
   Var<Real> last_value_;
   Var<Real> steepest_;
   Var<Real> upstroke_;  // the time of that slope
-  Var<Real> tallest_;
+  Var<Real> last_height_;
   Var<Real> length_;
 };
 

@@ -60,7 +60,8 @@ class SampledSummaries final : public Observer {
   Real idle_until() const override { return select(is_in_use(), time_of_next(), INFINITY); }
 
   void observe(const Passage& passage) override {
-    const Int due = whole(ceil((passage.end - run_.origin()) * (per_spacing_ * (1 - abi::time_slack)))) - 1;
+    const Int due =
+        whole(ceil((passage.end - run_.slack_at(passage.end) - run_.origin()) * per_spacing_)) - 1;
     if_(is_in_use(), [&] { take(track_.focus(passage.arc), due); });
   }
 

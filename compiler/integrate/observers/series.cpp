@@ -21,11 +21,11 @@ class Series final : public Observer {
     find_time();
   }
 
-  Real idle_until() const override { return time_ + slack_at(time_); }
+  Real idle_until() const override { return time_ + run_.slack_at(time_); }
 
   void observe(const Passage& passage) override {
     const Arc arc = saved_.focus(passage.arc);
-    const Real until = passage.end - slack_at(passage.end), per_length = reciprocal(arc.length);
+    const Real until = passage.end - run_.slack_at(passage.end), per_length = reciprocal(arc.length);
     while_(
         run_.builder, [&] { return time_ < until; },
         [&] { write(saved_.at(arc, run_.narrow(time_ - arc.start) * per_length), has_started()); });
@@ -34,7 +34,7 @@ class Series final : public Observer {
   void finish(Bool has_succeeded) override {
     if_(row_ < rows(), [&] {
       const Vec last = saved_.at(saved_.focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
-      const Real until = run_.t + 2 * slack_at(abs(run_.t) + run_.duration());
+      const Real until = run_.t + 2 * abi::time_slack * (abs(run_.t) + abs(run_.start()) + run_.duration());
       while_(
           run_.builder, [&] { return row_ < rows(); },
           [&] { write(last, has_succeeded && time_ <= until && has_started()); });
@@ -47,7 +47,7 @@ class Series final : public Observer {
   // Only where runs start at times of their own can a listed time lie before the start.
   Bool has_started() const {
     const bool is_shared = run_.problem.schedule.start.op() == Op::symbol;
-    return is_shared ? boolean(run_.builder, true) : time_ + slack_at(time_) >= run_.start();
+    return is_shared ? boolean(run_.builder, true) : time_ + run_.slack_at(time_) >= run_.start();
   }
 
   // From the row's number, so that no error adds up.

@@ -23,8 +23,9 @@ Real TurningPoints::noise() const {
 void TurningPoints::visit(const Arc& arc, Real from, Real to,
                           const std::function<void(const Point&)>& visitor) const {
   const Arc own = values_.focus(arc);
-  // The value is flat there, so half the digits of the place give all of its own.
-  const double precision = std::pow(epsilon(run_.options.real), 0.625);
+  // The value is flat there, so half the digits of the place give all of its own; but the time is a result
+  // too.
+  const double precision = run_.options.real == Type::f32 ? 1e-6 : 1e-10;
   Var<Real> theta(from), turns_left(most_turns + values_.radians(own));
   Var<Bool> goes_on(boolean(run_.builder, true));
   while_(

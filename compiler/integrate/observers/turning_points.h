@@ -16,6 +16,7 @@ class TurningPoints {
   TurningPoints(Run& run, Expr subject, int derivative = 0);
 
   const Track& values() const { return values_; }
+  Real slope_at(const Arc& arc, Real theta) const { return slope_.at(slope_.focus(arc), theta)[0]; }
   // Visits the start, each turning point and the end, in order. The arc is that of all variables.
   void visit(const Arc& arc, Real from, Real to, const std::function<void(const Point&)>& visitor) const;
 

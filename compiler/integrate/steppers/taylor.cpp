@@ -104,7 +104,7 @@ class Taylor final : public Stepper {
       carried.set(carried_part(values));
     });
     trial.error = error.get();
-    trial.error_size = select(is_usable, error_size.get(), INFINITY);
+    trial.error_size = error_size + select(is_usable, run_.number(0), INFINITY);
     trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));
     // As for a rejection, after which the step must not grow back.
     is_wary_ = true;

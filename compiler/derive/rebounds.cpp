@@ -1,0 +1,48 @@
+#include "compiler/derive/rebounds.h"
+
+#include "compiler/symbolic/bounds.h"
+#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+namespace {
+
+using symbolic::Op;
+
+// The depth is how far the solution is past the switch. Null unless the event can turn it round.
+Expr is_rebound_lost(const Problem& problem, const ExprMap<Expr>& rates, const Event& event,
+                     const Switch& crossed, double epsilon) {
+  const Expr zero = problem.graph->constant(0), side = 2 * crossed.mode - 1;
+  const Expr depth = side * crossed.argument, speed = differentiate(depth, rates);
+  ExprSet assigned;
+  for (const Assignment& assignment : event.assignments) assigned.insert(assignment.symbol);
+  if (!dependents(std::span(&speed, 1), assigned).contains(speed)) return {};
+
+  const Expr pull = differentiate(speed, rates), rounding = 8 * epsilon * size_of_terms(crossed.argument);
+  const Expr moment = 0x1p-30 * problem.time;
+  const Expr is_on_switch = apply(Op::less_equal, apply(Op::abs, depth), rounding + pull * moment * moment);
+  const Expr falls_short = apply(Op::less, speed * speed, 2 * pull * (depth + rounding));
+  const Expr heads_out = apply(Op::logical_and, apply(Op::less, speed, zero), apply(Op::less, zero, pull));
+  return apply(Op::logical_and, is_on_switch, apply(Op::logical_and, heads_out, falls_short));
+}
+
+}  // namespace
+
+void guard_rebounds(Problem& problem, double epsilon) {
+  if (!problem.noises.empty() || problem.events.empty()) return;
+  const ExprMap<Expr> rates = problem.rates();
+  ExprMap<const Switch*> by_mode;
+  for (const Switch& each : problem.state_switches)
+    if (!each.is_floor) by_mode[each.mode] = &each;
+
+  for (Event& event : problem.events) {
+    for (const Expr node : post_order(std::span(&event.level, 1))) {
+      if (!by_mode.contains(node) || event.stops || event.is_equality) continue;
+      if (const Expr is_lost = is_rebound_lost(problem, rates, event, *by_mode.at(node), epsilon))
+        event.loses_rebound =
+            event.loses_rebound ? apply(Op::logical_or, event.loses_rebound, is_lost) : is_lost;
+    }
+  }
+}
+
+}  // namespace odec::derive

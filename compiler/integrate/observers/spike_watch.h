@@ -1,0 +1,27 @@
+#pragma once
+
+#include "compiler/integrate/track.h"
+#include "compiler/numerics/search.h"
+
+namespace odec::integrate {
+
+// A quadrature rule cannot see a spike between its nodes, such as exp(-(x/1e-3)^2) within a long step. This
+// bounds the factors of an expression that could make one, and compares the bounds with what the nodes see.
+class SpikeWatch {
+ public:
+  // Nothing for an expression that has no such factors, such as a polynomial.
+  static std::optional<SpikeWatch> of(Run& run, Expr subject);
+  SpikeWatch(Run& run, std::vector<Expr> factors) : factors_(run, std::move(factors), 3) {}
+
+  // The height below which a spike does not matter, for each factor. The arc is that of all variables.
+  Vec floors(const Arc& arc) const;
+  // `reach` is how far the outer nodes lie from the cell's middle, as a share of its width.
+  Bool may_hide_spike(const Arc& arc, const Cell& cell, double reach, const Vec& floors) const;
+
+ private:
+  Vec heights(const Arc& own) const;
+
+  Range factors_;
+};
+
+}  // namespace odec::integrate
