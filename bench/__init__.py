@@ -1,0 +1,1 @@
+"""The benchmark behind `./dev bench`; README.md describes the method."""

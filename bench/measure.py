@@ -1,0 +1,122 @@
+"""Finds each solver's time at a workload's error limit."""
+
+import math
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bench.reference import Reference
+from bench.solver import Setting, Solver
+from bench.workload import SCORED, Batch
+
+LOOSEST = 0.5
+TIGHTEST = {"f32": 1e-9, "f64": 1e-13}
+LONGEST_BLOCK = 512
+NOISY_BLOCK = 32  # 4,096 paths, whose mean score has a standard error of 0.016
+
+
+@dataclass(frozen=True)
+class Effort:
+    span: float  # the curves reach this factor beyond the limit on both sides
+    seconds: float  # what one timed solve on the CPU should take
+    repeats: int  # on the curves
+    final_repeats: int  # at the limit
+    tunes: bool
+
+
+FULL = Effort(span=10, seconds=0.02, repeats=2, final_repeats=5, tunes=True)
+QUICK = Effort(span=1, seconds=0.005, repeats=1, final_repeats=3, tunes=False)
+
+
+@dataclass(frozen=True)
+class Point:
+    setting: Setting
+    error: float  # infinite if a run failed
+    seconds: float  # per run
+    method: str  # as used
+
+
+@dataclass(frozen=True)
+class Standing:
+    curves: dict[str, list[Point]]  # for each method, from loose to tight
+    best: Point | None  # the fastest within the limit
+    seconds: float  # per run at the limit; infinite if no setting reaches it
+
+
+class Trial:
+    """One solver on one workload."""
+
+    def __init__(self, solver: Solver, reference: Reference, effort: Effort) -> None:
+        self._solver, self._reference, self._effort = solver, reference, effort
+        self._workload, self._limit = solver.workload, solver.workload.limit
+
+    def standing(self) -> Standing:
+        solver = self._solver
+        starts = [Setting(method, self._limit, solver.tunings()[0]) for method in solver.methods()]
+        batch = self._batch(starts[0])
+        curves = {start.method: self._curve(start, batch) for start in starts}
+        bracket = min((self._bracket(curve) for curve in curves.values()), key=self._seconds_at_limit)
+        if not bracket:
+            return Standing(curves, None, math.inf)
+        tunings = solver.tunings() if self._effort.tunes else solver.tunings()[:1]
+        finals = [bracket, *(self._timed_again(bracket, tuning, batch) for tuning in tunings)]
+        final = min(finals, key=self._seconds_at_limit)
+        return Standing(curves, final[-1], self._seconds_at_limit(final))
+
+    def _batch(self, setting: Setting) -> Batch:
+        workload, lanes = self._workload, self._solver.lanes
+        if workload.equations.noise:  # every path counts
+            runs = (
+                workload.blocks(NOISY_BLOCK).runs if self._solver.device == "cpu" else workload.whole().runs
+            )
+            return Batch(runs, np.arange(len(runs)))
+        if self._solver.device == "gpu":
+            return workload.whole()
+        seconds = self._point(setting, workload.blocks(lanes), 1).seconds * lanes * SCORED
+        return workload.blocks(min(lanes * max(1, round(self._effort.seconds / seconds)), LONGEST_BLOCK))
+
+    def _point(self, setting: Setting, batch: Batch, repeats: int) -> Point:
+        solution = self._solver.solve(setting, batch, repeats)
+        is_whole = not solution.failed and np.isfinite(solution.outputs).all()
+        error = self._reference.error(solution.outputs, batch) if is_whole else math.inf
+        return Point(setting, error, solution.seconds / len(batch.runs), solution.method or setting.method)
+
+    def _curve(self, start: Setting, batch: Batch) -> list[Point]:
+        """Walks from `start` to tighter and to looser tolerances, until the errors span the limit."""
+        effort, step = self._effort, self._solver.ladder_step
+        points = [self._point(start, batch, effort.repeats)]
+        if self._workload.fixed:
+            return points
+        while points[-1].error > self._limit / effort.span and not self._is_at_floor(points):
+            points.append(
+                self._point(replace(start, rtol=points[-1].setting.rtol / step), batch, effort.repeats)
+            )
+        while points[0].error <= self._limit * effort.span and points[0].setting.rtol * step < LOOSEST:
+            points.insert(
+                0, self._point(replace(start, rtol=points[0].setting.rtol * step), batch, effort.repeats)
+            )
+        return points
+
+    def _is_at_floor(self, points: list[Point]) -> bool:
+        """Whether rounding or failing runs, and no longer the tolerance, set the error."""
+        has_stalled = len(points) > 3 and points[-1].error >= points[-4].error
+        return has_stalled or points[-1].setting.rtol < TIGHTEST[self._workload.precision]
+
+    def _bracket(self, curve: list[Point]) -> list[Point]:
+        """The loosest point within the limit, after its looser neighbour if it has one."""
+        first = next((i for i, point in enumerate(curve) if point.error <= self._limit), None)
+        return [] if first is None else curve[max(first - 1, 0) : first + 1]
+
+    def _timed_again(self, bracket: list[Point], tuning: str, batch: Batch) -> list[Point]:
+        repeats = self._effort.final_repeats
+        return [self._point(replace(point.setting, tuning=tuning), batch, repeats) for point in bracket]
+
+    def _seconds_at_limit(self, bracket: list[Point]) -> float:
+        """Interpolates on logarithmic axes, so that nobody gains by where the tolerances happen to fall."""
+        if not bracket or bracket[-1].error > self._limit:
+            return math.inf
+        loose, tight = bracket[0], bracket[-1]
+        if not self._limit < loose.error < math.inf or loose.seconds >= tight.seconds:
+            return tight.seconds
+        share = math.log(self._limit / tight.error) / math.log(loose.error / tight.error)
+        return float(tight.seconds * (loose.seconds / tight.seconds) ** share)

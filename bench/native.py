@@ -1,0 +1,61 @@
+"""Writes equations as C++, and builds and loads the libraries that hold them."""
+
+import ctypes
+import subprocess
+import sys
+from collections.abc import Sequence
+
+import sympy
+
+from bench.equations import Equations
+from bench.places import cached
+from bench.sharing import share_work
+
+# Runs that fail are told by their NaNs, so those have to survive the fast maths.
+FLAGS = ["-std=c++23", "-O3", "-march=native", "-ffast-math", "-fno-finite-math-only", "-DNDEBUG", "-shared"]
+FLAGS += ["-fPIC", f"-isystem{sys.prefix}/include", f"-L{sys.prefix}/lib", f"-Wl,-rpath,{sys.prefix}/lib"]
+LARGEST_PRODUCT = 4  # whole powers up to this are multiplied out
+
+
+def load_library(source: str, libraries: Sequence[str] = ()) -> ctypes.CDLL:
+    path = cached(".so", source, FLAGS, libraries)
+    if not path.exists():
+        path.with_suffix(".cpp").write_text(source)
+        links = [f"-l{name}" for name in libraries]
+        subprocess.run(["g++", *FLAGS, path.with_suffix(".cpp"), *links, "-o", path], check=True)
+    return ctypes.CDLL(str(path))
+
+
+def function(name: str, equations: Equations, values: list[sympy.Expr]) -> str:
+    """Defines `name(t, y, p, out, pace)` for any type Real. It leaves alone the entries that are always 0."""
+    parts, results = share_work(values)
+    lines = [f"const Real {symbol} = y[{i}];" for i, symbol in enumerate(equations.y)]
+    lines += [f"const Real {symbol} = p[{i}];" for i, symbol in enumerate(equations.coefficients)]
+    lines += [f"const Real {symbol} = {_formula(value)};" for symbol, value in parts]
+    lines += [f"out[{i}] = {_formula(value)};" for i, value in enumerate(results) if value != 0]
+    head = f"void {name}(Real t, const Real* y, const Real* p, Real* __restrict out, Real pace = 0)"
+    return f"#include <cmath>\ntemplate <class Real>\n{head} {{\n  " + "\n  ".join(lines) + "\n}\n"
+
+
+def _formula(e: sympy.Expr) -> str:
+    if e.is_number:
+        return f"Real({float(e)!r})"
+    if e.is_Symbol:
+        return str(e)
+    if e.is_Pow:
+        return _power(*e.args)
+    if e.is_Piecewise:
+        (value, condition), (otherwise, _) = e.args
+        return f"({_formula(condition)} ? {_formula(value)} : {_formula(otherwise)})"
+    operands = [_formula(operand) for operand in e.args]
+    if e.is_Function:
+        return f"std::{e.func}({', '.join(operands)})"
+    return "(" + (" + " if e.is_Add else " * " if e.is_Mul else f" {e.rel_op} ").join(operands) + ")"
+
+
+def _power(base: sympy.Expr, exponent: sympy.Expr) -> str:
+    if not (2 * exponent).is_Integer or abs(exponent) > LARGEST_PRODUCT:
+        return f"std::pow({_formula(base)}, {_formula(exponent)})"
+    whole, half = divmod(int(2 * abs(exponent)), 2)
+    product = " * ".join([_formula(base)] * whole + [f"std::sqrt({_formula(base)})"] * half)
+    return f"({product})" if exponent > 0 else f"(1 / ({product}))"

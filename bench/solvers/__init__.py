@@ -1,0 +1,1 @@
+"""odec and its peers, each behind the interface in solver.py."""
