@@ -113,7 +113,8 @@ std::optional<Chunk> Execution::take(std::int64_t most_runs) {
   const std::int64_t runs = job_.batch.runs, first = next.begin % runs;
   const Chunk chunk =
       plan_.chunk(job_, next.begin / runs, first, std::min({most_runs, next.end - next.begin, runs - first}));
-  if ((next.begin += chunk.runs) == next.end) todo_.pop_front();
+  next.begin += chunk.runs;
+  if (next.begin == next.end) todo_.pop_front();
   return chunk;
 }
 

@@ -71,6 +71,7 @@ void SettableNames::refuse(std::string_view context, std::string_view typed) con
         fmt::format("{}: `{}` could be `{}` or `{}`; write it in the same case", context, name, one, other));
   }
   std::vector<std::string> names;
+  names.reserve(manifest_.settable.size());
   for (const abi::Settable& settable : manifest_.settable)
     names.push_back(name.ends_with(']') ? settable.name : array_name(settable.name));
   const std::string suggestion = did_you_mean(name, names);

@@ -91,7 +91,7 @@ NamedTable dose_table(const Options& options, InputFiles& files) {
 
 std::int64_t run_of(const NamedTable& named, std::int64_t row) {
   const double run = named["run"].numbers[row];
-  if (!(run >= 0 && run < INT_MAX) || run != std::floor(run))
+  if (run < 0 || run >= INT_MAX || run != std::floor(run))
     throw UserError(
         fmt::format("{}: the run is {}, but runs are whole numbers from 0", named.table.where(row), run));
   return static_cast<std::int64_t>(run);
@@ -210,6 +210,7 @@ Timeline data_timeline(const std::filesystem::path& path, InputFiles& files) {
                                 table.where(), table.columns.size()));
   const int time = is_time(table.columns[1].name) ? 1 : 0;
   std::vector<std::array<double, 2>> points;
+  points.reserve(table.rows);
   for (std::int64_t row = 0; row < table.rows; ++row)
     points.push_back({finite(table, table.columns[time], row), finite(table, table.columns[1 - time], row)});
   std::ranges::sort(points);

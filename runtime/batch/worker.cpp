@@ -244,6 +244,7 @@ std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {
   }
   const RunArrays host = to_host(narrowed(gathered_, kept, job_.rows()), job_.solved);
   std::vector<KeptRun> runs;
+  runs.reserve(kept);
   for (std::int64_t i = 0; i < kept; ++i)
     runs.push_back({chosen[i].value, chunk.first_run + chosen[i].run, read_column(host, i)});
   return runs;

@@ -30,7 +30,8 @@ std::optional<std::string> parse_command_line(std::vector<std::string> arguments
   for (const Flag& flag : flags()) add_flag(app, flag, options);
   for (const std::string& word : arguments)
     if (word == "--check" || word.starts_with("--emit") || word.starts_with("--dump"))
-      throw UserError(word + " solves nothing, so it is for odec: write `odec MODEL " + word + "`");
+      throw UserError("--check, --emit and --dump solve nothing, so they are for odec: write odec MODEL " +
+                      word);
   // CLI11 would take the next argument for the value.
   std::erase(arguments, "--vary=");
   std::ranges::reverse(arguments);

@@ -26,6 +26,7 @@ Setting show(const T& value) {
     return value;
   } else if constexpr (is_list<T>) {
     std::vector<std::string> texts;
+    texts.reserve(value.size());
     for (const auto& item : value) texts.push_back(to_text(item));
     return texts;
   } else if constexpr (requires { value.has_value(); }) {

@@ -73,8 +73,10 @@ void Cache::trim_to_limit() const {
       entries.emplace_back(file.last_write_time(), file.file_size(), file);
   std::ranges::sort(entries, std::greater());
   std::uint64_t total = 0;
-  for (const auto& [used, size, path] : entries)
-    if ((total += size) > size_limit_) fs::remove(path);
+  for (const auto& [used, size, path] : entries) {
+    total += size;
+    if (total > size_limit_) fs::remove(path);
+  }
 }
 
 }  // namespace odec

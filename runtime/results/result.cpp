@@ -22,10 +22,8 @@ constexpr std::string_view remedies[] = {
     "",
     "",
     "a value given to the run is not finite; check the table, the sweep and --set",
-    "the solution overflowed or left a function's domain; check the model at these values, and with fixed "
-    "steps try a smaller --dt",
-    "the solution may blow up there; if it should not, try --precision f64, a looser --rtol or --method "
-    "rodas5p",
+    "the solution overflowed or left a function's domain; check the model, or try a smaller fixed --dt",
+    "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",
     "check the constraints and the first guesses of the unknowns, and with fixed steps try a smaller --dt",
     "events set each other off without end; add an event that stops the run, or keep their conditions apart"};

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
 
 #include "compiler/support/errors.h"
@@ -69,7 +70,7 @@ NpyView parse_npy(std::string_view content, std::string_view origin) {
   for (const std::string& extent : split_list(field(header, "'shape'", '(', ')'))) {
     if (extent.empty()) continue;
     const double size = parse_number(extent).value_or(-1);
-    if (!(size >= 0 && size < 0x1p53)) throw damaged();
+    if (size < 0 || size >= 0x1p53 || std::isnan(size)) throw damaged();
     array.shape.push_back(static_cast<std::int64_t>(size));
     bytes *= size;
   }

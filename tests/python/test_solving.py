@@ -175,6 +175,4 @@ def test_the_dask_example():
     example = Path(__file__).parents[2] / "examples/python/dask_study.py"
     printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
     # Driven at its natural frequency, the amplitude is 1/damping.
-    assert (
-        printed.split() == "damping 0.2: 5.00 damping 0.4: 2.50 damping 0.5: 2.00 damping 1.0: 1.00".split()
-    )
+    assert printed == "damping 0.2: 5.00\ndamping 0.4: 2.50\ndamping 0.5: 2.00\ndamping 1.0: 1.00\n"

@@ -161,7 +161,7 @@ TEST_P(Batches, ChunksThreadsAndFoldersChangeNoBit) {
                                   "--memory 400KiB --force -o " + scratch.path().string()};
     if (flags.empty()) ways.emplace_back("--memory 400KiB --chunk-axis time");
     for (const std::string& way : ways) {
-      const Result cut = solve(oscillator, job + flags + " " + way);
+      const Result cut = solve(oscillator, fmt::format("{}{} {}", job, flags, way));
       EXPECT_EQ(cut.chunks > 1, way.starts_with("--memory")) << way;
       EXPECT_TRUE(test::csv(cut, table) == test::csv(whole, table)) << flags << " " << way;
       EXPECT_EQ(describe_failures(cut), describe_failures(whole));

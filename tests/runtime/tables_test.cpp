@@ -105,8 +105,7 @@ TEST(Npy, RefusesAnArrayThatIsCutShort) {
 TEST(Interpolation, ASplineReproducesACubicUpToAJump) {
   const auto f = [](double t) { return ((t - 2) * t + 0.5) * t + 1; };
   const std::vector<double> times{0, 0.3, 1, 1.2, 2.5, 4, 4, 5};
-  std::vector<double> values;
-  for (const double t : times) values.push_back(values.size() < 6 ? f(t) : 10 * t);
+  const std::vector<double> values{f(0), f(0.3), f(1), f(1.2), f(2.5), f(4), 40, 50};
   const std::vector<Cubic> pieces = interpolate("cubic", times, values);
   for (int i = 0; i < 5; ++i) {
     const double s = 0.4 * (times[i + 1] - times[i]);

@@ -1,6 +1,7 @@
 """Chooses a picture for a result, and draws it with one panel for each name."""
 
 from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -68,17 +69,21 @@ def _panels(result: "Result") -> dict[str, Panel]:
     """Where a name is in several tables, the later one wins."""
     panels: dict[str, Panel] = {}
 
-    def add(table: Mapping[str, Any], draw: Callable[["Result", Axes, str, Any], None]) -> None:
-        for name in table:
-            panels[name] = lambda axes, name=name: draw(result, axes, name, table[name])  # type: ignore[misc]
+    def add(table: Mapping[str, Any], draw: Callable[..., None], label: str = "{}", **more: Any) -> None:
+        panels.update(
+            {
+                name: partial(draw, result, name=label.format(name), values=table[name], **more)
+                for name in table
+            }
+        )
 
-    add(result.final, lambda result, axes, name, values: _per_run(result, axes, f"final {name}", values))
-    add(
-        result.series, lambda result, axes, name, values: _over_time(result, axes, name, values, result.times)
-    )
+    add(result.final, _per_run, "final {}")
+    add(result.series, _over_time, times=result.times)
     add(result.reduced, _statistics)
-    ends = result.window_ends
-    add(result.summaries, _per_run if ends is None else lambda *panel: _over_time(*panel, ends))
+    if result.window_ends is None:
+        add(result.summaries, _per_run)
+    else:
+        add(result.summaries, _over_time, times=result.window_ends)
     return panels
 
 
@@ -161,15 +166,15 @@ def _curves(result: "Result", axes: Axes, values: Any, times: Any) -> None:
             label = None
 
 
-def _statistics(result: "Result", axes: Axes, name: str, statistics: dict[str, Any]) -> None:
+def _statistics(result: "Result", axes: Axes, name: str, values: dict[str, Any]) -> None:
     _note_left_out(result, axes)
-    if np.size(next(iter(statistics.values()))) == 1:
-        axes.plot(np.ravel(list(statistics.values())), list(statistics), "o")
+    if np.size(next(iter(values.values()))) == 1:
+        axes.plot(np.ravel(list(values.values())), list(values), "o")
         axes.set_xlabel(name)
         return
     times: Any = result.times if name in result._native.series_names else result.window_ends
     axes.set(xlabel="t", ylabel=name, xscale="log" if _is_logarithmic(times) else "linear")
-    left = dict(statistics)
+    left = dict(values)
     if "mean" in left and "std" in left:
         mean, spread = left["mean"], left.pop("std")
         axes.fill_between(
@@ -181,8 +186,8 @@ def _statistics(result: "Result", axes: Axes, name: str, statistics: dict[str, A
         axes.fill_between(
             times, left.pop(low), left.pop(high), color="C0", alpha=alpha, lw=0, label=f"{low} to {high}"
         )
-    for statistic, values in left.items():
-        axes.plot(times, values, color="C1" if statistic in ("mean", "std") else "C0", label=statistic)
+    for statistic, line in left.items():
+        axes.plot(times, line, color="C1" if statistic in ("mean", "std") else "C0", label=statistic)
 
 
 def _parameters(result: "Result") -> dict[str, Any]:

@@ -28,10 +28,8 @@ class Variables(Mapping[str, Any]):
         self._names, self._array, self._shape = names if array is not None else [], array, shape
 
     def __getitem__(self, name: str) -> Any:
-        if name in self._names:
-            values = self._array[..., self._names.index(name), :]
-        else:
-            values = self._elements(name)
+        names = self._names
+        values = self._array[..., names.index(name), :] if name in names else self._elements(name)
         return values if len(self._shape) == 1 else values.reshape((*values.shape[:-1], *self._shape))
 
     def _elements(self, name: str) -> Any:
@@ -197,7 +195,7 @@ class Result:
         return self if self._from_dlpack is None else Result(self._native.on_host())
 
     def to_xarray(self) -> "xarray.Dataset":
-        """All arrays, with the sweeps as coordinates. A series is called by its name, a final value `x.final`."""
+        """All arrays, with the sweeps as coordinates. The series of x is `x`, its final value `x.final`."""
         from ._frames import to_xarray
 
         return to_xarray(self.on_host())

@@ -44,7 +44,7 @@ class _WithSlopes(torch.autograd.Function):  # type: ignore[misc]
 
 
 class Differentiable:
-    """Calls a solver with a tensor for some parameters or initial values: one value for each run, or one for all.
+    """Calls a solver with tensors of parameters or initial values: a value for each run, or one for all.
 
     The solve runs where the tensors are. Only those that require a gradient cost a sensitivity.
     """
