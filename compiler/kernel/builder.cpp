@@ -113,6 +113,18 @@ Instruction* Builder::fold(const Instruction& instruction) {
   return std::ranges::all_of(operands, &Instruction::is_constant) ? fold_constants(instruction) : nullptr;
 }
 
+// Not what can fault: the loop may have no rounds.
+bool Builder::is_loop_invariant(const Instruction& instruction) const {
+  const bool can_fault =
+      instruction.code == Code::lookup ||
+      (!is_real(instruction.type) && (instruction.op == Op::divide || instruction.op == Op::modulo));
+  const auto is_outside = [&](const Instruction* value) {
+    return value->depth + (value->code == Code::for_ ? 2 : 1) < std::ssize(scopes_);
+  };
+  return scopes_.back().is_loop && instruction.is_pure() && !instruction.is_anywhere() && !can_fault &&
+         std::ranges::all_of(instruction.operands, is_outside);
+}
+
 Instruction* Builder::add(Instruction instruction) {
   if (Instruction* const folded = fold(instruction)) return folded;
   instruction.uniform = is_uniform(instruction);
@@ -130,15 +142,18 @@ Instruction* Builder::add(Instruction instruction) {
       if (const auto found = scope.values.find(key); found != scope.values.end()) return found->second;
   }
 
+  const bool moves_out = is_loop_invariant(instruction);
+  instruction.depth = instruction.is_anywhere() ? 0 : std::ssize(scopes_) - (moves_out ? 2 : 1);
+  Scope& scope = scopes_[instruction.depth];
   Instruction* const added =
       kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
-  if (!added->is_anywhere()) scopes_.back().region->push_back(added);
-  if (is_shared) (added->is_anywhere() ? anywhere_ : scopes_.back().values).emplace(std::move(key), added);
+  if (!added->is_anywhere()) scope.region->insert(scope.region->end() - (moves_out ? 1 : 0), added);
+  if (is_shared) (added->is_anywhere() ? anywhere_ : scope.values).emplace(std::move(key), added);
   return added;
 }
 
-void Builder::fill(Region& region, const std::function<void()>& record) {
-  scopes_.push_back({&region});
+void Builder::fill(Region& region, const std::function<void()>& record, bool is_loop) {
+  scopes_.push_back({&region, is_loop});
   record();
   scopes_.pop_back();
 }

@@ -20,8 +20,9 @@ class Builder {
   Instruction* constant(Type type, double value);
   Instruction* integer(Type type, std::int64_t value);
 
-  // Adds what `record` does to `region`.
-  void fill(Region& region, const std::function<void()>& record);
+  // Adds what `record` does to `region`. What a loop's body computes from outside values goes before the
+  // loop.
+  void fill(Region& region, const std::function<void()>& record, bool is_loop = false);
 
   // The kernel, verified and pruned.
   Kernel finish() &&;
@@ -30,9 +31,11 @@ class Builder {
   using Key = std::tuple<Code, Type, Op, std::int64_t, std::uint64_t, std::vector<Instruction*>>;
   struct Scope {
     Region* region;
+    bool is_loop = false;
     std::map<Key, Instruction*> values;
   };
 
+  bool is_loop_invariant(const Instruction& instruction) const;
   Instruction* fold(const Instruction& instruction);
   Instruction* fold_constants(const Instruction& instruction);
 

@@ -16,14 +16,14 @@ void if_(Bool condition, const Body& then, const Body& otherwise) {
 void while_(Builder& builder, const std::function<Bool()>& condition, const Body& body) {
   Instruction* const loop = builder.add({.code = Code::while_});
   builder.fill(loop->other, [&] { loop->operands = {condition().instruction()}; });
-  builder.fill(loop->body, body);
+  builder.fill(loop->body, body, true);
 }
 
 void for_(Int begin, Int end, const std::function<void(Int)>& body) {
   Builder& builder = begin.builder();
   Instruction* const loop = builder.add(
       {.code = Code::for_, .type = begin.type(), .operands = {begin.instruction(), end.instruction()}});
-  builder.fill(loop->body, [&] { body(Int(builder, loop)); });
+  builder.fill(loop->body, [&] { body(Int(builder, loop)); }, true);
 }
 
 void for_(Builder& builder, size_t count, const std::function<void(Int)>& body) {

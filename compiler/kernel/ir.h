@@ -76,6 +76,7 @@ struct Instruction {
   std::int64_t integer = 0;
   double real = 0;
   bool uniform = false;  // the same in all lanes of a group
+  int depth = 0;         // of its region
   Region body;
   Region other;
   std::vector<double> entries;  // of a table

@@ -2,8 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/symbolic/traverse.h"
-
 namespace odec::numerics {
 namespace {
 
@@ -66,8 +64,7 @@ Vec evaluate_straight(Builder& builder, const Computation& computation) {
     const Element element = computation.locate(node, wanted);
     return (*element.vector)[element.index];
   };
-  for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
-    if (computation.is_leaf(node)) continue;
+  for (const Expr node : computation.order) {
     std::vector<Value> operands;
     for (const Expr operand : node.operands())
       operands.push_back(value_of(operand, computation.type_of(node)));

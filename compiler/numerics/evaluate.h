@@ -18,8 +18,9 @@ struct Element {
 struct Computation {
   std::vector<Expr> roots;
   Type type;
-  ExprSet computed;  // the other nodes are literals, or are found by `locate`
-  ExprSet wide;      // computed in f64, whatever `type` is
+  ExprSet computed;         // the other nodes are literals, or are found by `locate`
+  std::vector<Expr> order;  // of the computed nodes
+  ExprSet wide;             // computed in f64, whatever `type` is
   // `wanted` is the type that the leaf will be converted to.
   std::function<Element(Expr leaf, Type wanted)> locate;
 

@@ -4,6 +4,7 @@
 
 #include "compiler/numerics/size_rule.h"
 #include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/schedule.h"
 #include "compiler/symbolic/simplify.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -16,10 +17,14 @@ ExprSet operations_on(std::span<const Expr> roots, const ExprSet& symbols) {
   return nodes;
 }
 
-Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type) {
-  std::vector<Expr> roots = simplify(outputs, dependents(outputs, variables), time);
+Computation computation_of(std::vector<Expr> roots, const ExprSet& variables, Type type) {
   ExprSet computed = operations_on(roots, variables);
-  return {std::move(roots), type, std::move(computed)};
+  std::vector<Expr> order = schedule(roots, computed);
+  return {std::move(roots), type, std::move(computed), std::move(order)};
+}
+
+Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type) {
+  return computation_of(simplify(outputs, variables, time), variables, type);
 }
 
 bool is_cheap_in_f64(Op op) {
@@ -89,10 +94,8 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   ExprMap<size_t> places;
   for (const Expr input : inputs_) places.emplace(input, places.size());
   Vec source = inputs;
-  const Computation computation{.roots = roots,
-                                .type = Type::f64,
-                                .computed = operations_on(roots, {inputs_.begin(), inputs_.end()}),
-                                .locate = [&](Expr leaf, Type) { return Element{&source, places.at(leaf)}; }};
+  Computation computation = computation_of(roots, {inputs_.begin(), inputs_.end()}, Type::f64);
+  computation.locate = [&](Expr leaf, Type) { return Element{&source, places.at(leaf)}; };
   Vec values;
   if (should_roll(computation.cost() + roots.size(), more.size())) {
     source = Vec(inputs.in_memory());

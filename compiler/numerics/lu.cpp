@@ -116,8 +116,9 @@ std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
   const Table<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
                    begin = table(plan_.step_begin);
   const Table<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
+  const std::vector<VecVar> unknowns(right_side.begin(), right_side.end());
   Numbers x;
-  for (const Vec& part : right_side) x.push_back(VecVar(part).elements());
+  for (const VecVar& part : unknowns) x.push_back(part.elements());
   const Numbers sum = declare(1);
   const Int only = int32(builder_, 0);
 
@@ -132,7 +133,7 @@ std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
     const bool is_unscaled = scale[step].constant() == plan_.slot_entry.size();
     (is_unscaled ? total : total.times(Number::read(slots_, scale[step]))).write(x, target[step]);
   });
-  return std::vector<Vec>(x.begin(), x.end());
+  return values_of(unknowns);
 }
 
 Vec Lu::solve(const Vec& right_side) const { return solve_parts({right_side}).front(); }

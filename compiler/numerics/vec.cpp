@@ -8,6 +8,23 @@
 
 namespace odec::numerics {
 
+namespace {
+
+size_t first_nonzero(std::span<const double> weights) {
+  return std::ranges::find_if(weights, [](double weight) { return weight != 0; }) - weights.begin();
+}
+
+// The weighted sum over its first weight, so that each term costs one operation. The oldest are used first.
+Real relative_sum(std::span<const double> weights, std::span<const Vec> terms, Int i) {
+  const size_t lead = first_nonzero(weights);
+  Real sum = terms[lead][i];
+  for (size_t j = lead + 1; j < weights.size(); ++j)
+    if (weights[j] != 0) sum = fma(weights[j] / weights[lead], terms[j][i], sum);
+  return sum;
+}
+
+}  // namespace
+
 bool is_rolled(size_t size) { return size > longest_unrolled_vector; }
 
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit) {
@@ -49,7 +66,8 @@ Vec Vec::map(const std::function<Real(Int)>& element) const {
 }
 
 Vec Vec::only(std::span<const size_t> indices) const {
-  if (indices.size() == size() && std::ranges::is_sorted(indices)) return *this;
+  if (indices.size() == size() && std::ranges::adjacent_find(indices, std::greater_equal()) == indices.end())
+    return *this;
   const Table<Int> places(*builder_, Type::i32, indices);
   return generate(*builder_, type_, indices.size(), [&](Int i) { return (*this)[places[i]]; });
 }
@@ -75,23 +93,34 @@ Real largest_magnitude(const Vec& vector) {
 
 Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::span<const Vec> terms) {
   const Vec& shape = base ? *base : terms.front();
-  const auto first = std::ranges::find_if(weights, [](double weight) { return weight != 0; });
-  if (first == weights.end()) return base ? *base : shape.map([&](Int) { return real_like(scale, 0); });
-
-  // With the first weight moved into the scale, each term costs one operation, and the oldest are used first.
-  const auto lead = static_cast<size_t>(first - weights.begin());
-  const Real factor = scale * *first;
+  const size_t lead = first_nonzero(weights);
+  if (lead == weights.size()) return base ? *base : shape.map([&](Int) { return real_like(scale, 0); });
+  const Real factor = scale * weights[lead];
   return shape.map([&](Int i) {
-    Real sum = terms[lead][i];
-    for (size_t j = lead + 1; j < weights.size(); ++j)
-      if (weights[j] != 0) sum = fma(weights[j] / *first, terms[j][i], sum);
+    const Real sum = relative_sum(weights, terms, i);
     return base ? fma(factor, sum, (*base)[i]) : factor * sum;
+  });
+}
+
+void combine_ahead(std::span<const std::vector<double>> weights, std::span<const Vec> terms) {
+  if (weights.size() >= terms.size() || is_rolled(terms.front().size())) return;
+  each(terms.front().builder(), terms.front().size(), [&](Int i) {
+    for (const std::span<const double> row : weights) {
+      const auto known = row.first(std::min(row.size(), terms.size()));
+      if (first_nonzero(known) < known.size()) relative_sum(known, terms, i);
+    }
   });
 }
 
 Vec VecVar::get() const {
   const Vec view(array_);
   return is_rolled(view.size()) ? view : view.map([&](Int i) { return view[i]; });
+}
+
+std::vector<Vec> values_of(std::span<const VecVar> variables) {
+  std::vector<Vec> values;
+  for (const VecVar& variable : variables) values.push_back(variable.get());
+  return values;
 }
 
 void VecVar::set(const Vec& value) const {

@@ -64,6 +64,10 @@ Real largest_magnitude(const Vec& vector);
 // emit nothing.
 Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::span<const Vec> terms);
 
+// Starts the sums that later calls of `combine` with these weights will finish, with the terms so far. Where
+// there are fewer sums than terms, that frees registers.
+void combine_ahead(std::span<const std::vector<double>> weights, std::span<const Vec> terms);
+
 // A vector variable. It starts undefined.
 class VecVar {
  public:
@@ -80,5 +84,7 @@ class VecVar {
  private:
   Array<Real> array_;
 };
+
+std::vector<Vec> values_of(std::span<const VecVar> variables);
 
 }  // namespace odec::numerics

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numbers>
 
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -9,54 +10,78 @@
 namespace odec::symbolic {
 namespace {
 
+// An offset in an exponent costs its own size in units in the last place, and a shift brings overflow nearer.
+constexpr double largest_offset = 64, largest_shift = 16;
+// A power multiplies the error of its base.
+constexpr double highest_power = 8;
+
 // exp2(slope*variable + offset)
 struct Exponential {
   Expr node;
   Expr variable;
-  double slope = 1;
+  double slope;
   double offset = 0;
+
+  Expr written() const { return apply(Op::exp2, offset + slope * variable); }
 };
 
-Exponential take_apart(Expr node) {
-  const Expr x = node[0];
-  if (x.op() == Op::multiply && x[0].constant()) return {node, x[1], *x[0].constant()};
-  if (x.op() == Op::fma && x[0].constant() && x[2].constant())
-    return {node, x[1], *x[0].constant(), *x[2].constant()};
-  return {node, x};
+// Takes one operation with a literal off the variable.
+std::optional<Exponential> peeled(const Exponential& e) {
+  const Expr x = e.variable;
+  if (x.op() == Op::negate) return Exponential{e.node, x[0], -e.slope, e.offset};
+  if (x.operands().size() != 2) return std::nullopt;
+  const auto left = x[0].constant(), right = x[1].constant();
+  if (x.op() == Op::multiply && left) return Exponential{e.node, x[1], e.slope * *left, e.offset};
+  if (x.op() == Op::divide && right) return Exponential{e.node, x[0], e.slope / *right, e.offset};
+  if (x.op() == Op::add && left) return Exponential{e.node, x[1], e.slope, e.offset + e.slope * *left};
+  if (x.op() == Op::subtract && left) return Exponential{e.node, x[1], -e.slope, e.offset + e.slope * *left};
+  if (x.op() == Op::subtract && right) return Exponential{e.node, x[0], e.slope, e.offset - e.slope * *right};
+  return std::nullopt;
 }
 
-// Null if that would lose accuracy, or overflow much sooner than the original.
+Exponential take_apart(Expr node) {
+  const double base = node.op() == Op::exp ? std::numbers::e : *node[0].constant();
+  Exponential e{node, node.operands().back(), std::log2(base)};
+  for (auto next = peeled(e); next && std::abs(next->offset) <= largest_offset && std::isnormal(next->slope);
+       next = peeled(e))
+    e = *next;
+  return e;
+}
+
+// Null if that would lose accuracy.
 Expr in_terms_of(const Exponential& wanted, const Exponential& base) {
-  constexpr double highest_power = 8, largest_shift = 16;
   const double ratio = wanted.slope / base.slope, power = std::round(ratio);
   const double shift = wanted.offset - power * base.offset;
-  const bool is_close =
-      std::abs(ratio - power) <= 1e-15 * std::abs(ratio) && std::abs(shift) <= largest_shift;
-  if (!is_close || power < 1 || power > highest_power) return {};
-  return std::exp2(shift) * expand_integer_power(base.node, std::lround(power));
+  const bool is_multiple =
+      std::abs(ratio - power) <= 1e-15 * std::abs(ratio) && std::abs(power) <= highest_power;
+  if (!is_multiple || std::abs(shift) > largest_shift) return {};
+  return std::exp2(shift) * expand_integer_power(base.written(), std::lround(power));
 }
 
 }  // namespace
 
-std::vector<Expr> share_exponentials(std::span<const Expr> roots) {
+std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet& varying) {
   ExprMap<std::vector<Exponential>> families;
-  for (const Expr node : post_order(roots))
-    if (node.op() == Op::exp2) families[take_apart(node).variable].push_back(take_apart(node));
+  for (const Expr node : post_order(roots)) {
+    if (!varying.contains(node) ||
+        !(node.op() == Op::exp || (node.op() == Op::power && node[0].constant() > 0)))
+      continue;
+    const Exponential member = take_apart(node);
+    families[member.variable].push_back(member);
+  }
 
-  ExprMap<Expr> replacements;
+  ExprMap<Expr> definitions;
   for (auto& [_, family] : families) {
     std::ranges::stable_sort(family, {}, [](const Exponential& e) { return std::abs(e.slope); });
     std::vector<Exponential> bases;
     for (const Exponential& member : family) {
       const auto base =
           std::ranges::find_if(bases, [&](const Exponential& b) { return bool(in_terms_of(member, b)); });
-      if (base == bases.end())
-        bases.push_back(member);
-      else
-        replacements[member.node] = in_terms_of(member, *base);
+      definitions[member.node] =
+          base == bases.end() ? bases.emplace_back(member).written() : in_terms_of(member, *base);
     }
   }
-  return substitute(roots, replacements);
+  return expand_definitions(roots, definitions);
 }
 
 }  // namespace odec::symbolic

@@ -4,8 +4,9 @@
 
 namespace odec::symbolic {
 
-// Among the exp2(a*x + b) of one x, computes those whose a is a small multiple of another's as a constant
-// times a power of that one. Gating equations have many such families.
-std::vector<Expr> share_exponentials(std::span<const Expr> roots);
+// Writes each exp among the `varying` nodes as an exp2. Of those that have the form exp(a*x + b) for one x,
+// each whose a is a small multiple of another's becomes a constant times a power of that one. Gating
+// equations have many such families.
+std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet& varying);
 
 }  // namespace odec::symbolic

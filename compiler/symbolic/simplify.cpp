@@ -101,7 +101,7 @@ class Simplifier {
       case Op::multiply: return product(done_.at(node[0]), done_.at(node[1]), node);
       case Op::divide: return product(done_.at(node[0]), inverse(node[1]), node);
       case Op::power: return power(node);
-      case Op::exp: return plain(power_of_two(number(std::numbers::log2e), node[0]));
+
       case Op::sin:
       case Op::cos: return plain(linear_in_time_.contains(node[0]) ? wave_in_time(node) : as_written(node));
       default: return plain(as_written(node));
@@ -169,25 +169,6 @@ class Simplifier {
     return plain(value(a) + right);
   }
 
-  // factor*exponent, with a fixed offset multiplied out: in an exponent only the absolute error counts.
-  Expr scaled_exponent(Expr factor, Expr exponent) const {
-    const Scaled& term = done_.at(exponent);
-    const Expr scale = times(factor, term.coefficient), core = term.core;
-    const auto is_offset = [](Expr e) { return e.constant() && std::abs(*e.constant()) < 1e3; };
-    if (linear_in_time_.contains(exponent) || !scale.constant() || std::abs(*scale.constant()) > 1)
-      return times(scale, core);
-    if (core.op() == Op::add && is_offset(core[0])) return apply(Op::fma, scale, core[1], scale * core[0]);
-    if (core.op() == Op::subtract && is_offset(core[1]))
-      return apply(Op::fma, scale, core[0], -(scale * core[1]));
-    if (core.op() == Op::subtract && is_offset(core[0]))
-      return apply(Op::fma, -scale, core[1], scale * core[0]);
-    return times(scale, core);
-  }
-
-  Expr power_of_two(Expr factor, Expr exponent) const {
-    return apply(Op::exp2, scaled_exponent(factor, exponent));
-  }
-
   Scaled power(Expr node) const {
     const Expr base = value(node[0]), exponent = node[1];
     if (const auto whole = small_integer(exponent)) {
@@ -198,7 +179,7 @@ class Simplifier {
       if (*halves > 0) return plain(expand_integer_power(base, *halves / 2) * apply(Op::sqrt, base));
       return plain(expand_integer_power(apply(Op::rsqrt, base), -*halves));
     }
-    if (base.constant() > 0) return plain(power_of_two(apply(Op::log2, base), exponent));
+
     if (!is_fixed(exponent)) return plain(as_written(node));
 
     const Expr if_negative = apply(Op::power, number(-1), exponent);
@@ -229,11 +210,12 @@ class Simplifier {
 
 }  // namespace
 
-std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& varying, Expr time) {
-  const Simplifier simplifier(roots, varying, time);
-  std::vector<Expr> result;
-  for (const Expr root : roots) result.push_back(simplifier.value(root));
-  return share_exponentials(result);
+std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time) {
+  std::vector<Expr> result = share_exponentials(roots, dependents(roots, variables));
+  const ExprSet varying = dependents(result, variables);
+  const Simplifier simplifier(result, varying, time);
+  for (Expr& root : result) root = simplifier.value(root);
+  return result;
 }
 
 }  // namespace odec::symbolic

@@ -41,7 +41,9 @@ class SampledSummaries final : public Observer {
         summaries_(sampled_summaries(run.problem)),
         track_(run, sampled_expressions(summaries_), 0, 4),
         spacing_(run.arguments[&SolveArguments::sample_every]),
-        per_spacing_(1 / spacing_),
+        narrow_spacing_(run.narrow(spacing_)),
+        per_spacing_(run.narrow(1 / spacing_)),
+        next_(run.time(0)),
         taken_(run.integer(0)),
         window_(run.integer(0)),
         last_in_window_(run.integer(0)) {
@@ -53,25 +55,22 @@ class SampledSummaries final : public Observer {
 
   void start() override {
     taken_ = 0;
+    next_ = select(is_in_use(), run_.origin() + spacing_, INFINITY);
     window_ = 0;
     open_window();
   }
 
-  Real idle_until() const override { return select(is_in_use(), time_of_next(), INFINITY); }
+  Real idle_until() const override { return next_; }
 
   void observe(const Passage& passage) override {
-    const Int due =
-        whole(ceil((passage.end - run_.slack_at(passage.end) - run_.origin()) * per_spacing_)) - 1;
-    if_(is_in_use(), [&] { take(track_.focus(passage.arc), due); });
+    take(track_.focus(passage.arc), passage.end - run_.slack_at(passage.end));
   }
 
   void finish(Bool has_succeeded) override {
     if_(is_in_use(), [&] {
-      const Real elapsed = run_.t - run_.origin();
-      const Real recorded = select(run_.t >= run_.end(), run_.duration(), elapsed);
-      if_(has_succeeded,
-          [&] { take(track_.focus(Arc::point(run_.t, run_.y.get())), samples_within(recorded)); });
-      if_(has_succeeded || windows_.end_of(window_) < elapsed, [&] { close_window(); });
+      const Real until = run_.t + run_.slack_at(run_.t) + abi::time_slack * run_.duration();
+      if_(has_succeeded, [&] { take(track_.focus(Arc::point(run_.t, run_.y.get())), until); });
+      if_(has_succeeded || run_.origin() + windows_.end_of(window_) < run_.t, [&] { close_window(); });
       windows_.leave_empty(window_, [&](size_t i) {
         return boolean(run_.builder, can_be_sampled(run_.problem.summaries[i]));
       });
@@ -85,12 +84,9 @@ class SampledSummaries final : public Observer {
     Var<Real> tangent;  // there
   };
 
-  static Int whole(Real count) { return to_int(Type::i32, min(max(count, -1), most_samples)); }
-  Int samples_within(Real span) const { return whole(floor(span * per_spacing_ * (1 + abi::time_slack))); }
-  Real time_of_next() const { return fma(to_real(Type::f64, taken_ + 1), spacing_, run_.origin()); }
-
   void open_window() {
-    last_in_window_ = samples_within(windows_.end_of(window_));
+    last_in_window_ =
+        to_int(Type::i32, min(windows_.end_of(window_) / spacing_ * (1 + abi::time_slack), most_samples));
     for (Gathered& each : gathered_) {
       each.moments.clear();
       each.extreme = NAN;
@@ -112,24 +108,27 @@ class SampledSummaries final : public Observer {
     window_ = window_ + 1;
   }
 
-  // Takes the samples up to number `due`.
-  void take(const Arc& arc, Int due) {
+  // Takes the samples before `until`. A batch errs on the short side, so that only an f64 decides on the
+  // last.
+  void take(const Arc& arc, Real until) {
     const auto next_window = [&] {
       close_window();
       open_window();
     };
+    const auto next_batch = [&] {
+      const Real more = run_.narrow(until - next_) * (per_spacing_ * (1 - 0x1p-18));
+      take_batch(arc, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
+      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.origin());
+    };
     while_(
-        run_.builder, [&] { return taken_ < due; },
-        [&] {
-          if_(taken_ >= last_in_window_, next_window,
-              [&] { take_batch(arc, min(min(due, last_in_window_) - taken_, longest_batch)); });
-        });
+        run_.builder, [&] { return next_ < until; },
+        [&] { if_(taken_ >= last_in_window_, next_window, next_batch); });
   }
 
   void take_batch(const Arc& arc, Int count) {
     const bool is_point = arc.coefficients.size() == 1;
-    const Real first = is_point ? run_.number(0) : arc.theta_at(time_of_next());
-    const Real stride = is_point ? first : run_.narrow(spacing_) * reciprocal(arc.length);
+    const Real first = is_point ? run_.number(0) : arc.theta_at(next_);
+    const Real stride = is_point ? first : narrow_spacing_ * reciprocal(arc.length);
     const Vec reference = track_.at(arc, first), zeros = reference.map([&](Int) { return run_.number(0); });
     const VecVar sums(zeros), offsets(zeros), squares(zeros);
     Var<Real> theta(first);
@@ -165,7 +164,9 @@ class SampledSummaries final : public Observer {
   std::vector<const derive::Summary*> summaries_;
   Track track_;
   Real spacing_;
+  Real narrow_spacing_;
   Real per_spacing_;
+  Var<Real> next_;  // the time of the next sample
   Var<Int> taken_;
   Var<Int> window_;
   Var<Int> last_in_window_;

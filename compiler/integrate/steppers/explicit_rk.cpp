@@ -1,6 +1,7 @@
 // Explicit Runge-Kutta methods. After the stages comes the slope at the step's end, which starts the next
 // step, and then any stages that only the interpolant needs.
 #include "compiler/integrate/stepper.h"
+#include "compiler/integrate/steppers/stage_sums.h"
 
 namespace odec::integrate {
 namespace {
@@ -10,20 +11,25 @@ class ExplicitRk final : public Stepper {
   explicit ExplicitRk(const StepperContext& context)
       : method_(context.run.options.method),
         tolerance_(context.tolerance),
-        f_(context.run.formula(context.run.problem.equations(), std::ssize(method_.c) + 1)),
+        sums_(context.run),
+        f_(context.run.formula(sums_.unscaled_rates(), std::ssize(method_.c) + 1)),
         slope_(context.run.new_vector()) {}
 
   Vec restart(Real t, const Vec& y) override {
-    Vec slope = f_(t, y);
+    const Vec slope = f_(t, y);
     slope_.set(slope);
-    return slope;
+    return sums_.rescaled(slope);
   }
 
   Trial attempt(Real /*t*/, const Vec& y, const Pace& pace) override {
     const Interval step = pace.proposed();
     std::vector<Vec> slopes{slope_.get()};
-    for (size_t i = 1; i < method_.c.size(); ++i) add_stage(slopes, step, y, method_.c[i], method_.a[i]);
-    Trial trial{.step = step, .y = combine(&y, step.length, method_.b, slopes)};
+    for (size_t i = 1; i < method_.c.size(); ++i) {
+      sums_.start_later_sums(slopes);
+      slopes.push_back(f_(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
+    }
+    sums_.start_later_sums(slopes);
+    Trial trial{.step = step, .y = sums_.sum(y, true, step.length, method_.b, slopes)};
     slopes.push_back(f_(step.end, trial.y));
 
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
@@ -33,27 +39,24 @@ class ExplicitRk final : public Stepper {
   }
 
  private:
-  void add_stage(std::vector<Vec>& slopes, const Interval& step, const Vec& y, double c,
-                 const Weights& a) const {
-    slopes.push_back(f_(step.at(c), combine(&y, step.length, a, slopes)));
-  }
-
   void estimate_error(Trial& trial, const Vec& y, const std::vector<Vec>& slopes) const {
     const Vec weights = tolerance_.weights(y, trial.y);
-    trial.error = combine(nullptr, trial.step.length, method_.error, slopes);
+    trial.error = sums_.sum(y, false, trial.step.length, method_.error, slopes);
     trial.error_size = mean_square(trial.error, weights);
     if (method_.coarse_error.empty()) return;
     // Two estimates of low order extrapolate to one of high order (Hairer, Nørsett and Wanner, II.10).
     const Real fine = trial.error_size;
     const Real coarse =
-        mean_square(combine(nullptr, trial.step.length, method_.coarse_error, slopes), weights);
+        mean_square(sums_.sum(y, false, trial.step.length, method_.coarse_error, slopes), weights);
     trial.error_size = fine * (fine * estimate_reciprocal(fma(0.01, coarse, fine) + 1e-30));
   }
 
   // The weights are large and cancel, so they are applied to each slope's difference from the first.
   Arc interpolant(const Interval& step, const Vec& y, std::vector<Vec> slopes) const {
+    for (Vec& slope : slopes) slope = sums_.rescaled(slope);
     for (size_t i = 0; i < method_.dense.c.size(); ++i)
-      add_stage(slopes, step, y, method_.dense.c[i], method_.dense.a[i]);
+      slopes.push_back(sums_.rescaled(
+          f_(step.at(method_.dense.c[i]), combine(&y, step.length, method_.dense.a[i], slopes))));
     for (Vec& slope : std::span(slopes).subspan(1))
       slope = slope.map([&](Int i) { return slope[i] - slopes[0][i]; });
     Matrix weights = method_.dense.weights;
@@ -63,6 +66,7 @@ class ExplicitRk final : public Stepper {
 
   const Method& method_;
   const Tolerance& tolerance_;
+  StageSums sums_;
   Formula f_;
   VecVar slope_;
 };

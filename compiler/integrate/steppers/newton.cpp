@@ -65,10 +65,4 @@ Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& so
   return trial;
 }
 
-std::vector<Vec> values_of(std::span<const VecVar> variables) {
-  std::vector<Vec> values;
-  for (const VecVar& variable : variables) values.push_back(variable.get());
-  return values;
-}
-
 }  // namespace odec::integrate

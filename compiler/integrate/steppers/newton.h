@@ -16,6 +16,4 @@ Bool iterate_newton(const Tolerance& tolerance, const Vec& y, std::span<const Ve
 Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& solve,
                  const std::function<Trial()>& result);
 
-std::vector<Vec> values_of(std::span<const VecVar> variables);
-
 }  // namespace odec::integrate

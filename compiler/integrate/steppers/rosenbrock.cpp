@@ -1,4 +1,6 @@
 // Rosenbrock methods, in the form that needs no product with the Jacobian (Hairer and Wanner, IV.7).
+#include <algorithm>
+
 #include "compiler/integrate/steppers/implicit_system.h"
 
 namespace odec::integrate {
@@ -20,6 +22,7 @@ class Rosenbrock final : public Stepper {
 
     std::vector<Vec> stages;
     for (size_t i = 0; i < method_.c.size(); ++i) {
+      combine_ahead(sums_from(i), stages);
       Vec side =
           i == 0 ? at_start.f : system_.f(step.at(method_.c[i]), combine(&y, one, method_.a[i], stages));
       side = system_.add_mass_times(side, per_step, method_.coupling[i], stages);
@@ -38,6 +41,20 @@ class Rosenbrock final : public Stepper {
   }
 
  private:
+  // The weights of all that is still to be summed from the stages.
+  Matrix sums_from(size_t stage) const {
+    Matrix rows(method_.coupling.begin() + stage, method_.coupling.end());
+    // The last stages of a stiffly accurate method, and its result, each go on from the one before.
+    const auto continues = [](const Weights& row, const Weights& before) {
+      return before.size() <= row.size() && std::ranges::equal(before, std::span(row).first(before.size()));
+    };
+    for (size_t i = stage; i <= method_.a.size(); ++i) {
+      const Weights& row = i < method_.a.size() ? method_.a[i] : method_.b;
+      if (i == stage || !continues(row, method_.a[i - 1])) rows.push_back(row);
+    }
+    return rows;
+  }
+
   const Method& method_;
   ImplicitSystem system_;
 };

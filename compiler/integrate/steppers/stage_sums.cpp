@@ -1,0 +1,90 @@
+#include "compiler/integrate/steppers/stage_sums.h"
+
+#include <algorithm>
+#include <cmath>
+#include <map>
+#include <numeric>
+
+namespace odec::integrate {
+namespace {
+
+// What the order conditions make 0 comes out as rounding.
+double cleaned(double weight) { return std::abs(weight) < 1e-13 ? 0 : weight; }
+
+}  // namespace
+
+StageSums::StageSums(const Run& run)
+    : method_(run.options.method), stage_rows_(method_.a), unscaled_rates_(run.problem.equations()) {
+  stage_rows_.push_back(method_.b);
+  const derive::Problem& problem = run.problem;
+  if (is_rolled(problem.variables.size())) return;
+  const auto velocity_of = [&](size_t i) { return problem.index_of(problem.variables[i].equation); };
+  for (size_t i = 0; i < problem.variables.size(); ++i) {
+    const size_t velocity = velocity_of(i);
+    if (velocity == problem.variables.size() || velocity_of(velocity) < problem.variables.size()) continue;
+    positions_.push_back(i);
+    velocities_.push_back(velocity);
+  }
+  if (method_.is_adaptive() || !positions_.empty()) return;
+  for (Expr& rate : unscaled_rates_) {
+    const bool has_factor = rate.op() == Op::multiply && rate[0].constant();
+    factors_.push_back(has_factor ? *rate[0].constant() : 1);
+    if (has_factor) rate = rate[1];
+  }
+}
+
+Vec StageSums::rescaled(const Vec& slope) const {
+  return factors_.empty() ? slope : slope.map([&](Int i) { return factors_[*i.constant()] * slope[i]; });
+}
+
+Vec StageSums::plain_sum(const Vec* y, Real h, const Weights& weights, std::span<const Vec> slopes) const {
+  if (factors_.empty()) return combine(y, h, weights, slopes);
+  std::map<double, Vec> by_factor;
+  for (const double factor : factors_)
+    if (!by_factor.contains(factor)) by_factor[factor] = combine(y, factor * h, weights, slopes);
+  return slopes.front().map([&](Int i) { return by_factor.at(factors_[*i.constant()])[i]; });
+}
+
+Weights StageSums::of_accelerations(const Weights& weights) const {
+  Weights product(weights.empty() ? 0 : weights.size() - 1);
+  for (size_t stage = 0; stage < weights.size(); ++stage)
+    for (size_t j = 0; j < stage_rows_[stage].size(); ++j)
+      product[j] += weights[stage] * stage_rows_[stage][j];
+  std::ranges::transform(product, product.begin(), cleaned);
+  return product;
+}
+
+std::vector<Vec> StageSums::accelerations(std::span<const Vec> slopes) const {
+  std::vector<Vec> chosen;
+  for (const Vec& slope : slopes) chosen.push_back(slope.only(velocities_));
+  return chosen;
+}
+
+Vec StageSums::sum(const Vec& y, bool from_y, Real h, const Weights& weights,
+                   std::span<const Vec> slopes) const {
+  Vec plain = plain_sum(from_y ? &y : nullptr, h, weights, slopes);
+  if (positions_.empty()) return plain;
+
+  const double total = cleaned(std::accumulate(weights.begin(), weights.end(), 0.0));
+  const double share = total == 0 ? 1 : total;
+  const Vec velocity = y.only(velocities_);
+  const Vec mean_velocity = combine(total == 0 ? nullptr : &velocity, h * (1 / share),
+                                    of_accelerations(weights), accelerations(slopes));
+  const Real time = h * share;
+  return plain.map([&](Int i) {
+    const size_t place = std::ranges::find(positions_, *i.constant()) - positions_.begin();
+    if (place == positions_.size()) return plain[i];
+    return from_y ? fma(time, mean_velocity[place], y[i]) : time * mean_velocity[place];
+  });
+}
+
+void StageSums::start_later_sums(std::span<const Vec> slopes) const {
+  // With two sums for each acceleration, there would be no fewer of them than of slopes.
+  if (!positions_.empty()) return;
+  Matrix rows(stage_rows_.begin() + std::ssize(slopes), stage_rows_.end());
+  for (const Weights& error : {method_.error, method_.coarse_error})
+    if (!error.empty()) rows.push_back(error);
+  combine_ahead(rows, slopes);
+}
+
+}  // namespace odec::integrate

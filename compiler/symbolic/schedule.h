@@ -1,0 +1,10 @@
+#pragma once
+
+#include "compiler/symbolic/expr.h"
+
+namespace odec::symbolic {
+
+// The nodes of `computed` under `roots`, operands first, in an order that keeps few values alive at once.
+std::vector<Expr> schedule(std::span<const Expr> roots, const ExprSet& computed);
+
+}  // namespace odec::symbolic
