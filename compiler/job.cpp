@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/import/load.h"
+#include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/support/errors.h"
 

@@ -2,12 +2,9 @@
 
 #include <fmt/format.h>
 
-#include <algorithm>
-#include <cmath>
-
 #include "compiler/derive/step_formulas.h"
-#include "compiler/derive/taylor_series.h"
-#include "compiler/numerics/formula.h"
+#include "compiler/derive/stiffness_probe.h"
+#include "compiler/integrate/cost_model.h"
 #include "compiler/support/errors.h"
 
 namespace odec::integrate {
@@ -32,12 +29,6 @@ void check_suits(const Method& method, const derive::Problem& problem) {
 
 }  // namespace
 
-double step_cost(const Method& method, const derive::Problem& problem) {
-  const double f = numerics::evaluation_cost(problem.equations(), problem.symbols(), problem.time);
-  const double stages = std::max<size_t>(method.c.size(), 1);
-  return 40 + stages * f + problem.variables.size() * stages * stages / 2;
-}
-
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations) {
   if (name == "auto") {
@@ -45,11 +36,14 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
       return choose_method(
           has_separate_noises(problem) && has_polynomial_noise(problem) ? "wagner_platen" : "euler_maruyama",
           problem, real, expectations);
-    if (problem.has_constraints()) return {find_method(stiff_method)};
-    return {find_method("tsit5"), find_method(stiff_method)};
+    if (problem.has_constraints() ||
+        (expectations.duration && is_plainly_stiff(problem, *expectations.duration)))
+      return {find_method(stiff_method)};
+    return {cheapest_explicit_method(problem, real, expectations.rtol), find_method(stiff_method)};
   }
   if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
-  Method method = name == "taylor" ? taylor_method(10) : find_method(name);
+  Method method =
+      name == "taylor" ? cheapest_taylor_method(problem, real, expectations.rtol) : find_method(name);
   check_suits(method, problem);
   return {method};
 }

@@ -24,7 +24,4 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
 
 Controller default_controller(const Method& method);
 
-// Roughly the arithmetic operations in one step.
-double step_cost(const Method& method, const derive::Problem& problem);
-
 }  // namespace odec::integrate

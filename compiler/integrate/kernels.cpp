@@ -4,8 +4,10 @@
 // while lanes with very different runs refill one by one, and neither changes what a run computes.
 #include "compiler/integrate/kernels.h"
 
+#include <algorithm>
 #include <cstddef>
 
+#include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/integrator.h"
 #include "compiler/kernel/run_queue.h"
 
@@ -14,15 +16,23 @@ namespace {
 
 // The cost of serving, in steps of the whole group.
 constexpr int service_cost = 2;
-// A waiting lane costs this much patience in a round. A round costs a little too, so that a group looks at
-// the queue's flag for cancelling every few thousand steps.
+// A waiting lane costs this much patience in a round, and a round costs 1 for so many operations. So the loop
+// ends now and then even if no lane waits, and the group can look whether the launch is cancelled.
 constexpr int waiting_cost = 64;
+constexpr double operations_per_patience = 500;
+// The flag is far away in memory, so short runs do not each look at it.
+constexpr int patience_between_looks = 2048, patience_for_serving = 128;
 
-void step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill) {
+// Returns the patience that it has used.
+Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill, double step_operations) {
   const Int lanes = lane_count(builder);
   const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
-  const Int full_cost = wanted * waiting_cost + std::min(integrator.steps_at_once(), waiting_cost);
-  Var<Int> patience(lanes * (service_cost * waiting_cost), Sharing::uniform);
+  const Int full_cost =
+      wanted * waiting_cost +
+      std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_patience, 1e6),
+                      1, waiting_cost / 2);
+  const Int full_patience = lanes * (service_cost * waiting_cost);
+  Var<Int> patience(full_patience, Sharing::uniform);
   while_(
       builder,
       [&] {
@@ -31,6 +41,7 @@ void step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_re
         return stepping != 0 && patience > 0;
       },
       [&] { if_(integrator.is(Phase::stepping), [&] { integrator.step(); }); });
+  return full_patience - patience;
 }
 
 Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
@@ -49,13 +60,15 @@ Kernel record_solve_kernel(const derive::Problem& problem, const Options& option
   Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments));
   RunQueue queue(builder);
   Integrator integrator(builder, problem, options);
+  Var<Int> since_look(int32(builder, 0), Sharing::uniform);
   Var<Bool> goes_on(boolean(builder, true), Sharing::uniform);
   while_(
       builder, [&] { return goes_on.get(); },
       [&] {
-        const Bool is_cancelled = queue.is_cancelled();
         integrator.attend();
-        step_while_worthwhile(builder, integrator, queue.has_more());
+        since_look =
+            since_look + patience_for_serving +
+            step_while_worthwhile(builder, integrator, queue.has_more(), step_cost(options.method, problem));
 
         const Bool is_over = integrator.is_over();
         if_(is_over, [&] { integrator.retire(); });
@@ -67,7 +80,11 @@ Kernel record_solve_kernel(const derive::Problem& problem, const Options& option
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
         if_(options.method.is_implicit() ? is_wanted(builder, claim) : claim.granted,
             [&] { integrator.load(claim.run); });
-        goes_on = !is_cancelled && (queue.has_more() || any_lane(!integrator.is(Phase::vacant)));
+        goes_on = queue.has_more() || any_lane(!integrator.is(Phase::vacant));
+        if_(since_look >= patience_between_looks, [&] {
+          goes_on = goes_on && !queue.is_cancelled();
+          since_look = 0;
+        });
       });
   return std::move(builder).finish();
 }

@@ -27,6 +27,9 @@ struct Run {
   // How far from `time` another time still counts as the same.
   Real slack_at(Real time) { return derive::time_rounding * (abs(time) + abs(start())); }
 
+  // The latest time that a run which is over still has a sample for.
+  Real last_sample_time() { return t + 2 * abi::time_slack * (abs(t) + abs(start()) + duration()); }
+
   Real number(double value) const { return environment.number(value); }
   Real time(double value) const { return environment.wide_number(value); }
   Real narrow(Real value) const { return to_real(options.real, value); }

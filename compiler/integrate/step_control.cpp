@@ -76,11 +76,11 @@ void StepControl::arrive(Real time) {
       grid_steps_ + to_int(Type::i32, is_fixed_ && time + run_.slack_at(time) >= grid_time(grid_steps_ + 1));
 }
 
-// The gains are those of Gustafsson (ACM TOMS 17, 1991, and 20, 1994) and of Kennedy and Carpenter (2003).
+// The gains are those of Hairer and Wanner (IV.2), of Kennedy and Carpenter (2003), and of Gustafsson (1994).
 Real StepControl::smoothed(Real wanted, Real log_length) const {
   switch (run_.options.controller) {
     case Controller::i: break;
-    case Controller::pi: return fma(0.7, wanted, -0.4 * last_wanted_);
+    case Controller::pi: return fma(0.85, wanted, -0.2 * last_wanted_);
     case Controller::pid: return fma(0.49, wanted, fma(-0.34, last_wanted_, 0.1 * older_wanted_));
     case Controller::predictive:
       return min(wanted, fma(2, wanted, log_length - last_log_length_ - last_wanted_));

@@ -17,7 +17,7 @@ Formula product_formula(Run& run) {
   for (const Expr symbol : run.problem.symbols())
     seeds[symbol] = direction.emplace_back(run.problem.graph->symbol("v"));
   for (const Expr product : differentiate(run.problem.equations(), seeds)) outputs.push_back(product);
-  return {run.environment, outputs, {{run.problem.symbols(), direction}}};
+  return {run.environment, outputs, {.arguments = {run.problem.symbols(), direction}, .is_rare = true}};
 }
 
 Real dot(const Vec& a, const Vec& b) {

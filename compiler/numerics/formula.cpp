@@ -49,10 +49,12 @@ bool should_roll(size_t cost, size_t longest_vector) {
 
 }  // namespace
 
-size_t evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
+Effort effort_of(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
-  return simplified(outputs, varying, time, Type::f64).cost();
+  const Computation computation = simplified(outputs, varying, time, Type::f64);
+  const std::vector<size_t> alive = live_values(computation.order, computation.roots);
+  return {static_cast<double>(computation.cost()), alive.empty() ? 0.0 : std::ranges::max(alive)};
 }
 
 Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs)
@@ -145,7 +147,10 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
 
   const size_t size = cost() + outputs.size();
   const bool rolls = should_roll(size, longest);
-  if (!rolls && (signature.calls == 1 || size * signature.calls <= most_inlined_operations)) return;
+  const bool is_inlined = signature.is_rare
+                              ? size <= most_rare_inlined_operations
+                              : signature.calls == 1 || size * signature.calls <= most_inlined_operations;
+  if (!rolls && is_inlined) return;
 
   types.push_back(type);
   for (size_t i = 0; i < types.size(); ++i)

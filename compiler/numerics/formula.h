@@ -57,7 +57,8 @@ class Formula {
   struct Signature {
     std::vector<std::vector<Expr>> arguments;  // of the environment's real type
     int calls = 1;                             // in how many places it will be called
-    Type result = Type::none;                  // if not the environment's
+    bool is_rare = false;
+    Type result = Type::none;  // if not the environment's
   };
   Formula(Environment& environment, std::span<const Expr> outputs, Signature signature);
 
@@ -75,7 +76,12 @@ class Formula {
   std::vector<Array<Real>> buffers_;  // for the routine's arguments and its result, where these are short
 };
 
-// The cost of evaluating expressions in which only `variables` change.
-size_t evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time);
+struct Effort {
+  double operations;
+  double live_values;  // at most
+};
+
+// Of evaluating expressions in which only time and `variables` change.
+Effort effort_of(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time);
 
 }  // namespace odec::numerics

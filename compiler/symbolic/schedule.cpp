@@ -4,6 +4,7 @@
 #include "compiler/symbolic/schedule.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "compiler/symbolic/traverse.h"
 
@@ -41,25 +42,33 @@ std::vector<Expr> eager_order(std::span<const Expr> depth_first, const ExprSet& 
   return order;
 }
 
-// The sum over all operations of the values that are alive then.
 size_t pressure(std::span<const Expr> order, std::span<const Expr> roots) {
+  const std::vector<size_t> alive = live_values(order, roots);
+  return std::accumulate(alive.begin(), alive.end(), size_t{0});
+}
+
+}  // namespace
+
+std::vector<size_t> live_values(std::span<const Expr> order, std::span<const Expr> roots) {
   ExprMap<size_t> last_use;
   for (size_t i = 0; i < order.size(); ++i)
     for (const Expr operand : order[i].operands()) last_use[operand] = i;
   for (const Expr root : roots) last_use[root] = order.size();
-  size_t total = 0;
-  for (size_t i = 0; i < order.size(); ++i) total += last_use.at(order[i]) - i;
-  return total;
+  std::vector<size_t> dying(order.size() + 1), alive(order.size());
+  for (size_t i = 0; i < order.size(); ++i) {
+    ++dying[last_use.at(order[i])];
+    alive[i] = (i > 0 ? alive[i - 1] : 0) + 1 - dying[i];
+  }
+  return alive;
 }
-
-}  // namespace
 
 std::vector<Expr> schedule(std::span<const Expr> roots, const ExprSet& computed) {
   const auto is_leaf = [&](Expr e) { return !computed.contains(e); };
   std::vector<Expr> depth_first = post_order(roots, is_leaf);
   std::erase_if(depth_first, is_leaf);
   std::vector<Expr> eager = eager_order(depth_first, computed);
-  return pressure(eager, roots) < pressure(depth_first, roots) && !getenv("NOEAGER") ? eager : depth_first;
+  // It lengthens chains of dependent operations, so it has to win clearly.
+  return 3 * pressure(eager, roots) < 2 * pressure(depth_first, roots) ? eager : depth_first;
 }
 
 }  // namespace odec::symbolic

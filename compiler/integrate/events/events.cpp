@@ -19,7 +19,8 @@ Events::Events(Run& run)
       events_(run.problem.events),
       keeps_log_(run.options.has(Feature::event_log) &&
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
-      levels_(run.environment, levels_of(events_), {{run.problem.symbols()}, 1, Type::f64}),
+      levels_(run.environment, levels_of(events_),
+              {.arguments = {run.problem.symbols()}, .result = Type::f64}),
       logged_(run.integer(0)),
       to_log_(run.integer(-1)),
       ending_(run.integer(-1)) {

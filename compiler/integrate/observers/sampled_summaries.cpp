@@ -68,7 +68,7 @@ class SampledSummaries final : public Observer {
 
   void finish(Bool has_succeeded) override {
     if_(is_in_use(), [&] {
-      const Real until = run_.t + run_.slack_at(run_.t) + abi::time_slack * run_.duration();
+      const Real until = run_.last_sample_time();
       if_(has_succeeded, [&] { take(track_.focus(Arc::point(run_.t, run_.y.get())), until); });
       if_(has_succeeded || run_.origin() + windows_.end_of(window_) < run_.t, [&] { close_window(); });
       windows_.leave_empty(window_, [&](size_t i) {

@@ -34,7 +34,7 @@ class Series final : public Observer {
   void finish(Bool has_succeeded) override {
     if_(row_ < rows(), [&] {
       const Vec last = saved_.at(saved_.focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
-      const Real until = run_.t + 2 * abi::time_slack * (abs(run_.t) + abs(run_.start()) + run_.duration());
+      const Real until = run_.last_sample_time();
       while_(
           run_.builder, [&] { return row_ < rows(); },
           [&] { write(last, has_succeeded && time_ <= until && has_started()); });

@@ -1,0 +1,139 @@
+// At equal error, a method of order p takes steps in proportion to rtol^(-1/p). Its time is that, times the
+// operations in a step, times a penalty for the values that a GPU thread cannot keep in registers. The
+// constants are fitted to the step counts of the models in bench/.
+#include "compiler/integrate/cost_model.h"
+
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/derive/taylor_series.h"
+#include "compiler/numerics/formula.h"
+#include "compiler/numerics/size_rule.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::integrate {
+namespace {
+
+using derive::Problem;
+using kernel::Type;
+using numerics::Effort;
+using symbolic::Expr;
+using symbolic::Op;
+
+constexpr double control_operations = 70;
+// Beside a Taylor series of the same order.
+constexpr double runge_kutta_steps = 0.75;
+// Beyond this a series is no cheaper than stages are, and it takes long to find that out.
+constexpr double most_operations_for_taylor = 400;
+
+struct Candidate {
+  Method method;
+  double time;
+};
+
+Effort rate_effort(const Problem& problem) {
+  return numerics::effort_of(problem.equations(), problem.symbols(), problem.time);
+}
+
+double time_of(const Method& method, double operations, double live_values, Type real, double rtol) {
+  constexpr double free_registers = 230, spilled_for_double_time = 300, worst_penalty = 3;
+  const double spilled = std::max(live_values * size_in_bytes(real) / 4 - free_registers, 0.0);
+  const double reachable = std::clamp(rtol, numerics::epsilon(real), 1e-2);
+  return std::pow(reachable, -1.0 / method.order) * operations *
+         std::min(1 + spilled / spilled_for_double_time, worst_penalty);
+}
+
+double count_nonzero(const Matrix& rows) {
+  double count = 0;
+  for (const Weights& row : rows) count += std::ssize(row) - std::ranges::count(row, 0.0);
+  return count;
+}
+
+double runge_kutta_operations(const Method& method, double size, double rate_operations) {
+  constexpr double norm_operations = 7;
+  const double terms = count_nonzero(method.a) + count_nonzero(method.coupling) +
+                       count_nonzero({method.b, method.error, method.coarse_error});
+  return control_operations + std::max<double>(method.c.size(), 1) * rate_operations +
+         size * (terms + norm_operations);
+}
+
+Candidate runge_kutta(std::string_view name, const Problem& problem, const Effort& rates, Type real,
+                      double rtol) {
+  Method method = find_method(name);
+  const auto size = static_cast<double>(problem.variables.size());
+  double operations = runge_kutta_operations(method, size, rates.operations);
+  const bool is_interpolated = !problem.state_switches.empty() || !problem.summaries.empty();
+  if (is_interpolated) operations += method.dense.c.size() * (rates.operations + size * method.c.size());
+  // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
+  const double waste =
+      std::pow(problem.has_stops() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
+  const double live_values = size * (2 + 0.55 * method.c.size());
+  const double time = runge_kutta_steps * waste * time_of(method, operations, live_values, real, rtol);
+  return {std::move(method), time};
+}
+
+// The operations are quadratic in the order, and the live values linear, so two short series give them all.
+Candidate best_taylor(const Problem& problem, Type real, double rtol) {
+  const auto effort_at = [&](int order) {
+    std::vector<Expr> moving = problem.symbols();
+    const Expr scale = moving.emplace_back(problem.graph->symbol("h"));
+    return numerics::effort_of(taylor_coefficients(problem, scale, order), moving, problem.time);
+  };
+  const Effort first = effort_at(1), second = effort_at(4), third = effort_at(7);
+  const double slope = (second.operations - first.operations) / 3,
+               bend = (third.operations - 2 * second.operations + first.operations) / 18;
+  const auto size = static_cast<double>(problem.variables.size());
+
+  std::optional<Candidate> best;
+  for (int order = 6; order <= (real == Type::f32 ? 14 : 24); order += 2) {
+    const double series = first.operations + (order - 1) * (slope + (order - 4) * std::max(bend, 0.0));
+    const double operations = control_operations + series + size * (1.5 * order + 8);
+    const double live_values = third.live_values + (order - 7) * (third.live_values - second.live_values) / 3;
+    const double waste =
+        std::pow(problem.has_stops() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
+    Method method = taylor_method(order);
+    const double time = waste * time_of(method, operations, live_values + size, real, rtol);
+    if (!best || time < best->time) best = {std::move(method), time};
+  }
+  return *best;
+}
+
+// A series holds only up to the next kink, and one about a removable singularity only near it.
+bool is_analytic(const Problem& problem) {
+  const std::vector<Expr> symbols = problem.symbols();
+  symbolic::ExprSet moving(symbols.begin(), symbols.end());
+  moving.insert(problem.time);
+  const symbolic::ExprSet varying = dependents(problem.equations(), moving);
+  return std::ranges::none_of(varying, [&](Expr e) {
+    const Op op = e.op();
+    return op == Op::abs || op == Op::min || op == Op::max || op == Op::sign || op == Op::atan2 ||
+           (!e.operands().empty() && e.is_condition());
+  });
+}
+
+}  // namespace
+
+double step_cost(const Method& method, const Problem& problem) {
+  const double rates = rate_effort(problem).operations;
+  const auto size = static_cast<double>(problem.variables.size());
+  if (method.family == Family::taylor) return control_operations + method.order * (rates + size);
+  return runge_kutta_operations(method, size, rates) * (method.is_implicit() ? 2 : 1);
+}
+
+Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) {
+  const Effort rates = rate_effort(problem);
+  std::vector<Candidate> candidates;
+  for (const std::string_view name : {"tsit5", "vern7", "dop853"})
+    candidates.push_back(runge_kutta(name, problem, rates, real, rtol));
+  if (rates.operations <= most_operations_for_taylor && !numerics::is_rolled(problem.variables.size()) &&
+      is_analytic(problem))
+    candidates.push_back(best_taylor(problem, real, rtol));
+
+  return std::ranges::min_element(candidates, {}, &Candidate::time)->method;
+}
+
+Method cheapest_taylor_method(const Problem& problem, Type real, double rtol) {
+  return best_taylor(problem, real, rtol).method;
+}
+
+}  // namespace odec::integrate

@@ -1,0 +1,16 @@
+// What methods cost on a problem, from counted operations.
+#pragma once
+
+#include "compiler/derive/problem.h"
+#include "compiler/integrate/options.h"
+
+namespace odec::integrate {
+
+// Roughly the arithmetic operations in one step.
+double step_cost(const Method& method, const derive::Problem& problem);
+
+// The explicit method that is expected to reach this tolerance soonest.
+Method cheapest_explicit_method(const derive::Problem& problem, kernel::Type real, double rtol);
+Method cheapest_taylor_method(const derive::Problem& problem, kernel::Type real, double rtol);
+
+}  // namespace odec::integrate
