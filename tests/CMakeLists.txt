@@ -23,7 +23,7 @@ endfunction()
 
 # For tests that solve models through the runtime library; see support/solving.h.
 add_library(odec_test_solving STATIC support/solving.cpp)
-target_compile_definitions(odec_test_solving PUBLIC ODEC_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_compile_definitions(odec_test_solving PUBLIC ODEC_BUILD_DIR="${PROJECT_BINARY_DIR}" ODEC_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
 target_link_libraries(odec_test_solving PUBLIC odec_test_support odec_runtime PRIVATE odec_cli odec_device)
 add_dependencies(odec_test_solving odec)
 
@@ -31,6 +31,13 @@ odec_test(support)
 odec_test(syntax odec_syntax)
 odec_test(model odec_model)
 odec_test(import odec_import)
+odec_test(symbolic odec_model)
+odec_test(kernel odec_numerics odec_codegen odec_device)
+odec_test(numerics odec_numerics odec_codegen odec_device)
+odec_test(integrate odec_test_solving odec_integrate)
+odec_test(compile odec_test_solving)
+find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
+target_compile_definitions(compile_test PRIVATE ODEC_PTXAS="${PTXAS}")
 odec_test(runtime odec_test_solving odec_program)
 
 add_test(NAME host_stub COMMAND swing)

@@ -75,11 +75,13 @@ class TangentAdder {
   void add_lyapunov() {
     const Direction direction = add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
     Expr stretch = problem_.graph->constant(0), square = stretch;
+    const auto is_held = [](const Variable& variable) { return variable.equation.is(0); };
+    const bool is_map = std::ranges::all_of(primal_.variables, is_held);
     for (size_t i = 0; i < primal_.differential; ++i) {
       Variable& v = tangent(direction, i);
-      // In no special direction. What only events assign would hold the exponent up at 0.
-      v.initial =
-          problem_.graph->constant(primal_.variables[i].equation.is(0) ? 0 : 1.5 + std::sin(1.0 + i * i));
+      // In no special direction. Beside a flow, what only events assign would hold the exponent up at 0.
+      v.initial = problem_.graph->constant(
+          is_held(primal_.variables[i]) && !is_map ? 0 : 1.5 + std::sin(1.0 + i * i));
       stretch = stretch + v.symbol * v.equation;
       square = square + v.symbol * v.symbol;
     }

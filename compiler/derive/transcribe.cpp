@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/support/diagnostics.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
@@ -86,7 +85,6 @@ void add_summaries(Problem& problem, const model::Model& model) {
     if (summary.kind == time_in) {
       summary.kind = integral;
       if (summary.event) summary.subject = model.events[*summary.event].condition;
-      if (!summary.subject) fail(summary.span, "`time_in` needs a condition, and this event has only times");
     } else if (summary.event) {
       *summary.event += counters;
     } else if (counts_condition(summary)) {

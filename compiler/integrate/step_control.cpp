@@ -65,8 +65,11 @@ Pace StepControl::pace(Real limit, Int number) const {
     const Bool lands = bounded(1.01 * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
     const Real fixed_end = select(next_on_grid >= limit - run_.slack_at(limit), limit, next_on_grid);
+    // A whole step is exactly dt long, as it is while coasting.
+    const Bool is_whole =
+        abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.slack_at(fixed_end);
     return {t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
-            select(is_fixed_, run_.narrow(fixed_end - t), select(lands, left, length))};
+            select(is_fixed_, select(is_whole, h_, run_.narrow(fixed_end - t)), select(lands, left, length))};
   };
   return {h_, interval, is_fixed_, number};
 }

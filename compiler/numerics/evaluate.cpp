@@ -12,8 +12,8 @@ Bool as_bool(Value value) {
 
 Real floored_modulo(Real a, Real b) {
   // The rounded quotient can be one too high, which shows in the sign.
-  const Real remainder = fma(-floor(a / b), b, a);
-  return select(remainder * b < 0, remainder + b, select(is_finite(b), remainder, a));
+  const Real quotient = floor(a / b), remainder = select(quotient == 0, a, fma(-quotient, b, a));
+  return select(remainder * b < 0, remainder + b, remainder);
 }
 
 size_t cost_of(Op op) {

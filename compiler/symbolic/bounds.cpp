@@ -27,20 +27,18 @@ Bounds reversed(Bounds a) { return {a.high, a.low}; }
 
 // Bounds are wider than the values, so they can leave a function's domain where the values do not.
 Bounds within_domain(Op op, Bounds a) {
-  const auto from = [](Bounds b, double edge) {
-    return rising(Op::max, b, {number(b.low, edge), number(b.low, edge)});
-  };
+  const auto from = [&](double edge) { return max(a.low, number(a.low, edge)); };
   switch (op) {
     case Op::log:
     case Op::log2:
     case Op::log10:
     case Op::sqrt:
-    case Op::rsqrt: return from(a, 0);
-    case Op::log1p: return from(a, -1);
-    case Op::acosh: return from(a, 1);
+    case Op::rsqrt: return {from(0), a.high};
+    case Op::log1p: return {from(-1), a.high};
+    case Op::acosh: return {from(1), a.high};
     case Op::asin:
     case Op::acos:
-    case Op::atanh: return rising(Op::min, from(a, -1), {number(a.low, 1), number(a.low, 1)});
+    case Op::atanh: return {from(-1), min(a.high, number(a.low, 1))};
     default: return a;
   }
 }
@@ -66,7 +64,8 @@ Bounds inverse(Bounds a) {
 
 Bounds power(Bounds base, Bounds exponent) {
   if (exponent.low != exponent.high)
-    return rising(Op::exp, product(exponent, rising(Op::log, within_domain(Op::log, base))));
+    return choose(apply(Op::less, base.low, number(base.low, 0)), everything(base.low),
+                  rising(Op::exp, product(exponent, rising(Op::log, base))));
   const auto whole = small_integer(exponent.low);
   if (whole && *whole < 0) return inverse(power(base, {-exponent.low, -exponent.low}));
   if (whole) return rising(Op::power, *whole % 2 == 0 ? magnitude(base) : base, exponent);

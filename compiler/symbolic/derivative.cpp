@@ -16,7 +16,7 @@ class Differentiator {
   Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds)
       : gradients_(std::move(seeds)), uses_(count_uses(roots)) {
     for (const Expr node : post_order(roots, [&](Expr e) { return gradients_.contains(e); })) {
-      if (grows_exponentially(node) ||
+      if (grows_exponentially(node) || has_pole_at_zero(node) ||
           std::ranges::any_of(node.operands(), [&](Expr e) { return can_overflow_.contains(e); }))
         can_overflow_.insert(node);
       if (!gradients_.contains(node))
@@ -27,6 +27,12 @@ class Differentiator {
   const Gradient& operator[](Expr root) const { return gradients_.at(root); }
 
  private:
+  // As in 1/(1 + (k/x)^4), where x may well start at 0. A sum is seldom exactly 0.
+  bool has_pole_at_zero(Expr node) const {
+    if (node.op() != Op::divide || gradients_.contains(node)) return false;
+    return node[1].op() != Op::add && node[1].op() != Op::subtract && !gradients_.at(node[1]).empty();
+  }
+
   Gradient by_branch(Expr node) {
     const Expr zero = node.graph().constant(0);
     const auto in_branch = [&](int branch, size_t direction) {

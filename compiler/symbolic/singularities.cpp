@@ -151,26 +151,6 @@ Expr ratio_of_slopes(Expr e, Expr zero) {
   return {};
 }
 
-// e/zero without the division, or null.
-Expr divide_out(Expr e, Expr zero, int depth = 0) {
-  constexpr int deepest = 4;
-  if (e == zero) return e.graph().constant(1);
-  if (depth > deepest) return {};
-  if (Fraction fraction = factorise(e); fraction.above.size() + fraction.below.size() > 1) {
-    for (Expr& factor : fraction.above) {
-      if (const Expr quotient = divide_out(factor, zero, depth + 1)) {
-        factor = quotient;
-        return multiply_out(e.graph(), fraction);
-      }
-    }
-    return {};
-  }
-  if (e.op() == Op::add || e.op() == Op::subtract)
-    if (const Expr left = divide_out(e[0], zero, depth + 1))
-      if (const Expr right = divide_out(e[1], zero, depth + 1)) return apply(e.op(), left, right);
-  return e.constant() ? Expr{} : ratio_of_slopes(e, zero);
-}
-
 // The Maclaurin coefficients of function(u)/u, or of its reciprocal.
 std::vector<double> quotient_series(Op function, bool inverted, size_t terms) {
   Graph graph;
@@ -220,6 +200,30 @@ class Remover {
     const Expr series = parts[1] ? parts[0] + u * parts[1] : parts[0];
     return inverted ? apply(Op::blend, is_near, series / zero.scale, u / value)
                     : apply(Op::blend, is_near, series * zero.scale, value / u);
+  }
+
+  // e/zero without the division, or null.
+  Expr divide_out(Expr e, Expr zero, int depth = 0) const {
+    constexpr int deepest = 4;
+    if (e == zero) return e.graph().constant(1);
+    if (depth > deepest || e.constant()) return {};
+    if (Fraction fraction = factorise(e); fraction.above.size() + fraction.below.size() > 1) {
+      for (Expr& factor : fraction.above) {
+        if (const Expr divided = divide_out(factor, zero, depth + 1)) {
+          factor = divided;
+          return multiply_out(e.graph(), fraction);
+        }
+      }
+      return {};
+    }
+    if (e.op() == Op::add || e.op() == Op::subtract)
+      if (const Expr left = divide_out(e[0], zero, depth + 1))
+        if (const Expr right = divide_out(e[1], zero, depth + 1)) return apply(e.op(), left, right);
+    if (const Expr ratio = ratio_of_slopes(e, zero)) return ratio;
+    // As in (exp(2*x) - 1)/(exp(x) - 1).
+    const std::optional<SimpleZero> own = as_simple_zero(e);
+    const Expr inner = own ? divide_out(own->argument, zero, depth + 1) : Expr{};
+    return inner ? inner * quotient(e, *own, false) : Expr{};
   }
 
   // Cancels a simple zero among `zeros` against one of `others`, on the other side of the bar.

@@ -39,8 +39,8 @@ std::string csv(const Result& result, std::string_view table) {
   return text;
 }
 
-void OnEachDevice::SetUp() {
-  if (GetParam() == "cpu") return;
+void skip_without(std::string_view device) {
+  if (device == "cpu") return;
   if (const GpuCensus census = count_gpus(); census.count == 0) GTEST_SKIP() << "No GPU: " << census.why_none;
 }
 

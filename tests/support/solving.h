@@ -26,10 +26,13 @@ Result solve(std::string_view model_text, const std::string& flags, std::string_
 // What --print would write.
 std::string csv(const Result& result, std::string_view table);
 
-// Its parameter is "cpu" or "gpu". Without a CUDA driver the GPU tests are skipped.
+// Skips the running test if `device` is "gpu" and there is no CUDA driver.
+void skip_without(std::string_view device);
+
+// Its parameter is "cpu" or "gpu".
 class OnEachDevice : public testing::TestWithParam<std::string> {
  protected:
-  void SetUp() override;
+  void SetUp() override { skip_without(GetParam()); }
 
   Options options_for(std::string_view model_text, const std::string& flags) const {
     return test::options_for(model_text, flags, GetParam());

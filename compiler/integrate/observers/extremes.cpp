@@ -161,11 +161,13 @@ class Peaks final : public MaximumSeeker {
         found_(run.builder, run.options.real, 2 * wanted_ + 1),
         turn_value_(run.number(0)),
         turn_time_(run.time(0)),
+        turn_blur_(run.number(0)),
         is_rising_(boolean(run.builder, false)),
         is_plateau_(boolean(run.builder, false)) {}
 
   void start_run() override {
     turn_value_ = INFINITY;
+    turn_blur_ = 0;
     is_rising_ = false;
   }
   void clear() override {
@@ -177,9 +179,14 @@ class Peaks final : public MaximumSeeker {
   void see(const Arc& arc, Real theta, Real value) override {
     const Real time = arc.time_at(theta),
                advance = select(is_rising_, value - turn_value_, turn_value_ - value);
-    const Bool has_turned = -advance > uncertainty_.at(arc, theta, value);
+    const bool is_point = arc.coefficients.size() == 1;
+    const Real drift =
+        is_point ? run_.number(0) : abs(points_.slope_at(arc, theta)) * estimate_reciprocal(arc.length);
+    const Real blur =
+        uncertainty_.at(arc, theta, value) + max(drift * run_.narrow(8 * run_.slack_at(time)), 0);
+    const Bool has_turned = -advance > max(blur, turn_blur_);
     // Rounding levels any top a little, but leaves it a slope.
-    if (arc.coefficients.size() > 1)
+    if (!is_point)
       if_(!has_turned && advance <= 0 && time > turn_time_ + 16 * run_.slack_at(time), [&] {
         const Real between = 0.5 * (max(arc.theta_at(turn_time_), 0) + theta);
         is_plateau_ = is_plateau_ || (theta > 0 && points_.slope_at(arc, between) == 0);
@@ -188,6 +195,7 @@ class Peaks final : public MaximumSeeker {
     if_(has_turned || advance > 0, [&] {
       turn_value_ = value;
       turn_time_ = time;
+      turn_blur_ = select(is_finite(blur), blur, 0);
       is_plateau_ = false;
     });
     is_rising_ = is_rising_ != has_turned;
@@ -210,6 +218,7 @@ class Peaks final : public MaximumSeeker {
   VecVar found_;          // the times, the values and the count
   Var<Real> turn_value_;  // the furthest since the last turn
   Var<Real> turn_time_;
+  Var<Real> turn_blur_;
   Var<Bool> is_rising_;
   Var<Bool> is_plateau_;  // and so no strict extreme
 };

@@ -1,0 +1,133 @@
+#include <algorithm>
+#include <cmath>
+
+#include "compiler/numerics/evaluate.h"
+#include "tests/kernel/running.h"
+
+namespace odec::kernel {
+namespace {
+
+using Execution = OnEachTarget;
+ODEC_ON_EACH_TARGET(Execution);
+
+std::vector<std::vector<double>> whole_numbers(int count) {
+  std::vector<std::vector<double>> rows;
+  for (int n = 1; n <= count; ++n) rows.push_back({double(n)});
+  return rows;
+}
+
+TEST_P(Execution, LanesBranchAndLoopOnTheirOwn) {
+  const Rows outputs = run(Type::f32, whole_numbers(77), [](Builder& builder, const std::vector<Real>& in) {
+    Var<Int> n(to_int(Type::i32, in[0])), odd(int32(builder, 0)), halvings(int32(builder, 0));
+    while_(
+        builder, [&] { return n != 1; },
+        [&] {
+          if_((n & 1) == 1,
+              [&] {
+                n = 3 * n + 1;
+                odd = odd + 1;
+              },
+              [&] {
+                while_(
+                    builder, [&] { return n % 2 == 0; },
+                    [&] {
+                      n = n / 2;
+                      halvings = halvings + 1;
+                    });
+              });
+        });
+    return std::vector{to_real(Type::f32, odd.get()), to_real(Type::f32, halvings.get())};
+  });
+  for (size_t run = 0; run < outputs.size(); ++run) {
+    std::vector<double> counts(2);
+    for (size_t n = run + 1; n != 1; n = n % 2 == 1 ? 3 * n + 1 : n / 2) ++counts[1 - n % 2];
+    EXPECT_EQ(outputs[run], counts) << "from " << run + 1;
+  }
+}
+
+TEST_P(Execution, ArraysTablesAndRoutinesChangeOnlyActiveLanes) {
+  constexpr int size = 300;
+  const Rows outputs = run(Type::f64, whole_numbers(37), [](Builder& builder, const std::vector<Real>& in) {
+    const Array<Real> cells(builder, Type::f64, size);
+    const Table<Real> signs(builder, Type::f64, std::array{1.0, -1.0, 1.0});
+    Var<Real> calls(real_like(in[0], 0));
+    const Routine double_all(builder, {Type::f64}, [&](Routine::Arrays arrays) {
+      for_(builder, size, [&](Int i) { arrays[0].set(i, 2 * arrays[0][i]); });
+      calls = calls + 1;
+    });
+    for_(builder, size, [&](Int i) { cells.set(i, in[0] * signs[i % 3]); });
+    if_(in[0] > 10, [&] { double_all({cells}); });
+    if_(to_int(Type::i32, in[0]) % 2 == 0, [&] { double_all({cells}); });
+    Var<Real> sum(real_like(in[0], 0));
+    for_(builder, size, [&](Int i) { sum = sum + cells[i]; });
+    return std::vector{sum.get(), calls.get()};
+  });
+  for (int n = 1; n <= std::ssize(outputs); ++n) {
+    const double calls = int(n > 10) + int(n % 2 == 0);
+    EXPECT_EQ(outputs[n - 1], (std::vector{100 * n * std::exp2(calls), calls}));
+  }
+}
+
+// Subnormal results may be flushed to 0.
+bool is_close(double value, double exact, Type type) {
+  if (type == Type::f32) exact = static_cast<float>(exact);
+  if (!std::isfinite(exact)) return std::isnan(exact) ? std::isnan(value) : value == exact;
+  return std::abs(value - exact) <=
+         4 * numerics::epsilon(type) * std::abs(exact) + (type == Type::f32 ? 2e-38 : 3e-308);
+}
+
+TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
+  const std::vector<double> points{0,     1,   -1,   0.5,   -2.5,   0.3125,   -0.875,    3,  0x1p-20,
+                                   41.25, -80, 1000, -1000, 0x1p40, INFINITY, -INFINITY, NAN};
+  Rows inputs;
+  for (const double a : points)
+    for (const double b : {2.0, -0.75, 0.0, -3.0, double(NAN), double(INFINITY)})
+      inputs.push_back({a, b, 0.25});
+  std::vector<symbolic::OpInfo> ops;
+  std::ranges::copy_if(symbolic::all_ops(), std::back_inserter(ops),
+                       [](const auto& op) { return op.evaluate; });
+
+  for (const Type type : {Type::f64, Type::f32}) {
+    const Rows outputs = run(type, inputs, [&](Builder&, const std::vector<Real>& in) {
+      const std::vector<Value> operands(in.begin(), in.end());
+      std::vector<Real> results;
+      results.reserve(ops.size());
+      for (const symbolic::OpInfo& op : ops)
+        results.push_back(numerics::as_real(
+            type, numerics::evaluate_node(op.op, type, std::span(operands).first(op.arity))));
+      return results;
+    });
+    for (size_t row = 0; row < inputs.size(); ++row) {
+      for (size_t i = 0; i < ops.size(); ++i) {
+        if (ops[i].arity == 1 && inputs[row][1] != 2) continue;
+        // The quotient of a remainder must fit the precision.
+        if (ops[i].op == Op::modulo && type == Type::f32 && inputs[row][0] == 0x1p40) continue;
+        const double a = inputs[row][0], b = inputs[row][1], exact = ops[i].evaluate({a, b, inputs[row][2]}),
+                     value = outputs[row][i];
+        const bool is_wave = ops[i].op == Op::sinpi || ops[i].op == Op::cospi;  // whose zeros the host misses
+        EXPECT_TRUE(is_close(value, exact, type) || (is_wave && std::abs(value - exact) < 1e-15))
+            << ops[i].name << "(" << a << ", " << b << ") is " << value << ", not " << exact << ", in "
+            << size_in_bytes(type) << " bytes";
+      }
+    }
+  }
+}
+
+TEST_P(Execution, EstimatesAreGoodToOnePercent) {
+  Rows inputs;
+  for (int i = -200; i <= 200; ++i) inputs.push_back({std::pow(1.37, i)});
+  for (const Type type : {Type::f64, Type::f32}) {
+    const Rows outputs = run(type, inputs, [](Builder&, const std::vector<Real>& in) {
+      return std::vector{estimate_reciprocal(in[0]), estimate_log2(in[0]),
+                         estimate_exp2(estimate_log2(in[0]))};
+    });
+    for (size_t row = 0; row < inputs.size(); ++row) {
+      EXPECT_NEAR(outputs[row][0] * inputs[row][0], 1, 0.01);
+      EXPECT_NEAR(outputs[row][1], std::log2(inputs[row][0]), 0.015);
+      EXPECT_NEAR(outputs[row][2] / std::exp2(outputs[row][1]), 1, 0.01);
+    }
+  }
+}
+
+}  // namespace
+}  // namespace odec::kernel
