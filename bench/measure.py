@@ -31,7 +31,7 @@ QUICK = Effort(span=1, seconds=0.005, repeats=1, final_repeats=3, tunes=False)
 @dataclass(frozen=True)
 class Point:
     setting: Setting
-    error: float  # infinite if a run failed
+    error: float  # infinite if too many runs failed
     seconds: float  # per run
     method: str  # as used
 
@@ -65,47 +65,50 @@ class Trial:
 
     def _batch(self, setting: Setting) -> Batch:
         workload, lanes = self._workload, self._solver.lanes
+        on_gpu = self._solver.device == "gpu"
         if workload.equations.noise:  # every path counts
-            runs = (
-                workload.blocks(NOISY_BLOCK).runs if self._solver.device == "cpu" else workload.whole().runs
-            )
+            runs = (workload.whole() if on_gpu else workload.blocks(NOISY_BLOCK)).runs
             return Batch(runs, np.arange(len(runs)))
-        if self._solver.device == "gpu":
+        if on_gpu:
             return workload.whole()
         seconds = self._point(setting, workload.blocks(lanes), 1).seconds * lanes * SCORED
         return workload.blocks(min(lanes * max(1, round(self._effort.seconds / seconds)), LONGEST_BLOCK))
 
     def _point(self, setting: Setting, batch: Batch, repeats: int) -> Point:
         solution = self._solver.solve(setting, batch, repeats)
-        is_whole = not solution.failed and np.isfinite(solution.outputs).all()
+        is_whole = solution.failed <= self._solver.may_fail * len(batch.runs)
         error = self._reference.error(solution.outputs, batch) if is_whole else math.inf
         return Point(setting, error, solution.seconds / len(batch.runs), solution.method or setting.method)
 
     def _curve(self, start: Setting, batch: Batch) -> list[Point]:
         """Walks from `start` to tighter and to looser tolerances, until the errors span the limit."""
         effort, step = self._effort, self._solver.ladder_step
-        points = [self._point(start, batch, effort.repeats)]
+
+        def at(rtol: float) -> Point:
+            return self._point(replace(start, rtol=rtol), batch, effort.repeats)
+
+        points = [at(start.rtol)]
         if self._workload.fixed:
             return points
-        while points[-1].error > self._limit / effort.span and not self._is_at_floor(points):
-            points.append(
-                self._point(replace(start, rtol=points[-1].setting.rtol / step), batch, effort.repeats)
-            )
         while points[0].error <= self._limit * effort.span and points[0].setting.rtol * step < LOOSEST:
-            points.insert(
-                0, self._point(replace(start, rtol=points[0].setting.rtol * step), batch, effort.repeats)
-            )
+            points.insert(0, at(points[0].setting.rtol * step))
+        while self._is_worth_tightening(points):
+            points.append(at(points[-1].setting.rtol / step))
         return points
 
-    def _is_at_floor(self, points: list[Point]) -> bool:
-        """Whether rounding or failing runs, and no longer the tolerance, set the error."""
-        has_stalled = len(points) > 3 and points[-1].error >= points[-4].error
-        return has_stalled or points[-1].setting.rtol < TIGHTEST[self._workload.precision]
+    def _is_worth_tightening(self, points: list[Point]) -> bool:
+        last = points[-1]
+        has_stalled = len(points) > 3 and points[-4].error <= 1.5 * last.error < 1.5  # at the rounding error
+        if has_stalled or last.setting.rtol < TIGHTEST[self._workload.precision]:
+            return False
+        is_gaining = len(points) > 1 and last.seconds < 0.97 * points[-2].seconds  # as a rising order may
+        return is_gaining or last.error > self._limit / self._effort.span
 
     def _bracket(self, curve: list[Point]) -> list[Point]:
-        """The loosest point within the limit, after its looser neighbour if it has one."""
-        first = next((i for i, point in enumerate(curve) if point.error <= self._limit), None)
-        return [] if first is None else curve[max(first - 1, 0) : first + 1]
+        """The points on either side of the limit, or a tighter one if that is faster still."""
+        passing = [i for i, point in enumerate(curve) if point.error <= self._limit]
+        choices = [curve[max(i - 1, 0) : i + 1] for i in passing[:1]] + [[curve[i]] for i in passing[1:]]
+        return min(choices, key=self._seconds_at_limit, default=[])
 
     def _timed_again(self, bracket: list[Point], tuning: str, batch: Batch) -> list[Point]:
         repeats = self._effort.final_repeats

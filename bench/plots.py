@@ -28,11 +28,11 @@ def work_precision(races: list[Race], path: Path) -> None:
     figure = Figure((4.2 * columns, 3.6 * rows), layout="constrained")
     for place, race in enumerate(races, 1):
         _draw_race(figure.add_subplot(rows, columns, place), race)
+    figure.supxlabel("Dotted: the error limit. ◇: the time there, tuned. Faint: other methods.", size="small")
     figure.savefig(path, dpi=110)
 
 
 def _draw_race(axes: Axes, race: Race) -> None:
-    """Each solver's best method is drawn in full, and its others faintly."""
     for name, standing in race.standings.items():
         for method, curve in standing.curves.items():
             points = [point for point in curve if point.error < math.inf]
@@ -50,6 +50,8 @@ def _draw_race(axes: Axes, race: Race) -> None:
         )
     axes.axvline(race.workload.limit, color="grey", linestyle=":", zorder=0)
     axes.set(title=race.workload.name, xlabel="error", xscale="log")
+    low, high = axes.get_xlim()
+    axes.set_xlim(min(low, race.workload.limit / 10), max(high, race.workload.limit * 10))
     axes.xaxis.set_minor_formatter(NullFormatter())
     _finish(axes, "µs per run")
 

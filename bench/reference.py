@@ -36,7 +36,7 @@ class Reference:
         if self._workload.equations.noise:
             return self._error_of_moments(outputs, batch)
         worst = (np.abs(outputs - self._outputs) / np.abs(self._outputs).max(0)).max(1)
-        return float(np.quantile(worst, 0.95))
+        return float(np.quantile(np.nan_to_num(worst, nan=1, posinf=1), 0.95))
 
     def _error_of_moments(self, outputs: Floats, batch: Batch) -> float:
         """How far the paths' standard scores are from a mean of 0 and a deviation of 1."""
@@ -90,9 +90,8 @@ def _pieces(workload: Workload) -> list[tuple[float, float, int]]:
 
 def _solve_run(rates: _Rates, y: Floats, p: Floats, workload: Workload) -> list[Floats]:
     times, rtol = workload.times, workload.limit * MARGIN
-    method = (
-        {"name": "vode", "method": "bdf", "with_jacobian": True} if workload.stiff else {"name": "dop853"}
-    )
+    # Left to choose its first step, LSODA may never notice that a model is stiff.
+    method = {"name": "lsoda", "first_step": 1e-9} if workload.stiff else {"name": "dop853"}
     solver = ode(rates).set_integrator(**method, rtol=rtol, atol=rtol * ATOL_RATIO, nsteps=10**6)
     rates.arguments[-len(p) :] = p
     reached = {0.0: y}

@@ -2,11 +2,14 @@
 
 import math
 import time
+import timeit
 from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass
 
 from bench.workload import Batch, Floats, Workload
+
+CLOCKS = {"cpu": time.process_time, "gpu": time.perf_counter}
 
 
 @dataclass(frozen=True)
@@ -26,6 +29,7 @@ class Solution:
 
 class Solver(ABC):
     lanes = 1  # neighbouring runs that it takes to fill the solver's vectors
+    may_fail = 1e-3  # a share of the runs, so that a few lost ones do not put a fast peer out of the race
     ladder_step = math.sqrt(10)  # between the tolerances that are tried
 
     def __init__(self, workload: Workload, device: str) -> None:
@@ -44,14 +48,9 @@ class Solver(ABC):
     @abstractmethod
     def solve(self, setting: Setting, batch: Batch, repeats: int) -> Solution: ...
 
-
-def best_time(action: Callable[[], object], repeats: int) -> float:
-    def timed() -> float:
-        start = time.perf_counter()
-        action()
-        return time.perf_counter() - start
-
-    return min(timed() for _ in range(repeats))
+    def best_time(self, action: Callable[[], object], repeats: int) -> float:
+        """On the CPU, a peer is not charged for time in which other programs had the core."""
+        return min(timeit.repeat(action, timer=CLOCKS[self.device], repeat=repeats, number=1))
 
 
 def is_plain(workload: Workload) -> bool:

@@ -9,7 +9,7 @@ from string import Template
 import numpy as np
 
 from bench import native
-from bench.solver import Setting, Solution, Solver, best_time
+from bench.solver import Setting, Solution, Solver
 from bench.workload import Batch
 
 DRIVERS = Path(__file__).parent
@@ -59,6 +59,6 @@ class CompiledSolver(Solver):
             *sizes, *(array.ctypes.data for array in arrays), setting.rtol, setting.rtol * workload.atol_ratio
         )
         function = self.library[self.entry(setting)]
-        seconds = best_time(lambda: function(ctypes.byref(job)), repeats)
+        seconds = self.best_time(lambda: function(ctypes.byref(job)), repeats)
         failed = int((~np.isfinite(out).all((1, 2))).sum())
         return Solution(workload.outputs(out[batch.scored]), failed, seconds)

@@ -11,7 +11,7 @@ import sympy
 
 from bench.equations import TIME
 from bench.sharing import share_work
-from bench.solver import Setting, Solution, Solver, best_time
+from bench.solver import Setting, Solution, Solver
 from bench.workload import Batch, Workload
 
 METHODS = {
@@ -56,7 +56,7 @@ class Diffrax(Solver):
             seeds = jax.random.split(jax.random.key(0), len(batch.runs))
             arguments = *map(jnp.asarray, self.workload.inputs(batch.runs)), seeds, jnp.asarray(setting.rtol)
             results, succeeded = jax.block_until_ready(self._compiled[key](*arguments))
-            seconds = best_time(lambda: jax.block_until_ready(self._compiled[key](*arguments)), repeats)
+            seconds = self.best_time(lambda: jax.block_until_ready(self._compiled[key](*arguments)), repeats)
             scored = np.asarray(results[batch.scored], np.float64)
             outputs = scored if self.workload.summarised else self.workload.outputs(scored)
             return Solution(outputs, int((~succeeded).sum()), seconds)

@@ -10,15 +10,23 @@ from bench.native import LARGEST_PRODUCT
 from bench.sharing import share_work
 from bench.solver import Setting, is_plain
 from bench.solvers.compiled import CompiledSolver
+from bench.workload import Workload
 
-LARGEST_UNROLLED = 64  # states; beyond that, one tolerance takes minutes to compile outside compact mode
+WIDEST_VECTOR = {"f32": 16, "f64": 8}
+LARGEST_UNROLLED = 64  # states; larger models compile too slowly outside compact mode
 
 
 class Heyoka(CompiledSolver):
     driver = "heyoka.cpp.in"
     libraries = ("heyoka",)
-    lanes = 32
     ladder_step = math.e**2  # the tolerance only selects the order, which rises by one at this rate
+
+    def __init__(self, workload: Workload, device: str) -> None:
+        super().__init__(workload, device)
+        states = len(workload.equations.states)
+        self._vectors = (2, 4) if states <= 4 else (1, 2)  # in a batch; small models gain from more
+        self._mode = " compact" if states > LARGEST_UNROLLED else ""
+        self.lanes = self._vectors[-1] * WIDEST_VECTOR[workload.precision]
 
     def methods(self) -> list[str]:
         workload = self.workload
@@ -27,9 +35,7 @@ class Heyoka(CompiledSolver):
         return ["taylor_f32", "taylor"] if workload.precision == "f32" else ["taylor"]
 
     def tunings(self) -> list[str]:
-        if len(self.workload.equations.states) > LARGEST_UNROLLED:
-            return ["1x compact", "2x compact"]
-        return ["1x", "2x"]  # the batch, in vectors of this processor
+        return [f"{vectors}x{self._mode}" for vectors in self._vectors]
 
     def model_code(self) -> str:
         return ""

@@ -8,7 +8,7 @@ import numpy as np
 import sympy
 
 from bench.sharing import share_work
-from bench.solver import Setting, Solution, Solver, best_time
+from bench.solver import Setting, Solution, Solver
 from bench.workload import Batch, Floats
 
 INSTANT = 1e-9  # a run so short that it costs only what Python adds to every run
@@ -31,9 +31,9 @@ class Myokit(Solver):
             for run in range(len(out)):
                 self._solve_run(initial[run], values[run], duration, out[run])
 
-        overhead = best_time(lambda: solve_all(INSTANT), repeats)
+        overhead = self.best_time(lambda: solve_all(INSTANT), repeats)
         # A sample at the very end of a run is not logged.
-        seconds = best_time(lambda: solve_all(workload.duration * (1 + INSTANT)), repeats)
+        seconds = self.best_time(lambda: solve_all(workload.duration * (1 + INSTANT)), repeats)
         failed = int(np.isnan(out).any((1, 2)).sum())
         return Solution(workload.outputs(out[batch.scored]), failed, seconds - overhead)
 

@@ -18,6 +18,7 @@ SOME_RUNS_FAILED = 3
 
 class Odec(Solver):
     lanes = 32
+    may_fail = 0
 
     def version(self) -> str:
         return subprocess.check_output([BIN / "odec", "--version"], text=True).strip()
