@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/symbolic/bounds.h"
+
 namespace odec::integrate {
 namespace {
 
@@ -13,6 +15,22 @@ constexpr double smallest_scale = 1e-30;
 
 double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
 
+// Of the variables and of their scales. A variable that is known to start away from 0 has a scale of its own,
+// and needs none; the noise of an algebraic one is not bounded by its residual's.
+Formula terms_of_rates(Run& run) {
+  const derive::Problem& problem = run.problem;
+  std::vector<Expr> scales, terms;
+  ExprMap<Expr> scale_of;
+  for (const Expr symbol : problem.symbols())
+    scale_of[symbol] = scales.emplace_back(problem.graph->symbol("scale"));
+  for (const derive::Variable& variable : std::span(problem.variables).first(problem.differential))
+    terms.push_back(variable.initial.constant().value_or(0) != 0 ? problem.graph->constant(0)
+                                                                 : variable.equation);
+  terms = size_of_terms(terms, std::move(scale_of));
+  terms.resize(problem.variables.size(), problem.graph->constant(INFINITY));
+  return {run.environment, terms, {{problem.symbols(), scales}}};
+}
+
 }  // namespace
 
 Tolerance::Tolerance(Run& run)
@@ -21,7 +39,9 @@ Tolerance::Tolerance(Run& run)
       half_rtol_(0.5 * rtol_),
       shared_atol_(max(run.narrow(run.arguments[&SolveArguments::atol]), smallest_atol(run.options.real))),
       share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)) {
-  if (run.options.has(Feature::state_atol)) own_atol_ = run.new_vector();
+  if (!run.options.has(Feature::state_atol)) return;
+  own_atol_ = run.new_vector();
+  terms_.emplace(terms_of_rates(run));
 }
 
 void Tolerance::start(const Vec& y) {
@@ -47,21 +67,27 @@ void Tolerance::follow(const Vec& y) {
   }));
 }
 
-// A kink's error also falls slowly, and the other variables may be in quite other units. So a short step is
-// excused by no more than its error would add up to over the run, and any other only if it fails narrowly.
+// A kink's error also falls slowly, and the other variables may be in quite other units. So the excuse is no
+// more than what rounding could add up to over the run: by the terms of the variable's own rate, or by its
+// error in a step that is too short to have any other.
 void Tolerance::excuse_noise(const Vec& y, const Vec& error, Real length) {
   if (!own_atol_) return;
   const Real span = run_.narrow(run_.end() - run_.start()), elapsed = run_.narrow(run_.t - run_.start());
   const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);
   const Bool is_unresolved = length <= run_.narrow(0x1p-42 * abs(run_.t));
-  const Real rounding = 16 * epsilon(y.type()) * largest_magnitude(y),
-             steps = span * estimate_reciprocal(length);
+  const Real largest = largest_magnitude(y);
+  const Real most = 16 * epsilon(y.type()) * largest, per_term = 8 * epsilon(y.type()) * span;
+  const Real per_error = select(is_short, span * estimate_reciprocal(length), 0),
+             per_atol = estimate_reciprocal(share_);
   const Vec old = own_atol_->get();
+  const Vec scales = y.map([&](Int i) {
+    return select(i < run_.problem.differential, max(abs(y[i]), old[i] * per_atol), largest);
+  });
+  const Vec terms = (*terms_)(run_.t, {y, scales});
   own_atol_->set(y.map([&](Int i) {
-    const Real size = abs(error[i]);
-    const Real share = select(is_short, steps, select(size < 100 * old[i], run_.number(100), 0));
-    const Real excused = max(select(size <= rounding, min(share * size, rounding), 0),
-                             select(is_unresolved && is_finite(size), 64 * size, 0));
+    const Real size = abs(error[i]), noise = min(max(per_term * terms[i], per_error * size), most);
+    const Real excused =
+        max(select(size <= noise, noise, 0), select(is_unresolved && is_finite(size), 64 * size, 0));
     return select(old[i] > 0 && old[i] < size && size > 1e-3 * abs(y[i]), max(excused, old[i]), old[i]);
   }));
 }

@@ -14,8 +14,8 @@ class Tolerance {
 
   void start(const Vec& y);
   void follow(const Vec& y);
-  // For a step whose error does not fall with its length. Once that is very short, a variable that is all
-  // error is taken to be rounding noise, or to be leaving 0 too abruptly for the time to resolve.
+  // For a step whose error does not fall with its length. A variable that is all error may then be rounding
+  // noise, or be leaving 0 too abruptly for the time to resolve.
   void excuse_noise(const Vec& y, const Vec& error, Real length);
 
   Real rtol() const { return rtol_; }
@@ -32,6 +32,7 @@ class Tolerance {
   Real shared_atol_;
   Real share_;
   std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
+  std::optional<Formula> terms_;    // the size of what cancels in each rate
 };
 
 // The square of the root-mean-square norm: a step is good where that of its error is at most 1.

@@ -148,20 +148,24 @@ std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known) 
   return result;
 }
 
-Expr size_of_terms(Expr root) {
-  ExprMap<Expr> sizes;
+std::vector<Expr> size_of_terms(std::span<const Expr> roots, ExprMap<Expr> sizes) {
   const auto is_term = [](Expr e) {
-    return e.op() != Op::add && e.op() != Op::subtract && e.op() != Op::multiply && e.op() != Op::divide;
+    using enum Op;
+    return e.op() != negate && e.op() != add && e.op() != subtract && e.op() != multiply && e.op() != divide;
   };
-  for (const Expr e : post_order(std::span(&root, 1), is_term)) {
+  for (const Expr e : post_order(roots, is_term)) {
     if (is_term(e))
-      sizes[e] = apply(Op::abs, e);
+      sizes.try_emplace(e, apply(Op::abs, e));
+    else if (e.op() == Op::negate)
+      sizes[e] = sizes.at(e[0]);
     else if (e.op() == Op::divide)
       sizes[e] = sizes.at(e[0]) / apply(Op::abs, e[1]);
     else
       sizes[e] = apply(e.op() == Op::multiply ? Op::multiply : Op::add, sizes.at(e[0]), sizes.at(e[1]));
   }
-  return sizes.at(root);
+  std::vector<Expr> result(roots.size());
+  std::ranges::transform(roots, result.begin(), [&](Expr root) { return sizes.at(root); });
+  return result;
 }
 
 }  // namespace odec::symbolic

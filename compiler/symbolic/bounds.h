@@ -13,6 +13,8 @@ struct Bounds {
 std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known);
 
 // A bound on the terms that cancel in a sum of products, and so on its rounding error.
-Expr size_of_terms(Expr root);
+// `sizes` gives those of some symbols; the rest count with their magnitudes.
+std::vector<Expr> size_of_terms(std::span<const Expr> roots, ExprMap<Expr> sizes);
+inline Expr size_of_terms(Expr root) { return size_of_terms(std::span(&root, 1), {}).front(); }
 
 }  // namespace odec::symbolic

@@ -193,6 +193,8 @@ Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target
     Program program = target != nullptr ? read_program(out, *target)
                                         : Program{abi::parse_manifest(printed, "odec's output")};
     program.manifest.sources.at(0).path = path_;
+    // A model that is given as text has no folder, so its data files are in the current one.
+    for (std::string& file : program.manifest.data_files) file = without(file, scratch.path / "");
     return program;
   } catch (const CompileError& error) {
     throw CompileError(without(error.what(), scratch.path / ""));

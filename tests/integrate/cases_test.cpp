@@ -39,6 +39,7 @@ struct Solve {
 
 struct Case {
   std::string name;
+  std::string model;
   std::map<std::string, std::string> files;
   std::vector<Solve> solves;
 };
@@ -84,7 +85,7 @@ std::vector<Case> read_cases(const std::string& name) {
   std::ifstream file(std::filesystem::path(ODEC_SOURCE_DIR) / "tests/integrate/cases" / name);
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with("=== "))
-      section = &cases.emplace_back(Case{as_identifier(line.substr(4))}).files["model.ode"];
+      section = &cases.emplace_back(Case{as_identifier(line.substr(4))}).model;
     else if (line.starts_with("--- "))
       section = read_directive(line, cases.back());
     else if (!line.empty())
@@ -146,8 +147,7 @@ class CaseTest : public testing::Test {
  private:
   void run(const Solve& solve, const std::string& variant) const {
     SCOPED_TRACE(solve.flags + " " + variant);
-    Options options = test::options_for("", solve.flags + " " + variant, device_);
-    options.source.reset();
+    Options options = test::options_for(case_.model, solve.flags + " " + variant, device_);
     options.log_events = std::ranges::count(solve.expectations, "events", &Expectation::table) > 0;
     const Result result = Solver(options).solve();
     for (Expectation expectation : solve.expectations) {
