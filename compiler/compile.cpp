@@ -5,6 +5,7 @@
 #include <future>
 
 #include "compiler/codegen/codegen.h"
+#include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/kernels.h"
 #include "compiler/job.h"
 #include "compiler/stub.h"
@@ -31,12 +32,23 @@ codegen::GpuOptions gpu_options(const CompileOptions& options, Form form) {
   return {options.arch, options.max_registers, form};
 }
 
-codegen::CpuOptions cpu_options(const Job& job, const CompileOptions& options, Form form) {
-  // A small model's step is one chain of dependent operations; a second vector fills its gaps.
-  constexpr size_t most_states_for_two_vectors = 8;
-  int vectors = job.problem.variables.size() <= most_states_for_two_vectors ? 2 : 1;
-  if (getenv("ODEC_VECTORS")) vectors = atoi(getenv("ODEC_VECTORS"));
-  return {options.isa.empty() ? codegen::host_isa() : options.isa, job.main.real, vectors, form};
+// A small model's step is one chain of dependent operations, whose gaps further vectors fill; each also adds
+// to the time of compiling. Calls of library functions cannot overlap, and a fallback is seldom used.
+int cpu_vectors(const Job& job, const integrate::Options& program) {
+  constexpr size_t most_states = 6;
+  constexpr double most_operations_in_stage = 75;
+  const derive::Problem& problem = job.problem;
+  if (problem.variables.size() > most_states || &program != &job.main) return 1;
+  return program.method.family == integrate::Family::taylor ||
+                 step_cost(program.method, problem) < most_operations_in_stage * program.method.c.size()
+             ? 2
+             : 1;
+}
+
+codegen::CpuOptions cpu_options(const Job& job, const integrate::Options& program,
+                                const CompileOptions& options, Form form) {
+  return {options.isa.empty() ? codegen::host_isa() : options.isa, program.real, cpu_vectors(job, program),
+          form};
 }
 
 // One program of a folder, while its targets are being generated side by side.
@@ -50,7 +62,7 @@ class Program {
                         gpu_options(options, Form::loadable));
     }
     if (std::ranges::count(options.targets, "cpu") > 0) {
-      const codegen::CpuOptions cpu = cpu_options(job, options, Form::loadable);
+      const codegen::CpuOptions cpu = cpu_options(job, program, options, Form::loadable);
       manifest_.cpu = {manifest_.name + ".so", cpu.isa};
       cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, std::span(kernels_), cpu);
     }
@@ -108,7 +120,7 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
   const Form form = stage.ends_with("llvm") ? Form::llvm_ir : Form::assembly;
   if (stage == "gpu-llvm" || stage == "ptx")
     return compile_for_gpu(kernels, gpu_options(options, form)).bytes;
-  return compile_for_cpu(kernels, cpu_options(job, options, form)).bytes;
+  return compile_for_cpu(kernels, cpu_options(job, job.main, options, form)).bytes;
 }
 
 void write_program(const std::filesystem::path& folder, const ProgramFiles& files) {

@@ -23,7 +23,15 @@ void initialise_llvm() {
   LLVMInitializeAllTargetMCs();
   LLVMInitializeAllAsmPrinters();
   // MachineSink drags arithmetic past the branches of inlined library functions, which multiplies spills.
-  const char* const options[] = {"odec", "-disable-machine-sink"};
+  // The others cost a third of the compile time, and gain nothing on code that has been through our own
+  // passes.
+  const char* const options[] = {"odec",
+                                 "-disable-machine-sink",
+                                 "-disable-machine-cse",
+                                 "-disable-machine-licm",
+                                 "-disable-postra-machine-licm",
+                                 "-disable-cgp",
+                                 "-grow-region-complexity-budget=1"};
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
 }
 

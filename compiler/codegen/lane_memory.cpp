@@ -2,6 +2,9 @@
 // short loop visits the lanes: it is smaller than what LLVM makes of a scatter, and no slower.
 #include "compiler/codegen/lane_memory.h"
 
+#include <llvm/ADT/SmallVectorExtras.h>
+#include <llvm/IR/Module.h>
+
 namespace odec::codegen {
 namespace {
 
@@ -76,13 +79,35 @@ llvm::Align alignment(const LaneAddresses& where) {
   return llvm::Align(where.element->getScalarSizeInBits() / 8);
 }
 
-}  // namespace
+// Emits an access as a function of its own, once for each combination of types. Its branches would otherwise
+// make up most of a kernel's, and double the time that register allocation takes.
+Value* outlined(IrBuilder& ir, const LaneAddresses& where, Value* values,
+                llvm::function_ref<Value*(IrBuilder&, const LaneAddresses&, Value*)> emit) {
+  llvm::SmallVector<Value*, 4> arguments{where.address, where.index, mask_bits(ir, where.mask)};
+  if (values) arguments.push_back(values);
+  std::string name = values ? "store" : "load";
+  llvm::raw_string_ostream(name) << *where.element << *where.address->getType() << *where.index->getType();
 
-Value* mask_bits(IrBuilder& ir, Value* mask) {
-  return ir.CreateBitCast(mask, ir.getIntNTy(width(mask).getFixedValue()));
+  llvm::Module& module = *ir.GetInsertBlock()->getModule();
+  llvm::Function* function = module.getFunction(name);
+  if (!function) {
+    const auto types = llvm::map_to_vector(arguments, [](Value* argument) { return argument->getType(); });
+    llvm::Type* const result =
+        values ? ir.getVoidTy() : llvm::VectorType::get(where.element, width(where.mask));
+    function = llvm::Function::Create(llvm::FunctionType::get(result, types, false),
+                                      llvm::GlobalValue::InternalLinkage, name, module);
+    function->addFnAttrs(
+        llvm::AttrBuilder(ir.getContext(), ir.GetInsertBlock()->getParent()->getAttributes().getFnAttrs()));
+    IrBuilder body(llvm::BasicBlock::Create(ir.getContext(), "", function));
+    const LaneAddresses own{where.element, function->getArg(0), function->getArg(1),
+                            body.CreateBitCast(function->getArg(2), where.mask->getType())};
+    Value* const loaded = emit(body, own, values ? function->getArg(3) : nullptr);
+    values ? body.CreateRetVoid() : body.CreateRet(loaded);
+  }
+  return ir.CreateCall(function, arguments);
 }
 
-Value* load_lanes(IrBuilder& ir, const LaneAddresses& where) {
+Value* emit_load(IrBuilder& ir, const LaneAddresses& where, Value* /*values*/) {
   llvm::Type* const type = llvm::VectorType::get(where.element, width(where.mask));
   Value* const zeros = llvm::Constant::getNullValue(type);
   Value* const result = new_slot(ir, type);
@@ -101,6 +126,26 @@ Value* load_lanes(IrBuilder& ir, const LaneAddresses& where) {
   return ir.CreateLoad(type, result);
 }
 
+Value* emit_store(IrBuilder& ir, const LaneAddresses& where, Value* values) {
+  together_or_apart(
+      ir, where, [&](Value* first) { ir.CreateMaskedStore(values, first, alignment(where), where.mask); },
+      [&] {
+        for_each_lane(ir, where, values,
+                      [&](Value* pointer, Value* value) { ir.CreateStore(value, pointer); });
+      });
+  return nullptr;
+}
+
+}  // namespace
+
+Value* mask_bits(IrBuilder& ir, Value* mask) {
+  return ir.CreateBitCast(mask, ir.getIntNTy(width(mask).getFixedValue()));
+}
+
+Value* load_lanes(IrBuilder& ir, const LaneAddresses& where) {
+  return outlined(ir, where, nullptr, emit_load);
+}
+
 void for_each_lane(IrBuilder& ir, const LaneAddresses& where, Value* values,
                    llvm::function_ref<void(Value*, Value*)> access) {
   const Spilled spilled(ir, values);
@@ -108,12 +153,7 @@ void for_each_lane(IrBuilder& ir, const LaneAddresses& where, Value* values,
 }
 
 void store_lanes(IrBuilder& ir, const LaneAddresses& where, Value* values) {
-  together_or_apart(
-      ir, where, [&](Value* first) { ir.CreateMaskedStore(values, first, alignment(where), where.mask); },
-      [&] {
-        for_each_lane(ir, where, values,
-                      [&](Value* pointer, Value* value) { ir.CreateStore(value, pointer); });
-      });
+  outlined(ir, where, values, emit_store);
 }
 
 }  // namespace odec::codegen

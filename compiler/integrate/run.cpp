@@ -31,14 +31,18 @@ std::pair<Vec, Bool> Run::read_given() const {
   static_assert(sizeof(abi::Column) == 2 * sizeof(std::int64_t));
   const Array<Real> given(builder, Type::f64, problem.given.size());
   Var<Bool> are_finite(boolean(builder, true));
-  each(builder, count, [&](Int i) {
+  const auto read = [&](Int i) {
     const Pointer<Real> values{columns[2 * i], Type::f64};
     given.set(i, time(NAN));
     if_(!values.is_null(), [&] {
-      if_(columns[2 * i + 1] == 0, [&] { given.set(i, values[0]); }, [&] { given.set(i, values[index]); });
-      are_finite = are_finite && is_finite(given[i]);
+      const Real value = values[index * to_int(Type::i32, columns[2 * i + 1])];
+      given.set(i, value);
+      are_finite = are_finite && is_finite(value);
     });
-  });
+  };
+  // It is done once in a run, so beyond a few a loop is as good, and much less code.
+  constexpr size_t most_unrolled = 3;
+  count > most_unrolled ? for_(builder, count, read) : each(builder, count, read);
   size_t next = count;
   for (const auto member : {&SolveArguments::start, &SolveArguments::warmup, &SolveArguments::duration})
     given.set(next++, arguments[member]);

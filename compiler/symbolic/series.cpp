@@ -115,9 +115,8 @@ size_t Series::keep(Form form, Expr scale) {
     });
     form.push_back({graph_->constant(1), common, keep(others, graph_->constant(1))});
   }
-  // A sum starts best from a term that needs no multiplication.
-  std::ranges::stable_partition(
-      form, [](const Term& term) { return term.b == none && (term.weight.is(1) || term.weight.is(-1)); });
+  // The newest coefficients come last, so that most of the sum need not wait for the order before.
+  std::ranges::stable_partition(form, [](const Term& term) { return term.b != none; });
   kept_[index].next = [=, this] { return times(scale, newest(form)); };
   return index;
 }
@@ -226,10 +225,17 @@ Expr Series::newest(const Form& form) const {
     const Expr own = a == b ? 2 * weight : weight;
     const bool joins_sum = own.is(1) || own.is(-1);
     Expr part = graph_->constant(0);
-    for (size_t j = 1; j < (a == b ? (order_ + 1) / 2 : order_); ++j)
+    const auto add_product = [&](size_t j) {
       add(joins_sum ? sum : part, joins_sum ? own : graph_->constant(1), times(at(a, j), at(b, order_ - j)));
+    };
+    // From the middle outwards, which is from the oldest to the newest.
+    if (order_ % 2 == 0)
+      a == b ? add(sum, weight, times(at(a, order_ / 2), at(a, order_ / 2))) : add_product(order_ / 2);
+    for (size_t j = (order_ - 1) / 2; j > 0; --j) {
+      add_product(j);
+      if (a != b) add_product(order_ - j);
+    }
     add(sum, own, part);
-    if (a == b && order_ % 2 == 0) add(sum, weight, times(at(a, order_ / 2), at(a, order_ / 2)));
   }
   return sum;
 }
