@@ -32,23 +32,12 @@ codegen::GpuOptions gpu_options(const CompileOptions& options, Form form) {
   return {options.arch, options.max_registers, form};
 }
 
-// A small model's step is one chain of dependent operations, whose gaps further vectors fill; each also adds
-// to the time of compiling. Calls of library functions cannot overlap, and a fallback is seldom used.
-int cpu_vectors(const Job& job, const integrate::Options& program) {
-  constexpr size_t most_states = 6;
-  constexpr double most_operations_in_stage = 75;
-  const derive::Problem& problem = job.problem;
-  if (problem.variables.size() > most_states || &program != &job.main) return 1;
-  return program.method.family == integrate::Family::taylor ||
-                 step_cost(program.method, problem) < most_operations_in_stage * program.method.c.size()
-             ? 2
-             : 1;
-}
-
 codegen::CpuOptions cpu_options(const Job& job, const integrate::Options& program,
                                 const CompileOptions& options, Form form) {
-  return {options.isa.empty() ? codegen::host_isa() : options.isa, program.real, cpu_vectors(job, program),
-          form};
+  // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
+  // worth it for a fallback.
+  const int vectors = &program == &job.main && is_latency_bound(program.method, job.problem) ? 2 : 1;
+  return {options.isa.empty() ? codegen::host_isa() : options.isa, program.real, vectors, form};
 }
 
 // One program of a folder, while its targets are being generated side by side.

@@ -120,6 +120,14 @@ double step_cost(const Method& method, const Problem& problem) {
   return runge_kutta_operations(method, size, rates) * (method.is_implicit() ? 2 : 1);
 }
 
+bool is_latency_bound(const Method& method, const Problem& problem) {
+  constexpr size_t most_variables = 6;
+  // Calls of library functions cannot overlap anyway; a Taylor step has few.
+  constexpr double most_rate_operations = 100;
+  return problem.variables.size() <= most_variables &&
+         (method.family == Family::taylor || rate_effort(problem).operations <= most_rate_operations);
+}
+
 Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) {
   const Effort rates = rate_effort(problem);
   std::vector<Candidate> candidates;

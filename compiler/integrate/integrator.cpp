@@ -185,7 +185,7 @@ void Integrator::review() {
     enter_if(is_spent && is(Phase::settling) && run_.t < run_.end(), Status::max_steps);
   if (!stiffness_) return enter_if(is_spent && is(Phase::stepping), Status::max_steps);
   if_(attempts_ >= stiffness_->next_review() && is(Phase::stepping),
-      [&] { enter_if(stiffness_->review(attempts_, control_.length()), Phase::suspected_stiff); });
+      [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
 }
 
 // Ends the step at its first switch. Fixed steps stop doing so after a few crossings that neither get

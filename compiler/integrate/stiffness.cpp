@@ -6,10 +6,13 @@ namespace odec::integrate {
 namespace {
 
 constexpr int first_review = 16;
-// An implicit method has to start over, and its steps cost more. With fewer than this ahead it cannot win.
-constexpr double steps_worth_saving = 2000;
+// An implicit method has to start over, and its steps cost more. With fewer than this ahead it cannot win;
+// that is at an rtol of 1e-6, and grows as the implicit method's own steps do.
+constexpr double steps_worth_saving = 3000;
 // Early on, a short transient makes any run look slow: the bar is this, over the attempts so far.
-constexpr double early_bar = 1e6;
+constexpr double early_bar = 2e6;
+// With this many ahead, one look is enough.
+constexpr double hopeless = 1e7;
 
 Formula product_formula(Run& run) {
   std::vector<Expr> direction, outputs = run.problem.equations();
@@ -32,23 +35,34 @@ StiffnessTest::StiffnessTest(Run& run, const Tolerance& tolerance)
       tolerance_(tolerance),
       rates_and_product_(product_formula(run)),
       next_review_(run.integer(0)),
+      reviewed_attempts_(run.integer(0)),
+      reviewed_time_(run.time(0)),
+      steps_ahead_(run.number(0)),
       looked_stiff_(boolean(run.builder, false)) {}
 
 void StiffnessTest::start() {
   next_review_ = min(run_.count(&SolveArguments::max_steps), first_review);
+  reviewed_attempts_ = 0;
+  reviewed_time_ = run_.t;
   looked_stiff_ = false;
 }
 
-Bool StiffnessTest::review(Int attempts, Real h) {
+Bool StiffnessTest::review(Int attempts) {
   constexpr int young = 1024;
   const Int budget = run_.count(&SolveArguments::max_steps);
-  const Real done = to_real(h.type(), attempts);
-  const Real usual_step =
-      select(attempts < young, run_.narrow(run_.t - run_.start()) * estimate_reciprocal(done), h);
-  const Real bar = max(steps_worth_saving, early_bar * estimate_reciprocal(done));
+  const auto as_real = [&](Int count) { return to_real(run_.options.real, count); };
+  const Real stretches_ahead =
+      run_.narrow(run_.end() - run_.t) * estimate_reciprocal(run_.narrow(run_.t - reviewed_time_));
+  steps_ahead_ = stretches_ahead * as_real(attempts - reviewed_attempts_);
+  reviewed_attempts_ = attempts;
+  reviewed_time_ = run_.t;
   next_review_ =
       attempts + min(budget - attempts, select(attempts < young, 3 * attempts, max(attempts >> 2, young)));
-  const Bool is_slow = run_.narrow(run_.end() - run_.t) > bar * usual_step || attempts >= budget;
+
+  const Real strictness = run_.narrow(estimate_exp2(-0.2 * estimate_log2(1e6 * tolerance_.rtol())));
+  const Real bar =
+      max(steps_worth_saving * max(strictness, 1), early_bar * estimate_reciprocal(as_real(attempts)));
+  const Bool is_slow = steps_ahead_ > max(bar, as_real(attempts)) || attempts >= budget;
   looked_stiff_ = looked_stiff_ && is_slow;
   return is_slow;
 }
@@ -81,10 +95,11 @@ Bool StiffnessTest::examine(Int attempts, Real h) {
                            (alignment < -0.7 && reach > 0.1 * bound && change < 0.02 * reach);
 
   const Int budget = run_.count(&SolveArguments::max_steps);
-  const Bool is_urgent = run_.narrow(run_.end() - run_.t) > early_bar * h || attempts >= budget;
+  const Bool is_urgent = steps_ahead_ > hopeless || attempts >= budget;
   const Bool is_stiff = looks_stiff && (looked_stiff_ || is_urgent);
   looked_stiff_ = looks_stiff;
-  next_review_ = select(looks_stiff, attempts + min(budget - attempts, first_review), next_review_);
+  next_review_ =
+      select(looks_stiff, attempts + min(budget - attempts, max(attempts >> 2, first_review)), next_review_);
   return is_stiff;
 }
 

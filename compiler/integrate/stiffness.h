@@ -14,7 +14,7 @@ class StiffnessTest {
   void start();
   Int next_review() const { return next_review_; }
   // Cheap. Tells whether the run is slow enough to be examined, and schedules the next review.
-  Bool review(Int attempts, Real h);
+  Bool review(Int attempts);
   Bool examine(Int attempts, Real h);
 
  private:
@@ -22,6 +22,9 @@ class StiffnessTest {
   const Tolerance& tolerance_;
   Formula rates_and_product_;  // f, then the Jacobian times a vector
   Var<Int> next_review_;
+  Var<Int> reviewed_attempts_;
+  Var<Real> reviewed_time_;
+  Var<Real> steps_ahead_;  // at the pace since the review before
   Var<Bool> looked_stiff_;
 };
 
