@@ -22,7 +22,9 @@ Expr is_rebound_lost(const Problem& problem, const ExprMap<Expr>& rates, const E
   const Expr moment = 0x1p-30 * problem.time;
   const Expr is_on_switch = apply(Op::less_equal, apply(Op::abs, depth), rounding + pull * moment * moment);
   const Expr falls_short = apply(Op::less, speed * speed, 2 * pull * (depth + rounding));
-  const Expr heads_out = apply(Op::logical_and, apply(Op::less, speed, zero), apply(Op::less, zero, pull));
+  // A speed that is 0 but for rounding is no rebound.
+  const Expr heads_out = apply(Op::logical_and, apply(Op::less, speed, -256 * epsilon * size_of_terms(speed)),
+                               apply(Op::less, zero, pull));
   return apply(Op::logical_and, is_on_switch, apply(Op::logical_and, heads_out, falls_short));
 }
 
