@@ -2,6 +2,8 @@
 #include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
 
+#include <numbers>
+
 #include "compiler/codegen/backend.h"
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/link.h"
@@ -31,7 +33,7 @@ constexpr Isa isas[] = {{"avx512", "x86-64-v4", 512, "avx512f", true},
 std::string_view sleef_accuracy(Op op) {
   using enum Op;
   if (op == floor || op == ceil || op == round) return "";
-  if (op == sinpi || op == cospi) return "u05";
+
   for (const Op loose : {exp2, log, log2, cbrt, hypot, sin, cos, tan, asin, acos, atan, atan2, tanh})
     if (op == loose) return "u35";
   return "u10";
@@ -97,6 +99,10 @@ class Cpu final : public Target {
     if (op == Op::rsqrt) return ir.CreateFDiv(number(x, 1), ir.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
     if (isa_.has_fma_and_rounding && (op == Op::floor || op == Op::ceil))
       return ir.CreateUnaryIntrinsic(op == Op::floor ? Intrinsic::floor : Intrinsic::ceil, x);
+    // These get a turn or two at most, and SLEEF has them only correctly rounded, at three times the cost.
+    if (op == Op::sinpi || op == Op::cospi)
+      return call_sleef(ir, op == Op::sinpi ? Op::sin : Op::cos,
+                        {ir.CreateFMul(x, number(x, std::numbers::pi))});
     return call_sleef(ir, op, operands);
   }
 

@@ -11,12 +11,12 @@
 namespace odec::derive {
 
 bool is_plainly_stiff(const Problem& problem, double duration) {
-  constexpr int most_steps = 64;
-  constexpr double first_step = 1e-12, enough = 0.01;  // of the duration
-  constexpr double most_change = 0.05;                 // of the largest variable
+  constexpr int most_steps = 96;
+  constexpr double first_step = 1e-12, enough = 0.2;  // of the duration
+  constexpr double most_change = 0.05;                // of the largest variable
   // Explicit steps for the whole duration. A model at rest may well be lively with other values, so it needs
   // more.
-  constexpr double too_many_steps = 1e4, too_many_steps_at_rest = 1e6;
+  constexpr double too_many_steps = 1e4, too_many_steps_at_rest = 1e5;
   constexpr double far_slower = 100;
 
   const size_t size = problem.variables.size();

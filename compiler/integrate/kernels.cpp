@@ -14,8 +14,8 @@
 namespace odec::integrate {
 namespace {
 
-// The cost of serving, in steps of the whole group.
-constexpr int service_cost = 2;
+// Roughly the operations in retiring a run and starting the next.
+constexpr double service_operations = 400;
 // A waiting lane costs this much patience in a round, and a round costs 1 for so many operations. So the loop
 // ends now and then even if no lane waits, and the group can look whether the launch is cancelled.
 constexpr int waiting_cost = 64;
@@ -31,14 +31,16 @@ Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_ref
       wanted * waiting_cost +
       std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_patience, 1e6),
                       1, waiting_cost / 2);
-  const Int full_patience = lanes * (service_cost * waiting_cost);
+  const double service_steps = std::clamp(service_operations / step_operations, 0.6, 2.0);
+  const Int full_patience = lanes * static_cast<int>(service_steps * waiting_cost);
   Var<Int> patience(full_patience, Sharing::uniform);
   while_(
       builder,
       [&] {
         const Int stepping = count_lanes(integrator.is(Phase::stepping));
+        const Bool goes_on = stepping != 0 && patience > 0;
         patience = patience - full_cost + stepping * waiting_cost;
-        return stepping != 0 && patience > 0;
+        return goes_on;
       },
       [&] { if_(integrator.is(Phase::stepping), [&] { integrator.step(); }); });
   return full_patience - patience;
