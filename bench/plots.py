@@ -25,7 +25,7 @@ COLUMNS = 4
 
 def work_precision(races: list[Race], path: Path) -> None:
     columns, rows = min(len(races), COLUMNS), math.ceil(len(races) / COLUMNS)
-    figure = Figure((4.2 * columns, 3.6 * rows), layout="constrained")
+    figure = Figure((4.2 * columns, 3.9 * rows), layout="constrained")
     for place, race in enumerate(races, 1):
         _draw_race(figure.add_subplot(rows, columns, place), race)
     figure.supxlabel("Dotted: the error limit. ◇: the time there, tuned. Faint: other methods.", size="small")
@@ -77,4 +77,12 @@ def _finish(axes: Axes, unit: str) -> None:
     axes.yaxis.set_major_formatter(StrMethodFormatter("{x:,g}"))
     axes.yaxis.set_minor_formatter(NullFormatter())
     axes.grid(alpha=0.25)
-    axes.legend(fontsize="small")
+    axes.legend(
+        loc="upper center",
+        bbox_to_anchor=(0.5, -0.17),
+        ncols=3,
+        fontsize="small",
+        frameon=False,
+        columnspacing=0.8,
+        handlelength=1,
+    )

@@ -6,8 +6,8 @@ dependencies:
   - scipy=1
   - sympy=1
   - matplotlib-base=3
-  - heyoka=7
-  - libboost-headers
+  - heyoka=7.9
+  - libboost-headers=1.88  # as heyoka was built with
   - tbb-devel  # for heyoka's headers
   - sundials=7
   - pip
