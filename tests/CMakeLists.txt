@@ -38,7 +38,7 @@ odec_test(integrate odec_test_solving odec_integrate)
 odec_test(compile odec_test_solving)
 find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
 target_compile_definitions(compile_test PRIVATE ODEC_PTXAS="${PTXAS}")
-odec_test(runtime odec_test_solving odec_program)
+odec_test(runtime odec_test_solving odec_program odec_device)
 
 add_test(NAME host_stub COMMAND swing)
 set_tests_properties(host_stub PROPERTIES PASS_REGULAR_EXPRESSION "damping 0.0: from 1.550 to 6.248 rad/s")

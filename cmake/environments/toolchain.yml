@@ -20,3 +20,4 @@ dependencies:
   - cuda-nvvm-tools=13.0
   - cuda-nvcc-tools=13.0
   - cuda-cudart-dev=13.0
+  - cuda-nvtx-dev=13.0

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <map>
+#include <numeric>
 #include <ranges>
 
 #include "compiler/support/errors.h"
@@ -192,6 +193,13 @@ const InputFiles::Earlier& InputFiles::earlier(const std::filesystem::path& fold
       for (std::int64_t run = 0; run < final.columns(); ++run) earlier.final[row][run] = final.at(row, run);
     return earlier;
   });
+}
+
+std::int64_t spreading_step(const Batch& batch, std::int64_t count) {
+  if (batch.runs <= count) return 1;
+  std::int64_t step = (batch.runs - 1) / (count - 1);
+  while (std::gcd(step, batch.runs / batch.grid[0].size) != 1) --step;
+  return step;
 }
 
 Batch make_batch(const Options& options, const SettableNames& names, InputFiles& files) {

@@ -28,6 +28,7 @@ struct Varied {
 // It points into the options and into the InputFiles that it was made from.
 struct Batch {
   std::int64_t runs = 1;
+  std::int64_t step = 1;  // its run i is the run i*step of the grid
   std::vector<Axis> grid;
   std::vector<std::pair<int, double>> fixed;  // a settable and its value
   std::vector<Varied> varied;
@@ -60,6 +61,10 @@ class InputFiles {
   std::map<std::string, std::optional<Loaded<Table>>> tables_;
   std::optional<Loaded<Earlier>> earlier_;
 };
+
+// The step between `count` runs that are spread over the batch. It shares no factor with the size of the
+// grid's faster axes, so that they visit all their values.
+std::int64_t spreading_step(const Batch& batch, std::int64_t count);
 
 // Throws UserError.
 Batch make_batch(const Options& options, const SettableNames& names, InputFiles& files);

@@ -5,6 +5,7 @@
 #include <future>
 
 #include "runtime/batch/statistics.h"
+#include "runtime/device/trace.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -72,7 +73,8 @@ std::int64_t Execution::most_events() {
 void Execution::run_pilot() {
   const Cells cells(job_);
   Worker& worker = workers_[0];
-  const std::int64_t runs = std::min(pilot_runs, job_.batch.runs), step = pilot_step(job_.batch);
+  const std::int64_t runs = std::min(pilot_runs, job_.batch.runs),
+                     step = spreading_step(job_.batch, pilot_runs);
   edges.assign(cells.count() * abi::tally::edges, INFINITY);
   for (std::int64_t slice = 0; slice < plan_.slices; ++slice)
     for (std::int64_t first = 0; first < runs; first += worker.capacity()) {
@@ -122,6 +124,7 @@ void Execution::run(const Ledger& earlier) {
   const Options& options = job_.options;
   Device& device = stations_[0]->device();
   const bool stays_on_device = !device.gpu || job_.batch.gpu;
+  const TraceRange range("solve");
   hire();
   in_place_ = options.output.empty() && stays_on_device && job_.kept.series.present() &&
               workers_[0].capacity() == job_.batch.runs && plan_.slices == 1;
@@ -138,14 +141,23 @@ void Execution::run(const Ledger& earlier) {
   share_out(earlier.left_of(plan_.slices * job_.batch.runs));
   progress_.failed = earlier.failures.count;
   last_arrival_ = Clock::now();
+  if (options.profile) profile = {.step_cost = static_cast<double>(job_.manifest().step_cost)};
   run_workers();
+  read_clocks();
+  if (profile)
+    for (const auto& station : stations_) station->describe(job_, plan_, *profile);
+}
 
+// The wait for the fallback's compile is left out only where no other worker had a kernel running meanwhile.
+void Execution::read_clocks() {
+  double idle_ms = 0;
   for (const auto& station : stations_) {
     const double compiling = station->take_fallback_ms();
+    if (workers_.size() == 1) idle_ms = compiling;
     timing.compile_ms = std::max(timing.compile_ms, compiling);
-    timing.kernel_ms = std::max(timing.kernel_ms, station->kernel_ms() - compiling);
+    timing.kernel_ms = std::max(timing.kernel_ms, station->kernel_ms() - idle_ms);
   }
-  timing.solve_ms = milliseconds(last_arrival_ - start_) - timing.compile_ms;
+  timing.solve_ms = milliseconds(last_arrival_ - start_) - idle_ms;
 }
 
 // The first worker is the calling thread, which alone reports progress.
@@ -187,6 +199,10 @@ void Execution::work(int index) {
     if (options.keep_best) solved.best = worker.best(*chunk, threshold);
     const double pace = std::min(checkpoint_interval * 2.0 / (Clock::now() - start), 16.0);
     deliver(worker, *chunk);
+    if (profile) {
+      const std::lock_guard lock(ledger_mutex_);
+      worker.count_work(*profile);
+    }
 
     pending.ledger.add(std::move(solved), job_);
     // A worker's runs ascend, so a later one that only ties is no better.
@@ -216,7 +232,10 @@ void Execution::deliver(Worker& worker, const Chunk& chunk) {
   else if (job_.kept.status.present())
     host = worker.fetch(job_.kept);
   const auto arrival = Clock::now();
-  if (folder_ != nullptr) folder_->write(host, chunk.first_run, chunk.first_row);
+  if (folder_ != nullptr) {
+    const TraceRange range("write");
+    folder_->write(host, chunk.first_run, chunk.first_row);
+  }
   note_arrival(arrival);
 }
 

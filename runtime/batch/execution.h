@@ -29,6 +29,7 @@ class Execution {
   RunArrays arrays;
   std::vector<double> edges;  // of the cells' bins
   Timing timing;
+  std::optional<Profile> profile;
 
  private:
   // What one worker has finished since it last added that to the ledger.
@@ -43,6 +44,7 @@ class Execution {
   void share_out(const std::vector<Range>& left);
   std::optional<Chunk> take(std::int64_t most_runs);
   void run_workers();
+  void read_clocks();
   void work(int index);
   void deliver(Worker& worker, const Chunk& chunk);
   void note_arrival(Clock::time_point arrival);
@@ -50,13 +52,13 @@ class Execution {
   void watch(int index, const abi::Queue& queue);
 
   const Job& job_;
-  const Plan& plan_;
+  Plan plan_;
   std::span<const std::unique_ptr<Station>> stations_;
   const ResultFolder* folder_;
   bool in_place_ = false;  // the only worker's buffers become the result
 
-  std::mutex ledger_mutex_;
-  std::mutex mutex_;  // for all that follows
+  std::mutex ledger_mutex_;  // for the profile too
+  std::mutex mutex_;         // for all that follows
   std::deque<Range> todo_;
   std::exception_ptr error_;
   Clock::time_point start_, last_arrival_, last_report_;

@@ -67,7 +67,7 @@ DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, con
 // A column on the host with a value for every run goes up chunk by chunk.
 bool DeviceInputs::is_copied(const Varied& varied) const {
   const auto* column = std::get_if<Column>(&varied.source);
-  return column != nullptr && !column->gpu && column->size == job_.batch.runs;
+  return column != nullptr && !column->gpu && column->size == job_.batch.runs && job_.batch.step == 1;
 }
 
 DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
@@ -92,7 +92,7 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
     arguments.seed = static_cast<std::int64_t>(job_.options.seed);
     arguments.dimension = draw->dimension;
     arguments.directions = job_.options.sobol ? address(tables.first) : 0;
-    arguments.index_bits = std::bit_width<std::uint64_t>(job_.batch.runs);
+    arguments.index_bits = std::bit_width<std::uint64_t>(job_.batch.runs * job_.batch.step);
     return launch("odec_sample", arguments);
   }
   if (const auto* column = std::get_if<Column>(&varied.source))
@@ -139,7 +139,10 @@ void DeviceInputs::fill(const Chunk& chunk) {
   for (std::int64_t i = 0; i < std::ssize(all); ++i)
     if (!is_copied(all[i]))
       expand(all[i], tables_[i],
-             {{.runs = chunk.runs}, address_of(varied_.address(i, 0)), chunk.first_run, chunk.step});
+             {{.runs = chunk.runs},
+              address_of(varied_.address(i, 0)),
+              chunk.first_run * job_.batch.step,
+              chunk.step * job_.batch.step});
 }
 
 }  // namespace odec

@@ -225,6 +225,21 @@ void set_event_capacity(Job& job, std::int64_t capacity) {
   set_recording(job, job.recording);
 }
 
+void thin_out(Job& job, std::int64_t runs) {
+  Batch& batch = job.batch;
+  if (runs >= batch.runs) return;
+  batch.step = spreading_step(batch, runs);
+  batch.runs = runs;
+  batch.grid.assign(1, {"run", runs});
+  for (Timeline& timeline : job.timelines) {
+    if (timeline.ranges.size() == 2) continue;
+    for (std::int64_t run = 1; run < runs; ++run)
+      for (const int end : {0, 1})
+        timeline.ranges[2 * run + end] = timeline.ranges[2 * run * batch.step + end];
+    timeline.ranges.resize(2 * runs);
+  }
+}
+
 double window_end(const Job& job, std::int64_t window) {
   return job.recording.origin() +
          std::min(static_cast<double>(window + 1) * job.arguments.summary_every, job.recording.duration);

@@ -52,6 +52,9 @@ void resolve(Job& job);
 void set_recording(Job& job, const Recording& recording);
 void set_event_capacity(Job& job, std::int64_t capacity);
 
+// Keeps at most `runs` evenly spaced runs, of a job that is yet to be resolved.
+void thin_out(Job& job, std::int64_t runs);
+
 double window_end(const Job& job, std::int64_t window);
 
 // The names, the grid and the times; no values yet.

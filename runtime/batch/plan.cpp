@@ -70,11 +70,12 @@ std::int64_t choose_slice_rows(const Job& job, double budget) {
       rows_for(options.reduce.empty() || by_time ? runs : std::min<std::int64_t>(job.batch.runs, 256)), 1);
 }
 
-// The CPU needs no working memory for a result that stays in memory. Otherwise one launch is fastest, up to a
+// A result that stays where it is solved needs no working memory. Otherwise one launch is fastest, up to a
 // size that keeps the host's memory flat.
 double single_launch_limit(const Job& job, const Device& device, double budget) {
-  if (!device.gpu && !job.options.memory && job.options.output.empty() && job.kept.series.present())
-    return INFINITY;
+  if ((!device.gpu || job.batch.gpu) && !job.options.memory && job.options.output.empty() &&
+      job.kept.series.present())
+    return device.gpu ? budget : INFINITY;
   return std::min(budget, device.gpu ? 0x1p32 : 0x1p26);
 }
 

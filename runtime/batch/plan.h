@@ -24,8 +24,9 @@ struct Plan {
   std::int64_t chunk_runs = 0;  // at most
   std::int64_t slice_rows = 0;
   std::int64_t slices = 1;
-  int workers = 1;  // on each device; with two, one's transfers overlap the other's kernel
+  int workers = 1;  // on each device; with more, one's transfers overlap another's kernel
   std::int64_t workspace_limit = INT64_MAX;  // for each worker
+  bool fills_device = false;                 // with all the warps that it can hold, however much they spill
 
   Chunk chunk(const Job& job, std::int64_t slice, std::int64_t first_run, std::int64_t runs) const {
     return {first_run, runs, slice * slice_rows, std::min(slice_rows, job.rows() - slice * slice_rows)};

@@ -7,7 +7,10 @@
 #include <algorithm>
 
 #include "runtime/batch/execution.h"
+#include "runtime/batch/experience.h"
 #include "runtime/batch/statistics.h"
+#include "runtime/batch/tuning.h"
+#include "runtime/device/trace.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
 
@@ -44,20 +47,36 @@ class Solver::State {
 
   const abi::Manifest& description() const { return source_.description(); }
 
-  Result solve(const Options& options) {
-    const Job job = prepare(options);
+  Result solve(const Options& options, std::int64_t most_runs = run_limit) {
+    const Job job = prepare(options, most_runs);
     if (!options.output.empty()) return solve_to_folder(job);
     require_room(job);
     const Plan plan = make_plan(job, devices_);
     const Timing best = rehearse(job, plan);
-    Execution execution(job, plan, stations_, nullptr);
-    execution.run({});
-    return collect(job, execution, execution.arrays, best);
+    const auto execution = execute(job, plan, nullptr, {});
+    return collect(job, *execution, execution->arrays, best);
   }
 
   std::string plan(const Options& options) {
     const Job job = prepare(options);
     return describe(job, make_plan(job, devices_), devices_);
+  }
+
+  // On one device, whose choice goes by the whole batch.
+  std::string tune(Options options, const Report& report) {
+    const std::int64_t runs = compile(options).runs;
+    const std::optional<int> gpu = devices_[0]->gpu;
+    options.device = gpu ? fmt::format("gpu:{}", *gpu) : "cpu";
+    const Course course{runs,
+                        gpu.has_value(),
+                        devices_[0]->width,
+                        !source_.is_folder(),
+                        program_.manifest.adaptive,
+                        [this](const Options& candidate, std::int64_t most_runs) {
+                          experience_ = {};
+                          return solve(candidate, most_runs);
+                        }};
+    return race(std::move(options), course, report);
   }
 
   Batch compile(const Options& options) {
@@ -67,23 +86,27 @@ class Solver::State {
     if (batch.gpu && !options.output.empty())
       throw UserError("with inputs on a GPU the results stay there, so they cannot go to a folder");
     const std::vector<int> gpus = choose_gpus(options, batch, source_);
+    const auto start = Clock::now();
     try {
       open_devices(gpus, options.threads);
+      provide_program(options, batch);
     } catch (const std::runtime_error&) {
       // The GPU is too old, full or reserved for another process.
-      if (options.device != "auto" || options.target == "gpu" || batch.gpu || options.team.size > 1) throw;
+      if (gpus.empty() || options.device != "auto" || options.target == "gpu" || batch.gpu ||
+          options.team.size > 1)
+        throw;
       open_devices({}, options.threads);
+      provide_program(options, batch);
     }
-    const auto start = Clock::now();
-    provide_program(options, batch);
     compile_ms_ += milliseconds(Clock::now() - start);
     return batch;
   }
 
  private:
-  Job prepare(const Options& options) {
+  Job prepare(const Options& options, std::int64_t most_runs = run_limit) {
     Job job{options, names_, program_, slots_, compile(options)};
     job.timelines = make_timelines(options, job.manifest(), files_, job.batch.runs);
+    thin_out(job, most_runs);
     resolve(job);
     if (job.manifest().per_run_schedule() &&
         (options.save_every || options.summary_every || !options.reduce.empty()))
@@ -112,13 +135,17 @@ class Solver::State {
   void provide_program(const Options& options, const Batch& batch) {
     const Device& oldest = **std::ranges::min_element(devices_, {}, &Device::architecture);
     Request request = make_request(options, batch, names_, {oldest.gpu.has_value(), oldest.architecture});
-    if (!request_ || !request_->covers(request)) {
+    const bool is_covered = request_ && request_->covers(request);
+    if (is_covered && loaded_ && stations_[0]->suits(options)) return;
+    const TraceRange range("compile");
+    loaded_ = false;
+    experience_ = {};
+    if (!is_covered) {
       // So that two kinds of job in turn do not each compile again.
       if (request_ && !source_.is_folder() && request_->essentials == request.essentials)
         request.widen(*request_);
       program_ = source_.get(request);
       request_ = std::move(request);
-      loaded_ = false;
       const SettableNames compiled(program_.manifest);
       slots_.clear();
       for (const abi::Settable& settable : description().settable) {
@@ -128,12 +155,8 @@ class Solver::State {
                "the program lacks a settable value");
       }
     }
-    if (loaded_ && options.block_size == block_size_) return;
     for (const auto& station : stations_)
-      station->load(
-          program_, [this] { return source_.get_fallback(*request_, program_.manifest); },
-          options.block_size);
-    block_size_ = options.block_size;
+      station->load(program_, [this] { return source_.get_fallback(*request_, program_.manifest); }, options);
     loaded_ = true;
   }
 
@@ -141,15 +164,23 @@ class Solver::State {
     if (const auto problem = lack_of_room(job, *devices_[0])) throw UserError(*problem);
   }
 
+  std::unique_ptr<Execution> execute(const Job& job, const Plan& plan, const ResultFolder* folder,
+                                     const Ledger& earlier) {
+    const Plan improved = experience_.improve(plan, job, stations_[0]->holds_back_warps());
+    auto execution = std::make_unique<Execution>(job, improved, stations_, folder);
+    execution->run(earlier);
+    experience_.note(improved, job, execution->timing.kernel_ms);
+    return execution;
+  }
+
   // All but the last of the repeats, which are only timed.
   Timing rehearse(const Job& job, const Plan& plan) {
     Timing best{.kernel_ms = INFINITY, .solve_ms = INFINITY};
     for (std::int64_t round = 1; round < job.options.repeat; ++round) {
-      Execution execution(job, plan, stations_, nullptr);
-      execution.run({});
-      compile_ms_ += execution.timing.compile_ms;
-      best.kernel_ms = std::min(best.kernel_ms, execution.timing.kernel_ms);
-      best.solve_ms = std::min(best.solve_ms, execution.timing.solve_ms);
+      const Timing timing = execute(job, plan, nullptr, {})->timing;
+      compile_ms_ += timing.compile_ms;
+      best.kernel_ms = std::min(best.kernel_ms, timing.kernel_ms);
+      best.solve_ms = std::min(best.solve_ms, timing.solve_ms);
     }
     return best;
   }
@@ -165,6 +196,7 @@ class Solver::State {
     result.failures = ledger.failures;
     result.chunks = ledger.chunks;
     result.timing = execution.timing;
+    result.profile = execution.profile;
     result.timing.compile_ms += std::exchange(compile_ms_, 0);
     result.timing.kernel_ms = std::min(result.timing.kernel_ms, best.kernel_ms);
     result.timing.solve_ms = std::min(result.timing.solve_ms, best.solve_ms);
@@ -192,22 +224,23 @@ class Solver::State {
 
     const Plan plan = make_plan(job, devices_, terms.slice_rows);
     const Timing best = rehearse(job, plan);
-    Execution execution(job, plan, stations_, &folder);
-    execution.run(earlier);
+    const auto execution = execute(job, plan, &folder, earlier);
     if (team.size > 1) {
-      folder.save_part(execution.ledger.to_bytes());
+      folder.save_part(execution->ledger.to_bytes());
       meet(team);
       if (team.rank > 0) return {};
-      execution.ledger = read_parts(folder, job);
+      execution->ledger = read_parts(folder, job);
     } else {
-      execution.ledger.add(earlier, job);
+      execution->ledger.add(earlier, job);
     }
-    if (execution.ledger.amount_done() != plan.slices * job.batch.runs)
+    if (execution->ledger.amount_done() != plan.slices * job.batch.runs)
       throw std::runtime_error(
           "some work did not reach the result folder; all processes must share its file system");
-    const Result result = collect(job, execution, job.kept, best);
+    const Result result = collect(job, *execution, job.kept, best);
     folder.finish(result, to_json(result, options, job.manifest(), terms));
-    return open_result(options.output);
+    Result mapped = open_result(options.output);
+    mapped.profile = result.profile;
+    return mapped;
   }
 
   ProgramSource source_;
@@ -220,9 +253,10 @@ class Solver::State {
   double compile_ms_ = 0;
 
   std::vector<int> gpus_;
-  std::optional<std::int64_t> threads_, block_size_;
+  std::optional<std::int64_t> threads_;
   std::vector<std::unique_ptr<Station>> stations_;
   std::vector<Device*> devices_;
+  Experience experience_;
   bool loaded_ = false;  // whether the stations have `program_`
 };
 
@@ -237,6 +271,8 @@ Result Solver::solve() { return state_->solve(options); }
 void Solver::compile() { state_->compile(options); }
 
 std::string Solver::plan() { return state_->plan(options); }
+
+std::string Solver::tune(const Report& report) { return state_->tune(options, report); }
 
 ModelInfo Solver::model() {
   const abi::Manifest& manifest = state_->description();

@@ -8,6 +8,7 @@
 
 #include "compiler/support/embedded.h"
 #include "runtime/abi/batch.h"
+#include "runtime/device/trace.h"
 
 namespace odec {
 
@@ -15,8 +16,18 @@ std::span<const EmbeddedFile> batch_code_files();
 
 namespace {
 
-// Opening a GPU takes a third of a second, and a smaller batch would leave most of it idle.
-constexpr std::int64_t runs_worth_a_gpu = 16384;
+// A GPU takes a third of a second to open, and needs many runs to outpace a processor. An adaptive run is
+// taken to be long, since a needless GPU costs only that moment. The choice decides a result's last bits, so
+// it goes by the job alone, and not by the machine.
+bool is_worth_a_gpu(const Options& options, const Batch& batch, const abi::Manifest& model) {
+  constexpr double fewest_runs = 1024, operations_while_opening = 3e10;
+  const double* duration = options.duration ? std::get_if<double>(&*options.duration) : nullptr;
+  const double steps =
+      options.dt && duration != nullptr && (options.fixed || model.has_noise) ? *duration / *options.dt : 1e4;
+  const auto runs = static_cast<double>(batch.runs);
+  return runs >= fewest_runs &&
+         runs * steps * static_cast<double>(model.step_cost) >= operations_while_opening;
+}
 
 }  // namespace
 
@@ -25,6 +36,7 @@ Kernel Station::program_kernel(const Program& program, const std::shared_ptr<voi
   KernelShape shape{.persistent = true};
   if (device_->gpu) {
     shape.block_size = static_cast<int>(block_size_.value_or(program.manifest.gpu->block_size));
+    shape.resident_warps = resident_warps_.value_or(0);
     shape.workspace_bytes = program.manifest.gpu->workspace_bytes;
   } else {
     shape.lanes = program.manifest.cpu->lanes;
@@ -33,9 +45,9 @@ Kernel Station::program_kernel(const Program& program, const std::shared_ptr<voi
   return device_->kernel(module, name, shape);
 }
 
-void Station::load(const Program& program, std::function<Program()> get_fallback,
-                   std::optional<std::int64_t> block_size) {
-  block_size_ = block_size;
+void Station::load(const Program& program, std::function<Program()> get_fallback, const Options& options) {
+  block_size_ = options.block_size;
+  resident_warps_ = options.resident_warps;
   const std::shared_ptr<void> module = device_->load(program.code);
   solve_ = program_kernel(program, module, abi::solve_kernel);
   schedule_ =
@@ -77,6 +89,7 @@ void Station::prepare(const Job& job, int workers) {
 const Kernel& Station::fallback() {
   const std::lock_guard lock(fallback_mutex_);
   if (!fallback_) {
+    const TraceRange range("compile");
     const auto start = Clock::now();
     const Program program = get_fallback_();
     fallback_ = program_kernel(program, device_->load(program.code), abi::solve_kernel);
@@ -90,6 +103,26 @@ double Station::kernel_ms() const {
   for (const auto& first : streams_)
     for (const auto& last : streams_) longest = std::max(longest, last->milliseconds_since(*first));
   return longest;
+}
+
+bool Station::holds_back_warps() const {
+  const auto is_held_back = [](const Kernel& kernel) { return kernel.resident_groups < kernel.most_groups; };
+  return is_held_back(solve_) || (fallback_ && is_held_back(*fallback_));
+}
+
+void Station::describe(const Job& job, const Plan& plan, Profile& profile) const {
+  const Roofline& peak = device_->peak;
+  profile.peak_operations += job.solved.final.type == Type::f32 ? peak.f32_operations : peak.f64_operations;
+  profile.peak_bytes += peak.bytes;
+  if (!device_->gpu || !profile.kernels.empty()) return;
+  const auto add = [&](const std::string& method, const Kernel& kernel) {
+    profile.kernels.push_back(
+        {method, kernel.registers, kernel.local_bytes + kernel.workspace_bytes / kernel.lanes,
+         (plan.fills_device ? kernel.most_groups : kernel.resident_groups) / device_->multiprocessors,
+         device_->most_warps});
+  };
+  add(job.manifest().method, solve_);
+  if (fallback_) add(job.manifest().fallback, *fallback_);
 }
 
 std::vector<int> choose_gpus(const Options& options, const Batch& batch, const ProgramSource& source) {
@@ -110,7 +143,9 @@ std::vector<int> choose_gpus(const Options& options, const Batch& batch, const P
   const bool may_use_cpu = !source.is_folder() || source.description().cpu,
              may_use_gpu = !source.is_folder() || source.description().gpu;
   const bool optional = wanted == "auto" && may_use_cpu;
-  if (wanted == "cpu" || (optional && (!may_use_gpu || batch.runs < runs_worth_a_gpu))) return {};
+  if (wanted == "cpu" ||
+      (optional && (!may_use_gpu || !is_worth_a_gpu(options, batch, source.description()))))
+    return {};
 
   const GpuCensus census = count_gpus();
   if (census.count == 0 && optional) return {};

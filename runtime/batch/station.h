@@ -7,7 +7,7 @@
 #include <utility>
 #include <vector>
 
-#include "runtime/batch/job.h"
+#include "runtime/batch/plan.h"
 #include "runtime/device/device.h"
 
 namespace odec {
@@ -19,8 +19,11 @@ class Station {
 
   Device& device() const { return *device_; }
 
-  void load(const Program& program, std::function<Program()> get_fallback,
-            std::optional<std::int64_t> block_size);
+  void load(const Program& program, std::function<Program()> get_fallback, const Options& options);
+  // Whether it was loaded for the launches that these options ask for.
+  bool suits(const Options& options) const {
+    return block_size_ == options.block_size && resident_warps_ == options.resident_warps;
+  }
   // Loads the batch kernels that the job needs, and opens a stream for each worker.
   void prepare(const Job& job, int workers);
 
@@ -36,13 +39,18 @@ class Station {
   // Of all workers' launches.
   double kernel_ms() const;
 
+  // Whether a solve kernel is launched with fewer warps than the device could hold.
+  bool holds_back_warps() const;
+  // Adds the device's peaks and its kernels.
+  void describe(const Job& job, const Plan& plan, Profile& profile) const;
+
  private:
   Kernel program_kernel(const Program& program, const std::shared_ptr<void>& module,
                         std::string_view name) const;
   void load_batch_module(std::string_view module, std::initializer_list<std::string_view> kernels);
 
   std::unique_ptr<Device> device_;
-  std::optional<std::int64_t> block_size_;
+  std::optional<std::int64_t> block_size_, resident_warps_;
   Kernel solve_, schedule_;
   std::map<std::string_view, Kernel> batch_kernels_;
 

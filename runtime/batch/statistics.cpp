@@ -5,7 +5,6 @@
 #include <bit>
 #include <cmath>
 #include <limits>
-#include <numeric>
 
 #include "runtime/abi/batch.h"
 #include "runtime/results/arrays.h"
@@ -125,14 +124,6 @@ std::int64_t Cells::tally_size() const { return has_bins_ ? tally::end : tally::
 
 double Cells::bytes_each() const {
   return 8.0 * static_cast<double>(tally_size() + (has_bins_ ? tally::edges : 0));
-}
-
-// It shares no factor with the size of a grid's faster axes, so that the pilot visits all their values.
-std::int64_t pilot_step(const Batch& batch) {
-  if (batch.runs <= pilot_runs) return 1;
-  std::int64_t step = (batch.runs - 1) / (pilot_runs - 1);
-  while (std::gcd(step, batch.runs / batch.grid[0].size) != 1) --step;
-  return step;
 }
 
 void complete_edges(std::span<double> edges) {

@@ -38,7 +38,6 @@ class Cells {
 // Quantiles are read off bins whose edges are the values of some pilot runs, spread over the batch. That
 // suits any distribution, and is exact where the pilot is the whole batch.
 inline constexpr std::int64_t pilot_runs = 1024;
-std::int64_t pilot_step(const Batch& batch);
 // A cell's edges, from its pilot values at the front, where the others are infinity.
 void complete_edges(std::span<double> edges);
 

@@ -4,6 +4,7 @@
 
 #include "runtime/batch/statistics.h"
 #include "runtime/batch/transfer.h"
+#include "runtime/device/trace.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -38,7 +39,7 @@ Worker::Worker(const Job& job, const Plan& plan, Station& station, int index, Wa
     } catch (const OutOfMemory&) {
       if (capacity_ == 1) throw;
       buffers_ = gathered_ = {};
-      staging_ = tallies_ = edges_ = candidates_ = {};
+      staging_ = tallies_ = edges_ = candidates_ = rejected_ = {};
       capacity_ /= 2;
     }
   }
@@ -60,11 +61,13 @@ void Worker::allocate() {
     place(gathered_, device.allocate(block_bytes(gathered_)), device.gpu);
     candidates_ = device.allocate((capacity_ + 1) * sizeof(abi::Candidate));
   }
+  if (options.profile) rejected_ = device.allocate(capacity_ * size_of(Type::i32));
   if (device.gpu && !options.output.empty())
     staging_ = device.allocate_on_host(staging_bytes_ =
                                            block_bytes(resized(job_.kept, capacity_, plan_.slice_rows)));
   for (const RunArrayInfo& info : run_arrays)
     if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
+  arguments_.rejected = address_of(rejected_.get());
   arguments_.stride = buffers_.status.stride;
   inputs_.emplace(job_, station_, stream_, buffers_.varied, arguments_);
 }
@@ -95,7 +98,9 @@ void Worker::launch(const Kernel& kernel, const Chunk& chunk, bool only_stiff) {
   arguments_.first_row = chunk.first_row;
   arguments_.rows = chunk.rows;
   arguments_.only_stiff = only_stiff;
-  stream_.launch(kernel, arguments_, plan_.workspace_limit);
+  Kernel shaped = kernel;
+  if (plan_.fills_device) shaped.resident_groups = kernel.most_groups;
+  stream_.launch(shaped, arguments_, plan_.workspace_limit);
   finish();
 }
 
@@ -106,6 +111,7 @@ void Worker::schedule(const Chunk& chunk) {
 }
 
 Ledger Worker::solve(const Chunk& chunk) {
+  const TraceRange range("kernels");
   // The kernel leaves the log's unused slots alone.
   if (const Array& log = buffers_.event_log; log.rows() > 0)
     stream_.zero(log.data.get(), log.rows() * log.stride * word);
@@ -141,6 +147,7 @@ Failures Worker::read_failures(const Chunk& chunk) {
 
 RunArrays Worker::to_host(const RunArrays& from, const RunArrays& wanted) {
   if (!station_.device().gpu) return finish(), from;
+  const TraceRange range("download");
   RunArrays host = resized(wanted, from.status.columns(), from.series.shape[0]);
   if (block_bytes(host) > staging_bytes_ || !staging_)
     staging_ = station_.device().allocate_on_host(staging_bytes_ = block_bytes(host));
@@ -154,6 +161,7 @@ RunArrays Worker::to_host(const RunArrays& from, const RunArrays& wanted) {
 RunArrays Worker::fetch(const RunArrays& wanted) { return to_host(latest_, wanted); }
 
 void Worker::store(const RunArrays& whole, const Chunk& chunk) {
+  const TraceRange range("download");
   const bool same_layout =
       chunk.runs == job_.batch.runs && chunk.rows == job_.rows() && whole.series.present();
   if (same_layout) stream_.copy({whole.status.data.get(), latest_.status.data.get(), block_bytes(whole)});
@@ -210,6 +218,23 @@ void Worker::take_tallies(std::span<std::int64_t> totals) {
   add_tallies(totals.subspan(cells.first(*tallied_) * size),
               download<std::int64_t>(tallies_.get(), cells.count(*tallied_) * size), size);
   tallied_.reset();
+}
+
+void Worker::count_work(Profile& profile) {
+  const std::int64_t runs = latest_.steps.columns(), lanes = station_.solve().lanes;
+  const auto steps = download<std::int32_t>(latest_.steps.data.get(), runs),
+             rejected = download<std::int32_t>(rejected_.get(), runs);
+  for (std::int64_t first = 0; first < runs; first += lanes) {
+    std::int32_t longest = 0;
+    for (std::int64_t run = first; run < std::min(first + lanes, runs); ++run) {
+      profile.steps += steps[run];
+      profile.rejected += rejected[run];
+      longest = std::max(longest, steps[run] + rejected[run]);
+    }
+    profile.lockstep_attempts += static_cast<double>(longest * lanes);
+  }
+  profile.runs += static_cast<double>(runs);
+  profile.bytes += bytes_of(resized(latest_, runs));
 }
 
 std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {

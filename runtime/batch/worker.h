@@ -40,6 +40,9 @@ class Worker {
   // Adds them to the tallies of all cells, and starts again.
   void take_tallies(std::span<std::int64_t> totals);
 
+  // Adds the latest chunk's work. It needs Options::profile.
+  void count_work(Profile& profile);
+
   // The best runs of the latest chunk, among those whose value is below `threshold`.
   std::vector<KeptRun> best(const Chunk& chunk, double threshold);
 
@@ -61,7 +64,7 @@ class Worker {
   std::int64_t capacity_;
   abi::SolveArguments arguments_;
   RunArrays buffers_, latest_, gathered_;
-  Block staging_, tallies_, edges_, candidates_;
+  Block staging_, tallies_, edges_, candidates_, rejected_;
   std::int64_t staging_bytes_ = 0;
   std::optional<DeviceInputs> inputs_;
   std::optional<Chunk> tallied_;  // a chunk of the slice that `tallies_` is for

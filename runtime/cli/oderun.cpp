@@ -54,6 +54,11 @@ ExitStatus run(const Options& options) {
     if (options.team.rank == 0) print(solver.plan());
     return all_finished;
   }
+  if (options.tune) {
+    if (options.team.rank == 0)
+      print(solver.tune([](std::string_view line) { fmt::print(stderr, "{}\n", line); }) + "\n");
+    return all_finished;
+  }
   // A file that grows past the user's limit is then an error like a full disk.
   std::signal(SIGXFSZ, SIG_IGN);
   if (!options.output.empty()) std::signal(SIGINT, leave_with_hint);

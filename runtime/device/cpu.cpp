@@ -164,7 +164,7 @@ class Cpu : public Device {
     void* entry = dlsym(module.get(), std::string(kernel_name).c_str());
     if (entry == nullptr)
       throw UserError(fmt::format("the program lacks the kernel {}; compile the model again", kernel_name));
-    return {shape, entry, threads_, module};
+    return {shape, entry, module, threads_, threads_};
   }
 
   std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> /*borrowed*/) override {

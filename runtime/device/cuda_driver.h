@@ -3,6 +3,7 @@
 
 #include <cuda.h>
 
+#include <memory>
 #include <string>
 
 namespace odec::cuda {
@@ -15,7 +16,7 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUeve
 // clang-format off
 #define ODEC_CUDA_FUNCTIONS(X)                                                                               \
   X(cuInit) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
-  X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent)                     \
+  X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuFuncSetAttribute)                    \
   X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                              \
   X(cuMemcpyAsync) X(cuMemcpy2DAsync) X(cuMemsetD8Async)                                                     \
   X(cuModuleLoadDataEx) X(cuModuleUnload) X(cuModuleGetFunction) X(cuFuncGetAttribute)                       \
@@ -54,5 +55,14 @@ class Current {
  private:
   bool pushed_;
 };
+
+// Owns a handle of the driver.
+template <class Object>
+std::shared_ptr<Object> own(CUcontext context, Object* handle, CUresult (*destroy)(Object*)) {
+  return {handle, [=](Object* object) {
+            const Current current(context);
+            destroy(object);
+          }};
+}
 
 }  // namespace odec::cuda

@@ -35,7 +35,8 @@ class OutOfMemory : public std::runtime_error {
 
 struct KernelShape {
   int lanes = 32;
-  int block_size = 256;  // on a GPU
+  int block_size = 256;             // on a GPU; at most
+  std::int64_t resident_warps = 0;  // on each multiprocessor, at most; 0 for as many as suit the cache
   std::int64_t workspace_bytes = 0;
   // Its groups take runs from a queue, and it may run for long. Otherwise group g takes the items from
   // g*grab.
@@ -45,8 +46,12 @@ struct KernelShape {
 
 struct Kernel : KernelShape {
   void* entry = nullptr;
-  std::int64_t resident_groups = 0;  // how many the device runs at once
   std::shared_ptr<void> module;
+  std::int64_t resident_groups = 0;  // how many a launch starts
+  std::int64_t most_groups = 0;      // how many the device could run at once
+  // Of a GPU's thread.
+  int registers = 0;
+  int local_bytes = 0;
 };
 
 // Rows of bytes, between any two kinds of memory.
@@ -100,6 +105,13 @@ struct MemoryState {
   std::int64_t total = 0;
 };
 
+// In a second. A multiply-add is one operation.
+struct Roofline {
+  double f32_operations = 0;
+  double f64_operations = 0;
+  double bytes = 0;
+};
+
 class Device {
  public:
   virtual ~Device() = default;
@@ -108,6 +120,10 @@ class Device {
   std::optional<int> gpu;    // its number; without one, the device's memory is the host's
   std::string architecture;  // the newest that odec knows and the device has
   std::int64_t width = 0;    // about how many runs keep it busy
+  // Known only of a GPU.
+  int multiprocessors = 0;
+  int most_warps = 0;  // on each of them
+  Roofline peak;
 
   virtual MemoryState memory() const = 0;
   // Both throw OutOfMemory.
@@ -134,6 +150,7 @@ struct GpuCensus {
   std::string why_none;
 };
 GpuCensus count_gpus();
+// Its context opens in the background. If that fails, so does the first call that needs it.
 std::unique_ptr<Device> open_gpu(int number);
 
 }  // namespace odec

@@ -123,6 +123,7 @@ void check_output(const Options& options) {
   within("threads", options.threads, 1, 4096);
   within("block-size", options.block_size, 32, 1024);
   require(options.block_size.value_or(32) % 32 == 0, "--block-size must be a multiple of 32");
+  within("resident-warps", options.resident_warps, 1, 64);
   within("repeat", options.repeat, 1, INT_MAX);
   if (const auto& memory = options.memory)
     require(memory->amount > 0 && memory->amount <= (memory->is_share ? 1 : 0x1p60),

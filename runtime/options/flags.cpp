@@ -117,6 +117,7 @@ constexpr Flag table[] = {
     flag<&Options::memory>("Resources", "memory", "SIZE", "Working memory on each device, such as 64MiB or 50%"),
     flag<&Options::chunk_axis>("Resources", "chunk-axis", "AXIS", "Split a large batch by run or by time (auto)"),
     flag<&Options::block_size>("Resources", "block-size", "N", "GPU threads in a block"),
+    flag<&Options::resident_warps>("Resources", "resident-warps", "N", "A cap on the warps of each GPU multiprocessor"),
     flag<&Options::target>("Resources", "target", "T", "gpu or cpu: the same as --device, for commands shared with odec"),
     flag<&Options::arch>("Resources", "arch", "sm_N", "Compile for an older GPU than this one"),
     flag<&Options::isa>("Resources", "isa", "ISA", "Compile for avx512, avx2 or sse2 (the best at hand)"),
@@ -127,6 +128,7 @@ constexpr Flag table[] = {
     flag<&Options::force>("Output", "force", "", "Replace an existing result"),
     flag<&Options::print>("Output", "print", "TABLE", "Print final, series, summaries, events or reduced as CSV"),
     flag<&Options::dry_run>("Output", "dry-run", "", "Print shapes, sizes, chunks and method, and solve nothing"),
+    flag<&Options::tune>("Output", "tune", "", "Race methods and launch shapes on part of the batch, and print the flags that won"),
     flag<&Options::profile>("Output", "profile", "", "Report where the time goes"),
     flag<&Options::repeat>("Output", "repeat", "N", "Solve N times and report the best times"),
 };

@@ -223,6 +223,10 @@ void bind_solver(nb::module_& module) {
            [](PythonSolver& self, const PythonOptions& options) {
              return self.with(options, {}, std::mem_fn(&Solver::plan));
            })
+      .def("tune",
+           [](PythonSolver& self, const PythonOptions& options) {
+             return self.with(options, {}, [](Solver& solver) { return solver.tune(); });
+           })
       .def(
           "solve",
           [](PythonSolver& self, const PythonOptions& options, nb::handle progress) {

@@ -4,7 +4,6 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <numeric>
 #include <stdexcept>
 
 #include "compiler/support/errors.h"
@@ -96,19 +95,6 @@ std::string describe_failures(const Result& result) {
                      failures.count, result.runs, fmt::join(counts, ", "), failures.first_run,
                      values.empty() ? "" : fmt::format(" ({})", fmt::join(values, ", ")),
                      statuses[failures.first_status], failures.first_time, advice);
-}
-
-std::string describe_profile(const Result& result) {
-  const Timing& timing = result.timing;
-  std::string text = fmt::format(
-      "compile {:10.3f} ms\nkernels {:10.3f} ms, chunks: {}\nsolve   {:10.3f} ms\nwrite   {:10.3f} ms\n",
-      timing.compile_ms, timing.kernel_ms, result.chunks, timing.solve_ms, timing.write_ms);
-  if (const std::int64_t runs = result.steps.columns(); runs > 0 && !result.steps.gpu) {
-    const auto* steps = elements<std::int32_t>(result.steps);
-    text += fmt::format("steps   {:10.1f} for each run\n",
-                        std::accumulate(steps, steps + runs, 0.0) / static_cast<double>(runs));
-  }
-  return text;
 }
 
 std::string describe_progress(const Progress& progress) {

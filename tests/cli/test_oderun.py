@@ -225,3 +225,21 @@ def test_a_stub_compiles_whatever_the_names(cli):
     subprocess.run(
         [compiler, "-std=c++20", "-fsyntax-only", f"-I{include}", "use.cpp"], cwd=cli.folder, check=True
     )
+
+
+def test_the_flags_from_tuning_go_back_into_the_command(cli):
+    job = "model.ode --duration 1 --sweep mu=linspace(1,2,64) --device cpu --method rk4 --dt 0.1"
+    tuned = cli.run(f"{job} --tune")
+    assert "as given, with rk4, on 64 of 64 runs" in tuned.stderr
+    assert "10.0 taken" in cli.run(f"{job} {tuned.stdout} --profile -o out").stderr
+
+
+@pytest.mark.usefixtures("simulator")
+def test_auto_takes_a_gpu_for_enough_work_and_if_it_opens(cli):
+    job = "model.ode --duration 1 --dry-run --runs"
+    assert "gpu:0" in cli.run(f"{job} 1e5").stdout
+    assert "gpu:0" not in cli.run(f"{job} 2000").stdout
+    assert "gpu:0" not in cli.run(f"{job} 1e5 --fixed --dt 0.1").stdout
+    reserved = {"CUDA_SIM_FAIL": "cuDevicePrimaryCtxRetain:1:46"}
+    assert "gpu:0" not in cli.run(f"{job} 1e5", env=reserved).stdout
+    assert "cuDevicePrimaryCtxRetain" in cli.run(f"{job} 1e5 --device gpu", 1, env=reserved).stderr

@@ -139,12 +139,14 @@ struct Options {
   std::optional<Memory> memory;
   std::string chunk_axis = "auto";
   std::optional<std::int64_t> block_size;
+  std::optional<std::int64_t> resident_warps;
 
   std::filesystem::path output;
   bool resume = false;
   bool force = false;
   std::string print;  // the table that the caller will print
   bool dry_run = false;
+  bool tune = false;
   bool profile = false;
   std::int64_t repeat = 1;
 

@@ -95,6 +95,28 @@ inline constexpr std::pair<const char*, double Timing::*> timing_fields[] = {
     {"solve_ms", &Timing::solve_ms},
     {"write_ms", &Timing::write_ms}};
 
+// The work behind Timing::kernel_ms, as sums over the runs that this process solved.
+struct Profile {
+  struct GpuKernel {
+    std::string method;
+    std::int64_t registers = 0;
+    std::int64_t local_bytes = 0;  // of a thread
+    std::int64_t warps = 0;        // on a multiprocessor
+    std::int64_t most_warps = 0;   // of any kernel
+  };
+
+  double runs = 0;
+  double steps = 0;
+  double rejected = 0;
+  double lockstep_attempts = 0;  // if each group of neighbours waited for its slowest run
+  double bytes = 0;              // of the runs' inputs and outputs
+  double step_cost = 0;          // roughly, in operations
+  // In a second; 0 where unknown.
+  double peak_operations = 0;
+  double peak_bytes = 0;
+  std::vector<GpuKernel> kernels;
+};
+
 struct Result : RunArrays {
   std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
   std::vector<Axis> grid;  // the slowest axis first
@@ -116,6 +138,7 @@ struct Result : RunArrays {
   std::string device;
   std::int64_t chunks = 0;
   Timing timing;
+  std::optional<Profile> profile;  // with Options::profile
 
   // Single values. An unknown name is a UserError.
   std::string_view status_of(std::int64_t run) const;

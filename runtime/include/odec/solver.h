@@ -45,6 +45,10 @@ class Solver {
   // Compiles, and describes what solve() would do: shapes, sizes, chunks and method.
   std::string plan();
 
+  // Races methods and launch shapes on a part of the batch, at the accuracy that the options give, and
+  // returns the flags that won. What the options name is not raced. `report` gets a line for each candidate.
+  std::string tune(const std::function<void(std::string_view)>& report = {});
+
   ModelInfo model();
 
  private:

@@ -1,6 +1,7 @@
 """Models, and the solvers that are made of them."""
 
 import os
+import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -118,6 +119,11 @@ class Solver:
         """Describes the shapes, sizes, chunks and method of a solve, without doing it."""
         return self._native.plan(self._settings_with(settings).options)
 
+    def tune(self, **settings: Any) -> dict[str, str]:
+        """Races methods and launch shapes on a part of the batch. Returns the best settings, for `update`."""
+        words = shlex.split(self._native.tune(self._settings_with(settings).options))
+        return {flag[2:].replace("-", "_"): text for flag, text in zip(words[::2], words[1::2], strict=True)}
+
     def _settings_with(self, keywords: dict[str, Any]) -> Settings:
         # Arrays on a GPU are handed over for every call, which orders it after the work that writes them.
         if self._has_gpu_arrays:
@@ -129,6 +135,8 @@ class Solver:
         given = {**self._keywords, **keywords}
         if given.get("dry_run"):
             raise _native.Error("for a dry run, print `model.compile(...).plan()`")
+        if given.get("tune"):
+            raise _native.Error("to tune, call `model.compile(...).tune()`")
         progress = _ProgressLine()
         try:
             native = self._native.solve(settings.options, progress)

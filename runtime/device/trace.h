@@ -1,0 +1,14 @@
+#pragma once
+
+namespace odec {
+
+// Names a stretch of this thread's time for NVIDIA's profilers. Without one it costs nanoseconds.
+class TraceRange {
+ public:
+  explicit TraceRange(const char* name);
+  TraceRange(const TraceRange&) = delete;
+  TraceRange& operator=(const TraceRange&) = delete;
+  ~TraceRange();
+};
+
+}  // namespace odec
