@@ -34,6 +34,13 @@ std::optional<double> take_default(symbolic::Expr& time, const std::string& requ
   return time && requested.empty() ? std::exchange(time, {}).constant() : std::nullopt;
 }
 
+derive::Kinks kinks_for(const std::string& method_name) {
+  if (method_name == "auto") return derive::Kinks::where_few;
+  const integrate::Method method = integrate::find_method(method_name);
+  if (method.family == integrate::Family::taylor) return derive::Kinks::all_locked;
+  return method.is_adaptive() ? derive::Kinks::where_few : derive::Kinks::free;
+}
+
 template <class Named>
 std::vector<std::string> names_of(const std::vector<Named>& things) {
   std::vector<std::string> names(things.size());
@@ -58,7 +65,7 @@ Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
 
   derive::Choices choices = options.choices;
   choices.has_input_table = features.contains(abi::Feature::inputs);
-  choices.locks_kinks = options.method.starts_with("taylor");
+  choices.kinks = kinks_for(options.method);
   choices.epsilon = numerics::epsilon(real);
   job.problem = derive_problem(job.model, choices);
   stopwatch.finish("derive the problem");

@@ -4,7 +4,6 @@
 #include "compiler/derive/given.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
-#include "compiler/derive/switches.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/symbolic/singularities.h"
@@ -29,7 +28,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   reduce_constraints(problem, std::move(constraints));
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
-  lock_switches(problem, choices.locks_kinks);
+  lock_switches(problem, choices.kinks);
   guard_rebounds(problem, choices.epsilon);
   add_tangents(problem);
   return problem;

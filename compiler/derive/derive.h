@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/derive/problem.h"
+#include "compiler/derive/switches.h"
 
 namespace odec::derive {
 
@@ -10,8 +10,8 @@ struct Choices {
   std::vector<std::string> dosed;
   std::vector<std::string> sensitivity;
   bool has_input_table = true;
-  bool locks_kinks = false;  // for a method that cannot step across abs, min and max
-  double epsilon = 0;        // of the precision
+  Kinks kinks = Kinks::free;
+  double epsilon = 0;  // of the precision
 };
 
 // Throws UserError for a name that the model lacks, and for equations that do not determine a solution.

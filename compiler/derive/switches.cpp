@@ -6,6 +6,7 @@
 #include <cfloat>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 #include "compiler/symbolic/bounds.h"
 #include "compiler/symbolic/derivative.h"
@@ -35,9 +36,40 @@ bool sharpens(Expr e) {
   return e.op() == multiply && e[0] == e[1];
 }
 
+bool is_kink(Expr e) { return e.op() == Op::abs || e.op() == Op::min || e.op() == Op::max; }
+
+// Leaves out those that only steer a blend, and perhaps those under a power, such as the guard in max(x,
+// 0)^n.
+ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
+  ExprSet reached(roots.begin(), roots.end()), kinks;
+  const std::vector<Expr> nodes = post_order(roots);
+  for (const Expr node : std::views::reverse(nodes)) {
+    if (!reached.contains(node)) continue;
+    if (is_kink(node)) kinks.insert(node);
+    const bool skips_first =
+        node.op() == Op::blend || (!counts_guards && node.op() == Op::power && is_kink(node[0]));
+    for (const Expr operand : node.operands().subspan(skips_first ? 1 : 0)) reached.insert(operand);
+  }
+  return kinks;
+}
+
+// Each switch is searched for in every step. Tangents do better without one on which the solution may rest.
+ExprSet state_kinks_to_lock(const Problem& problem, Kinks choice) {
+  constexpr size_t few = 32;
+  if (choice == Kinks::all_locked) return kinks_in(problem.equations(), true);
+  const bool has_tangents =
+      !problem.perturbations.empty() ||
+      std::ranges::count(problem.summaries, model::SummaryKind::lyapunov, &Summary::kind) > 0;
+  if (choice == Kinks::free || has_tangents || problem.has_constraints() || !problem.noises.empty())
+    return {};
+  const ExprSet kinks = kinks_in(problem.equations(), false);
+  return kinks.size() <= few ? kinks : ExprSet{};
+}
+
 class Locker {
  public:
-  Locker(Problem& problem, bool locks_kinks) : problem_(problem), locks_kinks_(locks_kinks) {
+  Locker(Problem& problem, ExprSet kinks, ExprSet state_kinks)
+      : problem_(problem), kinks_(std::move(kinks)), state_kinks_(std::move(state_kinks)) {
     motions_[problem.time] = Motion::linear_in_time;
     for (const Variable& variable : problem.variables) motions_[variable.symbol] = Motion::with_state;
     for (const Expr symbol : problem.forcing.coefficients) motions_[symbol] = Motion::with_time;
@@ -51,6 +83,7 @@ class Locker {
       return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
     if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
     if (motion(e) == Motion::none) return e;
+    if (is_kink(e) && !(motion(e) == Motion::with_state ? state_kinks_ : kinks_).contains(original)) return e;
     if (sharpens(e)) mark_pulse(e);
     return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
   }
@@ -130,19 +163,18 @@ class Locker {
   }
 
   Expr kink(Expr e, Expr argument, Expr if_positive, Expr otherwise) {
-    if (!locks_kinks_ && motion(argument) == Motion::with_state) return e;
     const Expr locked = apply(Op::select, positive(argument), if_positive, otherwise);
-    if (locked.op() == Op::select) kinks_[locked] = e;
+    if (locked.op() == Op::select) locked_kinks_[locked] = e;
     return locked;
   }
 
   // The kink in sqrt(max(x, 0)) is a guard, so it must not be held past its switch. Steps still end there.
   Expr with_free_kinks(Expr e) {
-    if (kinks_.empty()) return e;
+    if (locked_kinks_.empty()) return e;
     return rewrite(std::span(&e, 1),
                    [&](Expr original, Expr rebuilt) {
-                     const auto kink = kinks_.find(original);
-                     if (kink == kinks_.end()) return rebuilt;
+                     const auto kink = locked_kinks_.find(original);
+                     if (kink == locked_kinks_.end()) return rebuilt;
                      landmarks_.push_back(original[0]);
                      const Op op = kink->second.op();
                      return rebuilt.op() != Op::select ? rebuilt
@@ -174,11 +206,12 @@ class Locker {
   }
 
   Problem& problem_;
-  bool locks_kinks_;
+  ExprSet kinks_;        // to be locked if they follow time alone
+  ExprSet state_kinks_;  // to be locked in any case
   ExprMap<Motion> motions_;
   ExprSet partial_;  // can be NaN for finite states
   ExprMap<Expr> unlocked_;
-  ExprMap<Expr> kinks_;  // abs, min and max, by the selections that stand for them
+  ExprMap<Expr> locked_kinks_;  // by the selections that stand for them
   ExprMap<Expr> signs_;
   ExprMap<Expr> floors_;
   std::vector<Switch> switches_;
@@ -187,9 +220,9 @@ class Locker {
 
 }  // namespace
 
-void lock_switches(Problem& problem, bool locks_kinks) {
-  Locker locker(problem, locks_kinks);
+void lock_switches(Problem& problem, Kinks kinks) {
   rewrite_in_place(problem.followed_expressions(), [&](std::span<const Expr> roots) {
+    Locker locker(problem, kinks_in(roots, true), state_kinks_to_lock(problem, kinks));
     std::vector<Expr> locked = rewrite(roots, std::ref(locker));
     locker.finish(locked);
     return locked;
