@@ -197,10 +197,14 @@ Passage Integrator::cross(const Trial& trial, const VecVar& y) {
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
                        !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
   const Bool cuts = crossing.is_found && may_cut;
-  idle_crossings_ = select(cuts && crossing.theta < 1.0 / 64, idle_crossings_ + 1, 0);
+  const Bool is_early = crossing.theta < 1.0 / 64;
+  idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
   if_(cuts, [&] {
     y.set(arc.at(crossing.theta));
-    if_(crossing.theta < 0.5, [&] { control_.cap(arc.length); });
+    // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
+    // cross where the solution does not. Early crossings bring the step down to their own scale.
+    const Bool can_shrink = is_early && arc.length > run_.narrow(256 * run_.slack_at(arc.start));
+    if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * arc.length, arc.length)); });
   });
   enter_if(crossing.is_found, Phase::settling);
   return {arc, select(cuts, crossing.theta, 1),
