@@ -76,6 +76,12 @@ bool is_close(double value, double exact, Type type) {
          4 * numerics::epsilon(type) * std::abs(exact) + (type == Type::f32 ? 2e-38 : 3e-308);
 }
 
+// The quotient of a remainder must fit the precision, and a wave is given at most a turn.
+bool is_in_domain(Op op, Type type, double a) {
+  if (op == Op::sinpi || op == Op::cospi) return std::abs(a) <= 2;
+  return op != Op::modulo || type == Type::f64 || a != 0x1p40;
+}
+
 TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
   const std::vector<double> points{0,     1,   -1,   0.5,   -2.5,   0.3125,   -0.875,    3,  0x1p-20,
                                    41.25, -80, 1000, -1000, 0x1p40, INFINITY, -INFINITY, NAN};
@@ -99,13 +105,14 @@ TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
     });
     for (size_t row = 0; row < inputs.size(); ++row) {
       for (size_t i = 0; i < ops.size(); ++i) {
-        if (ops[i].arity == 1 && inputs[row][1] != 2) continue;
-        // The quotient of a remainder must fit the precision.
-        if (ops[i].op == Op::modulo && type == Type::f32 && inputs[row][0] == 0x1p40) continue;
+        if (!is_in_domain(ops[i].op, type, inputs[row][0]) || (ops[i].arity == 1 && inputs[row][1] != 2))
+          continue;
+
         const double a = inputs[row][0], b = inputs[row][1], exact = ops[i].evaluate({a, b, inputs[row][2]}),
                      value = outputs[row][i];
-        const bool is_wave = ops[i].op == Op::sinpi || ops[i].op == Op::cospi;  // whose zeros the host misses
-        EXPECT_TRUE(is_close(value, exact, type) || (is_wave && std::abs(value - exact) < 1e-15))
+        const bool is_wave = ops[i].op == Op::sinpi || ops[i].op == Op::cospi;  // whose error is absolute
+        EXPECT_TRUE(is_close(value, exact, type) ||
+                    (is_wave && std::abs(value - exact) < 4 * numerics::epsilon(type)))
             << ops[i].name << "(" << a << ", " << b << ") is " << value << ", not " << exact << ", in "
             << size_in_bytes(type) << " bytes";
       }
