@@ -21,7 +21,9 @@ using Kernels = std::vector<kernel::Kernel>;
 // Warps are independent, so small blocks waste the fewest registers.
 constexpr int block_size = 64;
 
-Kernels record_kernels(const Job& job, const integrate::Options& program, const abi::Manifest& manifest) {
+Kernels record_kernels(const Job& job, integrate::Options program, const abi::Manifest& manifest,
+                       std::string_view target) {
+  program.in_teams = target == "gpu" && suits_teams(job.problem, program.method);
   Kernels kernels;
   kernels.push_back(integrate::record_solve_kernel(job.problem, program));
   if (manifest.per_run_schedule()) kernels.push_back(integrate::record_schedule_kernel(job.problem, program));
@@ -44,16 +46,18 @@ codegen::CpuOptions cpu_options(const Job& job, const integrate::Options& progra
 class Program {
  public:
   Program(const Job& job, const integrate::Options& program, const CompileOptions& options)
-      : manifest_(describe(job, program, options)), kernels_(record_kernels(job, program, manifest_)) {
-    if (std::ranges::count(options.targets, "gpu") > 0) {
-      manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
-      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu, std::span(kernels_),
-                        gpu_options(options, Form::loadable));
-    }
+      : manifest_(describe(job, program, options)) {
+    // The CPU's code takes longer to generate, so it starts first.
     if (std::ranges::count(options.targets, "cpu") > 0) {
       const codegen::CpuOptions cpu = cpu_options(job, program, options, Form::loadable);
       manifest_.cpu = {manifest_.name + ".so", cpu.isa};
-      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, std::span(kernels_), cpu);
+      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu,
+                        record_kernels(job, program, manifest_, "cpu"), cpu);
+    }
+    if (std::ranges::count(options.targets, "gpu") > 0) {
+      manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
+      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu,
+                        record_kernels(job, program, manifest_, "gpu"), gpu_options(options, Form::loadable));
     }
   }
 
@@ -62,6 +66,7 @@ class Program {
   void add_files(ProgramFiles& files, const std::filesystem::path& subfolder) {
     if (manifest_.gpu) {
       codegen::Code code = gpu_.get();
+      manifest_.gpu->lanes = code.lanes;
       manifest_.gpu->workspace_bytes = code.workspace_bytes;
       files[subfolder / manifest_.gpu->file] = std::move(code.bytes);
     }
@@ -76,7 +81,7 @@ class Program {
 
  private:
   abi::Manifest manifest_;
-  Kernels kernels_;
+
   std::future<codegen::Code> gpu_;
   std::future<codegen::Code> cpu_;
 };
@@ -104,11 +109,11 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
   const abi::Manifest manifest = describe(job, job.main, options);
   if (stage == "manifest") return to_json(manifest);
   if (stage == "problem") return print(job.problem);
-  const Kernels kernels = record_kernels(job, job.main, manifest);
+  const bool is_for_gpu = stage == "gpu-llvm" || stage == "ptx";
+  const Kernels kernels = record_kernels(job, job.main, manifest, is_for_gpu ? "gpu" : "cpu");
   if (stage == "kernel") return print(kernels.front());
   const Form form = stage.ends_with("llvm") ? Form::llvm_ir : Form::assembly;
-  if (stage == "gpu-llvm" || stage == "ptx")
-    return compile_for_gpu(kernels, gpu_options(options, form)).bytes;
+  if (is_for_gpu) return compile_for_gpu(kernels, gpu_options(options, form)).bytes;
   return compile_for_cpu(kernels, cpu_options(job, job.main, options, form)).bytes;
 }
 

@@ -47,8 +47,12 @@ class Cpu final : public Target {
 
   int lanes() const override { return lanes_; }
   bool is_vectorised() const override { return true; }
-  std::int64_t stack_limit() const override { return (1 << 20) / lanes_; }
-  unsigned stack_address_space() const override { return 0; }
+  std::int64_t near_memory_limit() const override { return (1 << 20) / lanes_; }
+  Value* near_memory(IrBuilder& ir, std::int64_t bytes) const override {
+    llvm::AllocaInst* const stack = new_slot(ir, llvm::ArrayType::get(ir.getInt8Ty(), bytes));
+    stack->setAlignment(llvm::Align(isa_.vector_bits / 8));
+    return stack;
+  }
   unsigned device_address_space() const override { return 0; }
 
   llvm::Function* declare_kernel(llvm::Module& module, const kernel::Kernel& kernel) const override {
@@ -99,10 +103,7 @@ class Cpu final : public Target {
     if (op == Op::rsqrt) return ir.CreateFDiv(number(x, 1), ir.CreateUnaryIntrinsic(Intrinsic::sqrt, x));
     if (isa_.has_fma_and_rounding && (op == Op::floor || op == Op::ceil))
       return ir.CreateUnaryIntrinsic(op == Op::floor ? Intrinsic::floor : Intrinsic::ceil, x);
-    // These get a turn or two at most, and SLEEF has them only correctly rounded, at three times the cost.
-    if (op == Op::sinpi || op == Op::cospi)
-      return call_sleef(ir, op == Op::sinpi ? Op::sin : Op::cos,
-                        {ir.CreateFMul(x, number(x, std::numbers::pi))});
+    if (op == Op::sinpi || op == Op::cospi) return wave(ir, op, x);
     return call_sleef(ir, op, operands);
   }
 
@@ -136,6 +137,17 @@ class Cpu final : public Target {
  private:
   Value* multiply_add(IrBuilder& ir, Value* a, Value* b, Value* c) const {
     return isa_.has_fma_and_rounding ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
+  }
+
+  // SLEEF has sinpi and cospi only correctly rounded, at three times the cost of its sine.
+  Value* wave(IrBuilder& ir, Op op, Value* x) const {
+    const auto floor = [&](Value* value) { return function(ir, Op::floor, {value}); };
+    Value* const half = number(x, 0.5);
+    Value* const half_turns = floor(op == Op::sinpi ? ir.CreateFAdd(x, half) : x);
+    Value* const rest = ir.CreateFSub(x, half_turns);
+    Value* const is_even = ir.CreateFCmpOEQ(floor(ir.CreateFMul(half_turns, half)), ir.CreateFMul(half_turns, half));
+    Value* const scale = ir.CreateSelect(is_even, number(x, std::numbers::pi), number(x, -std::numbers::pi));
+    return call_sleef(ir, Op::sin, {ir.CreateFMul(op == Op::sinpi ? rest : ir.CreateFSub(half, rest), scale)});
   }
 
   // Cuts or pads the operands to the processor's vectors. A uniform value goes through the same function as

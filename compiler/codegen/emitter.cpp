@@ -9,8 +9,10 @@
 #include <cstddef>
 
 #include "compiler/codegen/arithmetic.h"
-#include "compiler/codegen/frame.h"
+
 #include "compiler/codegen/lane_memory.h"
+#include "compiler/codegen/storage.h"
+#include "compiler/codegen/team.h"
 #include "runtime/abi/kernel.h"
 
 namespace odec::codegen {
@@ -22,8 +24,6 @@ using kernel::Op;
 using kernel::Region;
 using kernel::Type;
 using llvm::Value;
-
-constexpr int frame_alignment = 64;
 
 // Whether running a region with no lane active is harmless, and cheaper than testing for that.
 bool is_cheap(const Region& region) {
@@ -44,30 +44,21 @@ bool is_cheap(const Region& region) {
 class Emitter {
  public:
   Emitter(llvm::Module& module, const kernel::Kernel& kernel, const Target& target)
-      : module_(module),
-        kernel_(kernel),
-        target_(target),
-        ir_(module.getContext()),
-        frame_(lay_out_frame(kernel)) {}
+      : module_(module), kernel_(kernel), target_(target), ir_(module.getContext()) {}
 
   std::int64_t emit() {
     llvm::Function* const function = target_.declare_kernel(module_, kernel_);
     enter(*function);
     arguments_ = function->getArg(0);
-    frame_base_ = in_workspace() ? place_in_workspace() : place_on_stack();
+    storage_.emplace(ir_, target_, kernel_,
+                     [&] { return argument(ir_.getInt64Ty(), offsetof(abi::Launch, workspace)); });
     if (target_.is_vectorised()) mask_ = llvm::ConstantInt::getTrue(type_of(Type::boolean, false));
     emit(kernel_.body);
     ir_.CreateRetVoid();
-    return in_workspace() ? frame_.size * target_.lanes() : 0;
+    return storage_->workspace_bytes();
   }
 
  private:
-  struct Storage {
-    std::vector<Value*> registers;  // one slot for each element, where it is not in memory
-    Value* memory = nullptr;
-    Value* mask = nullptr;  // at the declaration: under it, a write has no other lanes to spare
-  };
-
   void enter(llvm::Function& function) {
     target_.configure(function);
     ir_.SetInsertPoint(llvm::BasicBlock::Create(ir_.getContext(), "", &function));
@@ -118,6 +109,7 @@ class Emitter {
       case Code::group_add:
         return target_.in_one_lane(
             ir_, [&] { return atomic(Op::add, device_pointer(operands[0]), value(operands[1])); });
+      case Code::gather: return gather(instruction);
       case Code::parameter: break;
       case Code::declare: declare(instruction); break;
       case Code::read: return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
@@ -128,7 +120,10 @@ class Emitter {
       case Code::atomic: store(instruction); break;
       case Code::if_: emit_if(instruction); break;
       case Code::while_: emit_while(instruction); break;
-      case Code::for_: emit_for(instruction); break;
+      case Code::for_:
+        instruction.is_independent&& target_.team_size() > 1 ? emit_for_team(instruction)
+                                                             : emit_for(instruction, value(operands[0]), 1);
+        break;
       case Code::routine: return emit_routine(instruction);
       case Code::call: emit_call(instruction); break;
       default: return arithmetic(instruction);
@@ -165,57 +160,34 @@ class Emitter {
 
   // A lane's own storage.
 
-  bool in_workspace() const { return frame_.size > target_.stack_limit(); }
-  // Threads interleave their elements in the workspace, as the hardware does for their stacks.
-  int interleaved_lanes() const { return target_.is_vectorised() || in_workspace() ? target_.lanes() : 1; }
-
-  Value* place_on_stack() {
-    auto* const bytes =
-        new_slot(ir_, llvm::ArrayType::get(ir_.getInt8Ty(), frame_.size * interleaved_lanes()));
-    bytes->setAlignment(llvm::Align(target_.is_vectorised() ? frame_alignment : sizeof(double)));
-    return ir_.CreateAddrSpaceCast(bytes, ir_.getPtrTy(target_.stack_address_space()));
-  }
-
-  Value* place_in_workspace() {
-    Value* const offset = ir_.CreateMul(ir_.CreateZExt(target_.group_index(ir_), ir_.getInt64Ty()),
-                                        ir_.getInt64(frame_.size * target_.lanes()));
-    Value* const address =
-        ir_.CreateAdd(argument(ir_.getInt64Ty(), offsetof(abi::Launch, workspace)), offset);
-    return ir_.CreateIntToPtr(address, ir_.getPtrTy(target_.device_address_space()));
-  }
-
-  void declare(const Instruction& declaration) {
-    Storage& storage = storage_[&declaration] = {.mask = mask_};
-    if (frame_.offsets.contains(&declaration)) return;
-    for (std::int64_t i = 0; i < declaration.integer; ++i)
-      storage.registers.push_back(new_slot(ir_, type_of(declaration)));
-  }
-
-  Value* memory_of(const Instruction* array) {
-    if (array->code == Code::parameter) return storage_.at(array).memory;
-    Value* const start = ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), frame_base_,
-                                                        frame_.offsets.at(array) * interleaved_lanes());
-    if (target_.is_vectorised() || !in_workspace()) return start;
-    return ir_.CreateInBoundsGEP(type_of(*array), start, target_.lane_index(ir_));
+  void declare(const Instruction& array) {
+    storage_->declare(array, type_of(array));
+    mask_at_declaration_[&array] = mask_;
   }
 
   Value* place_of(const Instruction& access) {
-    const Instruction* const array = access.operands[0];
-    const Instruction* const index = access.operands[1];
-    if (const auto& registers = storage_.at(array).registers; !registers.empty())
-      return registers.at(index->integer);
-    llvm::Type* const element =
-        llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
-    return ir_.CreateInBoundsGEP(element, memory_of(array), value(index));
+    return storage_->place_of(access.operands[0], value(access.operands[1]), round_.value_or(0));
   }
 
   void write(const Instruction& instruction) {
     const Instruction* const array = instruction.operands[0];
     Value* const place = place_of(instruction);
     Value* written = array->uniform ? value(instruction.operands[2]) : in_every_lane(instruction.operands[2]);
-    if (!array->uniform && mask_ != storage_.at(array).mask)
+    // Under the mask that it was declared with, a variable has no other lanes to spare.
+    if (!array->uniform && mask_ != mask_at_declaration_[array])
       written = ir_.CreateSelect(mask_, written, ir_.CreateLoad(written->getType(), place));
+    // All threads of a team write the same, but none before the others have read what was there.
+    const bool is_by_team = target_.team_size() > 1 && !round_ && storage_->is_in_memory(array);
+    if (is_by_team) synchronise_team(ir_);
     ir_.CreateStore(written, place);
+    if (is_by_team) synchronise_team(ir_);
+  }
+
+  Value* gather(const Instruction& instruction) {
+    const Instruction operation{.code = Code::math, .op = instruction.op};
+    return combine_across_team(
+        ir_, target_.team_size(), value(instruction.operands[0]),
+        [&](Value* a, Value* b) { return emit_arithmetic(ir_, target_, operation, a->getType(), {a, b}); });
   }
 
   // Device memory.
@@ -306,10 +278,10 @@ class Emitter {
         [&] { emit(instruction.body); });
   }
 
-  void emit_for(const Instruction& instruction) {
+  void emit_for(const Instruction& instruction, Value* first, int stride) {
     Value* const counter = new_slot(ir_, type_of(instruction));
     Value* const end = value(instruction.operands[1]);
-    ir_.CreateStore(value(instruction.operands[0]), counter);
+    ir_.CreateStore(first, counter);
     loop(
         ir_,
         [&] {
@@ -317,33 +289,60 @@ class Emitter {
         },
         [&] {
           emit(instruction.body);
-          ir_.CreateStore(ir_.CreateNSWAdd(value(&instruction), llvm::ConstantInt::get(end->getType(), 1)),
-                          counter);
+          ir_.CreateStore(
+              ir_.CreateNSWAdd(value(&instruction), llvm::ConstantInt::get(end->getType(), stride)), counter);
         });
+  }
+
+  // A loop over arrays that are dealt out is unrolled, since registers have no addresses.
+  void emit_for_team(const Instruction& instruction) {
+    constexpr int most_unrolled_rounds = 16;
+    bool uses_memory = false, uses_registers = false;
+    walk(instruction.body, [&](const Instruction& inner) {
+      if (inner.code != Code::read && inner.code != Code::write) return;
+      uses_memory = uses_memory || storage_->is_in_memory(inner.operands[0]);
+      uses_registers = uses_registers || storage_->is_dealt_out(inner.operands[0]);
+    });
+    const int size = target_.team_size();
+    const std::int64_t count = instruction.operands[1]->integer;
+    Value* const thread = target_.lane_index(ir_);
+
+    if (uses_memory) synchronise_team(ir_);
+    round_ = 0;
+    const bool is_unrolled = uses_registers || count <= size * most_unrolled_rounds;
+    if (!is_unrolled) emit_for(instruction, thread, size);
+    for (; is_unrolled && *round_ * size < count; ++*round_) {
+      Value* const index = values_[&instruction] = ir_.CreateNUWAdd(thread, ir_.getInt32(*round_ * size));
+      Value* const is_within =
+          (*round_ + 1) * size <= count ? ir_.getTrue() : ir_.CreateICmpSLT(index, ir_.getInt32(count));
+      branch(ir_, is_within, [&] { emit(instruction.body); });
+    }
+    round_.reset();
+    if (uses_memory) synchronise_team(ir_);
   }
 
   // A routine takes the frame, its arrays, and the mask if there is one.
   Value* emit_routine(const Instruction& routine) {
     const auto arrays = std::ranges::count(routine.body, Code::parameter, &Instruction::code);
-    std::vector<llvm::Type*> parameters(1 + arrays, frame_base_->getType());
+    std::vector<llvm::Type*> parameters(1 + arrays, storage_->base->getType());
     if (mask_) parameters.push_back(mask_->getType());
     auto* const function = llvm::Function::Create(llvm::FunctionType::get(ir_.getVoidTy(), parameters, false),
                                                   llvm::GlobalValue::InternalLinkage, "routine", module_);
     function->addFnAttr(llvm::Attribute::NoInline);
 
     const IrBuilder::InsertPointGuard caller(ir_);
-    const llvm::SaveAndRestore<Value*> frame(frame_base_, function->getArg(0));
+    const llvm::SaveAndRestore<Value*> frame(storage_->base, function->getArg(0));
     enter(*function);
-    for (int i = 0; i < arrays; ++i) storage_[routine.body[i]] = {.memory = function->getArg(1 + i)};
+    for (int i = 0; i < arrays; ++i) storage_->bind(routine.body[i], function->getArg(1 + i));
     emit_under(mask_ ? function->getArg(1 + arrays) : nullptr, routine.body);
     ir_.CreateRetVoid();
     return function;
   }
 
   void emit_call(const Instruction& call) {
-    std::vector<Value*> arguments{frame_base_};
+    std::vector<Value*> arguments{storage_->base};
     for (const Instruction* array : std::span(call.operands).subspan(1))
-      arguments.push_back(memory_of(array));
+      arguments.push_back(storage_->memory_of(array));
     if (mask_) arguments.push_back(mask_);
     ir_.CreateCall(llvm::cast<llvm::Function>(value(call.operands[0])), arguments);
   }
@@ -352,13 +351,13 @@ class Emitter {
   const kernel::Kernel& kernel_;
   const Target& target_;
   IrBuilder ir_;
-  const Frame frame_;
+  std::optional<Storage> storage_;
 
   Value* arguments_ = nullptr;
-  Value* frame_base_ = nullptr;
+  std::optional<int> round_;  // within an independent loop that a team divides
   Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
   std::unordered_map<const Instruction*, Value*> values_;
-  std::unordered_map<const Instruction*, Storage> storage_;
+  std::unordered_map<const Instruction*, Value*> mask_at_declaration_;
 };
 
 }  // namespace

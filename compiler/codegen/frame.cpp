@@ -23,15 +23,29 @@ void add_shared_storage(const Instruction& routine, StorageSet& in_memory) {
   });
 }
 
-StorageSet storage_in_memory(const kernel::Kernel& kernel) {
-  StorageSet in_memory;
+// An element that is picked by the round of an independent loop always belongs to the same thread of a team.
+bool is_by_round(const Instruction& access) { return access.operands[1]->is_independent; }
+
+StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, StorageSet& dealt_out) {
+  constexpr int most_registers_in_array = 32;
+  StorageSet in_memory, picked_otherwise;
   walk(kernel.body, [&](const Instruction& instruction) {
-    if (is_access(instruction) && !instruction.operands[1]->is_constant())
-      in_memory.insert(instruction.operands[0]);
     if (instruction.code == Code::call)
       in_memory.insert(instruction.operands.begin(), instruction.operands.end());
     if (instruction.code == Code::routine) add_shared_storage(instruction, in_memory);
+    if (!is_access(instruction)) return;
+    const Instruction* const array = instruction.operands[0];
+    const bool can_be_dealt = team_size > 1 && array->code == Code::declare &&
+                              array->integer <= team_size * most_registers_in_array;
+    (can_be_dealt && is_by_round(instruction) ? dealt_out
+     : instruction.operands[1]->is_constant() ? picked_otherwise
+                                              : in_memory)
+        .insert(array);
   });
+
+  for (const Instruction* array : picked_otherwise)
+    if (dealt_out.contains(array)) in_memory.insert(array);
+  std::erase_if(dealt_out, [&](const Instruction* array) { return in_memory.contains(array); });
   return in_memory;
 }
 
@@ -54,9 +68,9 @@ std::int64_t place(const kernel::Region& region, std::int64_t offset, const Stor
 
 }  // namespace
 
-Frame lay_out_frame(const kernel::Kernel& kernel) {
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size) {
   Frame frame;
-  frame.size = place(kernel.body, 0, storage_in_memory(kernel), frame);
+  frame.size = place(kernel.body, 0, storage_in_memory(kernel, team_size, frame.dealt_out), frame);
   return frame;
 }
 

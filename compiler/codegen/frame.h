@@ -1,6 +1,7 @@
 #pragma once
 
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/kernel/ir.h"
 
@@ -11,8 +12,11 @@ namespace odec::codegen {
 struct Frame {
   std::unordered_map<const kernel::Instruction*, std::int64_t> offsets;
   std::int64_t size = 0;
+  // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
+  // and so can keep them in registers.
+  std::unordered_set<const kernel::Instruction*> dealt_out;
 };
 
-Frame lay_out_frame(const kernel::Kernel& kernel);
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size);
 
 }  // namespace odec::codegen

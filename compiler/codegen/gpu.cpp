@@ -21,18 +21,27 @@ using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
 constexpr int warp_size = 32;
+constexpr unsigned shared_address_space = 3, local_address_space = 5;
 constexpr std::string_view architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_87",  "sm_89",
                                               "sm_90", "sm_100", "sm_103", "sm_120", "sm_121"};
 
 class Gpu final : public Target {
  public:
-  explicit Gpu(int max_registers) : max_registers_(max_registers) {}
+  Gpu(int max_registers, bool in_teams) : max_registers_(max_registers), in_teams_(in_teams) {}
 
-  int lanes() const override { return warp_size; }
+  int lanes() const override { return warp_size / team_size(); }
+  int team_size() const override { return in_teams_ ? warp_size : 1; }
   bool is_vectorised() const override { return false; }
-  // The driver reserves a stack for every thread that the device can hold: a gigabyte for each 4 KiB.
-  std::int64_t stack_limit() const override { return 8192; }
-  unsigned stack_address_space() const override { return 5; }
+  // A block may have 48 KiB of shared memory. Of stack, the driver reserves a gigabyte for each 4 KiB in a
+  // thread.
+  std::int64_t near_memory_limit() const override { return in_teams_ ? 48 << 10 : 8 << 10; }
+  Value* near_memory(IrBuilder& ir, std::int64_t bytes) const override {
+    llvm::Type* const type = llvm::ArrayType::get(ir.getInt64Ty(), bytes / 8);
+    if (!in_teams_) return ir.CreateAddrSpaceCast(new_slot(ir, type), ir.getPtrTy(local_address_space));
+    return new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
+                                    llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
+                                    nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
+  }
   unsigned device_address_space() const override { return 1; }
 
   llvm::Function* declare_kernel(llvm::Module& module, const kernel::Kernel& kernel) const override {
@@ -45,6 +54,8 @@ class Gpu final : public Target {
     by_value.addByValAttr(llvm::ArrayType::get(ir.getInt64Ty(), kernel.argument_bytes / 8))
         .addAlignmentAttr(8);
     function->addParamAttrs(0, by_value);
+    // A block is one team, which has the shared memory to itself.
+    if (in_teams_) function->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
     if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
     return function;
   }
@@ -64,10 +75,12 @@ class Gpu final : public Target {
   }
 
   Value* count_lanes(IrBuilder& ir, Value* condition) const override {
+    if (in_teams_) return ir.CreateZExt(ir.CreateIsNotNull(ballot(ir, condition)), ir.getInt32Ty());
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ballot(ir, condition));
   }
 
   Value* lanes_before(IrBuilder& ir, Value* condition) const override {
+    if (in_teams_) return ir.getInt32(0);
     Value* const lower = ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {});
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ir.CreateAnd(ballot(ir, condition), lower));
   }
@@ -125,6 +138,7 @@ class Gpu final : public Target {
   }
 
   int max_registers_;
+  bool in_teams_;
 };
 
 void link_libdevice(llvm::Module& module) {
@@ -152,7 +166,7 @@ Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& 
     throw UserError(
         fmt::format("unknown --arch `{}`; choose from {}", options.arch, fmt::join(architectures, ", ")));
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
-  backend.emit(kernels, Gpu(options.max_registers));
+  backend.emit(kernels, Gpu(options.max_registers, kernels.front().wants_teams));
   link_libdevice(backend.module());
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce),"

@@ -16,9 +16,11 @@ class Target {
   virtual int lanes() const = 0;
   // Whether one thread runs the whole group, under masks. Otherwise each lane is a thread.
   virtual bool is_vectorised() const = 0;
-  // The most storage in a lane's own stack; more goes to the launch's workspace.
-  virtual std::int64_t stack_limit() const = 0;
-  virtual unsigned stack_address_space() const = 0;
+  // How many threads work on one lane; see team.h.
+  virtual int team_size() const { return 1; }
+  // The memory for a lane's arrays, up to a limit in bytes; more goes to the launch's workspace.
+  virtual std::int64_t near_memory_limit() const = 0;
+  virtual llvm::Value* near_memory(IrBuilder& ir, std::int64_t bytes) const = 0;
   virtual unsigned device_address_space() const = 0;
 
   // Its first parameter points to the arguments.

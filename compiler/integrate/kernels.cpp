@@ -58,8 +58,14 @@ Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
 
 }  // namespace
 
+// A thread would keep such vectors in memory, whereas a warp has registers enough. An implicit method's time
+// goes into its factorisation, which one thread would have to do.
+bool suits_teams(const derive::Problem& problem, const Method& method) {
+  return is_rolled(problem.variables.size()) && !method.is_implicit();
+}
+
 Kernel record_solve_kernel(const derive::Problem& problem, const Options& options) {
-  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments));
+  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), options.in_teams);
   RunQueue queue(builder);
   Integrator integrator(builder, problem, options);
   Var<Int> since_look(int32(builder, 0), Sharing::uniform);
@@ -92,7 +98,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const Options& option
 }
 
 Kernel record_schedule_kernel(const derive::Problem& problem, const Options& options) {
-  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments));
+  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), options.in_teams);
   Run run(builder, problem, options);
   for_each_run(builder, [&](Int index) {
     run.index = index;

@@ -16,6 +16,7 @@ struct Options {
   Controller controller = Controller::pi;
   kernel::Type real = kernel::Type::f64;
   std::set<abi::Feature> features;
+  bool in_teams = false;      // see kernel::Kernel::wants_teams
   bool has_fallback = false;  // runs that turn out stiff end as Status::stiff
 
   bool has(abi::Feature feature) const { return features.contains(feature); }

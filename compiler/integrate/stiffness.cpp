@@ -24,7 +24,7 @@ Formula product_formula(Run& run) {
 }
 
 Real dot(const Vec& a, const Vec& b) {
-  return reduce(a.size(), real(a.builder(), a.type(), 0),
+  return reduce(Op::add, a.size(), real(a.builder(), a.type(), 0),
                 [&](Real sum, Int i) { return fma(a[i], b[i], sum); });
 }
 

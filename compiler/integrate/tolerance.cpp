@@ -103,10 +103,11 @@ Vec Tolerance::initial_weights(const Vec& y) const {
 }
 
 Real mean_square(const Vec& values, const Vec& weights) {
-  const Real sum = reduce(values.size(), real(values.builder(), values.type(), 0), [&](Real so_far, Int i) {
-    const Real scaled = values[i] * weights[i];
-    return fma(scaled, scaled, so_far);
-  });
+  const Real sum =
+      reduce(Op::add, values.size(), real(values.builder(), values.type(), 0), [&](Real so_far, Int i) {
+        const Real scaled = values[i] * weights[i];
+        return fma(scaled, scaled, so_far);
+      });
   return sum * (1.0 / std::max<size_t>(values.size(), 1));
 }
 

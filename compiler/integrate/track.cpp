@@ -126,7 +126,7 @@ Real ModeWatch::locate(const Arc& arc, Real before, Real past, const Vec& modes,
   const Real resolution = fma(run_.narrow(abs(arc.start)), 0x1p-52 * estimate_reciprocal(arc.length), 1e-30);
   return find_crossing(before, past, resolution, precision, [&](Real theta) {
     const Vec values = at(arc, theta);
-    const Real nearest = reduce(modes.size(), run_.number(INFINITY), [&](Real so_far, Int i) {
+    const Real nearest = reduce(Op::min, modes.size(), run_.number(INFINITY), [&](Real so_far, Int i) {
       // Towards the side on which the expression leaves, if it does.
       const Real wall = modes[i] + to_real(theta.type(), values_past[i] > modes[i]);
       const Real own = select(i < signs_, margin(values[i], modes[i], i),

@@ -71,8 +71,11 @@ int size_in_bytes(Type type) {
   return type == Type::i32 || type == Type::f32 ? 4 : 1;
 }
 
-Builder::Builder(std::string name, size_t argument_bytes)
-    : kernel_{.name = std::move(name), .argument_bytes = argument_bytes}, scopes_{{&kernel_.body}} {}
+Builder::Builder(std::string name, size_t argument_bytes, bool wants_teams) : scopes_{{&kernel_.body}} {
+  kernel_.name = std::move(name);
+  kernel_.argument_bytes = argument_bytes;
+  kernel_.wants_teams = wants_teams;
+}
 
 Instruction* Builder::constant(Type type, double value) {
   if (!is_real(type)) return integer(type, static_cast<std::int64_t>(value));

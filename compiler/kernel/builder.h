@@ -12,9 +12,11 @@ namespace odec::kernel {
 // the types of values.h, control.h and memory.h, which call this.
 class Builder {
  public:
-  Builder(std::string name, size_t argument_bytes);
+  Builder(std::string name, size_t argument_bytes, bool wants_teams = false);
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
+
+  bool wants_teams() const { return kernel_.wants_teams; }
 
   Instruction* add(Instruction instruction);
   Instruction* constant(Type type, double value);

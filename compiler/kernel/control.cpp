@@ -30,6 +30,13 @@ void for_(Builder& builder, size_t count, const std::function<void(Int)>& body) 
   for_(int32(builder, 0), int32(builder, count), body);
 }
 
+void independent_for(Builder& builder, size_t count, const std::function<void(Int)>& body) {
+  for_(builder, count, [&](Int round) {
+    round.instruction()->is_independent = true;
+    body(round);
+  });
+}
+
 Routine::Routine(Builder& builder, const std::vector<Type>& parameters,
                  const std::function<void(Arrays)>& body)
     : routine_(builder, builder.add({.code = Code::routine})) {

@@ -16,6 +16,19 @@ void while_(Builder& builder, const std::function<Bool()>& condition, const Body
 void for_(Int begin, Int end, const std::function<void(Int)>& body);
 void for_(Builder& builder, size_t count, const std::function<void(Int)>& body);
 
+// A loop in which no round reads what another writes, so that several threads may share it. A variable from
+// outside may only accumulate, from a neutral value, and is then read through `gathered`.
+void independent_for(Builder& builder, size_t count, const std::function<void(Int)>& body);
+
+template <class T>
+T gathered(Op op, const Var<T>& accumulated) {
+  Builder& builder = accumulated.builder();
+  return {builder, builder.add({.code = Code::gather,
+                                .type = accumulated.type(),
+                                .operands = {accumulated.get().instruction()},
+                                .op = op})};
+}
+
 // Code that is emitted once and called from several places. It sees the arrays that it is passed, and the
 // variables and arrays declared before it, which then stay in memory; but no other value from outside.
 class Routine {

@@ -46,6 +46,8 @@ enum class Code {
   lanes_before,  // condition: in how many lower lanes it holds
   group_add,     // address, amount: one atomic addition for the group; gives the value from before
 
+  gather,  // value: combines, as `op` says, what the rounds of an independent loop have left in a variable
+
   // A lane's own storage.
   declare,    // `integer` elements
   parameter,  // an array that a routine is given
@@ -75,8 +77,9 @@ struct Instruction {
   Op op = Op::constant;
   std::int64_t integer = 0;
   double real = 0;
-  bool uniform = false;  // the same in all lanes of a group
-  int depth = 0;         // of its region
+  bool uniform = false;         // the same in all lanes of a group
+  bool is_independent = false;  // of a for_: no round reads what another writes, so they may run side by side
+  int depth = 0;                // of its region
   Region body;
   Region other;
   std::vector<double> entries;  // of a table
@@ -89,6 +92,8 @@ struct Instruction {
 struct Kernel {
   std::string name;
   size_t argument_bytes = 0;
+  // On a GPU, a whole warp then works on each lane, and divides the rounds of independent loops.
+  bool wants_teams = false;
   Region body;
   std::vector<std::unique_ptr<Instruction>> instructions;  // owns them, so a kernel can only be moved
 };

@@ -13,7 +13,7 @@ constexpr std::string_view type_names[] = {"none", "bool", "i8", "i32", "i64", "
 constexpr std::string_view code_names[] = {
     "constant", "table", "argument", "math", "convert", "reinterpret", "bit_and", "bit_or", "bit_xor",
     "shift_left", "shift_right", "estimate_reciprocal", "estimate_log2", "estimate_exp2", "lookup",
-    "group_index", "lane_count", "count_lanes", "lanes_before", "group_add", "declare", "parameter", "read",
+    "group_index", "lane_count", "count_lanes", "lanes_before", "group_add", "gather", "declare", "parameter", "read",
     "write", "load", "load_fresh", "store", "atomic", "if", "while", "for", "routine", "call"};
 // clang-format on
 static_assert(std::size(code_names) == static_cast<size_t>(Code::call) + 1);
@@ -56,6 +56,8 @@ class Printer {
       words = fmt::format("{}: {}{} = ", name(instruction), instruction.uniform ? "uniform " : "",
                           type_names[static_cast<int>(instruction.type)]);
     if (instruction.code == Code::atomic) words += "atomic ";
+    if (instruction.code == Code::gather) words += "gather ";
+    if (instruction.is_independent) words += "independent ";
     words += instruction.op == Op::constant ? code_names[static_cast<int>(instruction.code)]
                                             : info(instruction.op).name;
     if (instruction.code == Code::declare) words += fmt::format(" [{}]", instruction.integer);

@@ -10,7 +10,10 @@ namespace odec::numerics {
 namespace {
 
 constexpr int largest_tree = 32;
-constexpr size_t shortest_loop = 3;
+constexpr size_t shortest_stretch = 16, most_stretches = 5;
+
+// In order: the value of a literal, or the index of an element.
+using Leaves = std::vector<double>;
 
 struct Shape {
   Op op;             // Op::constant for a literal, Op::symbol for an element of `array`
@@ -23,8 +26,8 @@ struct Shape {
 
 struct Tree {
   size_t shape = 0;
-  std::vector<double> leaves;  // in order: the value of a literal, or the index of an element
-  int level = 0;               // it needs only trees of lower levels
+  Leaves leaves;
+  int level = 0;  // it needs only trees of lower levels
   int size = 0;
 };
 
@@ -52,22 +55,57 @@ class Roller {
   void emit() const {
     for (const auto& [key, members] : loops_) {
       const auto& [level, shape, array] = key;
-      std::vector<std::vector<double>> columns(members.front().size());
-      for (const std::vector<double>& member : members)
-        for (size_t i = 0; i < member.size(); ++i) columns[i].push_back(member[i]);
-      const auto body = [&](Int member) {
-        auto column = columns.cbegin();
-        const Value value = evaluate(shapes_[shape], member, column);
-        arrays_[array].set(index(*column, member), as_real(arrays_[array].type(), value));
-      };
-      if (members.size() >= shortest_loop)
-        for_(builder_, members.size(), body);
-      else
-        for (size_t i = 0; i < members.size(); ++i) body(int32(builder_, i));
+      for (const std::span<const Leaves> stretch : regular_stretches(members, shapes_[shape]))
+        emit_loop(shapes_[shape], arrays_[array], stretch);
     }
   }
 
  private:
+  void mark_indices(const Shape& shape, std::vector<bool>& is_index) const {
+    if (shape.operands.empty()) is_index.push_back(shape.op == Op::symbol);
+    for (const size_t operand : shape.operands) mark_indices(shapes_[operand], is_index);
+  }
+
+  // A stencil's indices advance evenly but for its edges. Those get a loop of their own, which spares the
+  // rest the tables.
+  std::vector<std::vector<Leaves>> regular_stretches(std::span<const Leaves> members,
+                                                     const Shape& shape) const {
+    std::vector<bool> is_index;
+    mark_indices(shape, is_index);
+    is_index.push_back(true);
+    const auto keeps_pace = [&](size_t member) {
+      for (size_t i = 0; i < is_index.size(); ++i)
+        if (is_index[i] &&
+            members[member][i] - members[member - 1][i] != members[member - 1][i] - members[member - 2][i])
+          return false;
+      return true;
+    };
+    std::vector<std::vector<Leaves>> stretches(1);  // the first has all that fit no other
+    for (size_t first = 0, end = 0; first < members.size(); first = end) {
+      end = first + 2;
+      while (end < members.size() && keeps_pace(end)) ++end;
+      const bool is_regular = end - first >= shortest_stretch;
+      if (!is_regular) end = first + 1;
+      std::vector<Leaves>& stretch = is_regular ? stretches.emplace_back() : stretches.front();
+      stretch.insert(stretch.end(), members.begin() + first, members.begin() + end);
+    }
+    if (stretches.size() > most_stretches) return {{members.begin(), members.end()}};
+    if (stretches.front().empty()) stretches.erase(stretches.begin());
+    return stretches;
+  }
+
+  void emit_loop(const Shape& shape, const Array<Real>& destination, std::span<const Leaves> members) const {
+    std::vector<std::vector<double>> columns(members.front().size());
+    for (const Leaves& member : members)
+      for (size_t i = 0; i < member.size(); ++i) columns[i].push_back(member[i]);
+    const auto body = [&](Int member) {
+      auto column = columns.cbegin();
+      const Value value = evaluate(shape, member, column);
+      destination.set(index(*column, member), as_real(destination.type(), value));
+    };
+    members.size() > 1 ? independent_for(builder_, members.size(), body) : body(int32(builder_, 0));
+  }
+
   size_t intern(const Shape& shape) {
     const auto [found, is_new] = shape_numbers_.try_emplace(shape, shapes_.size());
     if (is_new) shapes_.push_back(shape);
@@ -96,7 +134,8 @@ class Roller {
     Shape shape{node.op(), computation_.type_of(node)};
     std::vector<Tree> operands;
     for (const Expr operand : node.operands()) operands.push_back(tree_of(operand, shape.type));
-    if ((is_commutative(node.op()) || node.op() == Op::fma) && operands[1].shape < operands[0].shape)
+    if ((is_commutative(node.op()) || node.op() == Op::fma) &&
+        std::tie(operands[1].shape, operands[1].leaves) < std::tie(operands[0].shape, operands[0].leaves))
       std::swap(operands[0], operands[1]);
     Tree tree{.size = 1};
     for (const Tree& operand : operands) {
@@ -149,7 +188,7 @@ class Roller {
   std::map<Shape, size_t> shape_numbers_;
   ExprMap<Tree> trees_;
   // By level, shape and destination: each tree's leaves, and last the index that it is stored at.
-  std::map<std::tuple<int, size_t, size_t>, std::vector<std::vector<double>>> loops_;
+  std::map<std::tuple<int, size_t, size_t>, std::vector<Leaves>> loops_;
 };
 
 }  // namespace

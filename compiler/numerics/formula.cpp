@@ -43,7 +43,9 @@ ExprSet wide_nodes(const Computation& computation, const ExprSet& variables, Exp
   return wide;
 }
 
-bool should_roll(size_t cost, size_t longest_vector) {
+bool should_roll(const Builder& builder, size_t cost, size_t longest_vector) {
+  // Every thread of a team would run all of straight-line code.
+  if (builder.wants_teams() && is_rolled(longest_vector)) return cost > longest_unrolled_vector;
   return cost > (is_rolled(longest_vector) ? most_straight_operations_on_arrays : most_straight_operations);
 }
 
@@ -99,7 +101,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   Computation computation = computation_of(roots, {inputs_.begin(), inputs_.end()}, Type::f64);
   computation.locate = [&](Expr leaf, Type) { return Element{&source, places.at(leaf)}; };
   Vec values;
-  if (should_roll(computation.cost() + roots.size(), more.size())) {
+  if (should_roll(builder_, computation.cost() + roots.size(), more.size())) {
     source = Vec(inputs.in_memory());
     values = Vec(Array<Real>(builder_, Type::f64, roots.size()));
     evaluate_rolled(computation, values.in_memory());
@@ -146,7 +148,7 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   computation_.wide = wide_nodes(computation_, variables, std::move(wide));
 
   const size_t size = cost() + outputs.size();
-  const bool rolls = should_roll(size, longest);
+  const bool rolls = should_roll(builder, size, longest);
   const bool is_inlined = signature.is_rare
                               ? size <= most_rare_inlined_operations
                               : signature.calls == 1 || size * signature.calls <= most_inlined_operations;
@@ -180,18 +182,20 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
   all.emplace_back(builder, Type::f64, std::vector{time});
   if (!routine_) return evaluate_straight(builder, bound_to(all));
 
+  // Long vectors are passed where they are, unless a team would rather keep them in its registers.
+  const auto is_copied = [&](size_t size) { return !is_rolled(size) || builder.wants_teams(); };
   std::vector<Array<Real>> arrays = buffers_;
   for (size_t i = 0; i < all.size(); ++i) {
-    if (is_rolled(all[i].size()))
-      arrays[i] = all[i].in_memory();
-    else
+    if (is_copied(all[i].size()))
       each(builder, all[i].size(), [&](Int j) { arrays[i].set(j, all[i][j]); });
+    else
+      arrays[i] = all[i].in_memory();
   }
   const size_t size = computation_.roots.size();
-  if (is_rolled(size)) arrays.back() = Array<Real>(builder, computation_.type, size);
+  if (!is_copied(size)) arrays.back() = Array<Real>(builder, computation_.type, size);
   (*routine_)(arrays);
   const Vec results(arrays.back());
-  return is_rolled(size) ? results : results.map([&](Int i) { return results[i]; });
+  return is_copied(size) ? results.map([&](Int i) { return results[i]; }) : results;
 }
 
 }  // namespace odec::numerics

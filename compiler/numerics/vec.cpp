@@ -28,7 +28,7 @@ Real relative_sum(std::span<const double> weights, std::span<const Vec> terms, I
 bool is_rolled(size_t size) { return size > longest_unrolled_vector; }
 
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit) {
-  if (is_rolled(size)) return for_(builder, size, visit);
+  if (is_rolled(size)) return independent_for(builder, size, visit);
   for (size_t i = 0; i < size; ++i) visit(int32(builder, i));
 }
 
@@ -78,7 +78,7 @@ Vec Vec::slice(size_t first, size_t count) const {
 }
 
 Bool all_of(const Vec& vector, const std::function<Bool(Int)>& holds) {
-  return reduce(vector.size(), boolean(vector.builder(), true),
+  return reduce(Op::logical_and, vector.size(), boolean(vector.builder(), true),
                 [&](Bool so_far, Int i) { return so_far && holds(i); });
 }
 
@@ -87,7 +87,7 @@ Bool is_finite(const Vec& vector) {
 }
 
 Real largest_magnitude(const Vec& vector) {
-  return reduce(vector.size(), real(vector.builder(), vector.type(), 0),
+  return reduce(Op::max, vector.size(), real(vector.builder(), vector.type(), 0),
                 [&](Real so_far, Int i) { return max(so_far, abs(vector[i])); });
 }
 

@@ -41,16 +41,17 @@ class Vec {
 
 bool is_rolled(size_t size);
 
-// Visits the indices from 0 to `size`, in a loop or one by one.
+// Visits the indices from 0 to `size`, one by one or in an independent loop.
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit);
 Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element);
 
+// `combine` takes one more element into a total by the operation `op`, for which `initial` is neutral.
 template <class T, class Combine>
-T reduce(size_t size, T initial, const Combine& combine) {
+T reduce(Op op, size_t size, T initial, const Combine& combine) {
   if (is_rolled(size)) {
     Var<T> total(initial);
     each(initial.builder(), size, [&](Int i) { total = combine(total.get(), i); });
-    return total;
+    return gathered(op, total);
   }
   each(initial.builder(), size, [&](Int i) { initial = combine(initial, i); });
   return initial;

@@ -18,7 +18,7 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 namespace odec::abi {
 
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settable, name, is_state, default_value)
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCode, file, arch, block_size, workspace_bytes)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCode, file, arch, block_size, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,

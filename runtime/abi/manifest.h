@@ -38,6 +38,7 @@ struct GpuCode {
   std::string file;
   std::string arch;  // the oldest that can run it, such as "sm_75"
   int block_size = 0;
+  int lanes = 0;  // runs that a warp solves at once
   std::int64_t workspace_bytes = 0;
 };
 

@@ -37,6 +37,7 @@ Kernel Station::program_kernel(const Program& program, const std::shared_ptr<voi
   if (device_->gpu) {
     shape.block_size = static_cast<int>(block_size_.value_or(program.manifest.gpu->block_size));
     shape.resident_warps = resident_warps_.value_or(0);
+    shape.lanes = program.manifest.gpu->lanes;
     shape.workspace_bytes = program.manifest.gpu->workspace_bytes;
   } else {
     shape.lanes = program.manifest.cpu->lanes;

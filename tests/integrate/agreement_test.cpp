@@ -80,6 +80,26 @@ TEST_P(Agreement, RolledAndUnrolledCodeSolveTheHeatEquation) {
   }
 }
 
+// On a GPU the threads of a warp share such a run, and must agree on each switch and on each other's writes.
+TEST_P(Agreement, ALongVectorHasASwitchInEachElement) {
+  constexpr std::string_view model = R"(
+    const N = 75
+    param k = 1
+    state x[i in 1..N] = -(i % 5 + 1)/10, resets = 0
+    x[i in 1..N]' = if x[i] > 0 then 3*k else k
+    when x[N] > 1 { x[1] = x[2] + x[1]; resets = resets + 1 })";
+  for (const char* flags : {"", "--precision f32", "--method rk4 --dt 0.07"}) {
+    SCOPED_TRACE(flags);
+    const Result result = solve(model, fmt::format("--duration 1 --sweep k=1,2,0.25 {}", flags));
+    EXPECT_NEAR(result.final_value("x[74]", 0), 1.5, 1e-5);
+    EXPECT_NEAR(result.final_value("x[75]", 1), 5.7, 1e-5);
+    EXPECT_NEAR(result.final_value("x[1]", 0), 2.4 + 0.4, 1e-5);
+    EXPECT_NEAR(result.final_value("x[3]", 2), -0.15, 1e-5);
+    EXPECT_EQ(result.final_value("resets", 1), 1);
+    EXPECT_EQ(result.final_value("resets", 2), 0);
+  }
+}
+
 struct Fit {
   std::string model;
   std::string flags;

@@ -125,7 +125,7 @@ class Taylor final : public Stepper {
     const Vec& y = series.coefficients[0];
     const Vec weights = tolerance_.weights(y, series.coefficients[1]);
     const auto log_stretch = [&](int k) {
-      const Real size = reduce(size_, run_.number(0), [&](Real sum, Int i) {
+      const Real size = reduce(Op::add, size_, run_.number(0), [&](Real sum, Int i) {
         return fma(abs(series.coefficients[k][i]), weights[i], sum);
       });
       return fma(estimate_log2(size), -1.0 / k, std::log2(std::max<size_t>(size_, 1)) / (2 * k));

@@ -1,0 +1,45 @@
+#include "compiler/codegen/storage.h"
+
+namespace odec::codegen {
+
+using kernel::Instruction;
+using llvm::Value;
+
+Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kernel,
+                 llvm::function_ref<Value*()> workspace)
+    : ir_(ir), target_(target), frame_(lay_out_frame(kernel, target.team_size())) {
+  if (!in_workspace()) {
+    base = target.near_memory(ir, frame_.size * interleaved_lanes());
+    return;
+  }
+  Value* const offset =
+      ir.CreateMul(ir.CreateZExt(target.group_index(ir), ir.getInt64Ty()), ir.getInt64(workspace_bytes()));
+  base = ir.CreateIntToPtr(ir.CreateAdd(workspace(), offset), ir.getPtrTy(target.device_address_space()));
+}
+
+void Storage::declare(const Instruction& array, llvm::Type* element) {
+  if (is_in_memory(&array)) return;
+  std::vector<Value*>& registers = registers_[&array];
+  registers.resize(is_dealt_out(&array) ? llvm::divideCeil(array.integer, target_.team_size())
+                                        : array.integer);
+  for (Value*& slot : registers) slot = new_slot(ir_, element);
+}
+
+Value* Storage::memory_of(const Instruction* array) const {
+  if (array->code == kernel::Code::parameter) return parameters_.at(array);
+  Value* const start =
+      ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), base, frame_.offsets.at(array) * interleaved_lanes());
+  if (target_.is_vectorised() || interleaved_lanes() == 1) return start;
+  return ir_.CreateInBoundsGEP(ir_.getIntNTy(8 * size_in_bytes(array->type)), start, target_.lane_index(ir_));
+}
+
+Value* Storage::place_of(const Instruction* array, Value* index, int round) const {
+  if (is_dealt_out(array)) return registers_.at(array).at(round);
+  if (!is_in_memory(array))
+    return registers_.at(array).at(llvm::cast<llvm::ConstantInt>(index)->getZExtValue());
+  llvm::Type* const element =
+      llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
+  return ir_.CreateInBoundsGEP(element, memory_of(array), index);
+}
+
+}  // namespace odec::codegen

@@ -1,0 +1,42 @@
+#pragma once
+
+#include "compiler/codegen/frame.h"
+#include "compiler/codegen/target.h"
+
+namespace odec::codegen {
+
+// Where a lane's variables and arrays are: in registers, on the stack, in a team's shared memory, or in the
+// launch's workspace.
+class Storage {
+ public:
+  // Emits into the entry of the kernel. `workspace` gives that argument.
+  Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kernel,
+          llvm::function_ref<llvm::Value*()> workspace);
+
+  std::int64_t workspace_bytes() const { return in_workspace() ? frame_.size * target_.lanes() : 0; }
+  bool is_in_memory(const kernel::Instruction* array) const {
+    return array->code == kernel::Code::parameter || frame_.offsets.contains(array);
+  }
+  bool is_dealt_out(const kernel::Instruction* array) const { return frame_.dealt_out.contains(array); }
+
+  void declare(const kernel::Instruction& array, llvm::Type* element);
+  void bind(const kernel::Instruction* parameter, llvm::Value* memory) { parameters_[parameter] = memory; }
+  llvm::Value* memory_of(const kernel::Instruction* array) const;
+  // `round` says which of a thread's own elements is meant, if the array is dealt out.
+  llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int round) const;
+
+  llvm::Value* base = nullptr;  // of the frame, in the function that is being emitted
+
+ private:
+  bool in_workspace() const { return frame_.size > target_.near_memory_limit(); }
+  // Threads interleave their elements in the workspace, as the hardware does for their stacks.
+  int interleaved_lanes() const { return target_.is_vectorised() || in_workspace() ? target_.lanes() : 1; }
+
+  IrBuilder& ir_;
+  const Target& target_;
+  const Frame frame_;
+  std::unordered_map<const kernel::Instruction*, std::vector<llvm::Value*>> registers_;
+  std::unordered_map<const kernel::Instruction*, llvm::Value*> parameters_;
+};
+
+}  // namespace odec::codegen
