@@ -16,12 +16,7 @@
 namespace odec::codegen {
 namespace {
 
-void initialise_llvm() {
-  // Only X86 and NVPTX are linked in; see CMakeLists.txt.
-  LLVMInitializeAllTargetInfos();
-  LLVMInitializeAllTargets();
-  LLVMInitializeAllTargetMCs();
-  LLVMInitializeAllAsmPrinters();
+void set_options() {
   // MachineSink drags arithmetic past the branches of inlined library functions, which multiplies spills.
   // The others cost a third of the compile time, and gain nothing on code that has been through our own
   // passes.
@@ -32,13 +27,35 @@ void initialise_llvm() {
                                  "-disable-postra-machine-licm",
                                  "-disable-cgp",
                                  "-grow-region-complexity-budget=1"};
+  llvm::cl::ResetAllOptionOccurrences();
   llvm::cl::ParseCommandLineOptions(std::size(options), options);
+}
+
+// Guards LLVM's options, which are global.
+std::shared_mutex& llvm_mutex() {
+  static std::shared_mutex mutex;
+  return mutex;
+}
+
+void initialise_llvm() {
+  // Only X86 and NVPTX are linked in; see CMakeLists.txt.
+  LLVMInitializeAllTargetInfos();
+  LLVMInitializeAllTargets();
+  LLVMInitializeAllTargetMCs();
+  LLVMInitializeAllAsmPrinters();
+  set_options();
 }
 
 }  // namespace
 
+void with_llvm_to_itself(const std::function<void()>& work) {
+  const std::scoped_lock lock(llvm_mutex());
+  work();
+  set_options();
+}
+
 Backend::Backend(const std::string& triple, const std::string& processor, const std::string& features)
-    : module_("odec", context_) {
+    : lock_(llvm_mutex()), module_("odec", context_) {
   static std::once_flag initialised;
   std::call_once(initialised, initialise_llvm);
 

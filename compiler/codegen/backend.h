@@ -3,6 +3,9 @@
 #include <llvm/IR/LLVMContext.h>
 #include <llvm/IR/Module.h>
 
+#include <functional>
+#include <shared_mutex>
+
 #include "compiler/codegen/codegen.h"
 #include "compiler/codegen/target.h"
 
@@ -11,6 +14,9 @@ class TargetMachine;
 }
 
 namespace odec::codegen {
+
+// For work that resets LLVM's options, as lld does. It waits until no Backend exists, and restores them.
+void with_llvm_to_itself(const std::function<void()>& work);
 
 // One module on its way through LLVM.
 class Backend {
@@ -25,6 +31,7 @@ class Backend {
   Code finish(Form form);
 
  private:
+  std::shared_lock<std::shared_mutex> lock_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   std::unique_ptr<llvm::TargetMachine> machine_;

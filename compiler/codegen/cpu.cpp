@@ -199,11 +199,16 @@ Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& 
   const Isa* const isa = std::ranges::find(isas, options.isa, &Isa::name);
   if (isa == std::end(isas))
     throw UserError(fmt::format("unknown --isa `{}`; choose from avx512, avx2, sse2", options.isa));
-  Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");
-  backend.emit(kernels, Cpu(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
-  backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
-  Code code = backend.finish(options.form);
-  if (options.form == Form::loadable) code.bytes = link_shared_library(code.bytes);
+  Code code;
+  {
+    Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");
+    backend.emit(kernels,
+                 Cpu(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
+    backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
+    code = backend.finish(options.form);
+  }
+  if (options.form == Form::loadable)
+    with_llvm_to_itself([&] { code.bytes = link_shared_library(code.bytes); });
   return code;
 }
 

@@ -5,7 +5,6 @@
 #include <llvm/Support/FileUtilities.h>
 #include <llvm/Support/raw_ostream.h>
 
-#include <mutex>
 #include <system_error>
 
 #include "compiler/support/errors.h"
@@ -30,8 +29,6 @@ std::string link_shared_library(std::string_view object) {
   const llvm::FileRemover input_remover(input), output_remover(output);
   write_file(input, object);
 
-  static std::mutex one_link_at_a_time;  // lld has global state
-  const std::scoped_lock lock(one_link_at_a_time);
   std::string problem;
   llvm::raw_string_ostream report(problem);
   const lld::Result result =
