@@ -96,8 +96,8 @@ class Locker {
       for (const Expr node : post_order(nodes, [&](Expr e) { return used.contains(e); })) used.insert(node);
     };
     use(roots);
-    for (auto each = switches_.rbegin(); each != switches_.rend(); ++each)
-      if (used.contains(each->mode)) use(std::span(&each->argument, 1));
+    for (const Switch& each : std::views::reverse(switches_))
+      if (used.contains(each.mode)) use(std::span(&each.argument, 1));
     for (const Switch& each : switches_)
       if (used.contains(each.mode))
         (motion(each.mode) == Motion::none ? problem_.time_switches : problem_.state_switches)

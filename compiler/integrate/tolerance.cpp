@@ -46,8 +46,8 @@ Tolerance::Tolerance(Run& run)
 
 void Tolerance::start(const Vec& y) {
   if (!own_atol_) return;
-  std::vector<int> places;
-  for (const derive::Variable& variable : run_.problem.variables) places.push_back(variable.declared);
+  std::vector<int> places(y.size());
+  std::ranges::transform(run_.problem.variables, places.begin(), &derive::Variable::declared);
   const Table<Int> declared(run_.builder, Type::i32, places);
   const Pointer<Real> given = run_.arguments.pointer<Real>(&SolveArguments::state_atol, Type::f64);
   const double smallest = smallest_atol(y.type());

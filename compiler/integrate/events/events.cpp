@@ -102,6 +102,7 @@ Int Events::conclude(Int going_on) {
 void Events::log(Int number) {
   if_(to_i64(logged_) < run_.arguments[&SolveArguments::event_capacity], [&] {
     std::vector<size_t> states;
+    states.reserve(run_.problem.states.size());
     for (const Expr symbol : run_.problem.states) states.push_back(run_.problem.index_of(symbol));
     const Pointer<Real> log = run_.arguments.pointer<Real>(&SolveArguments::event_log, Type::f64);
     const size_t width = 2 + states.size();

@@ -59,6 +59,7 @@ Vec Switches::state_values() const {
 
 std::vector<Real> Switches::changes() const {
   std::vector<Real> flags;
+  flags.reserve(run_.problem.time_switches.size() + state_switches_.size());
   const Vec in_time = in_time_ ? time_values(run_.t) : Vec(), in_state = watch_ ? state_values() : Vec();
   for (size_t i = 0; i < run_.problem.time_switches.size(); ++i)
     flags.push_back(to_real(run_.options.real, in_time[i] != time_modes_.elements()[i]));

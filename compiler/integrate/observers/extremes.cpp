@@ -97,9 +97,11 @@ class ExtremeTangent final : public MaximumSeeker {
     highest_ = -INFINITY;
     result_ = NAN;
   }
-  void note_jump(Side /*side*/) override {
+  // The value before a jump at the window's start is not in the window.
+  void note_jump(Side side) override {
     const Arc point = Arc::point(run_.t, run_.y.get());
-    take_if_above(point, run_.number(0), value_at(point), -1);
+    if_(side == Side::after ? boolean(run_.builder, true) : highest_ > -INFINITY,
+        [&] { take_if_above(point, run_.number(0), value_at(point), -1); });
   }
   Vec results() const override { return one_result(result_); }
 
