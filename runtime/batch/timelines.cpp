@@ -7,6 +7,7 @@
 #include <climits>
 #include <cmath>
 #include <map>
+#include <numeric>
 #include <set>
 
 #include "compiler/support/errors.h"
@@ -18,7 +19,7 @@
 namespace odec {
 namespace {
 
-using Rows = std::vector<std::int64_t>;
+using Rows = std::span<const std::int64_t>;
 
 // The name that a heading stands for: itself, or the only one that differs from it in case.
 std::string meaning(std::string_view heading, const std::vector<std::string>& names) {
@@ -89,33 +90,37 @@ NamedTable dose_table(const Options& options, InputFiles& files) {
   return {files, "doses", options.doses, {"t", "state", "amount", "run", "duration"}};
 }
 
-std::int64_t run_of(const NamedTable& named, std::int64_t row) {
-  const double run = named["run"].numbers[row];
+std::int64_t run_of(const Table& table, const TableColumn& column, std::int64_t row) {
+  const double run = column.numbers[row];
   if (run < 0 || run >= INT_MAX || run != std::floor(run))
     throw UserError(
-        fmt::format("{}: the run is {}, but runs are whole numbers from 0", named.table.where(row), run));
+        fmt::format("{}: the run is {}, but runs are whole numbers from 0", table.where(row), run));
   return static_cast<std::int64_t>(run);
 }
 
 // `append` adds the timeline's rows for one run's rows of the table.
 template <class Append>
 Timeline by_run(const NamedTable& named, std::int64_t runs, std::size_t width, Append append) {
-  const bool per_run = named.find("run") != nullptr;
-  std::map<std::int64_t, Rows> groups;
+  const TableColumn* per_run = named.find("run");
+  const auto run_in = [&](std::int64_t row) { return per_run ? run_of(named.table, *per_run, row) : 0; };
   for (std::int64_t row = 0; row < named.table.rows; ++row) {
-    const std::int64_t run = per_run ? run_of(named, row) : 0;
+    const std::int64_t run = run_in(row);
     if (run >= runs)
       throw UserError(fmt::format("{}: there is no run {}; the batch has the runs 0 to {}",
                                   named.table.where(row), run, runs - 1));
-    groups[run].push_back(row);
   }
+  std::vector<std::int64_t> order(named.table.rows);
+  std::iota(order.begin(), order.end(), 0);
+  if (!std::ranges::is_sorted(order, {}, run_in)) std::ranges::stable_sort(order, {}, run_in);
   Timeline timeline;
   if (per_run && runs > INT_MAX / 2)
     throw UserError(fmt::format("{}: a `run` column can serve at most 2^30 runs", named.table.path));
   timeline.ranges.assign(2 * (per_run ? runs : 1), 0);
-  for (const auto& [run, rows] : groups) {
+  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
+    const std::int64_t run = run_in(*first);
+    last = std::find_if(first, order.end(), [&](std::int64_t row) { return run_in(row) != run; });
     timeline.ranges[2 * run] = static_cast<std::int32_t>(timeline.rows.size() / width);
-    append(rows, timeline.rows);
+    append(Rows(first, last), timeline.rows);
     if (timeline.rows.size() > INT_MAX)
       throw UserError(fmt::format("{} has too many rows", named.table.path));
     timeline.ranges[2 * run + 1] = static_cast<std::int32_t>(timeline.rows.size() / width);
@@ -131,7 +136,7 @@ Timeline input_timeline(const Options& options, const abi::Manifest& program, co
     throw UserError(fmt::format("{}: no column names an input; the model has {}", table.where(),
                                 fmt::join(program.inputs, ", ")));
   const std::size_t width = 1 + 4 * program.inputs.size();
-  return by_run(named, runs, width, [&](const Rows& rows, std::vector<double>& out) {
+  return by_run(named, runs, width, [&](Rows rows, std::vector<double>& out) {
     const auto values_of = [&](const TableColumn& column) {
       std::vector<double> values;
       for (const std::int64_t row : rows) values.push_back(finite(table, column, row));
@@ -156,14 +161,18 @@ Timeline input_timeline(const Options& options, const abi::Manifest& program, co
   });
 }
 
-const std::string& dosed_state(const NamedTable& named, std::int64_t row,
-                               const std::vector<std::string>& states) {
-  const std::string& typed = named["state"].texts[row];
-  const auto found = std::ranges::find(states, meaning(typed, states));
-  if (found == states.end())
-    throw UserError(fmt::format("{}: the model has no state `{}`{}", named.table.where(row), typed,
-                                did_you_mean(typed, states)));
-  return *found;
+// The state that each text in the table stands for.
+std::map<std::string_view, std::string> dosed_states(const NamedTable& named,
+                                                     const std::vector<std::string>& states) {
+  std::map<std::string_view, std::string> meanings;
+  for (std::int64_t row = 0; const std::string& typed : named["state"].texts) {
+    if (!meanings.contains(typed) &&
+        std::ranges::count(states, meanings[typed] = meaning(typed, states)) == 0)
+      throw UserError(fmt::format("{}: the model has no state `{}`{}", named.table.where(row), typed,
+                                  did_you_mean(typed, states)));
+    ++row;
+  }
+  return meanings;
 }
 
 Timeline dose_timeline(const abi::Manifest& program, const NamedTable& named, std::int64_t runs) {
@@ -173,15 +182,21 @@ Timeline dose_timeline(const abi::Manifest& program, const NamedTable& named, st
     int infusions;  // how many more are running afterwards
   };
   const Table& table = named.table;
-  return by_run(named, runs, 4, [&](const Rows& rows, std::vector<double>& out) {
-    std::vector<Change> changes;
+  const TableColumn &times = named["t"], &amounts = named["amount"], &targets = named["state"],
+                    *durations = named.find("duration");
+  const auto states = dosed_states(named, program.states);
+  std::vector<Change> changes;
+  std::vector<double> rates(program.dosed.size());
+  std::vector<int> running(program.dosed.size());
+  return by_run(named, runs, 4, [&](Rows rows, std::vector<double>& out) {
+    changes.clear();
     for (const std::int64_t row : rows) {
-      const double time = finite(table, named["t"], row), amount = finite(table, named["amount"], row);
-      const double duration = named.find("duration") != nullptr ? named["duration"].numbers[row] : NAN;
+      const double time = finite(table, times, row), amount = finite(table, amounts, row);
+      const double duration = durations != nullptr ? durations->numbers[row] : NAN;
       if (duration < 0 || std::isinf(duration))
         throw UserError(fmt::format("{}: the duration must be finite and not negative", table.where(row)));
       const std::size_t state =
-          std::ranges::find(program.dosed, dosed_state(named, row, program.states)) - program.dosed.begin();
+          std::ranges::find(program.dosed, states.at(targets.texts[row])) - program.dosed.begin();
       if (time + duration > time)
         changes.insert(changes.end(), {{time, 0, amount / duration, state, 1},
                                        {time + duration, 0, -amount / duration, state, -1}});
@@ -189,10 +204,8 @@ Timeline dose_timeline(const abi::Manifest& program, const NamedTable& named, st
         changes.push_back({time, amount, 0, state, 0});
     }
     std::ranges::stable_sort(changes, {}, &Change::time);
-    std::vector<double> rates(program.dosed.size());
-    std::vector<int> running(program.dosed.size());
     for (const Change& change : changes) {
-      // Rounding must leave no trickle once the last infusion is over.
+      // Rounding must leave no trickle once the last infusion is over, in this run or the next.
       double& rate = rates[change.state];
       rate = (running[change.state] += change.infusions) == 0 ? 0 : rate + change.rate;
       out.insert(out.end(), {change.time, static_cast<double>(change.state), change.bolus, rate});
@@ -224,16 +237,16 @@ Timeline data_timeline(const std::filesystem::path& path, InputFiles& files) {
 void survey_timelines(const Options& options, const abi::Manifest& model, InputFiles& files, Batch& batch) {
   std::int64_t runs = 1;
   const auto count_runs = [&](const NamedTable& named) {
-    for (std::int64_t row = 0; row < named.table.rows && named.find("run") != nullptr; ++row)
-      runs = std::max(runs, run_of(named, row) + 1);
+    const TableColumn* column = named.find("run");
+    for (std::int64_t row = 0; row < named.table.rows && column != nullptr; ++row)
+      runs = std::max(runs, run_of(named.table, *column, row) + 1);
   };
   if (!options.input.empty()) count_runs(input_table(options, model, files));
   if (!options.doses.empty()) {
     const NamedTable doses = dose_table(options, files);
     count_runs(doses);
     std::set<std::string> dosed;
-    for (std::int64_t row = 0; row < doses.table.rows; ++row)
-      dosed.insert(dosed_state(doses, row, model.states));
+    for (const auto& [typed, state] : dosed_states(doses, model.states)) dosed.insert(state);
     batch.dosed.assign(dosed.begin(), dosed.end());
   }
   if (batch.grid.empty() && runs > 1) batch.grid = {{"run", batch.runs = runs}};

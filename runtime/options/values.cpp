@@ -56,8 +56,14 @@ std::pair<std::string, std::string_view> split_name(std::string_view text) {
 
 }  // namespace
 
+std::optional<double> ValueReader::evaluate(std::string_view text) const {
+  if (const auto plain = parse_number(trimmed(text))) return plain;
+  if (trimmed(text).empty()) return std::nullopt;
+  return Compiler(options_.compiler).evaluate(text, Cache(options_.cache));
+}
+
 double ValueReader::number(std::string_view text) const {
-  if (const auto value = compiler_.evaluate(text)) return *value;
+  if (const auto value = evaluate(text)) return *value;
   throw UserError(trimmed(text).empty() ? "a number is missing" : fmt::format("`{}` is not a number", text));
 }
 
@@ -92,7 +98,7 @@ void ValueReader::read(std::string_view text, std::filesystem::path& value) cons
 }
 
 void ValueReader::read(std::string_view text, Time& value) const {
-  if (const auto constant = compiler_.evaluate(text))
+  if (const auto constant = evaluate(text))
     value = *constant;
   else
     read(text, value.emplace<std::string>());
@@ -125,7 +131,7 @@ void ValueReader::read(std::string_view text, Sequence& value) const {
   text = trimmed(text);
   if (text.starts_with('[') && text.ends_with(']')) text = text.substr(1, text.size() - 2);
   for (const std::string& item : split_list(text)) {
-    const auto constant = compiler_.evaluate(item);
+    const auto constant = evaluate(item);
     if (!constant)
       throw UserError(
           fmt::format("`{}` is not a number; write 1,2,5, linspace(a,b,n) or geomspace(a,b,n)", item));
@@ -135,7 +141,7 @@ void ValueReader::read(std::string_view text, Sequence& value) const {
 
 void ValueReader::read(std::string_view text, Assignment& value) const {
   const auto [name, given] = split_name(text);
-  const auto constant = compiler_.evaluate(given);
+  const auto constant = evaluate(given);
   if (name.empty() && !constant) throw UserError("write NAME=VALUE");
   value = {name, constant ? *constant : number(given)};
 }

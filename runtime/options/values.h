@@ -11,7 +11,7 @@ namespace odec {
 // Each `read` throws UserError with the cause; the caller names the flag.
 class ValueReader {
  public:
-  explicit ValueReader(const Options& options) : compiler_(options.compiler) {}
+  explicit ValueReader(const Options& options) : options_(options) {}
 
   void read(std::string_view text, bool& value) const;
   void read(std::string_view text, double& value) const;
@@ -35,9 +35,10 @@ class ValueReader {
   }
 
  private:
+  std::optional<double> evaluate(std::string_view text) const;
   double number(std::string_view text) const;
 
-  Compiler compiler_;
+  const Options& options_;
 };
 
 std::string to_text(const std::string& value);

@@ -60,14 +60,17 @@ std::string Compiler::run(const std::vector<std::string>& arguments, bool quiet)
   return std::string(map_file(out.path()).text());
 }
 
-std::optional<double> Compiler::evaluate(std::string_view expression) const {
-  if (const auto plain = parse_number(trimmed(expression))) return plain;
-  if (trimmed(expression).empty()) return std::nullopt;
+std::optional<double> Compiler::evaluate(std::string_view expression, const Cache& cache) const {
+  const std::string flag = fmt::format("--evaluate={}", expression), key = identity() + flag;
+  if (const auto known = cache.find(key)) return parse_number(*known);
+  std::string value;
   try {
-    return parse_number(trimmed(run({fmt::format("--evaluate={}", expression)})));
+    value = trimmed(run({flag}));
   } catch (const CompileError&) {
-    return std::nullopt;
+    value = "no constant";
   }
+  cache.store(key, value);
+  return parse_number(value);
 }
 
 std::string Compiler::identity() const {

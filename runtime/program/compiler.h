@@ -8,6 +8,7 @@
 #include <vector>
 
 #include "compiler/support/errors.h"
+#include "runtime/program/cache.h"
 
 namespace odec {
 
@@ -19,8 +20,8 @@ class Compiler {
   // Returns the standard output, and passes warnings on to standard error unless `quiet`.
   std::string run(const std::vector<std::string>& arguments, bool quiet = false) const;
 
-  // The value of a number or a constant expression such as 2*pi; nothing if the text is neither.
-  std::optional<double> evaluate(std::string_view expression) const;
+  // The value of a constant expression such as 2*pi; nothing if the text is none.
+  std::optional<double> evaluate(std::string_view expression, const Cache& cache) const;
 
   // Changes whenever the executable does.
   std::string identity() const;

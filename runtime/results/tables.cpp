@@ -4,7 +4,10 @@
 
 #include <algorithm>
 #include <cmath>
+#include <deque>
 #include <functional>
+#include <future>
+#include <thread>
 #include <variant>
 
 #include "compiler/support/errors.h"
@@ -134,6 +137,22 @@ void append_csv(fmt::memory_buffer& out, auto number) {
     fmt::format_to(fmt::appender(out), FMT_COMPILE("{}"), number);
 }
 
+void append_row(fmt::memory_buffer& out, const View& view, const auto& cell_of) {
+  for (const View::Column& column : view.columns) {
+    std::visit([&](auto value) { append_csv(out, value); }, Cell(cell_of(column)));
+    out.push_back(&column == &view.columns.back() ? '\n' : ',');
+  }
+}
+
+fmt::memory_buffer csv_rows(const View& view, std::int64_t begin, std::int64_t end) {
+  fmt::memory_buffer text;
+  for (std::int64_t row = begin; row < end; ++row)
+    append_row(text, view, [run = row / view.parts, part = row % view.parts](const View::Column& column) {
+      return column.cell(run, part);
+    });
+  return text;
+}
+
 std::string readable(const Cell& cell) {
   return std::visit(
       []<class T>(T value) {
@@ -161,23 +180,23 @@ std::vector<std::int64_t> ends_of(std::int64_t count, std::int64_t each) {
 void write_csv(const Result& result, std::string_view table,
                const std::function<void(std::string_view)>& write) {
   const View view = view_of(result, table);
-  fmt::memory_buffer text;
-  const auto flush = [&] {
+  fmt::memory_buffer header;
+  append_row(header, view, [](const View::Column& column) { return std::string_view(column.heading); });
+  write({header.data(), header.size()});
+
+  // Finding the shortest digits takes far longer than writing them, so threads make the next blocks
+  // meanwhile.
+  constexpr std::int64_t cells_in_a_block = 1 << 16;
+  const std::int64_t rows = view.runs * view.parts, block = cells_in_a_block / std::ssize(view.columns) + 1;
+  const std::size_t threads = rows > block ? std::clamp(std::thread::hardware_concurrency(), 1U, 16U) : 1;
+  std::deque<std::future<fmt::memory_buffer>> blocks;
+  for (std::int64_t next = 0; next < rows || !blocks.empty(); blocks.pop_front()) {
+    for (; next < rows && blocks.size() < threads; next += block)
+      blocks.push_back(std::async(threads > 1 ? std::launch::async : std::launch::deferred, csv_rows,
+                                  std::cref(view), next, std::min(next + block, rows)));
+    const fmt::memory_buffer text = blocks.front().get();
     write({text.data(), text.size()});
-    text.clear();
-  };
-  const auto write_row = [&](const auto& cell_of) {
-    for (const View::Column& column : view.columns) {
-      std::visit([&](auto value) { append_csv(text, value); }, Cell(cell_of(column)));
-      text.push_back(&column == &view.columns.back() ? '\n' : ',');
-    }
-    if (text.size() > 1 << 16) flush();
-  };
-  write_row([](const View::Column& column) { return std::string_view(column.heading); });
-  for (std::int64_t run = 0; run < view.runs; ++run)
-    for (std::int64_t part = 0; part < view.parts; ++part)
-      write_row([&](const View::Column& column) { return column.cell(run, part); });
-  flush();
+  }
 }
 
 std::string_view main_table(const Result& result) {

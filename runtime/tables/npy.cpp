@@ -52,6 +52,17 @@ auto converter_for(std::string_view dtype, std::string_view origin) {
       fmt::format("{} has the dtype `{}`; save it as float64, float32 or integers", origin, dtype));
 }
 
+// Text is UTF-32, padded with zeros.
+bool is_text(std::string_view dtype) { return dtype.starts_with("<U"); }
+
+double element_bytes(std::string_view dtype, std::string_view origin) {
+  if (const double characters = is_text(dtype) ? parse_number(dtype.substr(2)).value_or(0) : 0;
+      characters >= 1)
+    return sizeof(char32_t) * std::floor(characters);
+  converter_for(dtype, origin);
+  return dtype[2] - '0';
+}
+
 }  // namespace
 
 NpyView parse_npy(std::string_view content, std::string_view origin) {
@@ -65,8 +76,7 @@ NpyView parse_npy(std::string_view content, std::string_view origin) {
 
   const std::string_view header = content.substr(header_begin, length);
   NpyView array{std::string(field(header, "'descr'", '\'', '\'')), {}, content.substr(header_begin + length)};
-  converter_for(array.dtype, origin);
-  double bytes = array.dtype[2] - '0';
+  double bytes = element_bytes(array.dtype, origin);
   for (const std::string& extent : split_list(field(header, "'shape'", '(', ')'))) {
     if (extent.empty()) continue;
     const double size = parse_number(extent).value_or(-1);
@@ -80,6 +90,19 @@ NpyView parse_npy(std::string_view content, std::string_view origin) {
 
 std::vector<double> to_doubles(const NpyView& array, std::string_view origin) {
   return converter_for(array.dtype, origin)(array);
+}
+
+std::vector<std::string> to_texts(const NpyView& array, std::string_view origin) {
+  if (!is_text(array.dtype)) throw UserError(fmt::format("{} must hold names, as an array of str", origin));
+  std::vector<std::string> texts;
+  if (array.data.empty()) return texts;
+  const auto size = static_cast<std::size_t>(element_bytes(array.dtype, origin));
+  std::u32string text(size / sizeof(char32_t), 0);
+  for (std::size_t at = 0; at < array.data.size(); at += size) {
+    std::memcpy(text.data(), &array.data[at], size);
+    texts.push_back(to_utf8(std::u32string_view(text.c_str()), origin));
+  }
+  return texts;
 }
 
 std::string npy_header(Type type, std::span<const std::int64_t> shape) {

@@ -17,10 +17,12 @@ struct NpyView {
   std::string_view data;  // exactly the elements
 };
 
-// Throws UserError unless `content` is a whole array of numbers. `origin` names it in the message.
+// Throws UserError unless `content` is a whole array of numbers or text. `origin` names it in the message.
 NpyView parse_npy(std::string_view content, std::string_view origin);
 
 std::vector<double> to_doubles(const NpyView& array, std::string_view origin);
+// In UTF-8.
+std::vector<std::string> to_texts(const NpyView& array, std::string_view origin);
 
 // What precedes the elements of an array in C order.
 std::string npy_header(Type type, std::span<const std::int64_t> shape);

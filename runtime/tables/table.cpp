@@ -13,11 +13,13 @@
 #include "runtime/tables/csv.h"
 #include "runtime/tables/file.h"
 #include "runtime/tables/npy.h"
+#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
 
-TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string& path) {
+TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string& path,
+                           const ExpectedColumns& expected) {
   mz_zip_archive_file_stat entry{};
   mz_zip_reader_file_stat(&zip, index, &entry);
   const std::string_view file = entry.m_filename;
@@ -34,7 +36,9 @@ TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string
   const NpyView array = parse_npy({static_cast<const char*>(bytes.get()), size}, origin);
   if (std::ranges::count_if(array.shape, [](std::int64_t extent) { return extent != 1; }) > 1)
     throw UserError(fmt::format("{} has {} dimensions; a column has one", origin, array.shape.size()));
-  return {.name = name, .numbers = to_doubles(array, origin)};
+  const CellKind kind = expected(name);
+  if (kind == CellKind::text) return {.name = name, .kind = kind, .texts = to_texts(array, origin)};
+  return {name, kind, to_doubles(array, origin)};
 }
 
 void read_npz(std::string_view content, Table& table, const ExpectedColumns& expected) {
@@ -43,15 +47,12 @@ void read_npz(std::string_view content, Table& table, const ExpectedColumns& exp
     throw UserError(fmt::format("{} is damaged: {}", table.path, mz_zip_get_error_string(zip.m_last_error)));
   const std::unique_ptr<mz_zip_archive, mz_bool (*)(mz_zip_archive*)> closer(&zip, mz_zip_reader_end);
   for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
-    TableColumn& column = table.columns.emplace_back(read_npz_entry(zip, index, table.path));
-    column.kind = expected(column.name);
-    if (column.kind == CellKind::text)
-      throw UserError(
-          fmt::format("{}: `{}` must hold names, so it needs a CSV file", table.path, column.name));
-    if (index > 0 && std::ssize(column.numbers) != table.rows)
-      throw UserError(fmt::format("{}: `{}` has {} values, but `{}` has {}", table.path, column.name,
-                                  column.numbers.size(), table.columns[0].name, table.rows));
-    table.rows = std::ssize(column.numbers);
+    const TableColumn& column = table.columns.emplace_back(read_npz_entry(zip, index, table.path, expected));
+    const std::int64_t rows = std::ssize(column.numbers) + std::ssize(column.texts);
+    if (index > 0 && rows != table.rows)
+      throw UserError(fmt::format("{}: `{}` has {} values, but `{}` has {}", table.path, column.name, rows,
+                                  table.columns[0].name, table.rows));
+    table.rows = rows;
   }
 }
 
@@ -61,12 +62,7 @@ std::string from_utf16(std::string_view content, const std::string& path) {
   std::memcpy(units.data(), content.data(), 2 * units.size());
   if (units[0] != u'\ufeff')
     for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
-  try {
-    // The one conversion in the standard library that is not deprecated.
-    return std::filesystem::path(units).string();
-  } catch (const std::filesystem::filesystem_error&) {
-    throw UserError(fmt::format("{} is not valid UTF-16; save it as UTF-8", path));
-  }
+  return to_utf8(std::u16string_view(units), path);
 }
 
 }  // namespace

@@ -1,7 +1,12 @@
 #include "runtime/tables/text.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <charconv>
+#include <filesystem>
+
+#include "compiler/support/errors.h"
 
 namespace odec {
 namespace {
@@ -12,7 +17,17 @@ std::optional<double> parse_plain(std::string_view text) {
   return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
+// By the one conversion in the standard library that is not deprecated.
+std::string converted(auto text, std::string_view origin) try {
+  return std::filesystem::path(text).string();
+} catch (const std::filesystem::filesystem_error&) {
+  throw UserError(fmt::format("{} is not valid UTF-{}", origin, 8 * sizeof text[0]));
+}
+
 }  // namespace
+
+std::string to_utf8(std::u16string_view text, std::string_view origin) { return converted(text, origin); }
+std::string to_utf8(std::u32string_view text, std::string_view origin) { return converted(text, origin); }
 
 std::string lower_case(std::string_view text) {
   std::string lower(text);

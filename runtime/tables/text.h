@@ -16,4 +16,8 @@ std::string lower_case(std::string_view text);
 // Fortran's exponent letter.
 std::optional<double> parse_number(std::string_view text);
 
+// Throws UserError, which names `origin`, unless the text is valid.
+std::string to_utf8(std::u16string_view text, std::string_view origin);
+std::string to_utf8(std::u32string_view text, std::string_view origin);
+
 }  // namespace odec

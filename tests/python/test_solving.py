@@ -87,6 +87,36 @@ def test_inputs_from_arrays_and_the_event_log():
     np.testing.assert_allclose(events["t"], [0.5, 1, 1])
 
 
+def test_doses_from_a_data_frame_in_any_order():
+    model = odec.parse("state σ = 0, gut = 0\nσ' = 0\ngut' = 0")
+    columns = {"run": [1, 0, 1], "t": [0.5, 0, 0], "state": ["σ", "GUT", "gut"], "amount": [1, 2, 8]}
+    result = model.solve(duration=1, doses=pandas.DataFrame({**columns, "duration": [None, None, 2]}))
+    np.testing.assert_allclose([result.final["σ"], result.final["gut"]], [[0, 1], [2, 4]])
+    with pytest.raises(odec.Error, match="row 1: the model has no state `gutt`"):
+        model.solve(duration=1, doses={**columns, "state": ["σ", "gutt", "gut"]})
+
+
+def test_a_parsed_model_finds_its_data_in_the_current_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "data.csv").write_text("t,y\n1,4\n")
+    model = odec.parse('state y = 0\ny\' = 1\nsummary miss = distance(y, "data.csv")')
+    np.testing.assert_allclose(model.solve(duration=1).summaries["miss"], [3])
+
+
+def test_a_long_table_keeps_its_order():
+    values = np.random.default_rng(1).random(40_000)
+    text = io.StringIO()
+    odec.parse("state y = 0\ny' = 0").solve(duration=0, table={"y": values}).to_csv("final", text)
+    printed = np.loadtxt(io.StringIO(text.getvalue()), delimiter=",", skiprows=1, usecols=(0, 5))
+    np.testing.assert_array_equal(printed.T, [np.arange(values.size), values])
+
+
+def test_a_solver_adopts_the_winner_of_its_race():
+    solver = odec.parse("state x = 1, y = 1\nx' = -x\ny' = -y").compile(duration=1, atol={"x": 1e-6})
+    solver.update(**solver.tune())
+    np.testing.assert_allclose(solver.solve().final["y"], np.exp(-1), rtol=1e-5)
+
+
 @pytest.mark.parametrize("table", ["final", "series", "summaries"])
 def test_pandas_has_the_tables_of_the_command_line(grid, table):
     text = io.StringIO()

@@ -3,10 +3,10 @@
 The library knows the options. Values reach it as the text that its flag would take, except for arrays.
 """
 
-import csv
 import os
 import sys
 import tempfile
+import zipfile
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -129,11 +129,20 @@ class Settings:
         return values.__dlpack__(stream=self.options.stream or _DEFAULT_STREAM)
 
     def _write_table(self, keyword: str, table: Any) -> str:
-        columns = {name: np.atleast_1d(values).tolist() for name, values in table.items()}
+        columns = {
+            name: np.atleast_1d(values).astype(str)
+            if keyword == "doses" and str(name).lower() == "state"
+            else _doubles(name, values)
+            for name, values in table.items()
+        }
         if len({len(values) for values in columns.values()}) != 1:
             raise _native.Error(f"the columns of `{keyword}` must all have the same length")
-        file = tempfile.NamedTemporaryFile("w", prefix=f"{keyword}-", suffix=".csv", encoding="utf-8")  # noqa: SIM115
-        csv.writer(file).writerows([columns, *zip(*columns.values(), strict=True)])
+        file = tempfile.NamedTemporaryFile(prefix=f"{keyword}-", suffix=".npz")  # noqa: SIM115
+        # np.savez would take a column called `file` for its own argument.
+        with zipfile.ZipFile(file, "w") as archive:
+            for name, values in columns.items():
+                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
+                    np.save(member, values)
         file.flush()
         self.files = [*self.files, file]
         return file.name
