@@ -166,8 +166,9 @@ std::map<std::string_view, std::string> dosed_states(const NamedTable& named,
                                                      const std::vector<std::string>& states) {
   std::map<std::string_view, std::string> meanings;
   for (std::int64_t row = 0; const std::string& typed : named["state"].texts) {
-    if (!meanings.contains(typed) &&
-        std::ranges::count(states, meanings[typed] = meaning(typed, states)) == 0)
+    const auto [entry, is_new] = meanings.try_emplace(typed);
+    if (is_new) entry->second = meaning(typed, states);
+    if (is_new && std::ranges::count(states, entry->second) == 0)
       throw UserError(fmt::format("{}: the model has no state `{}`{}", named.table.where(row), typed,
                                   did_you_mean(typed, states)));
     ++row;

@@ -49,6 +49,7 @@ Entrant with_tolerance(Entrant entrant, double factor) {
   if (factor == 1) return entrant;
   entrant.set("rtol", fmt::format("{:.2g}", entrant.options.rtol * factor));
   std::vector<std::string> atols;
+  atols.reserve(entrant.options.atol.size());
   for (const auto& [name, value] : entrant.options.atol)
     atols.push_back(fmt::format("{}{}{:.2g}", name, name.empty() ? "" : "=", value * factor));
   if (!atols.empty()) entrant.set("atol", fmt::to_string(fmt::join(atols, ",")));

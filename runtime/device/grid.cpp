@@ -14,7 +14,7 @@ std::int64_t warps_within_cache(std::int64_t most, std::int64_t cache_bytes, std
 
 Grid lay_out_grid(const Kernel& kernel, std::int64_t runs, std::int64_t workspace_limit,
                   int multiprocessors) {
-  const std::int64_t needed = divide_up(runs, warp);
+  const std::int64_t needed = divide_up(runs, kernel.lanes);
   std::int64_t warps = std::min(needed, kernel.resident_groups);
   if (kernel.workspace_bytes > 0)
     warps = std::clamp<std::int64_t>(workspace_limit / kernel.workspace_bytes, 1, warps);
@@ -24,7 +24,7 @@ Grid lay_out_grid(const Kernel& kernel, std::int64_t runs, std::int64_t workspac
   // Warps end up to a grab apart, so each comes back some 32 times. Grabs are atomics on one address, which
   // the device serves one by one, so a long queue goes in larger ones.
   const std::int64_t turns = divide_up(needed, grid.warps());
-  grid.grab = warp * (kernel.persistent ? std::clamp<std::int64_t>(turns / 32, 1, 16) : turns);
+  grid.grab = kernel.lanes * (kernel.persistent ? std::clamp<std::int64_t>(turns / 32, 1, 16) : turns);
   return grid;
 }
 

@@ -40,6 +40,13 @@ TEST(Grid, EveryMultiprocessorGetsTheSameShare) {
     }
 }
 
+TEST(Grid, AWarpThatSharesOneRunTakesOneAtATime) {
+  const Kernel kernel{{.lanes = 1, .block_size = 32, .persistent = true}, nullptr, {}, 2112};
+  const Grid grid = lay_out_grid(kernel, 1000, INT64_MAX, multiprocessors);
+  EXPECT_EQ(grid.warps(), 1000);
+  EXPECT_EQ(grid.grab, 1);
+}
+
 // The plans of five solves in a row, of a batch whose result takes 6 ms to download.
 std::vector<Plan> plans_for(bool holds_back_warps, double kernel_ms, double kernel_ms_when_full = 0) {
   constexpr std::int64_t runs = 1 << 23;
