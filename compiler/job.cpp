@@ -75,7 +75,7 @@ Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
                                 ? default_controller(method)
                                 : static_cast<integrate::Controller>(find_word(
                                       "--controller", options.controller, integrate::controller_names));
-    return integrate::Options{method, controller, real, features};
+    return integrate::Options{method, controller, real, features, step_cost(method, job.problem)};
   };
   const integrate::Choice choice = choose_method(options.method, job.problem, real, options.expectations);
   job.main = with_method(choice.method);
@@ -98,7 +98,7 @@ abi::Manifest describe(const Job& job, const integrate::Options& program, const 
   manifest.fallback = program.has_fallback ? job.fallback->method.name : "";
   for (const abi::Feature feature : program.features)
     manifest.features.emplace_back(abi::feature_names[static_cast<int>(feature)]);
-  manifest.step_cost = static_cast<std::int64_t>(step_cost(program.method, problem));
+  manifest.step_cost = static_cast<std::int64_t>(program.step_cost);
 
   for (const auto& [name, is_state, default_value] : problem.settable)
     manifest.settable.push_back({name, is_state, default_value});

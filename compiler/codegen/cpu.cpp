@@ -145,9 +145,11 @@ class Cpu final : public Target {
     Value* const half = number(x, 0.5);
     Value* const half_turns = floor(op == Op::sinpi ? ir.CreateFAdd(x, half) : x);
     Value* const rest = ir.CreateFSub(x, half_turns);
-    Value* const is_even = ir.CreateFCmpOEQ(floor(ir.CreateFMul(half_turns, half)), ir.CreateFMul(half_turns, half));
+    Value* const is_even =
+        ir.CreateFCmpOEQ(floor(ir.CreateFMul(half_turns, half)), ir.CreateFMul(half_turns, half));
     Value* const scale = ir.CreateSelect(is_even, number(x, std::numbers::pi), number(x, -std::numbers::pi));
-    return call_sleef(ir, Op::sin, {ir.CreateFMul(op == Op::sinpi ? rest : ir.CreateFSub(half, rest), scale)});
+    return call_sleef(ir, Op::sin,
+                      {ir.CreateFMul(op == Op::sinpi ? rest : ir.CreateFSub(half, rest), scale)});
   }
 
   // Cuts or pads the operands to the processor's vectors. A uniform value goes through the same function as

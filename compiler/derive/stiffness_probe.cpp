@@ -1,5 +1,6 @@
-// A few dozen crude steps, implicit in the Jacobian's diagonal only, and as long as the solution's own change
-// allows. They come nowhere near an accurate solution, but they do reach the slow one where there is one.
+// A few hundred crude steps, implicit in the Jacobian's diagonal only, and as long as the solution's own
+// change allows. They come nowhere near an accurate solution, but they do reach the slow one where there is
+// one.
 #include "compiler/derive/stiffness_probe.h"
 
 #include <algorithm>
@@ -11,9 +12,9 @@
 namespace odec::derive {
 
 bool is_plainly_stiff(const Problem& problem, double duration) {
-  constexpr int most_steps = 96;
-  constexpr double first_step = 1e-12, enough = 0.2;  // of the duration
-  constexpr double most_change = 0.05;                // of the largest variable
+  constexpr int most_steps = 400;
+  constexpr double first_step = 1e-12, enough = 0.2;        // of the duration
+  constexpr double least_change = 1e-3, most_change = 0.1;  // of the largest value so far
   // Explicit steps for the whole duration. A model at rest may well be lively with other values, so it needs
   // more.
   constexpr double too_many_steps = 1e4, too_many_steps_at_rest = 1e5;
@@ -32,7 +33,7 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
   std::vector<double> y = start.run();
 
   bool is_at_rest = true;
-  double t = 0, h = first_step * duration, fastest_decay = 0;
+  double t = 0, h = first_step * duration, fastest_decay = 0, scale = 0;
   for (int step = 0; step < most_steps && t < enough * duration; ++step) {
     rates.set(problem.time, t);
     for (size_t i = 0; i < size; ++i) rates.set(symbols[i], y[i]);
@@ -40,7 +41,7 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
     const auto decay = [&](size_t i) { return std::max(-values[size + i], 0.0); };
     const auto change = [&](size_t i) { return h * values[i] / (1 + h * decay(i)); };
 
-    double scale = 0, largest_change = 0;
+    double largest_change = 0;
     fastest_decay = 0;
     for (size_t i = 0; i < size; ++i) {
       if (!std::isfinite(change(i))) return false;
@@ -48,9 +49,10 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
       largest_change = std::max(largest_change, std::abs(change(i)));
       fastest_decay = std::max(fastest_decay, decay(i));
     }
+    is_at_rest = largest_change < least_change * scale;
     if (largest_change > most_change * scale && scale > 0) {
       h /= 4;
-      is_at_rest = false;
+
       continue;
     }
     for (size_t i = 0; i < size; ++i) y[i] += change(i);

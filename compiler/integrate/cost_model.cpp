@@ -72,14 +72,20 @@ Candidate runge_kutta(std::string_view name, const Problem& problem, const Effor
   return {std::move(method), time};
 }
 
-// The operations are quadratic in the order, and the live values linear, so two short series give them all.
+Effort series_effort(const Problem& problem, int order) {
+  std::vector<Expr> moving = problem.symbols();
+  const Expr scale = moving.emplace_back(problem.graph->symbol("h"));
+  return numerics::effort_of(taylor_coefficients(problem, scale, order), moving, problem.time);
+}
+
+double taylor_operations(double series_operations, double size, int order) {
+  return control_operations + series_operations + size * (1.5 * order + 8);
+}
+
+// The operations are quadratic in the order, and the live values linear, so three short series give them all.
 Candidate best_taylor(const Problem& problem, Type real, double rtol) {
-  const auto effort_at = [&](int order) {
-    std::vector<Expr> moving = problem.symbols();
-    const Expr scale = moving.emplace_back(problem.graph->symbol("h"));
-    return numerics::effort_of(taylor_coefficients(problem, scale, order), moving, problem.time);
-  };
-  const Effort first = effort_at(1), second = effort_at(4), third = effort_at(7);
+  const Effort first = series_effort(problem, 1), second = series_effort(problem, 4),
+               third = series_effort(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
                bend = (third.operations - 2 * second.operations + first.operations) / 18;
   const auto size = static_cast<double>(problem.variables.size());
@@ -87,7 +93,7 @@ Candidate best_taylor(const Problem& problem, Type real, double rtol) {
   std::optional<Candidate> best;
   for (int order = 6; order <= (real == Type::f32 ? 14 : 24); order += 2) {
     const double series = first.operations + (order - 1) * (slope + (order - 4) * std::max(bend, 0.0));
-    const double operations = control_operations + series + size * (1.5 * order + 8);
+    const double operations = taylor_operations(series, size, order);
     const double live_values = third.live_values + (order - 7) * (third.live_values - second.live_values) / 3;
     const double waste =
         std::pow(problem.has_stops() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
@@ -116,7 +122,8 @@ bool is_analytic(const Problem& problem) {
 double step_cost(const Method& method, const Problem& problem) {
   const double rates = rate_effort(problem).operations;
   const auto size = static_cast<double>(problem.variables.size());
-  if (method.family == Family::taylor) return control_operations + method.order * (rates + size);
+  if (method.family == Family::taylor)
+    return taylor_operations(series_effort(problem, method.order).operations, size, method.order);
   return runge_kutta_operations(method, size, rates) * (method.is_implicit() ? 2 : 1);
 }
 

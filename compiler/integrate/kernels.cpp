@@ -7,7 +7,6 @@
 #include <algorithm>
 #include <cstddef>
 
-#include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/integrator.h"
 #include "compiler/kernel/run_queue.h"
 
@@ -74,9 +73,8 @@ Kernel record_solve_kernel(const derive::Problem& problem, const Options& option
       builder, [&] { return goes_on.get(); },
       [&] {
         integrator.attend();
-        since_look =
-            since_look + patience_for_serving +
-            step_while_worthwhile(builder, integrator, queue.has_more(), step_cost(options.method, problem));
+        since_look = since_look + patience_for_serving +
+                     step_while_worthwhile(builder, integrator, queue.has_more(), options.step_cost);
 
         const Bool is_over = integrator.is_over();
         if_(is_over, [&] { integrator.retire(); });

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <ranges>
 
 #include "compiler/symbolic/exponentials.h"
 #include "compiler/symbolic/powers.h"
@@ -31,10 +32,10 @@ bool is_sensitive_to_last_bit(Expr e) {
 // condition is not one.
 ExprSet exact_nodes(std::span<const Expr> order) {
   ExprSet exact, lenient;
-  for (auto node = order.rbegin(); node != order.rend(); ++node) {
-    if (node->op() == Op::blend) lenient.insert((*node)[0]);
-    if (exact.contains(*node) || (is_sensitive_to_last_bit(*node) && !lenient.contains(*node)))
-      for (const Expr operand : node->operands())
+  for (const Expr node : std::views::reverse(order)) {
+    if (node.op() == Op::blend) lenient.insert(node[0]);
+    if (exact.contains(node) || (is_sensitive_to_last_bit(node) && !lenient.contains(node)))
+      for (const Expr operand : node.operands())
         if (is_arithmetic(operand)) exact.insert(operand);
   }
   return exact;

@@ -1,6 +1,7 @@
 #include "compiler/symbolic/structure.h"
 
 #include <algorithm>
+#include <ranges>
 #include <set>
 #include <unordered_map>
 
@@ -48,9 +49,9 @@ Pattern triangular_blocks(const Pattern& pattern) {
 
   visited.assign(pattern.size(), false);
   Pattern blocks;
-  for (auto node = finished.rbegin(); node != finished.rend(); ++node) {
-    if (visited[*node]) continue;
-    search(pattern, *node, visited, blocks.emplace_back());
+  for (const size_t node : std::views::reverse(finished)) {
+    if (visited[node]) continue;
+    search(pattern, node, visited, blocks.emplace_back());
     std::ranges::sort(blocks.back());
   }
   return blocks;
