@@ -18,7 +18,7 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
   // Explicit steps for the whole duration. A model at rest may well be lively with other values, so it needs
   // more.
   constexpr double too_many_steps = 1e4, too_many_steps_at_rest = 1e5;
-  constexpr double far_slower = 100;
+  constexpr double far_slower = 30;  // the mean step, in times of the fastest decay
 
   const size_t size = problem.variables.size();
   std::vector<Expr> outputs = problem.equations(), symbols = problem.symbols(), initial;
@@ -34,7 +34,8 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
 
   bool is_at_rest = true;
   double t = 0, h = first_step * duration, fastest_decay = 0, scale = 0;
-  for (int step = 0; step < most_steps && t < enough * duration; ++step) {
+  int steps = 0;
+  for (; steps < most_steps && t < enough * duration; ++steps) {
     rates.set(problem.time, t);
     for (size_t i = 0; i < size; ++i) rates.set(symbols[i], y[i]);
     const std::vector<double> values = rates.run();
@@ -60,7 +61,7 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
     h *= 2;
   }
   return fastest_decay * duration > (is_at_rest ? too_many_steps_at_rest : too_many_steps) &&
-         fastest_decay * h > far_slower;
+         fastest_decay * t > far_slower * steps;
 }
 
 }  // namespace odec::derive
