@@ -139,6 +139,19 @@ TEST(Tuning, TheWinnerIsAsAccurateAsTheJobAsGiven) {
     EXPECT_LT(error(flags), 2 * given) << flags;
 }
 
+// Only the later runs are chaotic, so this also needs the judged ones to be spread over the batch.
+TEST(Tuning, MethodsAreNotComparedOnChaos) {
+  std::string lines;
+  const std::string winner =
+      Solver(
+          test::options_for(
+              "param r = 0\nstate x = 1, y = 0, z = 0\nx' = 10*(y - x)\ny' = x*(r - z) - y\nz' = x*y - 8/3*z",
+              "--duration 60 --sweep r=linspace(0,50,2000)"))
+          .tune([&](std::string_view line) { lines += line; });
+  EXPECT_EQ(winner, "");
+  EXPECT_THAT(lines, HasSubstr("cannot be compared"));
+}
+
 TEST_P(Speed, TuningLeavesAloneWhatTheJobNames) {
   const test::Scratch scratch;
   std::string doses = "run,t,state,amount\n", lines;
