@@ -22,8 +22,8 @@ using Kernels = std::vector<kernel::Kernel>;
 constexpr int block_size = 64;
 
 Kernels record_kernels(const Job& job, integrate::Options program, const abi::Manifest& manifest,
-                       std::string_view target) {
-  program.in_teams = target == "gpu" && suits_teams(job.problem, program.method);
+                       bool in_teams) {
+  program.in_teams = in_teams;
   Kernels kernels;
   kernels.push_back(integrate::record_solve_kernel(job.problem, program));
   if (manifest.per_run_schedule()) kernels.push_back(integrate::record_schedule_kernel(job.problem, program));
@@ -47,17 +47,22 @@ class Program {
  public:
   Program(const Job& job, const integrate::Options& program, const CompileOptions& options)
       : manifest_(describe(job, program, options)) {
+    const auto kernels = [&](bool in_teams) {
+      Kernels& recorded = kernels_[in_teams];
+      if (recorded.empty()) recorded = record_kernels(job, program, manifest_, in_teams);
+      return std::span(recorded);
+    };
     // The CPU's code takes longer to generate, so it starts first.
     if (std::ranges::count(options.targets, "cpu") > 0) {
       const codegen::CpuOptions cpu = cpu_options(job, program, options, Form::loadable);
       manifest_.cpu = {manifest_.name + ".so", cpu.isa};
-      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu,
-                        record_kernels(job, program, manifest_, "cpu"), cpu);
+      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels(false), cpu);
     }
     if (std::ranges::count(options.targets, "gpu") > 0) {
       manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
-      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu,
-                        record_kernels(job, program, manifest_, "gpu"), gpu_options(options, Form::loadable));
+      gpu_ =
+          std::async(std::launch::async, codegen::compile_for_gpu,
+                     kernels(suits_teams(job.problem, program.method)), gpu_options(options, Form::loadable));
     }
   }
 
@@ -82,6 +87,7 @@ class Program {
  private:
   abi::Manifest manifest_;
 
+  std::array<Kernels, 2> kernels_;  // for single threads, and for teams
   std::future<codegen::Code> gpu_;
   std::future<codegen::Code> cpu_;
 };
@@ -110,7 +116,8 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
   if (stage == "manifest") return to_json(manifest);
   if (stage == "problem") return print(job.problem);
   const bool is_for_gpu = stage == "gpu-llvm" || stage == "ptx";
-  const Kernels kernels = record_kernels(job, job.main, manifest, is_for_gpu ? "gpu" : "cpu");
+  const Kernels kernels =
+      record_kernels(job, job.main, manifest, is_for_gpu && suits_teams(job.problem, job.main.method));
   if (stage == "kernel") return print(kernels.front());
   const Form form = stage.ends_with("llvm") ? Form::llvm_ir : Form::assembly;
   if (is_for_gpu) return compile_for_gpu(kernels, gpu_options(options, form)).bytes;

@@ -28,7 +28,7 @@ Formula terms_of_rates(Run& run) {
                                                                  : variable.equation);
   terms = size_of_terms(terms, std::move(scale_of));
   terms.resize(problem.variables.size(), problem.graph->constant(INFINITY));
-  return {run.environment, terms, {{problem.symbols(), scales}}};
+  return {run.environment, terms, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
 }
 
 }  // namespace

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <bit>
+#include <cmath>
 #include <optional>
 
 namespace odec::kernel {
@@ -87,6 +88,15 @@ Instruction* Builder::integer(Type type, std::int64_t value) {
   return add({.code = Code::constant,
               .type = type,
               .integer = type == Type::i32 ? static_cast<std::int32_t>(value) : value});
+}
+
+Instruction* Builder::table(Type type, std::vector<double> entries) {
+  // A NaN has no place in the order of the map.
+  if (std::ranges::any_of(entries, [](double entry) { return std::isnan(entry); }))
+    return add({.code = Code::table, .type = type, .entries = std::move(entries)});
+  Instruction*& known = tables_[{type, entries}];
+  if (!known) known = add({.code = Code::table, .type = type, .entries = std::move(entries)});
+  return known;
 }
 
 Instruction* Builder::fold_constants(const Instruction& instruction) {

@@ -19,6 +19,7 @@ class Builder {
   bool wants_teams() const { return kernel_.wants_teams; }
 
   Instruction* add(Instruction instruction);
+  Instruction* table(Type type, std::vector<double> entries);
   Instruction* constant(Type type, double value);
   Instruction* integer(Type type, std::int64_t value);
 
@@ -43,6 +44,7 @@ class Builder {
 
   Kernel kernel_;
   std::map<Key, Instruction*> anywhere_;
+  std::map<std::pair<Type, std::vector<double>>, Instruction*> tables_;
   std::vector<Scope> scopes_;
 };
 

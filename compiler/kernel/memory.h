@@ -80,9 +80,7 @@ class Table {
  public:
   template <class Entries>
   Table(Builder& builder, Type type, const Entries& entries)
-      : table_(
-            builder,
-            builder.add({.code = Code::table, .type = type, .entries = {entries.begin(), entries.end()}})) {}
+      : table_(builder, builder.table(type, {entries.begin(), entries.end()})) {}
 
   T operator[](Int index) const {
     return {table_.builder(),

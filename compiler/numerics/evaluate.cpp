@@ -16,6 +16,8 @@ Real floored_modulo(Real a, Real b) {
   return select(remainder * b < 0, remainder + b, remainder);
 }
 
+}  // namespace
+
 size_t cost_of(Op op) {
   using enum Op;
   if (op == negate || op == abs) return 0;
@@ -24,8 +26,6 @@ size_t cost_of(Op op) {
   const bool is_simple = (op < exp) || op == sign || op == min || op == max || op == floor || op == ceil;
   return is_simple ? 1 : 20;
 }
-
-}  // namespace
 
 size_t Computation::cost() const {
   size_t total = 0;

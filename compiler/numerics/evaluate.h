@@ -19,16 +19,18 @@ struct Computation {
   std::vector<Expr> roots;
   Type type;
   ExprSet computed;         // the other nodes are literals, or are found by `locate`
-  std::vector<Expr> order;  // of the computed nodes
+  std::vector<Expr> order;  // of the computed nodes, for straight-line code
   ExprSet wide;             // computed in f64, whatever `type` is
   // `wanted` is the type that the leaf will be converted to.
   std::function<Element(Expr leaf, Type wanted)> locate;
 
   bool is_leaf(Expr node) const { return !computed.contains(node); }
   Type type_of(Expr node) const { return wide.contains(node) ? Type::f64 : type; }
-  // In operations, with a library function counted as many.
   size_t cost() const;
 };
+
+// In operations, with a library function counted as many.
+size_t cost_of(Op op);
 
 // One node, over operands of any real type or Bool. A condition gives a Bool.
 Value evaluate_node(Op op, Type type, std::span<const Value> operands);

@@ -2,6 +2,8 @@
 // do not wait for one another become one loop, which finds its leaves and its literals in tables.
 #include <algorithm>
 #include <map>
+#include <memory>
+#include <utility>
 
 #include "compiler/numerics/evaluate.h"
 #include "compiler/symbolic/traverse.h"
@@ -9,7 +11,10 @@
 namespace odec::numerics {
 namespace {
 
-constexpr int largest_tree = 32;
+// Large trees keep their values in registers, but few of them may be alike. Smaller ones are tried until the
+// code is short.
+constexpr int tree_sizes[] = {32, 4, 0};
+constexpr size_t short_code = 2000;
 constexpr size_t shortest_stretch = 16, most_stretches = 5;
 
 // In order: the value of a literal, or the index of an element.
@@ -33,7 +38,7 @@ struct Tree {
 
 class Roller {
  public:
-  Roller(const Computation& computation, const Array<Real>& results)
+  Roller(const Computation& computation, const Array<Real>& results, int largest_tree)
       : computation_(computation),
         builder_(results.builder()),
         narrow_(builder_, computation.type, 0),
@@ -42,7 +47,8 @@ class Roller {
     for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
       if (computation.is_leaf(node)) continue;
       Tree tree = grow(node);
-      if (uses.at(node) > 1 || tree.size > largest_tree) {
+      if (uses.at(node) > 1 || tree.size > largest_tree ||
+          std::cmp_greater(cost_of(node.op()), largest_tree)) {
         const Array<Real>& temporaries = computation.wide.contains(node) ? wide_ : narrow_;
         tree = store(std::move(tree), temporaries, temporaries.grow());
       }
@@ -50,6 +56,12 @@ class Roller {
     }
     for (size_t i = 0; i < computation.roots.size(); ++i)
       store(tree_of(computation.roots[i], computation.type), results, i);
+  }
+
+  size_t code_size() const {
+    size_t total = 0;
+    for (const auto& [key, members] : loops_) total += code_size(shapes_[std::get<1>(key)]);
+    return total;
   }
 
   void emit() const {
@@ -61,6 +73,12 @@ class Roller {
   }
 
  private:
+  size_t code_size(const Shape& shape) const {
+    size_t total = shape.operands.empty() ? 2 : cost_of(shape.op);
+    for (const size_t operand : shape.operands) total += code_size(shapes_[operand]);
+    return total;
+  }
+
   void mark_indices(const Shape& shape, std::vector<bool>& is_index) const {
     if (shape.operands.empty()) is_index.push_back(shape.op == Op::symbol);
     for (const size_t operand : shape.operands) mark_indices(shapes_[operand], is_index);
@@ -194,7 +212,13 @@ class Roller {
 }  // namespace
 
 void evaluate_rolled(const Computation& computation, const Array<Real>& results) {
-  Roller(computation, results).emit();
+  std::unique_ptr<Roller> best;
+  for (const int largest_tree : tree_sizes) {
+    auto roller = std::make_unique<Roller>(computation, results, largest_tree);
+    if (!best || roller->code_size() < best->code_size()) best = std::move(roller);
+    if (best->code_size() <= short_code) break;
+  }
+  best->emit();
 }
 
 }  // namespace odec::numerics

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/numerics/size_rule.h"
+#include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/schedule.h"
 #include "compiler/symbolic/simplify.h"
@@ -19,8 +20,7 @@ ExprSet operations_on(std::span<const Expr> roots, const ExprSet& symbols) {
 
 Computation computation_of(std::vector<Expr> roots, const ExprSet& variables, Type type) {
   ExprSet computed = operations_on(roots, variables);
-  std::vector<Expr> order = schedule(roots, computed);
-  return {std::move(roots), type, std::move(computed), std::move(order)};
+  return {std::move(roots), type, std::move(computed)};
 }
 
 Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type) {
@@ -55,7 +55,8 @@ Effort effort_of(std::span<const Expr> outputs, std::span<const Expr> variables,
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
   const Computation computation = simplified(outputs, varying, time, Type::f64);
-  const std::vector<size_t> alive = live_values(computation.order, computation.roots);
+  const std::vector<size_t> alive =
+      live_values(schedule(computation.roots, computation.computed), computation.roots);
   return {static_cast<double>(computation.cost()), alive.empty() ? 0.0 : std::ranges::max(alive)};
 }
 
@@ -106,6 +107,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
     values = Vec(Array<Real>(builder_, Type::f64, roots.size()));
     evaluate_rolled(computation, values.in_memory());
   } else {
+    computation.order = schedule(roots, computation.computed);
     values = evaluate_straight(builder_, computation);
   }
 
@@ -145,13 +147,17 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   }
   const Type type = signature.result == Type::none ? environment.real_type() : signature.result;
   computation_ = simplified(outputs, variables, environment.time(), type);
-  computation_.wide = wide_nodes(computation_, variables, std::move(wide));
 
   const size_t size = cost() + outputs.size();
   const bool rolls = should_roll(builder, size, longest);
+  if (rolls)
+    computation_ =
+        computation_of(balance_long_sums(computation_.roots, computation_.computed), variables, type);
+  computation_.wide = wide_nodes(computation_, variables, std::move(wide));
   const bool is_inlined = signature.is_rare
                               ? size <= most_rare_inlined_operations
                               : signature.calls == 1 || size * signature.calls <= most_inlined_operations;
+  if (!rolls) computation_.order = schedule(computation_.roots, computation_.computed);
   if (!rolls && is_inlined) return;
 
   types.push_back(type);

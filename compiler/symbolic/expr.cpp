@@ -53,16 +53,6 @@ Expr exact_identity(Op op, Expr a, Expr b, Expr c) {
 
 }  // namespace
 
-Graph& Expr::graph() const { return *node_->graph; }
-Op Expr::op() const { return node_->op; }
-std::span<const Expr> Expr::operands() const { return std::span(node_->operands).first(info(op()).arity); }
-const std::string& Expr::name() const { return *node_->name; }
-std::uint64_t Expr::hash() const { return node_->hash; }
-
-std::optional<double> Expr::constant() const {
-  return op() == Op::constant ? std::optional(node_->value) : std::nullopt;
-}
-
 bool Graph::SameNode::operator()(const Node* a, const Node* b) const {
   return a->op == b->op && a->operands == b->operands &&
          std::bit_cast<std::uint64_t>(a->value) == std::bit_cast<std::uint64_t>(b->value);
@@ -89,7 +79,7 @@ Expr Graph::symbol(std::string name) {
 
 Expr Graph::apply(Op op, std::span<const Expr> operands) {
   ensure(!operands.empty() && std::ssize(operands) == info(op).arity, "wrong number of operands");
-  Node node{.graph = this, .op = op, .hash = mix(3, static_cast<int>(op))};
+  Node node{.graph = this, .op = op, .arity = info(op).arity, .hash = mix(3, static_cast<int>(op))};
   const std::span<Expr> own = std::span(node.operands).first(operands.size());
   std::ranges::copy(operands, own.begin());
 

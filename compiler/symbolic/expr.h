@@ -45,11 +45,21 @@ class Expr {
 struct Node {
   Graph* graph;
   Op op;
+  int arity;
   std::array<Expr, 3> operands;
   double value;
   const std::string* name;
   std::uint64_t hash;
 };
+
+inline Graph& Expr::graph() const { return *node_->graph; }
+inline Op Expr::op() const { return node_->op; }
+inline std::span<const Expr> Expr::operands() const { return std::span(node_->operands).first(node_->arity); }
+inline const std::string& Expr::name() const { return *node_->name; }
+inline std::uint64_t Expr::hash() const { return node_->hash; }
+inline std::optional<double> Expr::constant() const {
+  return op() == Op::constant ? std::optional(node_->value) : std::nullopt;
+}
 
 class Graph {
  public:

@@ -104,7 +104,11 @@ class Simplifier {
       case Op::power: return power(node);
 
       case Op::sin:
-      case Op::cos: return plain(linear_in_time_.contains(node[0]) ? wave_in_time(node) : as_written(node));
+      case Op::cos:
+        return linear_in_time_.contains(node[0]) ? plain(wave_in_time(node)) : with_sign_outside(node);
+      case Op::tanh:
+      case Op::sinh:
+      case Op::atan: return with_sign_outside(node);
       default: return plain(as_written(node));
     }
   }
@@ -113,6 +117,12 @@ class Simplifier {
     std::vector<Expr> operands;
     for (const Expr operand : node.operands()) operands.push_back(value(operand));
     return with_operands(node, operands);
+  }
+
+  // So that the two directions of a coupling share one call. All but the cosine are odd.
+  Scaled with_sign_outside(Expr node) const {
+    const Scaled argument = plain(value(node[0]));
+    return {node.op() == Op::cos ? number(1) : argument.coefficient, apply(node.op(), argument.core)};
   }
 
   // The same for the operands' negatives, and with no cancellation that fusing could disturb.

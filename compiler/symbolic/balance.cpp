@@ -1,0 +1,56 @@
+#include "compiler/symbolic/balance.h"
+
+#include <algorithm>
+#include <bit>
+#include <ranges>
+
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::symbolic {
+namespace {
+
+constexpr size_t shortest_balanced = 24;
+
+bool is_sum(Expr e) { return e.op() == Op::add || e.op() == Op::subtract || e.op() == Op::fma; }
+
+Expr pairwise_sum(Graph& graph, std::span<const Expr> terms) {
+  if (terms.size() <= 1) return terms.empty() ? graph.constant(0) : terms.front();
+  // A power of two on the left, so that all but the last parts have one shape.
+  const size_t left = std::bit_floor(terms.size() - 1);
+  return pairwise_sum(graph, terms.first(left)) + pairwise_sum(graph, terms.subspan(left));
+}
+
+}  // namespace
+
+std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& varying) {
+  const ExprMap<int> uses = count_uses(roots);
+  ExprSet inner;  // links of a chain that ends further up
+  ExprMap<Expr> definitions;
+  const std::vector<Expr> order = post_order(roots);
+  for (const Expr top : std::views::reverse(order)) {
+    if (!is_sum(top) || !varying.contains(top) || inner.contains(top)) continue;
+    std::array<std::vector<Expr>, 2> terms;  // added, and subtracted
+    for (std::vector<std::pair<Expr, bool>> pending{{top, false}}; !pending.empty();) {
+      const auto [e, is_subtracted] = pending.back();
+      pending.pop_back();
+      const bool is_link = e == top || (varying.contains(e) && uses.at(e) == 1);
+      if (e.op() == Op::negate && is_link) {
+        pending.emplace_back(e[0], !is_subtracted);
+      } else if (is_sum(e) && is_link) {
+        inner.insert(e);
+        pending.emplace_back(e.operands().back(), is_subtracted != (e.op() == Op::subtract));
+        e.op() == Op::fma ? terms[is_subtracted].push_back(e[0] * e[1])
+                          : void(pending.emplace_back(e[0], is_subtracted));
+      } else {
+        terms[is_subtracted].push_back(e);
+      }
+    }
+    if (terms[0].size() + terms[1].size() < shortest_balanced) continue;
+    const Expr balanced = pairwise_sum(top.graph(), terms[0]) - pairwise_sum(top.graph(), terms[1]);
+    if (balanced != top) definitions[top] = balanced;
+  }
+  return definitions.empty() ? std::vector(roots.begin(), roots.end())
+                             : expand_definitions(roots, definitions);
+}
+
+}  // namespace odec::symbolic

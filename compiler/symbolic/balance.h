@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/symbolic/expr.h"
+
+namespace odec::symbolic {
+
+// Turns each long chain of additions among the `varying` nodes into a balanced tree. Its levels are few, and
+// the additions in each are alike and independent, which suits loops.
+std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& varying);
+
+}  // namespace odec::symbolic
