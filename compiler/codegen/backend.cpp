@@ -18,8 +18,7 @@ namespace {
 
 void set_options() {
   // MachineSink drags arithmetic past the branches of inlined library functions, which multiplies spills.
-  // The others cost a third of the compile time, and gain nothing on code that has been through our own
-  // passes.
+  // The others save a fifth of the compile time, and cost at most a tenth of the run time.
   const char* const options[] = {"odec",
                                  "-disable-machine-sink",
                                  "-disable-machine-cse",

@@ -68,6 +68,9 @@ class Cpu final : public Target {
 
   void configure(llvm::Function& function) const override {
     function.setDoesNotThrow();
+    // Otherwise each spilled vector straddles two cache lines.
+    function.addFnAttr(
+        llvm::Attribute::getWithStackAlignment(function.getContext(), llvm::Align(isa_.vector_bits / 8)));
     function.addFnAttr("prefer-vector-width", std::to_string(isa_.vector_bits));
     function.addFnAttr("min-legal-vector-width", std::to_string(isa_.vector_bits));
   }
