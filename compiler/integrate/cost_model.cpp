@@ -90,8 +90,11 @@ Candidate best_taylor(const Problem& problem, Type real, double rtol) {
                bend = (third.operations - 2 * second.operations + first.operations) / 18;
   const auto size = static_cast<double>(problem.variables.size());
 
+  // Higher orders take steps in which a solution can decay by more than the tolerance makes up for.
+  const double highest_order =
+      std::clamp(4.01 - 1.5 * std::log10(rtol), 6.0, real == Type::f32 ? 12.0 : 24.0);
   std::optional<Candidate> best;
-  for (int order = 6; order <= (real == Type::f32 ? 14 : 24); order += 2) {
+  for (int order = 6; order <= highest_order; order += 2) {
     const double series = first.operations + (order - 1) * (slope + (order - 4) * std::max(bend, 0.0));
     const double operations = taylor_operations(series, size, order);
     const double live_values = third.live_values + (order - 7) * (third.live_values - second.live_values) / 3;
