@@ -174,6 +174,7 @@ void Builder::fill(Region& region, const std::function<void()>& record, bool is_
 Kernel Builder::finish() && {
   verify(kernel_);
   prune(kernel_);
+  sink(kernel_);
   return std::move(kernel_);
 }
 

@@ -27,7 +27,7 @@ class Builder {
   // loop.
   void fill(Region& region, const std::function<void()>& record, bool is_loop = false);
 
-  // The kernel, verified and pruned.
+  // The kernel, verified and tidied.
   Kernel finish() &&;
 
  private:

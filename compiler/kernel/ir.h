@@ -111,6 +111,9 @@ void walk(const Region& region, const Visit& visit) {
 // Removes what no store to device memory depends on.
 void prune(Kernel& kernel);
 
+// Moves what only one arm of a branch needs into it. The kernel must be pruned.
+void sink(Kernel& kernel);
+
 // Fails with an internal error where a value is used outside its region, or where something that must be
 // the same in all lanes is not.
 void verify(const Kernel& kernel);

@@ -1,0 +1,45 @@
+#include <algorithm>
+#include <ranges>
+#include <unordered_map>
+
+#include "compiler/kernel/ir.h"
+
+namespace odec::kernel {
+namespace {
+
+// `last_use` is a value that is needed at the region's end.
+void sink_within(Region& region, const Instruction* last_use) {
+  std::unordered_map<const Instruction*, Region*>
+      homes;  // the one region that needs a value, as far as is known
+  const auto needs = [&](Region* user, const Instruction& instruction) {
+    for (const Instruction* operand : instruction.operands)
+      if (const auto [home, is_new] = homes.try_emplace(operand, user); !is_new && home->second != user)
+        home->second = &region;
+  };
+  homes[last_use] = &region;
+
+  std::unordered_map<Region*, Region> arrivals;  // last first
+  for (Instruction* instruction : std::views::reverse(region)) {
+    Region* const home = instruction->is_pure() ? homes.at(instruction) : &region;
+    arrivals[home].push_back(instruction);
+    needs(home, *instruction);
+    for (Region* inner : {&instruction->body, &instruction->other})
+      walk(*inner,
+           [&](const Instruction& user) { needs(instruction->code == Code::if_ ? inner : &region, user); });
+  }
+  region.clear();
+  for (auto& [home, instructions] : arrivals)
+    home->insert(home->begin(), instructions.rbegin(), instructions.rend());
+
+  for (Instruction* instruction : region) {
+    if (!instruction->body.empty()) sink_within(instruction->body, nullptr);
+    if (!instruction->other.empty())
+      sink_within(instruction->other, instruction->code == Code::while_ ? instruction->operands[0] : nullptr);
+  }
+}
+
+}  // namespace
+
+void sink(Kernel& kernel) { sink_within(kernel.body, nullptr); }
+
+}  // namespace odec::kernel
