@@ -29,4 +29,5 @@ include(cmake/Install.cmake)
 
 enable_testing()
 add_subdirectory(examples/host_stub)
+add_dependencies(generated_sources pendulum)
 add_subdirectory(tests)
