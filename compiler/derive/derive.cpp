@@ -12,7 +12,7 @@
 namespace odec::derive {
 
 Problem derive_problem(const model::Model& model, const Choices& choices) {
-  Problem problem = transcribe(model);
+  Problem problem = transcribe(model, !choices.dosed.empty());
   std::vector<model::Constraint> constraints = model.constraints;
   const auto apply_to_all = [&](const Rewriter& rewriter) {
     std::vector<Expr*> expressions = problem.all_expressions();

@@ -52,6 +52,8 @@ struct Event {
 };
 
 struct Summary : model::Summary {
+  // For a count of crossings that has no event: its condition is `subject > 0`, or else the opposite.
+  bool is_for_positive = true;
   // If given, the summary is instead the derivative of an extreme or a distance, and this is the subject's.
   Expr tangent;
   // If given, these are added to the integral on the two sides of each jump.
@@ -116,7 +118,7 @@ struct Problem {
   std::vector<Expr> states;  // the model's, in its order
   std::vector<NamedExpr> final;
   std::vector<NamedExpr> series;
-  std::vector<Summary> summaries;  // conditions have become events, and time_in an integral
+  std::vector<Summary> summaries;  // time_in has become an integral
 
   std::vector<Expr> symbols() const;
   std::vector<Expr> equations() const;

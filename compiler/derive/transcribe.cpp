@@ -77,27 +77,51 @@ bool counts_condition(const model::Summary& summary) {
   return (kind == count || kind == first || kind == last || kind == period) && !summary.event;
 }
 
+// Whether the condition compares something that moves with the states, and never jumps. Its crossings can
+// then be read off the interpolant, and need not end a step.
+bool is_smooth_comparison(Expr condition, const Problem& problem, const model::Model& model, bool has_doses) {
+  const auto interferes = [](const model::Event& event) { return event.stops || !event.assignments.empty(); };
+  if (has_doses || !model.constraints.empty() || std::ranges::any_of(model.events, interferes)) return false;
+  if (condition.op() != Op::less && condition.op() != Op::less_equal) return false;
+  const std::vector<Expr> nodes = post_order(condition.operands());
+  const auto can_jump = [&](Expr e) {
+    return e.op() == Op::rate || std::ranges::count(model.inputs, e, &model::Input::symbol) > 0;
+  };
+  const auto is_state = [&](Expr e) {
+    return e.op() == Op::symbol && problem.index_of(e) < problem.variables.size();
+  };
+  return flows(condition[0] - condition[1], problem) && std::ranges::any_of(nodes, is_state) &&
+         std::ranges::none_of(nodes, can_jump);
+}
+
 // The events that only count go before the model's, one of which may stop the run at the same instant.
-void add_summaries(Problem& problem, const model::Model& model) {
+void add_summaries(Problem& problem, const model::Model& model, bool has_doses) {
   using enum model::SummaryKind;
-  const size_t counters = std::ranges::count_if(model.summaries, counts_condition);
-  for (model::Summary summary : model.summaries) {
+  const auto needs_event = [&](const model::Summary& summary) {
+    return counts_condition(summary) && !is_smooth_comparison(summary.subject, problem, model, has_doses);
+  };
+  const size_t counters = std::ranges::count_if(model.summaries, needs_event);
+  for (const model::Summary& source : model.summaries) {
+    Summary& summary = problem.summaries.emplace_back(source);
+    const Expr subject = summary.subject;
     if (summary.kind == time_in) {
       summary.kind = integral;
       if (summary.event) summary.subject = model.events[*summary.event].condition;
     } else if (summary.event) {
       *summary.event += counters;
-    } else if (counts_condition(summary)) {
+    } else if (needs_event(summary)) {
       summary.event = problem.events.size();
       watch_condition(problem.events.emplace_back(), std::exchange(summary.subject, {}), problem);
+    } else if (counts_condition(summary)) {
+      summary.is_for_positive = subject.op() == Op::less;
+      summary.subject = summary.is_for_positive ? subject[1] - subject[0] : subject[0] - subject[1];
     }
-    problem.summaries.push_back({std::move(summary)});
   }
 }
 
 }  // namespace
 
-Problem transcribe(const model::Model& model) {
+Problem transcribe(const model::Model& model, bool has_doses) {
   Problem problem{.graph = model.graph, .time = model.time};
   const auto own_or_given = [&](Expr own, const char* name) {
     const Expr given = problem.given.emplace_back(model.graph->symbol(name));
@@ -128,7 +152,7 @@ Problem transcribe(const model::Model& model) {
   for (const NamedExpr& saved : model.saved)
     if (!states.contains(saved.value) || saved.value.name() != saved.name) problem.final.push_back(saved);
   for (const model::Noise& noise : model.noises) problem.noises.push_back(noise.symbol);
-  add_summaries(problem, model);
+  add_summaries(problem, model, has_doses);
   add_events(problem, model);
   return problem;
 }

@@ -199,16 +199,18 @@ Passage Integrator::cross(const Trial& trial, const VecVar& y) {
   const Bool cuts = crossing.is_found && may_cut;
   const Bool is_early = crossing.theta < 1.0 / 64;
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
+  Var<Real> reach(run_.number(1)), end(trial.step.end);
   if_(cuts, [&] {
     y.set(arc.at(crossing.theta));
+    reach = crossing.theta;
+    end = min(arc.time_at(crossing.theta), trial.step.end);
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.
     const Bool can_shrink = is_early && arc.length > run_.narrow(256 * run_.slack_at(arc.start));
     if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * arc.length, arc.length)); });
   });
   enter_if(crossing.is_found, Phase::settling);
-  return {arc, select(cuts, crossing.theta, 1),
-          select(cuts, min(arc.time_at(crossing.theta), trial.step.end), trial.step.end)};
+  return {arc, reach, end};
 }
 
 void Integrator::advance(const Trial& trial) {

@@ -15,6 +15,18 @@ Vec Arc::at(Real theta) const {
   });
 }
 
+// The divided difference of the antiderivative, by Horner's rule, so that nothing cancels on a short piece.
+Vec Arc::mean(Real from, Real to) const {
+  return coefficients.front().map([&](Int i) {
+    Real at_end = coefficients.back()[i] * (1.0 / coefficients.size()), difference = at_end;
+    for (size_t k = coefficients.size() - 1; k-- > 0;) {
+      at_end = fma(at_end, to, coefficients[k][i] * (1.0 / (k + 1)));
+      difference = fma(difference, from, at_end);
+    }
+    return difference;
+  });
+}
+
 Arc Arc::only(std::span<const size_t> states) const {
   Arc chosen{start, length};
   for (const Vec& coefficient : coefficients) chosen.coefficients.push_back(coefficient.only(states));

@@ -16,6 +16,7 @@ struct Arc {
   Real time_at(Real theta) const { return start + to_f64(length * theta); }
   Real theta_at(Real time) const { return to_real(length.type(), time - start) * reciprocal(length); }
   Vec at(Real theta) const;
+  Vec mean(Real from, Real to) const;
 
   Arc only(std::span<const size_t> states) const;
   Arc derivative() const;  // by θ

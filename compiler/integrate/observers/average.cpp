@@ -1,6 +1,7 @@
 // mean, std, rms and integral, by adaptive Gauss-Kronrod quadrature on the interpolant.
 #include <cmath>
 
+#include "compiler/derive/taylor_series.h"
 #include "compiler/integrate/observers/accumulator.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/spike_watch.h"
@@ -22,11 +23,20 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
 constexpr int halvings = 64, halvings_for_spikes = 256;
 
+bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
+  std::vector<Expr> moving = problem.symbols();
+  moving.push_back(problem.time);
+  const bool needs_spread =
+      summary.kind == model::SummaryKind::std || summary.kind == model::SummaryKind::rms;
+  return !needs_spread && derive::is_polynomial(std::array{summary.subject}, moving, 1);
+}
+
 class Average final : public Accumulator {
  public:
   Average(Run& run, const derive::Summary& summary)
       : run_(run),
         kind_(summary.kind == model::SummaryKind::lyapunov ? model::SummaryKind::mean : summary.kind),
+        is_linear_(is_linear_mean(run.problem, summary)),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
         spikes_(summary.kind == model::SummaryKind::lyapunov ? std::nullopt
                                                              : SpikeWatch::of(run, summary.subject)),
@@ -49,6 +59,7 @@ class Average final : public Accumulator {
 
   void absorb(const Segment& segment) override {
     const Arc arc = subject_.focus(segment.arc);
+    if (is_linear_) return absorb_exactly(arc, segment);
     const Vec floors = spikes_ ? spikes_->floors(segment.arc) : Vec();
     cover(segment.from, segment.to, subject_.radians(arc), spikes_ ? halvings_for_spikes : halvings,
           [&](const Cell& cell) {
@@ -74,6 +85,14 @@ class Average final : public Accumulator {
   }
 
  private:
+  // The mean of a linear function is its value at the mean time and state.
+  void absorb_exactly(const Arc& arc, const Segment& segment) {
+    const Real weight = (segment.to - segment.from) * arc.length;
+    const Arc mean =
+        Arc::point(arc.time_at(0.5 * (segment.from + segment.to)), arc.mean(segment.from, segment.to));
+    moments_.add(weight, weight * subject_.at(mean, run_.number(0))[0], run_.number(0));
+  }
+
   CellVerdict absorb_cell(const Arc& arc, const Cell& cell, Bool may_hide_spike) {
     const Real width = cell.to - cell.from, middle = fma(0.5, width, cell.from),
                centre = subject_.at(arc, middle)[0];
@@ -98,6 +117,7 @@ class Average final : public Accumulator {
 
   Run& run_;
   model::SummaryKind kind_;
+  bool is_linear_;
   Track subject_;
   std::optional<SpikeWatch> spikes_;
   Real rtol_;

@@ -1,12 +1,13 @@
-// count, first, last and period, of the firings of an event.
+// count, first, last and period: of the firings of an event, or of the crossings on the interpolant.
 #include <cmath>
 
 #include "compiler/integrate/observers/accumulator.h"
+#include "compiler/integrate/track.h"
 
 namespace odec::integrate {
 namespace {
 
-class Tally final : public Accumulator {
+class Tally : public Accumulator {
  public:
   Tally(Run& run, const derive::Summary& summary)
       : run_(run), summary_(summary), count_(run.integer(0)), first_(run.time(0)), last_(run.time(0)) {}
@@ -18,13 +19,20 @@ class Tally final : public Accumulator {
   }
 
   void note_event(size_t event) override {
-    if (event != summary_.event) return;
-    first_ = select(count_ == 0, run_.t, first_);
-    last_ = run_.t;
-    count_ = count_ + 1;
+    if (event == summary_.event) note(run_.t);
   }
 
   Vec results() const override { return one_result(run_.narrow(result())); }
+
+ protected:
+  void note(Real time) {
+    first_ = select(count_ == 0, time, first_);
+    last_ = time;
+    count_ = count_ + 1;
+  }
+
+  Run& run_;
+  const derive::Summary& summary_;
 
  private:
   Real result() const {
@@ -37,17 +45,52 @@ class Tally final : public Accumulator {
     }
   }
 
-  Run& run_;
-  const derive::Summary& summary_;
   Var<Int> count_;
   Var<Real> first_;
   Var<Real> last_;
 };
 
+class CrossingTally final : public Tally {
+ public:
+  CrossingTally(Run& run, const derive::Summary& summary)
+      : Tally(run, summary), watch_(run, {summary.subject}, 0, 0, halvings), mode_(run.number(0)) {}
+
+  void start_run() override { mode_ = NAN; }
+
+  void absorb(const Segment& segment) override {
+    const Arc arc = watch_.focus(segment.arc);
+    if_(!is_finite(mode_), [&] { mode_ = watch_.modes_at(arc, segment.from)[0]; });
+    // A count need not know where within a cell the crossing is.
+    const double precision = summary_.kind == model::SummaryKind::count ? 1 : epsilon(run_.options.real);
+    Var<Real> from(segment.from), crossings_left(most_crossings + watch_.radians(arc));
+    while_(
+        run_.builder, [&] { return from < segment.to && crossings_left > 0; },
+        [&] {
+          const ModeWatch::Crossing crossing =
+              watch_.first_crossing(arc, from, segment.to, one_result(mode_), precision);
+          if_(crossing.is_found, [&] {
+            mode_ = 1 - mode_;
+            if_(mode_ == summary_.is_for_positive, [&] { note(arc.time_at(crossing.theta)); });
+          });
+          from = crossing.theta;
+          crossings_left = crossings_left - 1;
+        });
+  }
+
+ private:
+  // More in one step are rounding noise, which has no end of them.
+  static constexpr double most_crossings = 64;
+  static constexpr int halvings = 96;
+
+  ModeWatch watch_;
+  Var<Real> mode_;  // NaN before the recording begins
+};
+
 }  // namespace
 
 std::unique_ptr<Accumulator> make_tally(Run& run, const derive::Summary& summary) {
-  return std::make_unique<Tally>(run, summary);
+  if (summary.event) return std::make_unique<Tally>(run, summary);
+  return std::make_unique<CrossingTally>(run, summary);
 }
 
 }  // namespace odec::integrate
