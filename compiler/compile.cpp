@@ -86,11 +86,15 @@ class Program {
 
  private:
   abi::Manifest manifest_;
-
   std::array<Kernels, 2> kernels_;  // for single threads, and for teams
   std::future<codegen::Code> gpu_;
   std::future<codegen::Code> cpu_;
 };
+
+bool holds_program(const std::filesystem::path& folder) {
+  const std::filesystem::path manifest = folder / "manifest.json";
+  return exists(manifest) && abi::is_manifest(read_file(manifest, abi::program_file_limit));
+}
 
 }  // namespace
 
@@ -126,8 +130,7 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
 
 void write_program(const std::filesystem::path& folder, const ProgramFiles& files) {
   namespace fs = std::filesystem;
-  if (fs::exists(folder) &&
-      !(fs::is_directory(folder) && (fs::is_empty(folder) || fs::exists(folder / "manifest.json"))))
+  if (fs::exists(folder) && !(fs::is_directory(folder) && (fs::is_empty(folder) || holds_program(folder))))
     throw UserError(folder.string() + " exists and is not a program folder; name another with -o");
   for (const auto& [name, content] : files) {
     fs::create_directories((folder / name).parent_path());

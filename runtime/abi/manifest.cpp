@@ -34,6 +34,11 @@ std::string to_json(const Manifest& manifest) {
   return nlohmann::json(manifest).dump(1, ' ', false, nlohmann::json::error_handler_t::replace) + "\n";
 }
 
+bool is_manifest(std::string_view json) {
+  const auto parsed = nlohmann::json::parse(json, nullptr, /*allow_exceptions=*/false);
+  return parsed.contains("version") && parsed.contains("settable");
+}
+
 Manifest parse_manifest(std::string_view json, std::string_view origin) {
   try {
     const auto parsed = nlohmann::json::parse(json);

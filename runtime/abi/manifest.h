@@ -11,6 +11,7 @@ namespace odec::abi {
 
 // Changes whenever the manifest or the kernels' arguments do. A program of another version is compiled again.
 inline constexpr int program_version = 1;
+inline constexpr std::uint64_t program_file_limit = 256 << 20;
 
 // Run-time options that cost time even when unused. A program has all of them unless `odec --without` names
 // some, as `oderun` does for those that its job leaves alone.
@@ -97,6 +98,8 @@ struct Manifest {
 };
 
 std::string to_json(const Manifest& manifest);
+// Whether odec, of any version, wrote the text. Many other tools have a manifest.json too.
+bool is_manifest(std::string_view json);
 // Throws UserError if the text is no manifest of this version; `origin` names it in the message.
 Manifest parse_manifest(std::string_view json, std::string_view origin);
 

@@ -18,7 +18,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t file_limit = 256 << 20;
+constexpr std::uint64_t source_limit = 256 << 20;
 
 class TemporaryFolder {
  public:
@@ -42,14 +42,14 @@ abi::Manifest read_manifest(const fs::path& folder) {
   const fs::path file = folder / "manifest.json";
   if (!fs::exists(file))
     throw UserError(fmt::format("{} is no program folder: it has no manifest.json", folder.string()));
-  return abi::parse_manifest(read_file(file, file_limit), file.string());
+  return abi::parse_manifest(read_file(file, abi::program_file_limit), file.string());
 }
 
 Program read_program(const fs::path& folder, const Target& target) {
   Program program{.manifest = read_manifest(folder), .for_gpu = target.gpu};
   check_target(program.manifest, target, folder);
-  program.code =
-      read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file), file_limit);
+  program.code = read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file),
+                           abi::program_file_limit);
   return program;
 }
 
@@ -90,7 +90,7 @@ std::string stamp_of_used_files(const abi::Manifest& manifest) {
   std::string stamps;
   for (std::size_t i = 1; i < manifest.sources.size(); ++i) {
     const fs::path path = manifest.sources[i].path;
-    stamps += fs::is_regular_file(path) ? hash(read_file(path, file_limit)) : "absent";
+    stamps += fs::is_regular_file(path) ? hash(read_file(path, source_limit)) : "absent";
   }
   return hash(stamps);
 }
@@ -151,7 +151,7 @@ ProgramSource::ProgramSource(const Options& options)
     return;
   }
   if (path_.empty() && !options.source) throw UserError("no model is given");
-  text_ = options.source ? *options.source : read_file(path_, file_limit);
+  text_ = options.source ? *options.source : read_file(path_, source_limit);
   if (text_is_given_) path_ = path_.has_extension() ? path_.filename() : "model.ode";
   description_ = compile({"--dump=manifest"}, nullptr).manifest;
 }
@@ -176,7 +176,7 @@ Program ProgramSource::compile(std::vector<std::string> flags, const Target* tar
     if (auto program = unpack_if_fresh(*entry)) return *std::move(program);
 
   Program program = run_compiler(std::move(flags), target);
-  if (!text_is_given_ && read_file(path_, file_limit) != text_)
+  if (!text_is_given_ && read_file(path_, source_limit) != text_)
     throw UserError(fmt::format("{} has changed since it was loaded; load it again", path_.string()));
   cache_.store(key, pack(program));
   return program;

@@ -90,6 +90,8 @@ TEST_F(Command, ReplacesAProgramButNothingElse) {
   EXPECT_EQ(solve_folder("program", "--duration 1").final.type, Type::f32);
   scratch.write("notes/decay.h", "mine");
   EXPECT_THAT(odec("decay.ode -o notes", 2), HasSubstr("not a program folder"));
+  scratch.write("notes/manifest.json", R"({"name": "notes", "version": 1})");
+  EXPECT_THAT(odec("decay.ode -o notes", 2), HasSubstr("not a program folder"));
   EXPECT_EQ(read_file(scratch.path() / "notes/decay.h", 10), "mine");
 }
 
