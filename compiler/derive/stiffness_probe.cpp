@@ -53,7 +53,6 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
     is_at_rest = largest_change < least_change * scale;
     if (largest_change > most_change * scale && scale > 0) {
       h /= 4;
-
       continue;
     }
     for (size_t i = 0; i < size; ++i) y[i] += change(i);

@@ -146,7 +146,6 @@ Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) 
   if (rates.operations <= most_operations_for_taylor && !numerics::is_rolled(problem.variables.size()) &&
       is_analytic(problem))
     candidates.push_back(best_taylor(problem, real, rtol));
-
   return std::ranges::min_element(candidates, {}, &Candidate::time)->method;
 }
 

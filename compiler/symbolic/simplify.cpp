@@ -102,7 +102,6 @@ class Simplifier {
       case Op::multiply: return product(done_.at(node[0]), done_.at(node[1]), node);
       case Op::divide: return product(done_.at(node[0]), inverse(node[1]), node);
       case Op::power: return power(node);
-
       case Op::sin:
       case Op::cos:
         return linear_in_time_.contains(node[0]) ? plain(wave_in_time(node)) : with_sign_outside(node);
@@ -190,7 +189,6 @@ class Simplifier {
       if (*halves > 0) return plain(expand_integer_power(base, *halves / 2) * apply(Op::sqrt, base));
       return plain(expand_integer_power(apply(Op::rsqrt, base), -*halves));
     }
-
     if (!is_fixed(exponent)) return plain(as_written(node));
 
     const Expr if_negative = apply(Op::power, number(-1), exponent);
