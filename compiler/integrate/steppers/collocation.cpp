@@ -31,7 +31,7 @@ class Collocation final : public Stepper {
       const ImplicitSystem::Linearisation linear =
           system_.linearise(t, y.map([&](Int i) { return y[i] + newest[i]; }));
       const std::deque<Lu> factors = factor(linear.jacobian, step, pace.is_fixed);
-      Bool is_solved = iterate_newton(tolerance_, y, increments, [&](const std::vector<Vec>& z) {
+      Bool is_solved = iterate_newton(run_, tolerance_, y, increments, [&](const std::vector<Vec>& z) {
         return correction(factors, step, y, z);
       });
       for (const Lu& lu : factors) is_solved = is_solved && (lu.is_sound() || pace.is_fixed);

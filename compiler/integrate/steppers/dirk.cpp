@@ -76,7 +76,7 @@ class Dirk final : public Stepper {
                                  : combine(nullptr, step.length, std::span(method_.a[i]).first(i),
                                            values_of(std::span(stages.slopes).first(i)));
         has_converged =
-            iterate_newton(tolerance_, y, std::span(&increment, 1), [&](const std::vector<Vec>& z) {
+            iterate_newton(run_, tolerance_, y, std::span(&increment, 1), [&](const std::vector<Vec>& z) {
               const Vec f = system_.f(step.at(method_.c[i]), y.map([&](Int j) { return y[j] + z[0][j]; }));
               return std::vector{
                   lu.solve(system_.add_mass_times(f, shift, std::array{1.0, -1.0}, std::array{known, z[0]}))};

@@ -4,10 +4,14 @@
 
 namespace odec::integrate {
 
-Bool iterate_newton(const Tolerance& tolerance, const Vec& y, std::span<const VecVar> increments,
+Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
+                    std::span<const VecVar> increments,
                     const std::function<std::vector<Vec>(const std::vector<Vec>&)>& correction) {
   constexpr int most_iterations = 10;
   constexpr double allowed = 0.03;  // of the step's tolerance
+  // The first correction is mostly the states' own change, so the first rate says little about an unknown.
+  // What is left of a constraint's residual spoils the next step's interpolant, however short that step is.
+  const int first_trusted = run.problem.has_constraints() ? 2 : 1;
   Builder& builder = y.builder();
   const Real negligible = max(0.1 * allowed, 4 * epsilon(y.type()) * estimate_reciprocal(tolerance.rtol()));
   Var<Real> previous(real(builder, y.type(), INFINITY));
@@ -32,7 +36,8 @@ Bool iterate_newton(const Tolerance& tolerance, const Vec& y, std::span<const Ve
         if_(is_settling || rate < 1, [&] {
           for (size_t stage = 0; stage < values.size(); ++stage) increments[stage].set(values[stage]);
         });
-        has_converged = size <= negligible || (iterations > 0 && rate * size <= allowed * (1 - rate));
+        has_converged =
+            size <= negligible || (iterations >= first_trusted && rate * size <= allowed * (1 - rate));
         iterations = iterations + 1;
         goes_on = !has_converged && iterations < most_iterations && (is_settling || rate < 0.7);
         previous = size;

@@ -7,7 +7,8 @@ namespace odec::integrate {
 
 // Adds `correction` of the increments to them until they have converged, and tells whether they have. It
 // gives up early on slow progress, and leaves out a correction that is larger than the one before.
-Bool iterate_newton(const Tolerance& tolerance, const Vec& y, std::span<const VecVar> increments,
+Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
+                    std::span<const VecVar> increments,
                     const std::function<std::vector<Vec>(const std::vector<Vec>&)>& correction);
 
 // Fills in the trial that `result` makes of the stages. `solve` linearises at the newest iterate, iterates,
