@@ -9,9 +9,10 @@ from bench import overheads, plots, report, scaling
 from bench.measure import FULL, QUICK
 from bench.places import CACHE, OUTPUT
 from bench.race import PEERS, Race, Rules, run_race
+from bench.survey import survey
 from bench.workload import Workload, load_workloads
 
-STUDIES = ["batch_size", "state_count", "call_overhead"]
+STUDIES = ["batch_size", "state_count", "call_overhead", "survey"]
 
 
 def parse_arguments(workloads: dict[str, Workload]) -> tuple[list[str], Rules]:
@@ -52,6 +53,8 @@ def run_races(workloads: list[Workload], rules: Rules) -> Iterator[Race]:
 
 def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
     print(name, file=sys.stderr)
+    if name == "survey":
+        return survey(rules.device)
     if name == "call_overhead":
         return report.overheads(
             overheads.call_overheads(rules.device), overheads.TARGET_MICROSECONDS[rules.device]

@@ -17,12 +17,11 @@ FLAGS += ["-fPIC", f"-isystem{sys.prefix}/include", f"-L{sys.prefix}/lib", f"-Wl
 LARGEST_PRODUCT = 4  # whole powers up to this are multiplied out
 
 
-def load_library(source: str, libraries: Sequence[str] = ()) -> ctypes.CDLL:
-    path = cached(".so", source, FLAGS, libraries)
+def load_library(source: str, more_flags: Sequence[str] = ()) -> ctypes.CDLL:
+    path = cached(".so", source, FLAGS, more_flags)
     if not path.exists():
         path.with_suffix(".cpp").write_text(source)
-        links = [f"-l{name}" for name in libraries]
-        subprocess.run(["g++", *FLAGS, path.with_suffix(".cpp"), *links, "-o", path], check=True)
+        subprocess.run(["g++", *FLAGS, path.with_suffix(".cpp"), *more_flags, "-o", path], check=True)
     return ctypes.CDLL(str(path))
 
 

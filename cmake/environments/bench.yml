@@ -6,6 +6,9 @@ dependencies:
   - scipy=1
   - sympy=1
   - matplotlib-base=3
+  - pandas
+  - pyarrow-core
+  - xarray
   - heyoka=7.9
   - libboost-headers=1.88  # as heyoka was built with
   - tbb-devel  # for heyoka's headers
