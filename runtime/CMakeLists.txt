@@ -16,14 +16,16 @@ add_subdirectory(program)
 add_subdirectory(options)
 add_subdirectory(device)
 add_subdirectory(results)
-add_subdirectory(batch)
+add_subdirectory(job)
+add_subdirectory(execution)
+add_subdirectory(solver)
 add_subdirectory(cli)
 add_subdirectory(mpi)
 
 # The library as packages hold it. Its C++ library is hidden inside, so any C++20 compiler can use it.
-add_library(odec_shared SHARED $<TARGET_OBJECTS:odec_runtime> $<TARGET_OBJECTS:odec_results>
-            $<TARGET_OBJECTS:odec_options>)
-target_link_libraries(odec_shared PUBLIC odec_runtime_headers PRIVATE odec_program odec_device odec_batch_code)
+add_library(odec_shared SHARED $<TARGET_OBJECTS:odec_runtime> $<TARGET_OBJECTS:odec_execution>
+            $<TARGET_OBJECTS:odec_results> $<TARGET_OBJECTS:odec_options>)
+target_link_libraries(odec_shared PUBLIC odec_runtime_headers PRIVATE odec_job odec_device odec_batch_code)
 target_link_options(odec_shared PRIVATE LINKER:--exclude-libs,ALL,-Bsymbolic-functions,--no-undefined)
 set_target_properties(odec_shared PROPERTIES OUTPUT_NAME odec BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN)
 odec_share_unwinder(odec_shared)

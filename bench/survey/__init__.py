@@ -33,7 +33,9 @@ def _features(device: str) -> list[str]:
         for runs in SIZES.values()
     }
     head = ["Job", *(f"{interface}, {size}" for interface in interfaces.ALL for size in SIZES)]
-    whole = [[job.name, *(number(ms) for key, ms in times.items() if key[0] == job.name)] for job in jobs.JOBS]
+    whole = [
+        [job.name, *(number(ms) for key, ms in times.items() if key[0] == job.name)] for job in jobs.JOBS
+    ]
     added = [
         [
             job.name,

@@ -28,7 +28,12 @@ def host_stub(flags: Flags) -> Call:
     subprocess.run([BIN / "odec", MODEL, "-o", folder, *compiled], check=True)
     library = native.load_library(
         Path(__file__).with_name("stub.cpp.in").read_text(),
-        [f"-I{folder}", f"-I{BENCH.parent}/runtime/include", f"{BIN}/../lib/libodec.so", f"-Wl,-rpath,{BIN}/../lib"],
+        [
+            f"-I{folder}",
+            f"-I{BENCH.parent}/runtime/include",
+            f"{BIN}/../lib/libodec.so",
+            f"-Wl,-rpath,{BIN}/../lib",
+        ],
     )
     # A result cannot be resumed with another program than the one that began it.
     given = flags | ({"output": f"stub-{flags['output']}"} if "output" in flags else {})

@@ -33,6 +33,12 @@ const std::map<std::string, std::vector<std::string>> allowed{
     {"runtime/device", {"runtime/abi/", "runtime/tables/"}},
     {"runtime/program", {"runtime/abi/", "runtime/tables/"}},
     {"runtime/results", {"runtime/abi/", "runtime/tables/"}},
+    {"runtime/options", {"runtime/program/", "runtime/tables/"}},
+    {"runtime/job",
+     {"runtime/abi/", "runtime/options/", "runtime/program/", "runtime/results/", "runtime/tables/"}},
+    {"runtime/execution",
+     {"runtime/abi/", "runtime/device/", "runtime/job/", "runtime/options/", "runtime/program/",
+      "runtime/results/"}},
     {"runtime/cli", {}},
     {"runtime/python", {}},
 };

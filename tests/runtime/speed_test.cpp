@@ -4,8 +4,8 @@
 
 #include <cmath>
 
-#include "runtime/batch/experience.h"
 #include "runtime/device/grid.h"
+#include "runtime/execution/experience.h"
 #include "runtime/results/arrays.h"
 #include "tests/support/scratch.h"
 #include "tests/support/solving.h"

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/support/errors.h"
-#include "runtime/batch/interpolation.h"
+#include "runtime/job/interpolation.h"
 #include "runtime/program/cache.h"
 #include "runtime/tables/npy.h"
 #include "runtime/tables/table.h"

@@ -1,0 +1,276 @@
+#include "runtime/execution/execution.h"
+
+#include <algorithm>
+#include <cmath>
+#include <future>
+
+#include "runtime/device/trace.h"
+#include "runtime/execution/statistics.h"
+#include "runtime/results/arrays.h"
+
+namespace odec {
+namespace {
+
+using namespace std::chrono_literals;
+
+// Ends a worker once another has failed.
+struct Abandoned {};
+
+// About how much work an interruption may cost.
+constexpr auto checkpoint_interval = 1s;
+
+}  // namespace
+
+Execution::Execution(const Job& job, const Plan& plan, std::span<const std::unique_ptr<Station>> stations,
+                     const ResultFolder* folder)
+    : job_(job), plan_(plan), stations_(stations), folder_(folder) {
+  for (const auto& station : stations) station->prepare(job, plan.workers);
+}
+
+void Execution::hire() {
+  start_ = last_report_ = Clock::now();
+  for (int stream = 0; stream < plan_.workers; ++stream)
+    for (const auto& station : stations_)
+      workers_.emplace_back(job_, plan_, *station, stream,
+                            [this, index = workers_.size()](const abi::Queue& queue) {
+                              watch(static_cast<int>(index), queue);
+                            });
+  chunk_runs_ = started_ = failing_ = std::vector<std::int64_t>(workers_.size());
+}
+
+Recording Execution::survey_recording() {
+  hire();
+  Worker& worker = workers_[0];
+  Recording span{INFINITY, -INFINITY, 0};
+  for (std::int64_t first = 0; first < job_.batch.runs; first += worker.capacity()) {
+    worker.schedule({first, std::min(worker.capacity(), job_.batch.runs - first)});
+    const Array recording = worker.fetch({.recording = job_.solved.recording}).recording;
+    for (std::int64_t run = 0; run < recording.columns(); ++run) {
+      const double start = elements<double>(recording, 0)[run],
+                   duration = elements<double>(recording, 1)[run];
+      if (std::isfinite(start + duration))
+        span = {std::min(span.earliest_start, start), std::max(span.latest_start, start),
+                std::max(span.duration, duration)};
+    }
+    watch(0, {});
+  }
+  return std::isfinite(span.earliest_start) ? span : Recording();
+}
+
+std::int64_t Execution::most_events() {
+  hire();
+  Worker& worker = workers_[0];
+  std::int32_t most = 0;
+  for (std::int64_t first = 0; first < job_.batch.runs; first += worker.capacity()) {
+    worker.solve(plan_.chunk(job_, 0, first, std::min(worker.capacity(), job_.batch.runs - first)));
+    const Array counts = worker.fetch({.event_counts = job_.solved.event_counts}).event_counts;
+    most = std::max(most, std::ranges::max(std::span(elements<std::int32_t>(counts), counts.columns())));
+    watch(0, {});
+  }
+  return most;
+}
+
+void Execution::run_pilot() {
+  const Cells cells(job_);
+  Worker& worker = workers_[0];
+  const std::int64_t runs = std::min(pilot_runs, job_.batch.runs),
+                     step = spreading_step(job_.batch, pilot_runs);
+  edges.assign(cells.count() * abi::tally::edges, INFINITY);
+  for (std::int64_t slice = 0; slice < plan_.slices; ++slice)
+    for (std::int64_t first = 0; first < runs; first += worker.capacity()) {
+      Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(worker.capacity(), runs - first));
+      chunk.step = step;
+      worker.solve(chunk);
+      const RunArrays host = worker.fetch(job_.solved);
+      double* out = edges.data() + cells.first(chunk) * abi::tally::edges + first;
+      for (const Array* array : cells.arrays(host, chunk))
+        for (std::int64_t row = 0; row < array->rows(); ++row, out += abi::tally::edges)
+          for (std::int64_t run = 0; run < chunk.runs; ++run)
+            if (const double value = array->at(row, run);
+                !std::isnan(value) && elements<abi::Status>(host.status)[run] <= abi::Status::stopped)
+              out[run] = value;
+      watch(0, {});
+    }
+  for (std::int64_t cell = 0; cell < cells.count(); ++cell)
+    complete_edges(std::span(edges).subspan(cell * abi::tally::edges, abi::tally::edges));
+}
+
+// The processes of a team take turns in blocks, so that each gets some of a sweep's hard end.
+void Execution::share_out(const std::vector<Range>& left) {
+  const Team& team = job_.options.team;
+  std::int64_t amount = 0, turn = 0;
+  for (const Range& range : left) amount += range.end - range.begin;
+  const std::int64_t block = team.size == 1 ? amount : divide_up(amount, 16 * team.size);
+  for (const Range& range : left)
+    for (std::int64_t begin = range.begin; begin < range.end; begin += block)
+      if (turn++ % team.size == team.rank)
+        todo_.push_back({begin, begin + std::min(block, range.end - begin)});
+  for (const Range& range : todo_) progress_.total += range.end - range.begin;
+}
+
+std::optional<Chunk> Execution::take(std::int64_t most_runs) {
+  const std::lock_guard lock(mutex_);
+  if (todo_.empty() || error_) return std::nullopt;
+  Range& next = todo_.front();
+  const std::int64_t runs = job_.batch.runs, first = next.begin % runs;
+  const Chunk chunk =
+      plan_.chunk(job_, next.begin / runs, first, std::min({most_runs, next.end - next.begin, runs - first}));
+  next.begin += chunk.runs;
+  if (next.begin == next.end) todo_.pop_front();
+  return chunk;
+}
+
+void Execution::run(const Ledger& earlier) {
+  const Options& options = job_.options;
+  Device& device = stations_[0]->device();
+  const bool stays_on_device = !device.gpu || job_.batch.gpu;
+  const TraceRange range("solve");
+  hire();
+  in_place_ = options.output.empty() && stays_on_device && job_.kept.series.present() &&
+              workers_[0].capacity() == job_.batch.runs && plan_.slices == 1;
+  if (options.output.empty() && !in_place_ && job_.kept.status.present()) {
+    arrays = job_.kept;
+    const auto bytes = static_cast<std::int64_t>(bytes_of(arrays));
+    place(arrays, stays_on_device ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
+  }
+  if (!options.reduce.empty()) {
+    const Cells cells(job_);
+    ledger.tallies = empty_tallies(cells.count(), cells.tally_size());
+    if (cells.has_bins()) run_pilot();
+  }
+  share_out(earlier.left_of(plan_.slices * job_.batch.runs));
+  progress_.failed = earlier.failures.count;
+  last_arrival_ = Clock::now();
+  if (options.profile) profile = {.step_cost = static_cast<double>(job_.manifest().step_cost)};
+  run_workers();
+  read_clocks();
+  if (profile)
+    for (const auto& station : stations_) station->describe(job_, plan_, *profile);
+}
+
+// The wait for the fallback's compile is left out only where no other worker had a kernel running meanwhile.
+void Execution::read_clocks() {
+  double idle_ms = 0;
+  for (const auto& station : stations_) {
+    const double compiling = station->take_fallback_ms();
+    if (workers_.size() == 1) idle_ms = compiling;
+    timing.compile_ms = std::max(timing.compile_ms, compiling);
+    timing.kernel_ms = std::max(timing.kernel_ms, station->kernel_ms() - idle_ms);
+  }
+  timing.solve_ms = milliseconds(last_arrival_ - start_) - idle_ms;
+}
+
+// The first worker is the calling thread, which alone reports progress.
+void Execution::run_workers() {
+  const auto guarded = [this](auto step) {
+    try {
+      step();
+    } catch (...) {
+      const std::lock_guard lock(mutex_);
+      if (!error_) error_ = std::current_exception();
+    }
+  };
+  std::vector<std::future<void>> others;
+  for (int index = 1; index < std::ssize(workers_); ++index)
+    others.push_back(std::async(std::launch::async, [&, index] { guarded([&] { work(index); }); }));
+  guarded([&] { work(0); });
+  for (const std::future<void>& other : others)
+    while (other.wait_for(100ms) != std::future_status::ready) guarded([&] { watch(0, {}); });
+  if (error_) std::rethrow_exception(error_);
+}
+
+void Execution::work(int index) {
+  Worker& worker = workers_[index];
+  const Options& options = job_.options;
+  const Device& device = stations_[0]->device();
+  // Chunks that are saved as they finish start at a size that is quick for most models, and then follow the
+  // clock.
+  std::int64_t size = folder_ != nullptr ? 256 * device.width : worker.capacity();
+  double threshold = NAN;
+  Pending pending{.due = Clock::now() + checkpoint_interval};
+  while (const std::optional<Chunk> chunk = take(std::min(size, worker.capacity()))) {
+    if (chunk->first_row != pending.first_row) commit(worker, pending);
+    pending.first_row = chunk->first_row;
+    const auto start = Clock::now();
+    chunk_runs_[index] = chunk->runs;
+    Ledger solved = worker.solve(*chunk);
+    const std::int64_t failed = solved.failures.count;
+    if (!options.reduce.empty()) worker.tally(*chunk, edges);
+    if (options.keep_best) solved.best = worker.best(*chunk, threshold);
+    const double pace = std::min(checkpoint_interval * 2.0 / (Clock::now() - start), 16.0);
+    deliver(worker, *chunk);
+    if (profile) {
+      const std::lock_guard lock(ledger_mutex_);
+      worker.count_work(*profile);
+    }
+
+    pending.ledger.add(std::move(solved), job_);
+    // A worker's runs ascend, so a later one that only ties is no better.
+    if (options.keep_best == std::ssize(pending.ledger.best)) threshold = pending.ledger.best.back().value;
+    if (folder_ != nullptr && chunk->runs >= std::min(size, worker.capacity()))
+      size = std::max(static_cast<std::int64_t>(static_cast<double>(chunk->runs) * pace), 2 * device.width);
+    if ((folder_ != nullptr && Clock::now() > pending.due) ||
+        pending.ledger.amount_done() > abi::tally::run_limit / 2)
+      commit(worker, pending);
+    {
+      const std::lock_guard lock(mutex_);
+      progress_.done += chunk->runs;
+      progress_.failed += failed;
+    }
+    watch(index, {});
+  }
+  pending.due = Clock::time_point::max();
+  commit(worker, pending);
+}
+
+void Execution::deliver(Worker& worker, const Chunk& chunk) {
+  RunArrays host;
+  if (in_place_)
+    arrays = worker.arrays();
+  else if (arrays.status.present())
+    worker.store(arrays, chunk);
+  else if (job_.kept.status.present())
+    host = worker.fetch(job_.kept);
+  const auto arrival = Clock::now();
+  if (folder_ != nullptr) {
+    const TraceRange range("write");
+    folder_->write(host, chunk.first_run, chunk.first_row);
+  }
+  note_arrival(arrival);
+}
+
+// Of results in host memory. The time since then went into writing them.
+void Execution::note_arrival(Clock::time_point arrival) {
+  const std::lock_guard lock(mutex_);
+  last_arrival_ = std::max(last_arrival_, arrival);
+  timing.write_ms += milliseconds(Clock::now() - arrival);
+}
+
+// Saving is put off where it is slow, so that it never takes more than a tenth of the time.
+void Execution::commit(Worker& worker, Pending& pending) {
+  const std::lock_guard lock(ledger_mutex_);
+  const auto start = Clock::now();
+  worker.take_tallies(ledger.tallies);
+  ledger.add(std::exchange(pending.ledger, {}), job_);
+  if (!job_.options.reduce.empty()) note_arrival(Clock::now());
+  if (folder_ == nullptr || start < pending.due) return;
+  folder_->save_part(ledger.to_bytes());
+  pending.due = Clock::now() + std::max<Clock::duration>(checkpoint_interval, 10 * (Clock::now() - start));
+}
+
+void Execution::watch(int index, const abi::Queue& queue) {
+  std::unique_lock lock(mutex_);
+  if (error_) throw Abandoned();
+  started_[index] = std::min<std::int64_t>(queue.next, chunk_runs_[index]);
+  failing_[index] = queue.failed;
+  if (index != 0 || !job_.options.on_progress || Clock::now() - last_report_ < 90ms) return;
+  last_report_ = Clock::now();
+  Progress now = progress_;
+  for (std::size_t i = 0; i < workers_.size(); ++i) now.done += started_[i], now.failed += failing_[i];
+  now.done = std::min(now.done, now.total);
+  now.seconds = milliseconds(last_report_ - start_) / 1000;
+  lock.unlock();
+  job_.options.on_progress(now);
+}
+
+}  // namespace odec

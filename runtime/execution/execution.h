@@ -1,0 +1,70 @@
+// Hands a job's chunks to the workers as they come free, and collects what they produce.
+#pragma once
+
+#include <deque>
+#include <exception>
+#include <mutex>
+#include <span>
+
+#include "runtime/execution/worker.h"
+#include "runtime/results/folder.h"
+
+namespace odec {
+
+class Execution {
+ public:
+  // The arrays go to `folder` if there is one, and else to memory if the job has no output folder at all.
+  Execution(const Job& job, const Plan& plan, std::span<const std::unique_ptr<Station>> stations,
+            const ResultFolder* folder);
+
+  // Each of these is a pass over all runs, for a job that is not complete without it.
+  Recording survey_recording();
+  std::int64_t most_events();
+
+  // Does this process's share of the work that `earlier` lacks.
+  void run(const Ledger& earlier);
+
+  // After `run`.
+  Ledger ledger;
+  RunArrays arrays;
+  std::vector<double> edges;  // of the cells' bins
+  Timing timing;
+  std::optional<Profile> profile;
+
+ private:
+  // What one worker has finished since it last added that to the ledger.
+  struct Pending {
+    Ledger ledger;
+    std::int64_t first_row = 0;
+    Clock::time_point due;
+  };
+
+  void hire();
+  void run_pilot();
+  void share_out(const std::vector<Range>& left);
+  std::optional<Chunk> take(std::int64_t most_runs);
+  void run_workers();
+  void read_clocks();
+  void work(int index);
+  void deliver(Worker& worker, const Chunk& chunk);
+  void note_arrival(Clock::time_point arrival);
+  void commit(Worker& worker, Pending& pending);
+  void watch(int index, const abi::Queue& queue);
+
+  const Job& job_;
+  Plan plan_;
+  std::span<const std::unique_ptr<Station>> stations_;
+  const ResultFolder* folder_;
+  bool in_place_ = false;  // the only worker's buffers become the result
+
+  std::mutex ledger_mutex_;  // for the profile too
+  std::mutex mutex_;         // for all that follows
+  std::deque<Range> todo_;
+  std::exception_ptr error_;
+  Clock::time_point start_, last_arrival_, last_report_;
+  Progress progress_;
+  std::vector<std::int64_t> chunk_runs_, started_, failing_;  // each worker's present chunk
+  std::deque<Worker> workers_;
+};
+
+}  // namespace odec

@@ -1,0 +1,148 @@
+#include "runtime/execution/inputs.h"
+
+#include <bit>
+#include <cmath>
+#include <cstring>
+
+#include "runtime/job/sequences.h"
+
+namespace odec {
+namespace {
+
+abi::AxisExpansion on_axis(const abi::Expansion& runs, std::int64_t period, std::int64_t count) {
+  return {runs, 1 / static_cast<double>(period), static_cast<double>(count), 1 / static_cast<double>(count)};
+}
+
+abi::SampleArguments distribution(const Sample& sample, const abi::Expansion& runs) {
+  using enum Sample::Kind;
+  abi::SampleArguments arguments{runs};
+  const bool bounded = sample.kind == uniform || sample.kind == loguniform;
+  arguments.is_normal = !bounded;
+  arguments.is_exponentiated = sample.kind == loguniform || sample.kind == lognormal;
+  arguments.offset = sample.kind == loguniform ? std::log(sample.a) : sample.a;
+  arguments.scale = sample.kind == loguniform ? std::log(sample.b) - arguments.offset
+                    : bounded                 ? sample.b - sample.a
+                                              : sample.b;
+  arguments.low = bounded ? sample.a : -INFINITY;
+  arguments.high = bounded ? sample.b : INFINITY;
+  return arguments;
+}
+
+}  // namespace
+
+template <class T>
+std::int64_t DeviceInputs::add(std::span<const T> values) {
+  const std::int64_t offset = std::ssize(image_);
+  image_.insert(image_.end(), std::as_bytes(values).begin(), std::as_bytes(values).end());
+  return offset;
+}
+
+DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, const Array& varied,
+                           abi::SolveArguments& arguments)
+    : job_(job), station_(station), stream_(stream), varied_(varied) {
+  std::vector<abi::Column> columns(job.manifest().settable.size());
+  add<abi::Column>(columns);
+  const std::int64_t fixed = std::ssize(image_);
+  for (const auto& [index, value] : job.batch.fixed) add<double>({&value, 1});
+  const std::int64_t state_atol = add<double>(job.state_atol), save_times = add<double>(job.save_times);
+  for (const Varied& each : job.batch.varied) tables_.push_back(add_tables(each));
+  timelines_offset_ = add<abi::Timeline>(std::vector<abi::Timeline>(job.timelines.size()));
+  for (const Timeline& timeline : job.timelines)
+    timeline_tables_.push_back({add<double>(timeline.rows), add<std::int32_t>(timeline.ranges)});
+
+  block_ = station.device().allocate(std::ssize(image_));
+  for (std::size_t i = 0; i < job.batch.fixed.size(); ++i)
+    columns[job.slots[job.batch.fixed[i].first]] = {address(fixed) + i * sizeof(double), 0};
+  for (std::int64_t i = 0; i < std::ssize(job.batch.varied); ++i)
+    for (const int target : job.batch.varied[i].targets)
+      columns[job.slots[target]] = {address_of(varied.address(i, 0)), 1};
+  std::ranges::copy(std::as_bytes(std::span(columns)), image_.begin());
+  stream.copy({block_.get(), image_.data(), std::ssize(image_)});
+  arguments.columns = address(0);
+  arguments.timelines = address(timelines_offset_);
+  arguments.state_atol = address(state_atol);
+  arguments.save_times = job.save_times.empty() ? 0 : address(save_times);
+}
+
+// A column on the host with a value for every run goes up chunk by chunk.
+bool DeviceInputs::is_copied(const Varied& varied) const {
+  const auto* column = std::get_if<Column>(&varied.source);
+  return column != nullptr && !column->gpu && column->size == job_.batch.runs && job_.batch.step == 1;
+}
+
+DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
+  if (const auto* draw = std::get_if<Draw>(&varied.source))
+    return {job_.options.sobol ? add<std::int64_t>(sobol_directions(draw->dimension)) : 0};
+  if (const auto* column = std::get_if<Column>(&varied.source))
+    return {column->gpu || is_copied(varied)
+                ? 0
+                : add(std::span(static_cast<const double*>(column->data), column->size))};
+  const Sequence& sequence = *std::get<const Sequence*>(varied.source);
+  if (sequence.kind != Sequence::Kind::geomspace) return {add<double>(sequence.values)};
+  const GeomspaceFactors factors = geomspace_factors(sequence);
+  return {add<double>(factors.coarse), add<double>(factors.fine), factors.shift};
+}
+
+void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs) {
+  const auto launch = [&](std::string_view kernel, const auto& arguments) {
+    stream_.launch(station_.batch_kernel(kernel), arguments);
+  };
+  if (const auto* draw = std::get_if<Draw>(&varied.source)) {
+    abi::SampleArguments arguments = distribution(*draw->sample, runs);
+    arguments.seed = static_cast<std::int64_t>(job_.options.seed);
+    arguments.dimension = draw->dimension;
+    arguments.directions = job_.options.sobol ? address(tables.first) : 0;
+    arguments.index_bits = std::bit_width<std::uint64_t>(job_.batch.runs * job_.batch.step);
+    return launch("odec_sample", arguments);
+  }
+  if (const auto* column = std::get_if<Column>(&varied.source))
+    return launch("odec_lookup",
+                  abi::LookupArguments{on_axis(runs, varied.period, column->size),
+                                       column->gpu ? address_of(column->data) : address(tables.first),
+                                       column->stride, column->is_float});
+  const Sequence& sequence = *std::get<const Sequence*>(varied.source);
+  const abi::AxisExpansion axis = on_axis(runs, varied.period, sequence.size());
+  if (sequence.kind == Sequence::Kind::list || sequence.count == 1)
+    launch("odec_lookup", abi::LookupArguments{axis, address(tables.first), 1, 0});
+  else if (sequence.kind == Sequence::Kind::linspace)
+    launch("odec_linspace",
+           abi::LinspaceArguments{axis, sequence.values[0], linspace_spacing(sequence), sequence.values[1]});
+  else
+    launch("odec_geomspace",
+           abi::GeomspaceArguments{axis, address(tables.first), address(tables.second), tables.shift});
+}
+
+void DeviceInputs::point_timelines_at(const Chunk& chunk) {
+  auto* timelines = reinterpret_cast<abi::Timeline*>(image_.data() + timelines_offset_);
+  for (std::size_t i = 0; i < job_.timelines.size(); ++i) {
+    const std::int64_t stride = job_.timelines[i].ranges.size() > 2 ? 1 : 0;
+    timelines[i] = {address(timeline_tables_[i].first),
+                    address(timeline_tables_[i].second) + stride * chunk.first_run * 2 * sizeof(std::int32_t),
+                    stride};
+  }
+  stream_.copy({block_.get() + timelines_offset_, timelines,
+                static_cast<std::int64_t>(job_.timelines.size() * sizeof(abi::Timeline))});
+}
+
+void DeviceInputs::fill(const Chunk& chunk) {
+  point_timelines_at(chunk);
+  const std::vector<Varied>& all = job_.batch.varied;
+  constexpr std::int64_t size = sizeof(double);
+  // The copies come first, so that no kernel waits between two others.
+  for (std::int64_t i = 0; i < std::ssize(all); ++i) {
+    if (!is_copied(all[i])) continue;
+    const double* values = static_cast<const double*>(std::get<Column>(all[i].source).data) + chunk.first_run;
+    std::byte* out = varied_.address(i, 0);
+    stream_.copy(chunk.step == 1 ? Copy{out, values, chunk.runs * size}
+                                 : Copy{out, values, size, chunk.runs, size, chunk.step * size});
+  }
+  for (std::int64_t i = 0; i < std::ssize(all); ++i)
+    if (!is_copied(all[i]))
+      expand(all[i], tables_[i],
+             {{.runs = chunk.runs},
+              address_of(varied_.address(i, 0)),
+              chunk.first_run * job_.batch.step,
+              chunk.step * job_.batch.step});
+}
+
+}  // namespace odec

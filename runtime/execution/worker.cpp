@@ -1,0 +1,278 @@
+#include "runtime/execution/worker.h"
+
+#include <algorithm>
+
+#include "runtime/device/trace.h"
+#include "runtime/execution/statistics.h"
+#include "runtime/execution/transfer.h"
+#include "runtime/results/arrays.h"
+
+namespace odec {
+namespace {
+
+constexpr std::int64_t word = sizeof(std::int64_t);
+
+std::int64_t block_bytes(const RunArrays& arrays) { return static_cast<std::int64_t>(bytes_of(arrays)); }
+
+// The same memory, cut to fewer runs and rows.
+RunArrays narrowed(RunArrays arrays, std::int64_t runs, std::int64_t rows) {
+  for (const RunArrayInfo& info : run_arrays)
+    if ((arrays.*info.array).present()) (arrays.*info.array).shape.back() = runs;
+  if (arrays.series.present()) arrays.series.shape[0] = rows;
+  return arrays;
+}
+
+}  // namespace
+
+Worker::Worker(const Job& job, const Plan& plan, Station& station, int index, Watch watch)
+    : job_(job),
+      plan_(plan),
+      station_(station),
+      stream_(station.stream(index)),
+      watch_(std::move(watch)),
+      capacity_(plan.chunk_runs),
+      arguments_(job.arguments) {
+  for (;;) {
+    try {
+      allocate();
+      return;
+    } catch (const OutOfMemory&) {
+      if (capacity_ == 1) throw;
+      buffers_ = gathered_ = {};
+      staging_ = tallies_ = edges_ = candidates_ = rejected_ = {};
+      capacity_ /= 2;
+    }
+  }
+}
+
+void Worker::allocate() {
+  Device& device = station_.device();
+  const Options& options = job_.options;
+  buffers_ = resized(job_.solved, capacity_, plan_.slice_rows);
+  place(buffers_, device.allocate(block_bytes(buffers_)), device.gpu);
+  if (!options.reduce.empty()) {
+    const Cells cells(job_);
+    tallies_ = device.allocate(cells.before_row(plan_.slice_rows) * cells.tally_size() * word);
+    if (cells.has_bins())
+      edges_ = device.allocate(cells.before_row(plan_.slice_rows) * abi::tally::edges * word);
+  }
+  if (options.keep_best) {
+    gathered_ = resized(job_.solved, std::min(*options.keep_best, capacity_));
+    place(gathered_, device.allocate(block_bytes(gathered_)), device.gpu);
+    candidates_ = device.allocate((capacity_ + 1) * sizeof(abi::Candidate));
+  }
+  if (options.profile) rejected_ = device.allocate(capacity_ * size_of(Type::i32));
+  if (device.gpu && !options.output.empty())
+    staging_ = device.allocate_on_host(staging_bytes_ =
+                                           block_bytes(resized(job_.kept, capacity_, plan_.slice_rows)));
+  for (const RunArrayInfo& info : run_arrays)
+    if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
+  arguments_.rejected = address_of(rejected_.get());
+  arguments_.stride = buffers_.status.stride;
+  inputs_.emplace(job_, station_, stream_, buffers_.varied, arguments_);
+}
+
+void Worker::finish() {
+  try {
+    while (!stream_.wait(std::chrono::milliseconds(100))) watch_(stream_.queue());
+  } catch (...) {
+    // Now, while the memory that the stream reads and writes still exists.
+    stream_.cancel();
+    throw;
+  }
+}
+
+template <class T>
+std::vector<T> Worker::download(const void* from, std::int64_t count, std::int64_t pitch) {
+  constexpr std::int64_t size = sizeof(T);
+  std::vector<T> values(count);
+  stream_.copy(pitch == size ? Copy{values.data(), from, count * size}
+                             : Copy{values.data(), from, size, count, size, pitch});
+  finish();
+  return values;
+}
+
+void Worker::launch(const Kernel& kernel, const Chunk& chunk, bool only_stiff) {
+  arguments_.launch.runs = chunk.runs;
+  arguments_.first_run = chunk.first_run;
+  arguments_.first_row = chunk.first_row;
+  arguments_.rows = chunk.rows;
+  arguments_.only_stiff = only_stiff;
+  Kernel shaped = kernel;
+  if (plan_.fills_device) shaped.resident_groups = kernel.most_groups;
+  stream_.launch(shaped, arguments_, plan_.workspace_limit);
+  finish();
+}
+
+void Worker::schedule(const Chunk& chunk) {
+  latest_ = narrowed(buffers_, chunk.runs, chunk.rows);
+  inputs_->fill(chunk);
+  if (job_.manifest().per_run_schedule()) launch(station_.schedule(), chunk, false);
+}
+
+Ledger Worker::solve(const Chunk& chunk) {
+  const TraceRange range("kernels");
+  // The kernel leaves the log's unused slots alone.
+  if (const Array& log = buffers_.event_log; log.rows() > 0)
+    stream_.zero(log.data.get(), log.rows() * log.stride * word);
+  schedule(chunk);
+  launch(station_.solve(), chunk, false);
+  const abi::Queue queue = stream_.queue();
+  if (queue.stiff > 0) launch(station_.fallback(), chunk, true);
+  const bool any_failed = queue.failed > 0 || stream_.queue().failed > 0;
+  const std::int64_t begin =
+      (chunk.first_row == 0 ? 0 : chunk.first_row / plan_.slice_rows) * job_.batch.runs + chunk.first_run;
+  return {.done = {{begin, begin + chunk.runs}},
+          .chunks = 1,
+          .stiff_runs = queue.stiff,
+          .failures = any_failed && chunk.first_row == 0 ? read_failures(chunk) : Failures()};
+}
+
+Failures Worker::read_failures(const Chunk& chunk) {
+  Failures failures{.by_status = std::vector<std::int64_t>(status_names().size())};
+  const auto statuses = download<abi::Status>(latest_.status.data.get(), chunk.runs);
+  for (std::int64_t run = chunk.runs; run-- > 0;) {
+    if (statuses[run] <= abi::Status::stopped) continue;
+    failures.first_run = run;
+    failures.first_status = static_cast<int>(statuses[run]);
+    ++failures.by_status.at(failures.first_status);
+    ++failures.count;
+  }
+  failures.first_time = download<double>(latest_.reached.address(0, failures.first_run), 1)[0];
+  failures.first_values = download<double>(latest_.varied.address(0, failures.first_run),
+                                           latest_.varied.rows(), latest_.varied.stride * word);
+  failures.first_run += chunk.first_run;
+  return failures;
+}
+
+RunArrays Worker::to_host(const RunArrays& from, const RunArrays& wanted) {
+  if (!station_.device().gpu) return finish(), from;
+  const TraceRange range("download");
+  RunArrays host = resized(wanted, from.status.columns(), from.series.shape[0]);
+  if (block_bytes(host) > staging_bytes_ || !staging_)
+    staging_ = station_.device().allocate_on_host(staging_bytes_ = block_bytes(host));
+  place(host, staging_);
+  for (const RunArrayInfo& info : run_arrays)
+    if ((host.*info.array).present()) stream_.copy(copy_of(from.*info.array, host.*info.array, 0, 0));
+  finish();
+  return host;
+}
+
+RunArrays Worker::fetch(const RunArrays& wanted) { return to_host(latest_, wanted); }
+
+void Worker::store(const RunArrays& whole, const Chunk& chunk) {
+  const TraceRange range("download");
+  const bool same_layout =
+      chunk.runs == job_.batch.runs && chunk.rows == job_.rows() && whole.series.present();
+  if (same_layout) stream_.copy({whole.status.data.get(), latest_.status.data.get(), block_bytes(whole)});
+  for (const RunArrayInfo& info : run_arrays) {
+    const Array& to = whole.*info.array;
+    const bool is_series = &to == &whole.series;
+    if (!same_layout && to.present() && (is_series || chunk.first_row == 0))
+      stream_.copy(
+          copy_of(latest_.*info.array, to, is_series ? chunk.first_row * to.shape[1] : 0, chunk.first_run));
+  }
+  finish();
+}
+
+const Kernel& Worker::real_kernel(std::string_view f32, std::string_view f64) const {
+  return station_.batch_kernel(buffers_.final.type == Type::f32 ? f32 : f64);
+}
+
+void Worker::tally(const Chunk& chunk, std::span<const double> edges) {
+  const Cells cells(job_);
+  const std::int64_t size = cells.tally_size();
+  if (!tallied_) {
+    const std::vector<std::int64_t> empty = empty_tallies(cells.count(chunk), size);
+    stream_.copy({tallies_.get(), empty.data(), std::ssize(empty) * word});
+    if (edges_)
+      stream_.copy({edges_.get(), edges.data() + cells.first(chunk) * abi::tally::edges,
+                    cells.count(chunk) * abi::tally::edges * word});
+    finish();
+    tallied_ = chunk;
+  }
+  const Kernel& kernel = real_kernel("odec_tally_f32", "odec_tally_f64");
+  const std::int64_t segments = divide_up(chunk.runs, kernel.lanes * abi::tally::runs_per_lane);
+  std::int64_t cell = 0;
+  for (const Array* array : cells.arrays(latest_, chunk)) {
+    stream_.launch(kernel,
+                   abi::TallyArguments{
+                       .launch = {.runs = array->rows() * segments * kernel.lanes},
+                       .values = address_of(array->data.get()),
+                       .stride = array->stride,
+                       .runs = chunk.runs,
+                       .segments = segments,
+                       .status = arguments_.status,
+                       .tallies = address_of(tallies_.get() + cell * size * word),
+                       .tally_size = size,
+                       .edges = edges_ ? address_of(edges_.get() + cell * abi::tally::edges * word) : 0});
+    cell += array->rows();
+  }
+  finish();
+}
+
+void Worker::take_tallies(std::span<std::int64_t> totals) {
+  if (!tallied_) return;
+  const Cells cells(job_);
+  const std::int64_t size = cells.tally_size();
+  add_tallies(totals.subspan(cells.first(*tallied_) * size),
+              download<std::int64_t>(tallies_.get(), cells.count(*tallied_) * size), size);
+  tallied_.reset();
+}
+
+void Worker::count_work(Profile& profile) {
+  const std::int64_t runs = latest_.steps.columns(), lanes = station_.solve().lanes;
+  const auto steps = download<std::int32_t>(latest_.steps.data.get(), runs),
+             rejected = download<std::int32_t>(rejected_.get(), runs);
+  for (std::int64_t first = 0; first < runs; first += lanes) {
+    std::int32_t longest = 0;
+    for (std::int64_t run = first; run < std::min(first + lanes, runs); ++run) {
+      profile.steps += steps[run];
+      profile.rejected += rejected[run];
+      longest = std::max(longest, steps[run] + rejected[run]);
+    }
+    profile.lockstep_attempts += static_cast<double>(longest * lanes);
+  }
+  profile.runs += static_cast<double>(runs);
+  profile.bytes += bytes_of(resized(latest_, runs));
+}
+
+std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {
+  std::byte* const count = candidates_.get();
+  std::byte* const list = count + sizeof(abi::Candidate);
+  stream_.zero(count, sizeof(std::int32_t));
+  stream_.launch(real_kernel("odec_select_f32", "odec_select_f64"),
+                 abi::SelectArguments{{.runs = chunk.runs},
+                                      address_of(latest_.summaries.address(job_.by, 0)),
+                                      arguments_.status,
+                                      threshold,
+                                      address_of(count),
+                                      address_of(list)});
+  auto chosen = download<abi::Candidate>(list, download<std::int32_t>(count, 1)[0]);
+  const std::int64_t kept = std::min(std::ssize(chosen), *job_.options.keep_best);
+  if (kept == 0) return {};
+  std::ranges::partial_sort(chosen, chosen.begin() + kept, {},
+                            [](const abi::Candidate& each) { return std::pair(each.value, each.run); });
+
+  stream_.copy({list, chosen.data(), kept * static_cast<std::int64_t>(sizeof(abi::Candidate))});
+  for (const RunArrayInfo& info : run_arrays) {
+    const Array &from = latest_.*info.array, &to = gathered_.*info.array;
+    if (from.rows() > 0)
+      stream_.launch(station_.batch_kernel("odec_gather"), abi::GatherArguments{{.runs = kept},
+                                                                                address_of(list),
+                                                                                address_of(from.data.get()),
+                                                                                address_of(to.data.get()),
+                                                                                from.stride,
+                                                                                to.stride,
+                                                                                from.rows(),
+                                                                                size_of(from.type)});
+  }
+  const RunArrays host = to_host(narrowed(gathered_, kept, job_.rows()), job_.solved);
+  std::vector<KeptRun> runs;
+  runs.reserve(kept);
+  for (std::int64_t i = 0; i < kept; ++i)
+    runs.push_back({chosen[i].value, chunk.first_run + chosen[i].run, read_column(host, i)});
+  return runs;
+}
+
+}  // namespace odec

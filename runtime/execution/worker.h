@@ -1,0 +1,73 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "runtime/execution/inputs.h"
+#include "runtime/execution/ledger.h"
+
+namespace odec {
+
+// Solves chunks one after the other, with a stream and buffers of its own.
+class Worker {
+ public:
+  // Called some ten times a second while the device works, with how many of the chunk's runs have been
+  // started and have failed. An exception from it stops the device.
+  using Watch = std::function<void(const abi::Queue&)>;
+
+  // If the device has less room than the plan expected, the worker takes smaller chunks.
+  Worker(const Job& job, const Plan& plan, Station& station, int index, Watch watch);
+  Worker(const Worker&) = delete;
+  Worker& operator=(const Worker&) = delete;
+  ~Worker() { stream_.cancel(); }
+
+  std::int64_t capacity() const { return capacity_; }
+
+  // Writes only `recording`.
+  void schedule(const Chunk& chunk);
+  // The ledger covers just this chunk, and has neither tallies nor best runs.
+  Ledger solve(const Chunk& chunk);
+
+  // The latest chunk's arrays, on the device.
+  const RunArrays& arrays() const { return latest_; }
+  // The same in host memory, as far as `wanted` has them; valid until the next call.
+  RunArrays fetch(const RunArrays& wanted);
+  // Copies them to their place in the arrays of the whole batch.
+  void store(const RunArrays& whole, const Chunk& chunk);
+
+  // Adds the latest chunk to the tallies on the device. These are for one slice: take them before another.
+  void tally(const Chunk& chunk, std::span<const double> edges);
+  // Adds them to the tallies of all cells, and starts again.
+  void take_tallies(std::span<std::int64_t> totals);
+
+  // Adds the latest chunk's work. It needs Options::profile.
+  void count_work(Profile& profile);
+
+  // The best runs of the latest chunk, among those whose value is below `threshold`.
+  std::vector<KeptRun> best(const Chunk& chunk, double threshold);
+
+ private:
+  void allocate();
+  void launch(const Kernel& kernel, const Chunk& chunk, bool only_stiff);
+  void finish();
+  template <class T>
+  std::vector<T> download(const void* from, std::int64_t count, std::int64_t pitch = sizeof(T));
+  RunArrays to_host(const RunArrays& from, const RunArrays& wanted);
+  Failures read_failures(const Chunk& chunk);
+  const Kernel& real_kernel(std::string_view f32, std::string_view f64) const;
+
+  const Job& job_;
+  const Plan& plan_;
+  Station& station_;
+  Stream& stream_;
+  Watch watch_;
+  std::int64_t capacity_;
+  abi::SolveArguments arguments_;
+  RunArrays buffers_, latest_, gathered_;
+  Block staging_, tallies_, edges_, candidates_, rejected_;
+  std::int64_t staging_bytes_ = 0;
+  std::optional<DeviceInputs> inputs_;
+  std::optional<Chunk> tallied_;  // a chunk of the slice that `tallies_` is for
+};
+
+}  // namespace odec

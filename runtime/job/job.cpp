@@ -1,0 +1,313 @@
+#include "runtime/job/job.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+
+#include "compiler/support/spelling.h"
+#include "runtime/job/sequences.h"
+#include "runtime/program/hash.h"
+#include "runtime/results/arrays.h"
+
+namespace odec {
+namespace {
+
+constexpr std::int64_t default_max_steps = 10'000'000;
+constexpr std::int64_t event_limit = 10'000'000;
+constexpr std::int64_t save_at_limit = 100'000'000;
+// With --reduce, a batch up to this size still has its final values.
+constexpr std::int64_t reduced_final_limit = 100'000;
+
+std::string expression_of(const std::optional<Time>& time) {
+  return time && std::holds_alternative<std::string>(*time) ? std::get<std::string>(*time) : "";
+}
+
+double number_of(std::string_view flag, const std::optional<Time>& time, const std::string& compiled,
+                 double otherwise) {
+  if (!time || !std::holds_alternative<double>(*time)) return otherwise;
+  if (!compiled.empty())
+    throw UserError(
+        fmt::format("the program was compiled with --{} '{}', so that cannot be given now", flag, compiled));
+  return std::get<double>(*time);
+}
+
+bool has_one_atol(const Options& options) { return options.atol.size() == 1 && options.atol[0].name.empty(); }
+
+void resolve_times(Job& job) {
+  const Options& options = job.options;
+  const abi::Manifest& manifest = job.manifest();
+  abi::SolveArguments& arguments = job.arguments;
+  if (!options.duration && !manifest.default_duration && manifest.duration.empty())
+    throw UserError("say how long to integrate: add --duration T");
+  arguments.start = number_of("start", options.start, manifest.start,
+                              job.batch.start.value_or(manifest.default_start.value_or(0)));
+  arguments.warmup = number_of("warmup", options.warmup, manifest.warmup, 0);
+  arguments.duration =
+      number_of("duration", options.duration, manifest.duration, manifest.default_duration.value_or(0));
+  const double begin = arguments.start + arguments.warmup, end = begin + arguments.duration;
+  if (!std::isfinite(end))
+    throw UserError("--start, --warmup and --duration add up to more than a number can hold");
+  arguments.save_every = options.save_every.value_or(0);
+  arguments.summary_every = options.summary_every.value_or(INFINITY);
+  arguments.sample_every = options.sample_every.value_or(0);
+  if (!options.save_at) return;
+
+  if (options.save_at->size() > save_at_limit)
+    throw UserError("--save-at takes at most 1e8 times; use --save-every, or a summary");
+  job.save_times = values_of(*options.save_at);
+  const double slack = abi::time_slack * std::max(std::abs(begin), std::abs(end));
+  for (const double time : job.save_times)
+    if (!std::isfinite(time) ||
+        (!manifest.per_run_schedule() && (time < begin - slack || time > end + slack)))
+      throw UserError(fmt::format(
+          "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute", time,
+          begin, end));
+  std::ranges::sort(job.save_times);
+}
+
+void resolve_steps(Job& job) {
+  const Options& options = job.options;
+  abi::SolveArguments& arguments = job.arguments;
+  const bool fixed = options.fixed || !job.manifest().adaptive;
+  if (fixed && !options.dt)
+    throw UserError(fmt::format("{} takes fixed steps; give their length with --dt", job.manifest().method));
+  if (fixed && (arguments.warmup + arguments.duration) / *options.dt > INT_MAX)
+    throw UserError(fmt::format("--dt {} needs more than the limit of 2^31 steps", *options.dt));
+  arguments.dt = options.dt.value_or(0);
+  arguments.dt_min = options.dt_min.value_or(0);
+  arguments.dt_max = options.dt_max.value_or(INFINITY);
+  arguments.fixed = options.fixed;
+  // The default never cuts short the steps that --dt-max itself demands.
+  const double demanded = (arguments.warmup + arguments.duration) / arguments.dt_max;
+  arguments.max_steps = options.max_steps.value_or(
+      fixed ? INT_MAX : static_cast<std::int64_t>(std::min<double>(default_max_steps + demanded, INT_MAX)));
+}
+
+void resolve_tolerances(Job& job) {
+  const std::vector<std::string>& states = job.manifest().states;
+  job.arguments.rtol = job.options.rtol;
+  job.arguments.atol = NAN;
+  for (const Assignment& atol : job.options.atol)
+    if (atol.name.empty()) job.arguments.atol = atol.value;
+  job.state_atol.assign(states.size(), job.arguments.atol);
+  for (const auto& [name, value] : job.options.atol) {
+    bool found = name.empty();
+    for (std::size_t i = 0; i < states.size() && !name.empty(); ++i)
+      if (states[i] == name || states[i].starts_with(name + '[')) job.state_atol[i] = value, found = true;
+    if (!found)
+      throw UserError(fmt::format("--atol: the model has no state `{}`{}", name, did_you_mean(name, states)));
+  }
+}
+
+void resolve_summaries(Job& job) {
+  const Options& options = job.options;
+  const std::vector<std::string>& names = job.manifest().summaries;
+  const std::string_view needing = options.keep_best              ? "--keep-best"
+                                   : options.summary_every        ? "--summary-every"
+                                   : options.sample_every         ? "--sample-every"
+                                   : options.print == "summaries" ? "--print summaries"
+                                                                  : "";
+  if (names.empty() && !needing.empty())
+    throw UserError(fmt::format("{} needs a summary: add one, such as --summary 'max(x)'", needing));
+  if (!options.keep_best || (options.by.empty() && names.size() == 1)) return;
+  job.by = std::ranges::find(names, options.by) - names.begin();
+  if (job.by == std::ssize(names))
+    throw UserError(fmt::format("--keep-best needs --by with one of the summaries: {}{}",
+                                fmt::join(names, ", "), did_you_mean(options.by, names)));
+}
+
+std::int64_t checked_count(double count, std::string_view flag) {
+  if (count > INT_MAX)
+    throw UserError(
+        fmt::format("{0} asks for {1:.3g} values of each run, and the limit is 2^31; use a longer {0}, or "
+                    "summaries of the whole run",
+                    flag, count));
+  return static_cast<std::int64_t>(count);
+}
+
+}  // namespace
+
+Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target) {
+  if (const std::string& asked = target.gpu ? options.arch : options.isa; !asked.empty()) {
+    if (!target.runs(asked))
+      throw UserError(fmt::format("this device has {}, so it cannot run {}", target.architecture, asked));
+    target.architecture = asked;
+  }
+  Request request{{std::move(target), options.method, options.controller, options.precision, options.save,
+                   options.summary, options.sensitivity, expression_of(options.start),
+                   expression_of(options.warmup), expression_of(options.duration), options.max_registers}};
+  request.dosed = batch.dosed;
+  request.rtol = options.rtol;
+  request.duration =
+      number_of("duration", options.duration, "", 0) + number_of("warmup", options.warmup, "", 0);
+  for (const auto& [index, value] : batch.fixed) request.vary.push_back(names[index].name);
+  for (const Varied& varied : batch.varied)
+    for (const int index : varied.targets) request.vary.push_back(names[index].name);
+  for (const std::string& name : options.vary)
+    for (const int index : names.require("--vary", name)) request.vary.push_back(names[index].name);
+  std::ranges::sort(request.vary);
+  request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
+
+  using enum abi::Feature;
+  if (options.save_every || options.save_at) request.features.push_back(series);
+  request.features.push_back(options.sample_every ? sampled_summaries : continuous_summaries);
+  if (!has_one_atol(options)) request.features.push_back(state_atol);
+  if (options.dt || options.dt_min || options.dt_max || options.fixed)
+    request.features.push_back(step_options);
+  if (!options.input.empty()) request.features.push_back(inputs);
+  if (logs_events(options)) request.features.push_back(event_log);
+  return request;
+}
+
+void resolve(Job& job) {
+  resolve_times(job);
+  resolve_steps(job);
+  resolve_tolerances(job);
+  resolve_summaries(job);
+  if (logs_events(job.options) && job.manifest().events.empty())
+    throw UserError(
+        "only events with a name are logged, and the model has none; name one, as in `when spike: v > 0 {}`");
+  job.arguments.periodic = job.options.periodic;
+  job.arguments.seed = job.options.seed;
+  const double start = job.arguments.start + job.arguments.warmup;
+  set_recording(
+      job, job.manifest().per_run_schedule() ? Recording() : Recording{start, start, job.arguments.duration});
+}
+
+void set_recording(Job& job, const Recording& recording) {
+  const Options& options = job.options;
+  const abi::Manifest& manifest = job.manifest();
+  abi::SolveArguments& arguments = job.arguments;
+  job.recording = recording;
+  arguments.rows = std::ssize(job.save_times);
+  if (options.save_every)
+    arguments.rows = checked_count(
+        std::floor(recording.duration / *options.save_every * (1 + abi::time_slack)) + 1, "--save-every");
+  const double windows = std::ceil(recording.duration / arguments.summary_every * (1 - abi::time_slack));
+  arguments.windows =
+      manifest.summaries.empty() ? 0 : checked_count(std::max(1.0, windows), "--summary-every");
+  if (options.sample_every) checked_count(recording.duration / *options.sample_every, "--sample-every");
+  if (options.keep_best && arguments.windows > 1)
+    throw UserError("--keep-best compares one value for each run; leave out --summary-every");
+
+  const Type real = manifest.precision == "f32" ? Type::f32 : Type::f64;
+  const std::int64_t runs = job.batch.runs;
+  job.solved = resized(
+      {.status = {Type::u8, {runs}},
+       .steps = {Type::i32, {runs}},
+       .reached = {Type::f64, {runs}},
+       .recording = manifest.per_run_schedule() ? Array{Type::f64, {2, runs}} : Array(),
+       .varied = {Type::f64, {std::ssize(job.batch.varied), runs}},
+       .final = {real, {std::ssize(manifest.final), runs}},
+       .series = {real, {arguments.rows, arguments.rows > 0 ? std::ssize(manifest.series) : 0, runs}},
+       .summaries = {real, {arguments.windows, std::ssize(manifest.summaries), runs}},
+       .event_counts = manifest.has(abi::Feature::event_log) ? Array{Type::i32, {runs}} : Array(),
+       .event_log = logs_events(options)
+                        ? Array{Type::f64, {arguments.event_capacity, 2 + std::ssize(manifest.states), runs}}
+                        : Array()},
+      runs);
+  const bool reduces = !options.reduce.empty();
+  const bool keeps_runs =
+      !options.keep_best && (!reduces || runs <= reduced_final_limit || options.print == "final");
+  job.kept = keeps_runs ? job.solved : RunArrays();
+  if (reduces) job.kept.series = job.kept.summaries = job.kept.event_log = {};
+}
+
+void set_event_capacity(Job& job, std::int64_t capacity) {
+  if (capacity > event_limit)
+    throw UserError(fmt::format(
+        "a run has {} firings, and the log holds at most {}; shorten the run, or count them with a summary",
+        capacity, event_limit));
+  job.arguments.event_capacity = capacity;
+  set_recording(job, job.recording);
+}
+
+void thin_out(Job& job, std::int64_t runs) {
+  Batch& batch = job.batch;
+  if (runs >= batch.runs) return;
+  batch.step = spreading_step(batch, runs);
+  batch.runs = runs;
+  batch.grid.assign(1, {"run", runs});
+  for (Timeline& timeline : job.timelines) {
+    if (timeline.ranges.size() == 2) continue;
+    for (std::int64_t run = 1; run < runs; ++run)
+      for (const int end : {0, 1})
+        timeline.ranges[2 * run + end] = timeline.ranges[2 * run * batch.step + end];
+    timeline.ranges.resize(2 * runs);
+  }
+}
+
+double window_end(const Job& job, std::int64_t window) {
+  return job.recording.origin() +
+         std::min(static_cast<double>(window + 1) * job.arguments.summary_every, job.recording.duration);
+}
+
+Result outline(const Job& job) {
+  const abi::Manifest& manifest = job.manifest();
+  Result result;
+  result.runs = job.batch.runs;
+  result.grid = job.batch.grid;
+  result.method = manifest.method;
+  for (const Varied& varied : job.batch.varied)
+    result.names.varied.push_back(job.names.label(varied.targets));
+  for (const auto& [index, value] : job.batch.fixed) result.set.push_back({job.names[index].name, value});
+  result.names.final = manifest.final;
+  if (job.rows() > 0) result.names.series = manifest.series;
+  result.names.summaries = manifest.summaries;
+  result.names.events = manifest.events;
+
+  const Recording& recording = job.recording;
+  result.times_are_relative = job.options.save_every && recording.earliest_start != recording.latest_start;
+  result.times = make_array(Type::f64, {job.rows()});
+  for (std::int64_t row = 0; row < job.rows(); ++row)
+    elements<double>(result.times)[row] =
+        job.options.save_at
+            ? job.save_times[row]
+            : recording.origin() +
+                  std::min(static_cast<double>(row) * job.arguments.save_every, recording.duration);
+  if (job.options.summary_every) {
+    result.window_ends = make_array(Type::f64, {job.arguments.windows});
+    for (std::int64_t window = 0; window < job.arguments.windows; ++window)
+      elements<double>(result.window_ends)[window] = window_end(job, window);
+  }
+  return result;
+}
+
+Fingerprint fingerprint(const Job& job) {
+  const auto short_hash = [](std::string_view text) { return hash(text).substr(0, 16); };
+  const auto bytes = [](const auto& list) {
+    return std::string_view(reinterpret_cast<const char*>(list.data()), list.size() * sizeof list[0]);
+  };
+  Fingerprint hashes;
+  for (const Flag& flag : flags()) {
+    // A file may move, as long as its values stay.
+    if (!flag.changes_result || flag.value == "FILE" || flag.value == "DIR") continue;
+    const auto as_text = []<class T>(const T& value) -> std::string {
+      if constexpr (std::is_same_v<T, std::monostate>)
+        return "";
+      else
+        return fmt::format("{}", value);
+    };
+    hashes[fmt::format("--{}", flag.name)] = short_hash(std::visit(as_text, flag.show(job.options)));
+  }
+  std::string sources, values = fmt::format("{} {} {}", job.batch.fixed, job.batch.runs, job.arguments.start);
+  for (const abi::SourceFile& source : job.manifest().sources) sources += hash(source.text);
+  for (const Varied& varied : job.batch.varied)
+    if (const auto* column = std::get_if<Column>(&varied.source))
+      values += fmt::format("{}", varied.targets) +
+                hash({static_cast<const char*>(column->data), column->size * sizeof(double)});
+  for (const Timeline& timeline : job.timelines)
+    values += hash(bytes(timeline.rows)) + hash(bytes(timeline.ranges));
+  hashes["the arrays to keep"] =
+      short_hash(fmt::format("{} {}", job.kept.final.present(), logs_events(job.options)));
+  hashes["the kind of device"] = short_hash(job.program.for_gpu ? "gpu" : "cpu");
+  hashes["the model"] = short_hash(sources);
+  hashes["the values in a file"] = short_hash(values);
+  hashes["the version of odec or of the processor"] = short_hash(job.program.code);
+  return hashes;
+}
+
+}  // namespace odec
