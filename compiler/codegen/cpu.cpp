@@ -162,9 +162,11 @@ class Cpu final : public Target {
     const bool is_uniform = operands.front()->getType() == scalar;
     const int width = isa_.vector_bits / static_cast<int>(scalar->getScalarSizeInBits());
     llvm::Type* const vector = llvm::FixedVectorType::get(scalar, width);
+    // In SLEEF's ordinary functions, one lane's large argument changes the last bits of the others.
     const std::string name =
-        fmt::format("Sleef_{}{}{}_{}{}", op == Op::power ? "pow" : info(op).name,
-                    scalar->isFloatTy() ? "f" : "d", width, sleef_accuracy(op), isa_.sleef_suffix);
+        fmt::format("Sleef_{}inz_{}{}{}_{}{}", isa_.has_fma_and_rounding ? 'f' : 'c',
+                    op == Op::power ? "pow" : info(op).name, scalar->isFloatTy() ? "f" : "d", width,
+                    sleef_accuracy(op), isa_.sleef_suffix);
     llvm::FunctionCallee callee = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
         name, llvm::FunctionType::get(vector, std::vector(operands.size(), vector), false));
     auto* const declaration = llvm::cast<llvm::Function>(callee.getCallee());

@@ -32,6 +32,7 @@ TEST_P(Agreement, ARunsBitsDoNotDependOnItsNeighbours) {
     param mu = 1
     state x = 2, v = 0, n = 0
     x' = v; v' = mu*(1 - x^2)*v - x + pulse(1, 0.5, 3)*sin(x)
+    wave = cos(mu*x)
     when x < -1 { n = n + 1; v = 0.9*v }
     when n > 1 and mu < 0.5 { stop }
     summary m = std(x); summary p = peaks(v, 2); summary c = period(v > 0); summary a = apd(x, 0.5))";
@@ -46,9 +47,11 @@ TEST_P(Agreement, ARunsBitsDoNotDependOnItsNeighbours) {
   for (const char* flags :
        {"", "--precision f32", "--method taylor", "--method radau5", "--method rk4 --dt 0.05"}) {
     const auto batch = [&](const std::vector<double>& mu) {
-      return solve(model,
-                   fmt::format("--duration 12 --save-every 1 --rtol 1e-4 --max-steps 1500 {} --sweep mu={}",
-                               flags, fmt::join(mu, ",")));
+      return solve(
+          model,
+          fmt::format(
+              "--duration 12 --save x,v,wave --save-every 1 --rtol 1e-4 --max-steps 1500 {} --sweep mu={}",
+              flags, fmt::join(mu, ",")));
     };
     const Result all = batch(values), some = batch(shuffled);
     EXPECT_EQ(all.status_of(40), "ok");
