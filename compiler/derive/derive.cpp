@@ -28,7 +28,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   reduce_constraints(problem, std::move(constraints));
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
-  lock_switches(problem, choices.kinks);
+  lock_switches(problem, choices.kinks, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
   add_tangents(problem);
   return problem;

@@ -24,17 +24,18 @@ ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
 }
 
 // NaN where two switches that move differently coincide: the solution then has no derivative in general.
-Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const std::vector<Expr>& changes,
+Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const Jumps& jumps,
               const Direction& direction) {
+  const std::vector<Expr>& changes = jumps.changes;
   ExprMap<Expr> change_of;
   for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
   const ExprSet used = modes_in_use(primal, switches);
-  const ExprMap<Expr> rates = primal.rates();
+  const ExprMap<Expr> rates = rates_on_arrival(primal, jumps);
 
   const Expr zero = primal.graph->constant(0), infinity = primal.graph->constant(INFINITY);
   Expr least = infinity, greatest = -infinity;
-  for (const auto& [mode, argument, is_floor] : switches) {
-    if (!used.contains(mode)) continue;
+  for (const auto& [mode, argument, is_floor, is_kink] : switches) {
+    if (is_kink || !used.contains(mode)) continue;
     // A switch that only follows the jump of one inside it has no time of its own.
     Expr crosses = change_of.at(mode);
     for (const Expr node : post_order(std::span(&argument, 1)))
@@ -58,6 +59,16 @@ Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const 
 
 }  // namespace
 
+ExprMap<Expr> rates_on_arrival(const Problem& primal, const Jumps& jumps) {
+  ExprMap<Expr> rates = primal.rates();
+  for (size_t i = 0; i < jumps.slopes.size(); ++i) {
+    const Expr slope = jumps.slopes[i];
+    Expr& rate = rates.at(primal.variables[i].symbol);
+    rate = apply(Op::select, apply(Op::equal, slope, slope), slope, rate);
+  }
+  return rates;
+}
+
 void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
   Jumps& jumps = problem.jumps;
   std::vector<Switch> switches = primal.time_switches;
@@ -65,18 +76,18 @@ void add_jump(Problem& problem, const Problem& primal, const Direction& directio
   while (jumps.changes.size() <= switches.size()) jumps.changes.push_back(problem.graph->symbol("changes"));
 
   const bool can_shift = !primal.has_constraints() && primal.noises.empty();
-  jumps.shifts.push_back({direction.shift, can_shift
-                                               ? scale * shift_of(primal, switches, jumps.changes, direction)
-                                               : problem.graph->constant(0)});
-  for (size_t i = 0; i < primal.differential; ++i) {
-    const Expr tangent = direction.seeds.at(primal.variables[i].symbol);
-    // An infinite rate does not matter where nothing shifts.
-    const Expr zero = problem.graph->constant(0);
-    const Expr move =
-        can_shift ? apply(Op::select, direction.shift, primal.variables[i].equation * direction.shift, zero)
-                  : zero;
-    jumps.before.push_back({tangent, scale * tangent + move});
-    jumps.after.push_back({tangent, tangent - move});
+  jumps.shifts.push_back({direction.shift, can_shift ? scale * shift_of(primal, switches, jumps, direction)
+                                                     : problem.graph->constant(0)});
+  const ExprMap<Expr> arriving = rates_on_arrival(primal, jumps);
+  const Expr zero = problem.graph->constant(0);
+  // An infinite rate does not matter where nothing shifts.
+  const auto move = [&](Expr rate) {
+    return can_shift ? apply(Op::select, direction.shift, rate * direction.shift, zero) : zero;
+  };
+  for (const Variable& variable : std::span(primal.variables).first(primal.differential)) {
+    const Expr tangent = direction.seeds.at(variable.symbol);
+    jumps.before.push_back({tangent, scale * tangent + move(arriving.at(variable.symbol))});
+    jumps.after.push_back({tangent, tangent - move(variable.equation)});
   }
 }
 

@@ -22,4 +22,7 @@ struct Direction {
 // is also multiplied by `scale`.
 void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
 
+// As Problem::rates, but from Jumps::slopes where they are known.
+ExprMap<Expr> rates_on_arrival(const Problem& primal, const Jumps& jumps);
+
 }  // namespace odec::derive

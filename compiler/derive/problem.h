@@ -30,8 +30,9 @@ struct Variable {
 // the step ends where it should change.
 struct Switch {
   Expr mode;
-  Expr argument;  // may use the modes of earlier switches
+  Expr argument;  // may use the modes of earlier switches, and that of a kink its own
   bool is_floor;
+  bool is_kink = false;  // nothing jumps at it but the slopes of the equations
 };
 
 struct Assignment {
@@ -71,6 +72,9 @@ struct Perturbation {
 struct Jumps {
   // Whether each time switch changes, each state switch, and last whether a dose is due.
   std::vector<Expr> changes;
+  // For each differential variable but the tangents, the slope with which it arrived, or else NaN. In a stiff
+  // run that is far more accurate than its rate, which magnifies the solver's error.
+  std::vector<Expr> slopes;
   std::vector<Assignment>
       shifts;  // how far the instant moves for each direction; of `changes`, in the old modes
   std::vector<Assignment> before;

@@ -53,44 +53,65 @@ ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
   return kinks;
 }
 
-// Each switch is searched for in every step. Tangents do better without one on which the solution may rest.
-ExprSet state_kinks_to_lock(const Problem& problem, Kinks choice) {
+// Each switch is searched for in every step.
+ExprSet state_kinks_to_lock(std::span<const Expr> roots, Kinks choice) {
   constexpr size_t few = 32;
-  if (choice == Kinks::all_locked) return kinks_in(problem.equations(), true);
-  const bool has_tangents =
-      !problem.perturbations.empty() ||
-      std::ranges::count(problem.summaries, model::SummaryKind::lyapunov, &Summary::kind) > 0;
-  if (choice == Kinks::free || has_tangents || problem.has_constraints() || !problem.noises.empty())
-    return {};
-  const ExprSet kinks = kinks_in(problem.equations(), false);
-  return kinks.size() <= few ? kinks : ExprSet{};
+  if (choice == Kinks::free) return {};
+  const ExprSet kinks = kinks_in(roots, choice == Kinks::all_locked);
+  return choice == Kinks::all_locked || kinks.size() <= few ? kinks : ExprSet{};
+}
+
+// The estimate of an integral's error can miss a kink, whether in a step or in a summary's quadrature.
+std::vector<Expr*> integrands(Problem& problem) {
+  using enum model::SummaryKind;
+  std::vector<Expr*> found;
+  for (Variable& variable : problem.variables) found.push_back(&variable.equation);
+  for (Summary& summary : problem.summaries)
+    for (const model::SummaryKind average : {mean, std, rms, integral})
+      if (summary.kind == average) found.push_back(&summary.subject);
+  return found;
 }
 
 class Locker {
  public:
-  Locker(Problem& problem, ExprSet kinks, ExprSet state_kinks)
-      : problem_(problem), kinks_(std::move(kinks)), state_kinks_(std::move(state_kinks)) {
+  Locker(Problem& problem, double epsilon) : problem_(problem), epsilon_(epsilon) {
     motions_[problem.time] = Motion::linear_in_time;
     for (const Variable& variable : problem.variables) motions_[variable.symbol] = Motion::with_state;
     for (const Expr symbol : problem.forcing.coefficients) motions_[symbol] = Motion::with_time;
     if (problem.forcing.knot) motions_[problem.forcing.knot] = Motion::with_time;
   }
 
-  Expr operator()(Expr original, Expr e) {
-    if (e.operands().empty()) return e;
-    if (original.is_condition() && e.op() == original.op()) unlocked_[original] = e;
-    if (original.op() == Op::blend && e.op() == Op::blend && unlocked_.contains(original[0]))
-      return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
-    if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
-    if (motion(e) == Motion::none) return e;
-    if (is_kink(e) && !(motion(e) == Motion::with_state ? state_kinks_ : kinks_).contains(original)) return e;
-    if (sharpens(e)) mark_pulse(e);
-    return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
+  // All but the kinks in the states.
+  std::vector<Expr> lock_jumps(std::span<const Expr> roots) {
+    const ExprSet kinks = kinks_in(roots, true);
+    return rewrite(roots, [&](Expr original, Expr e) {
+      if (e.operands().empty()) return e;
+      if (original.is_condition() && e.op() == original.op()) unlocked_[original] = e;
+      if (original.op() == Op::blend && e.op() == Op::blend && unlocked_.contains(original[0]))
+        return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
+      if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
+      if (motion(e) == Motion::none) return e;
+      if (is_kink(e) && (motion(e) == Motion::with_state || !kinks.contains(original))) return e;
+      if (sharpens(e)) mark_pulse(e);
+      return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
+    });
   }
 
-  // Keeps the switches that `roots` use, and the landmarks.
-  void finish(std::vector<Expr> roots) {
-    roots.insert(roots.end(), landmarks_.begin(), landmarks_.end());
+  // It comes second, so that a switch which is also a jump's is not taken for a mere kink.
+  std::vector<Expr> lock_kinks(std::span<const Expr> roots, const ExprSet& kinks) {
+    const size_t jumps = switches_.size();
+    std::vector<Expr> locked = rewrite(roots, [&](Expr original, Expr e) {
+      if (has_limited_domain(e)) return with_free_kinks(e);
+      return kinks.contains(original) && motion(e) == Motion::with_state ? lock(e) : e;
+    });
+    for (Switch& each : std::span(switches_).subspan(jumps)) each.is_kink = true;
+    return locked;
+  }
+
+  // Keeps the switches that the expressions use, and the landmarks.
+  void finish(const std::vector<Expr*>& expressions) {
+    std::vector<Expr> roots = landmarks_;
+    for (const Expr* expression : expressions) roots.push_back(*expression);
     ExprSet used;
     const auto use = [&](std::span<const Expr> nodes) {
       for (const Expr node : post_order(nodes, [&](Expr e) { return used.contains(e); })) used.insert(node);
@@ -139,6 +160,15 @@ class Locker {
   Expr positive(Expr argument) { return mode(argument, false); }
   Expr floor(Expr argument) { return mode(argument, true); }
 
+  // A solution that rests on a kink would cross it with each rounding error, so the mode has some hysteresis.
+  Expr clearly_positive(Expr argument, Expr level) {
+    const bool is_new = !signs_.contains(argument);
+    const Expr mode = positive(argument);
+    const Expr size = apply(Op::min, apply(Op::abs, level), problem_.graph->constant(FLT_MAX));
+    if (is_new) switches_.back().argument = argument + (2 * mode - 1) * (32 * epsilon_ * size);
+    return mode;
+  }
+
   Expr lock(Expr e) {
     switch (e.op()) {
       case Op::less: return positive(e[1] - e[0]);
@@ -155,15 +185,22 @@ class Locker {
       case Op::ceil: return -floor(-e[0]);
       case Op::round: return apply(Op::select, positive(e[0]), floor(e[0] + 0.5), -floor(0.5 - e[0]));
       case Op::modulo: return e[0] - e[1] * floor(e[0] / e[1]);
-      case Op::abs: return kink(e, e[0], e[0], -e[0]);
-      case Op::max: return kink(e, e[0] - e[1], e[0], e[1]);
-      case Op::min: return kink(e, e[0] - e[1], e[1], e[0]);
+      case Op::abs:
+      case Op::max:
+      case Op::min: return kink(e);
       default: return e;
     }
   }
 
-  Expr kink(Expr e, Expr argument, Expr if_positive, Expr otherwise) {
-    const Expr locked = apply(Op::select, positive(argument), if_positive, otherwise);
+  // On the kink itself the operand that moves holds, so that max(x, 0) follows a perturbation of x = 0.
+  Expr kink(Expr e) {
+    Expr usual = e[0], other = e.op() == Op::abs ? -e[0] : e[1];
+    if (motion(usual) < motion(other)) std::swap(usual, other);
+    const Expr lead = e.op() == Op::abs ? other : e.op() == Op::max ? other - usual : usual - other;
+    const bool is_difference = e.op() == Op::abs && usual.op() == Op::subtract;
+    const Expr level = is_difference ? usual[1] : e.op() == Op::abs ? problem_.graph->constant(0) : other;
+    const Expr leads = motion(lead) == Motion::with_state ? clearly_positive(lead, level) : positive(lead);
+    const Expr locked = apply(Op::select, leads, other, usual);
     if (locked.op() == Op::select) locked_kinks_[locked] = e;
     return locked;
   }
@@ -206,8 +243,7 @@ class Locker {
   }
 
   Problem& problem_;
-  ExprSet kinks_;        // to be locked if they follow time alone
-  ExprSet state_kinks_;  // to be locked in any case
+  double epsilon_;
   ExprMap<Motion> motions_;
   ExprSet partial_;  // can be NaN for finite states
   ExprMap<Expr> unlocked_;
@@ -220,13 +256,15 @@ class Locker {
 
 }  // namespace
 
-void lock_switches(Problem& problem, Kinks kinks) {
-  rewrite_in_place(problem.followed_expressions(), [&](std::span<const Expr> roots) {
-    Locker locker(problem, kinks_in(roots, true), state_kinks_to_lock(problem, kinks));
-    std::vector<Expr> locked = rewrite(roots, std::ref(locker));
-    locker.finish(locked);
-    return locked;
-  });
+void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
+  Locker locker(problem, epsilon);
+  const std::vector<Expr*> followed = problem.followed_expressions();
+  rewrite_in_place(followed, [&](auto roots) { return locker.lock_jumps(roots); });
+
+  if (problem.noises.empty())
+    rewrite_in_place(integrands(problem),
+                     [&](auto roots) { return locker.lock_kinks(roots, state_kinks_to_lock(roots, kinks)); });
+  locker.finish(followed);
 }
 
 TimeSwitchValues solve_time_switches(const Problem& problem) {
@@ -241,7 +279,7 @@ TimeSwitchValues solve_time_switches(const Problem& problem) {
   ExprMap<Expr> definitions;
   std::vector<Expr> results;
   Expr wait = never;
-  for (const auto& [mode, argument, is_floor] : problem.time_switches) {
+  for (const auto& [mode, argument, is_floor, _] : problem.time_switches) {
     const Expr slope = differentiate(argument, t), speed = apply(Op::abs, slope);
     // Within `zone` of its threshold the argument counts as on it. Where only passing it changes the mode,
     // the change is due just beyond the zone. An infinite argument has none.

@@ -4,7 +4,8 @@
 
 namespace odec::derive {
 
-// Which of the rates' abs, min and max of a state become switches. Those of time alone always do.
+// Which abs, min and max of a state become switches, in the equations and the averages. Those of time alone
+// always do.
 enum class Kinks {
   free,        // left to the error control
   where_few,   // for an adaptive method, whose estimate of the error can miss a kink or step over two
@@ -14,7 +15,7 @@ enum class Kinks {
 // Replaces each comparison and rounding that changes along the solution by the mode of a switch. It also adds
 // switches that nothing reads, at the heart of each smooth pulse in time, so that a run at rest cannot step
 // over one.
-void lock_switches(Problem& problem, Kinks kinks);
+void lock_switches(Problem& problem, Kinks kinks, double epsilon);
 
 // What the time switches amount to at a given time, without their modes.
 struct TimeSwitchValues {

@@ -18,6 +18,10 @@ using symbolic::Op;
 
 bool is_lyapunov(const Summary& summary) { return summary.kind == Kind::lyapunov; }
 
+bool has_state_jumps(const Problem& problem) {
+  return !std::ranges::all_of(problem.state_switches, &Switch::is_kink);
+}
+
 std::string derivative_name(const std::string& of, const Perturbation& by) {
   return fmt::format("d({})/d({})", of, by.name);
 }
@@ -33,7 +37,7 @@ void check_supported(const Problem& problem) {
     refuse("a start, warm-up or duration that depends on a chosen name");
 
   const bool has_moving_switches =
-      !problem.state_switches.empty() || std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
+      has_state_jumps(problem) || std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
   if (has_moving_switches && problem.has_constraints())
     refuse("constraints together with events or switches whose time can shift");
   if (has_moving_switches && !problem.noises.empty())
@@ -53,7 +57,11 @@ void check_supported(const Problem& problem) {
 class TangentAdder {
  public:
   explicit TangentAdder(Problem& problem)
-      : problem_(problem), primal_(problem), jacobian_(jacobian(problem.equations(), problem.symbols())) {}
+      : problem_(problem), primal_(problem), jacobian_(jacobian(problem.equations(), problem.symbols())) {
+    if (has_state_jumps(problem))
+      for (size_t i = 0; i < problem.differential; ++i)
+        problem.jumps.slopes.push_back(problem.graph->symbol("slope"));
+  }
 
   void add_sensitivity(const Perturbation& by) {
     const Direction direction =
@@ -153,8 +161,8 @@ class TangentAdder {
       summary.gain_before_jump = subject * direction.shift;
       summary.gain_after_jump = -summary.gain_before_jump;
     } else if (summary.kind == Kind::min || summary.kind == Kind::max) {
-      summary.tangent =
-          differentiate(subject, direction.seeds) + differentiate(subject, primal_.rates()) * direction.shift;
+      summary.tangent = differentiate(subject, direction.seeds) +
+                        differentiate(subject, rates_on_arrival(primal_, problem_.jumps)) * direction.shift;
     } else if (summary.kind == Kind::distance) {
       summary.tangent = differentiate(subject, direction.seeds);
     } else {

@@ -203,6 +203,7 @@ Passage Integrator::cross(const Trial& trial, const VecVar& y) {
   if_(cuts, [&] {
     y.set(arc.at(crossing.theta));
     reach = crossing.theta;
+    discontinuities_.arrive(arc, crossing.theta);
     end = min(arc.time_at(crossing.theta), trial.step.end);
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.

@@ -24,7 +24,10 @@ StepControl::StepControl(Run& run, Tolerance& tolerance)
       last_wanted_(single(run, 0)),
       older_wanted_(single(run, 0)),
       last_log_length_(single(run, 0)),
-      rejected_wanted_(single(run, 0)) {}
+      rejected_wanted_(single(run, 0)) {
+  if (std::vector<Expr> exponents = PulseGuard::exponents_in(run.problem); !exponents.empty())
+    pulses_.emplace(run, std::move(exponents));
+}
 
 // The solution changes by its own size in a time τ, and a step of h errs by about (h/τ)^(order + 1) of that.
 void StepControl::start(const Vec& y, const Vec& slope) {
@@ -128,12 +131,15 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
       },
       [&] {
         is_number = trial.error_size == trial.error_size;  // NOLINT(misc-redundant-expression): not NaN
-        is_accepted = is_solved && trial.error_size <= 1;
+        const Bool is_blind =
+            pulses_ ? pulses_->may_hide_pulse(trial.interpolant()) : boolean(run_.builder, false);
+        is_accepted = is_solved && trial.error_size <= 1 && !is_blind;
         is_hopeless = boolean(run_.builder, false);
         if (has_options_)
           is_hopeless = !is_accepted &&
                         trial.step.length <= 1.02 * run_.narrow(run_.arguments[&SolveArguments::dt_min]);
-        h_ = bounded(next_length(trial, is_accepted, y));
+        const Real next = next_length(trial, is_accepted, y);
+        h_ = bounded(select(is_blind, min(next, 0.25 * trial.step.length), next));
       });
   const Bool stands_still = !(trial.step.end > trial.step.start);
   return {is_accepted, is_hopeless || stands_still,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/integrate/pulse_guard.h"
 #include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
@@ -42,6 +43,7 @@ class StepControl {
 
   Run& run_;
   Tolerance& tolerance_;
+  std::optional<PulseGuard> pulses_;
   bool has_options_;
   Bool is_fixed_;
   Var<Real> h_;

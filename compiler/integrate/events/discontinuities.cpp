@@ -1,34 +1,25 @@
 #include "compiler/integrate/events/discontinuities.h"
 
 namespace odec::integrate {
-namespace {
-
-std::vector<Expr> shift_symbols(const derive::Problem& problem) {
-  std::vector<Expr> symbols(problem.jumps.shifts.size());
-  std::ranges::transform(problem.jumps.shifts, symbols.begin(), &derive::Assignment::symbol);
-  return symbols;
-}
-
-}  // namespace
 
 Discontinuities::Discontinuities(Run& run)
     : run_(run),
       forcing_(run),
       switches_(run),
-      shifts_(run.environment.hold(shift_symbols(run.problem), run.options.real)),
+      tangents_(run.problem.jumps.shifts.empty() ? std::nullopt : std::make_optional<TangentJumps>(run)),
       events_(run),
       limit_(run.time(0)),
       settlings_(run.integer(0)),
-      counted_since_(run.time(0)) {
-  if (!run.problem.jumps.shifts.empty()) tangents_.emplace(run, shifts_);
-}
+      counted_since_(run.time(0)) {}
 
 bool Discontinuities::are_possible() const { return run_.problem.has_stops() || switches_.watches_state(); }
 
 void Discontinuities::start() {
-  shifts_.set(shifts_.get().map([&](Int) { return run_.number(0); }));
   forcing_.start();
-  if (tangents_) forcing_.update_inputs();
+  if (tangents_) {
+    tangents_->start();
+    forcing_.update_inputs();
+  }
   switches_.start();
   events_.start();
   settlings_ = 0;

@@ -25,6 +25,10 @@ class Discontinuities {
     std::function<void(Side)> on_jump;
   };
   void start();
+  // Tells that a step is cut short at a switch.
+  void arrive(const Arc& arc, Real theta) const {
+    if (tangents_) tangents_->arrive(arc, theta);
+  }
   // Does all that happens at the present instant. Returns the status that the run ends with, or `going_on`.
   Int settle(const Hooks& hooks, Int going_on);
   void finish() const { events_.finish(); }
@@ -36,9 +40,8 @@ class Discontinuities {
   Run& run_;
   Forcing forcing_;
   Switches switches_;
-  VecVar shifts_;
-  Events events_;
   std::optional<TangentJumps> tangents_;
+  Events events_;
   Var<Real> limit_;
   Var<Int> settlings_;
   Var<Real> counted_since_;

@@ -7,16 +7,23 @@ namespace odec::integrate {
 // Carries the tangents across an instant at which switches change and events fire; see derive::Jumps.
 class TangentJumps {
  public:
-  // `shifts` holds the symbols of Jumps::shifts.
-  TangentJumps(Run& run, VecVar shifts);
+  // Made before any formula that uses the symbols of the shifts and the slopes.
+  explicit TangentJumps(Run& run);
+
+  void start() const;
+  // Tells that the step of `arc` ends on a switch at `theta`.
+  void arrive(const Arc& arc, Real theta) const;
 
   // While the modes are still the old ones. `observe` runs once the shifts are known.
   void enter(const Vec& changes, const std::function<void()>& observe) const;
   void leave(const std::function<void()>& observe) const;
 
  private:
+  void fill(const VecVar& symbols, double value) const;
+
   Run& run_;
   VecVar shifts_;
+  VecVar slopes_;
   Formula shift_values_;
   Assigner before_;
   Assigner after_;

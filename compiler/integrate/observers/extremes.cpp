@@ -114,8 +114,19 @@ class ExtremeTangent final : public MaximumSeeker {
             (value == highest_ && boolean(run_.builder, margin < 0)),
         [&] {
           highest_ = value;
-          result_ = tangent_.at(tangent_.focus(arc), theta)[0];
+          result_ = arc.coefficients.size() == 1 ? tangent_at(arc, theta) : tangent_around(arc, theta);
         });
+  }
+
+  Real tangent_at(const Arc& arc, Real theta) const { return tangent_.at(tangent_.focus(arc), theta)[0]; }
+
+  // At a corner, as of abs(x), the extreme moves with the point where the two sides meet.
+  Real tangent_around(const Arc& arc, Real theta) const {
+    const Real reach = points_.blur(arc), before = theta - reach, after = theta + reach;
+    const Real rise = points_.slope_at(arc, before), fall = -points_.slope_at(arc, after);
+    return select(rise > 0 && fall > 0,
+                  (fall * tangent_at(arc, before) + rise * tangent_at(arc, after)) / (rise + fall),
+                  tangent_at(arc, theta));
   }
 
   Track tangent_;
@@ -134,13 +145,16 @@ class Uncertainty {
 
   Real at(const Arc& arc, Real theta, Real value) const {
     const Vec slopes = slopes_.at(slopes_.focus(arc), theta);
+    const Vec end = arc.at(run_.number(1));
     Real sum = 8 * epsilon(value.type()) * abs(value);
     for (size_t k = 0; k < gradient_.size(); ++k) {
       const size_t i = gradient_[k].column;
       const Real change = arc.coefficients.size() > 1 ? abs(arc.coefficients[1][i]) : run_.number(0);
-      // At the edge of stability, a variable that has died away ripples by many times its atol.
-      const Real error =
-          fma(8 * tolerance_.rtol(), abs(arc.coefficients[0][i]), 256 * tolerance_.atol(run_.integer(i)));
+      // At the edge of stability, a variable that has died away ripples by many times its atol, and most of
+      // all between the ends of a step.
+      const Real atol = tolerance_.atol(run_.integer(i)), size = abs(arc.coefficients[0][i]);
+      const Bool has_died = max(size, abs(end[i])) < 64 * atol;
+      const Real error = fma(8 * tolerance_.rtol(), size, select(has_died, 4096 * atol, 256 * atol));
       sum = sum + max(abs(slopes[k]) * fma(64 * epsilon(value.type()), change, error), 0);
     }
     return sum;

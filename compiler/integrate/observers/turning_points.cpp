@@ -9,6 +9,9 @@ namespace {
 constexpr int halvings = 12;
 constexpr double most_turns = 8;
 
+// The value is flat there, so half the digits of the place give all of its own; but the time is a result too.
+double precision(const Arc& arc) { return arc.length.type() == Type::f32 ? 1e-6 : 1e-10; }
+
 }  // namespace
 
 TurningPoints::TurningPoints(Run& run, Expr subject, int derivative)
@@ -20,12 +23,14 @@ Real TurningPoints::noise() const {
   return 8 * max(run_.narrow(run_.arguments[&SolveArguments::rtol]), epsilon(run_.options.real));
 }
 
+Real TurningPoints::blur(const Arc& arc) const {
+  return fma(run_.narrow(run_.slack_at(arc.start)), estimate_reciprocal(arc.length), 16 * precision(arc));
+}
+
 void TurningPoints::visit(const Arc& arc, Real from, Real to,
                           const std::function<void(const Point&)>& visitor) const {
   const Arc own = values_.focus(arc);
-  // The value is flat there, so half the digits of the place give all of its own; but the time is a result
-  // too.
-  const double precision = run_.options.real == Type::f32 ? 1e-6 : 1e-10;
+
   Var<Real> theta(from), turns_left(most_turns + values_.radians(own));
   Var<Bool> goes_on(boolean(run_.builder, true));
   while_(
@@ -36,7 +41,7 @@ void TurningPoints::visit(const Arc& arc, Real from, Real to,
         goes_on = here < to;
         theta = to;
         if_(goes_on && turns_left > 0, [&] {
-          theta = slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision).theta;
+          theta = slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision(own)).theta;
         });
         turns_left = turns_left - 1;
       });

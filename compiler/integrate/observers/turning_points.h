@@ -20,6 +20,8 @@ class TurningPoints {
   // Visits the start, each turning point and the end, in order. The arc is that of all variables.
   void visit(const Arc& arc, Real from, Real to, const std::function<void(const Point&)>& visitor) const;
 
+  // How far in θ a point may lie from the turn that it stands for.
+  Real blur(const Arc& arc) const;
   // A change of a value by less than this share of it may be the solver's own error.
   Real noise() const;
 
