@@ -1,14 +1,10 @@
 #include <dlfcn.h>
 #include <fmt/format.h>
-#include <sched.h>
-#include <sys/mman.h>
 #include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
 #include <cstring>
-#include <fstream>
-#include <thread>
 #include <vector>
 
 #include "compiler/support/errors.h"
@@ -22,13 +18,6 @@ namespace {
 
 // Below this many values for each thread, waking one costs more than it saves.
 constexpr std::int64_t values_worth_a_thread = 8192;
-
-void* map_pages(std::int64_t bytes) {
-  void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-  if (memory == MAP_FAILED) return nullptr;
-  madvise(memory, bytes, MADV_HUGEPAGE);
-  return memory;
-}
 
 // The loader knows a library by its path, so the file must stay open for as long as the library is.
 struct Library {
@@ -173,37 +162,10 @@ class Cpu : public Device {
 
  private:
   int threads_;
-  std::shared_ptr<Pool> pool_ = std::make_shared<Pool>(Pool::Source{map_pages, munmap, "the host's memory"});
+  std::shared_ptr<Pool> pool_ = std::make_shared<Pool>(Pool::host_pages());
 };
 
 }  // namespace
-
-int available_threads() {
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-  return static_cast<int>(std::max(1U, std::thread::hardware_concurrency()));
-}
-
-MemoryState host_memory() {
-  MemoryState state;
-  std::ifstream meminfo("/proc/meminfo");
-  std::int64_t kilobytes = 0;
-  for (std::string key, unit; state.available == 0 && meminfo >> key >> kilobytes >> unit;) {
-    if (key == "MemTotal:") state.total = kilobytes << 10;
-    if (key == "MemAvailable:") state.available = kilobytes << 10;
-  }
-  // Batch schedulers and containers limit the control group, or one above it.
-  std::ifstream groups("/proc/self/cgroup");
-  for (std::string line; std::getline(groups, line);) {
-    if (!line.starts_with("0::/")) continue;
-    for (std::filesystem::path group = line.substr(4);; group = group.parent_path()) {
-      if (std::int64_t limit = 0; std::ifstream("/sys/fs/cgroup" / group / "memory.max") >> limit)
-        state = {std::min(state.available, limit), std::min(state.total, limit)};
-      if (group.empty()) break;
-    }
-  }
-  return state;
-}
 
 std::unique_ptr<Device> open_cpu(int threads) { return std::make_unique<Cpu>(threads); }
 

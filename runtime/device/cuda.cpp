@@ -1,13 +1,16 @@
 #include <fmt/format.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <future>
 
 #include "compiler/support/errors.h"
+#include "runtime/abi/targets.h"
 #include "runtime/device/cuda_stream.h"
 #include "runtime/device/grid.h"
 #include "runtime/device/pool.h"
+#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -59,13 +62,11 @@ class Gpu : public Device {
     name = fmt::format("gpu:{} ({})", number, product.data());
     const int capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
                            attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
-    if (capability < 75)
-      throw UserError(fmt::format("{} is sm_{}, and odec needs sm_75; use --device cpu", name, capability));
-    // The driver compiles PTX for any later GPU.
-    architecture = capability >= 90   ? "sm_90"
-                   : capability >= 86 ? "sm_86"
-                   : capability >= 80 ? "sm_80"
-                                      : "sm_75";
+    for (const std::string_view known : abi::gpu_architectures)
+      if (parse_number(known.substr(known.find('_') + 1)) <= capability) architecture = known;
+    if (architecture.empty())
+      throw UserError(fmt::format("{} is sm_{}, and odec needs {}; use --device cpu", name, capability,
+                                  abi::gpu_architectures[0]));
     multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     most_warps = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / warp;
     width = std::int64_t{1024} * multiprocessors;
@@ -89,7 +90,13 @@ class Gpu : public Device {
   }
 
   Block allocate(std::int64_t bytes) override { return memory_->allocate(bytes); }
-  Block allocate_on_host(std::int64_t bytes) override { return pinned_->allocate(bytes); }
+
+  // A system may pin much less than it has, as WSL does. Copies to other memory are only slower.
+  Block allocate_on_host(std::int64_t bytes) override try {
+    return pinned_->allocate(bytes);
+  } catch (const OutOfMemory&) {
+    return pageable_->allocate(bytes);
+  }
 
   std::shared_ptr<void> load(const std::string& code) override {
     const Current current(context_.get());
@@ -99,7 +106,7 @@ class Gpu : public Device {
     CUmodule module = nullptr;
     const CUresult result =
         ODEC_CUDA_TRY(cuModuleLoadDataEx, &module, code.c_str(), keys.size(), keys.data(), values.data());
-    cuda::check(result, fmt::format("loading the program{}{}", log[0] != 0 ? ": " : "", log.data()).c_str());
+    cuda::check(result, fmt::format("loading the program{}{}", log[0] != 0 ? ": " : "", log.data()));
     return cuda::own(context_.get(), module, cuda::driver().cuModuleUnload_);
   }
 
@@ -171,16 +178,16 @@ class Gpu : public Device {
   CUdevice handle_ = 0;
   Context context_;
   std::shared_ptr<CUstream_st> side_;
-  std::shared_ptr<Pool> memory_, pinned_;
+  std::shared_ptr<Pool> memory_, pinned_, pageable_ = std::make_shared<Pool>(Pool::host_pages());
 };
 
 }  // namespace
 
 GpuCensus count_gpus() {
-  if (!cuda::driver().problem.empty()) return {0, cuda::driver().problem};
-  int count = 0;
-  ODEC_CUDA(cuDeviceGetCount, &count);
-  return {count, "the CUDA driver finds no device"};
+  const cuda::Driver& driver = cuda::driver();
+  if (!driver.problem.empty()) return {0, driver.problem};
+  if (driver.process != getpid()) return {0, cuda::after_fork};
+  return {driver.devices, "the CUDA driver finds no device"};
 }
 
 std::unique_ptr<Device> open_gpu(int number) { return std::make_unique<Gpu>(number); }

@@ -2,9 +2,11 @@
 #pragma once
 
 #include <cuda.h>
+#include <sys/types.h>
 
 #include <memory>
 #include <string>
+#include <string_view>
 
 namespace odec::cuda {
 
@@ -15,7 +17,8 @@ extern "C" CUresult cuEventElapsedTime(float* milliseconds, CUevent start, CUeve
 // cuda.h turns many of these names into versioned ones.
 // clang-format off
 #define ODEC_CUDA_FUNCTIONS(X)                                                                               \
-  X(cuInit) X(cuGetErrorString) X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute) \
+  X(cuInit) X(cuGetErrorString) X(cuDriverGetVersion)                                                        \
+  X(cuDeviceGetCount) X(cuDeviceGet) X(cuDeviceGetName) X(cuDeviceGetAttribute)                              \
   X(cuDevicePrimaryCtxRetain) X(cuCtxPushCurrent) X(cuCtxPopCurrent) X(cuFuncSetAttribute)                    \
   X(cuMemGetInfo) X(cuMemAlloc) X(cuMemFree) X(cuMemHostAlloc) X(cuMemFreeHost)                              \
   X(cuMemcpyAsync) X(cuMemcpy2DAsync) X(cuMemsetD8Async)                                                     \
@@ -30,13 +33,18 @@ struct Driver {
   ODEC_CUDA_FUNCTIONS(ODEC_MEMBER)
 #undef ODEC_MEMBER
   std::string problem;  // why it cannot be used; empty if it can
+  int devices = 0;
+  pid_t process = 0;  // the only one in which it works
 };
+
+inline constexpr const char* after_fork =
+    "CUDA does not work in a process that was forked after it had been used; start workers by `spawn`";
 
 // Opened and initialised by the first call.
 const Driver& driver();
 
 // Throws OutOfMemory or std::runtime_error unless the call succeeded.
-void check(CUresult result, const char* call);
+void check(CUresult result, std::string_view call);
 
 #define ODEC_CUDA_TRY(function, ...) odec::cuda::driver().function##_(__VA_ARGS__)
 #define ODEC_CUDA(function, ...) odec::cuda::check(odec::cuda::driver().function##_(__VA_ARGS__), #function)

@@ -1,8 +1,19 @@
 #include "runtime/device/pool.h"
 
 #include <fmt/format.h>
+#include <sys/mman.h>
 
 namespace odec {
+
+Pool::Source Pool::host_pages() {
+  return {[](std::int64_t bytes) -> void* {
+            void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+            if (memory == MAP_FAILED) return nullptr;
+            madvise(memory, bytes, MADV_HUGEPAGE);
+            return memory;
+          },
+          munmap, "the host's memory"};
+}
 
 Block Pool::allocate(std::int64_t bytes) {
   bytes = round_up(std::max<std::int64_t>(bytes, 1), 256);

@@ -19,6 +19,8 @@ class Pool : public std::enable_shared_from_this<Pool> {
     std::string name;
   };
 
+  static Source host_pages();
+
   explicit Pool(Source source) : source_(std::move(source)) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;

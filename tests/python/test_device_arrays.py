@@ -1,6 +1,8 @@
 """DLPack in both directions, with this module as the array library: CuPy or PyTorch need a real GPU."""
 
 import ctypes
+import os
+import signal
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
 
 import numpy as np
@@ -101,3 +103,17 @@ def test_inputs_on_different_devices_are_refused():
         odec.parse(MODEL).solve(duration=1, table={"k": DeviceArray(K), "y": K})
     with pytest.raises(odec.Error, match="cannot run on `cpu`"):
         odec.parse(MODEL).solve(duration=1, table={"k": DeviceArray(K)}, device="cpu")
+
+
+def test_a_forked_child_has_no_gpu():
+    model = odec.parse(MODEL)
+    model.solve(duration=1, device="gpu")
+    if (child := os.fork()) == 0:
+        signal.alarm(60)
+        try:
+            model.solve(duration=1, runs=2, device="gpu")
+        except odec.Error as error:
+            os._exit("spawn" not in str(error))
+        finally:
+            os._exit(1)
+    assert os.waitpid(child, 0)[1] == 0
