@@ -26,6 +26,19 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, 
                                    summaries, events, inputs, dosed, data_files, has_noise, default_start,
                                    default_duration, start, warmup, duration, gpu, cpu)
 
+namespace {
+
+bool is_plausible(const Manifest& manifest) {
+  const auto has_lanes = [](const auto& code) {
+    return !code || (code->lanes > 0 && code->workspace_bytes >= 0);
+  };
+  return !manifest.sources.empty() && manifest.states.size() <= manifest.final.size() &&
+         has_lanes(manifest.cpu) && has_lanes(manifest.gpu) &&
+         (!manifest.gpu || manifest.gpu->block_size >= manifest.gpu->lanes);
+}
+
+}  // namespace
+
 bool Manifest::has(Feature feature) const {
   return std::ranges::find(features, feature_names[static_cast<int>(feature)]) != features.end();
 }
@@ -45,7 +58,10 @@ Manifest parse_manifest(std::string_view json, std::string_view origin) {
     if (parsed.at("version") != program_version)
       throw UserError(
           fmt::format("{} was written by another version of odec; compile the model again", origin));
-    return parsed.get<Manifest>();
+    Manifest manifest = parsed.get<Manifest>();
+    if (!is_plausible(manifest))
+      throw UserError(fmt::format("{} is damaged; compile the model again", origin));
+    return manifest;
   } catch (const nlohmann::json::exception& error) {
     throw UserError(fmt::format("{} is damaged ({}); compile the model again", origin, error.what()));
   }

@@ -8,6 +8,7 @@
 #include "compiler/support/errors.h"
 #include "runtime/results/arrays.h"
 #include "runtime/results/folder.h"
+#include "runtime/results/soundness.h"
 #include "runtime/tables/file.h"
 #include "runtime/tables/npy.h"
 #include "runtime/tables/text.h"
@@ -79,25 +80,6 @@ auto read_json(const std::filesystem::path& file, Read read) {
   }
 }
 
-// So that no index that follows from result.json can leave an array.
-void check_shapes(const Result& result, const std::filesystem::path& folder) {
-  const auto fits = [](const Array& array, std::int64_t rows, std::int64_t columns, Type type) {
-    return !array.present() || (array.rows() == rows && array.columns() == columns && array.type == type);
-  };
-  const Names& names = result.names;
-  const std::int64_t runs = result.status.columns(),
-                     windows = result.summaries.present() ? result.summaries.shape[0] : 0;
-  const Type real = result.final.type;
-  if (!fits(result.steps, 1, runs, Type::i32) || !fits(result.reached, 1, runs, Type::f64) ||
-      !fits(result.recording, 2, runs, Type::f64) ||
-      !fits(result.varied, std::ssize(names.varied), runs, Type::f64) ||
-      !fits(result.final, std::ssize(names.final), runs, real) ||
-      !fits(result.series, result.times.columns() * std::ssize(names.series), runs, real) ||
-      !fits(result.summaries, windows * std::ssize(names.summaries), runs, real) ||
-      !fits(result.reduced_times, 1, std::ssize(names.reduced), Type::f64))
-    throw UserError(fmt::format("{} is damaged: its arrays do not match its result.json", folder.string()));
-}
-
 }  // namespace
 
 std::string to_json(const Terms& terms) {
@@ -163,7 +145,8 @@ Result open_result(const std::filesystem::path& folder) {
     };
     for (const RunArrayInfo& info : run_arrays) map(info.name, result.*info.array);
     for (const BatchArrayInfo& info : batch_arrays) map(info.name, result.*info.array);
-    check_shapes(result, folder);
+    if (!is_sound(result))
+      throw UserError(fmt::format("{} is damaged: its arrays do not match its result.json", folder.string()));
     return result;
   });
 }

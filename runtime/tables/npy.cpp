@@ -19,11 +19,15 @@ namespace {
 constexpr std::string_view magic = "\x93NUMPY";
 constexpr std::string_view dtypes[] = {"|u1", "<i4", "<i8", "<f4", "<f8"};  // in the order of Type
 
-// The text between `open` and `close` that follows a key in the header's dictionary.
-std::string_view field(std::string_view header, std::string_view key, char open, char close) {
-  const std::size_t begin = header.find(open, header.find(':', header.find(key)));
-  if (begin == std::string_view::npos) return {};
-  return header.substr(begin + 1, header.find(close, begin + 1) - begin - 1);
+// What follows a key of the header's dictionary. Python takes either kind of quotes.
+std::string_view after_key(std::string_view header, std::string_view key) {
+  const std::size_t colon = header.find(':', header.find(key));
+  return colon == std::string_view::npos ? "" : trimmed(header.substr(colon + 1));
+}
+
+// The text from after the first character up to `close`.
+std::string_view enclosed(std::string_view text, char close) {
+  return text.substr(1, text.find(close, 1) - 1);
 }
 
 template <class T>
@@ -68,19 +72,33 @@ double element_bytes(std::string_view dtype, std::string_view origin) {
 NpyView parse_npy(std::string_view content, std::string_view origin) {
   const auto damaged = [&] { return UserError(fmt::format("{} is not a whole NumPy array", origin)); };
   if (!content.starts_with(magic) || content.size() < 12) throw damaged();
-  const std::size_t length_bytes = content[magic.size()] == 1 ? 2 : 4;
+  const int version = static_cast<unsigned char>(content[magic.size()]);
+  if (version < 1 || version > 3)
+    throw UserError(
+        fmt::format("{} has version {} of NumPy's format, and odec reads 1 to 3", origin, version));
+  const std::size_t length_bytes = version == 1 ? 2 : 4;
   const std::size_t header_begin = magic.size() + 2 + length_bytes;
   std::size_t length = 0;
   std::memcpy(&length, &content[magic.size() + 2], length_bytes);
   if (header_begin + length > content.size()) throw damaged();
 
   const std::string_view header = content.substr(header_begin, length);
-  NpyView array{std::string(field(header, "'descr'", '\'', '\'')), {}, content.substr(header_begin + length)};
-  double bytes = element_bytes(array.dtype, origin);
-  for (const std::string& extent : split_list(field(header, "'shape'", '(', ')'))) {
+  const std::string_view descr = after_key(header, "descr"), shape = after_key(header, "shape");
+  if (descr.starts_with('['))
+    throw UserError(fmt::format("{} is a structured array; save each field as an array of its own", origin));
+  if (descr.empty() || !shape.starts_with('(')) throw damaged();
+  NpyView array{std::string(enclosed(descr, descr.front())),
+                {},
+                content.substr(header_begin + length),
+                !after_key(header, "fortran_order").starts_with("True")};
+  double bytes = element_bytes(array.dtype, origin), bound = 1;
+  for (std::string& extent : split_list(enclosed(shape, ')'))) {
+    if (extent.ends_with('L')) extent.pop_back();  // Python 2's long integers
     if (extent.empty()) continue;
     const double size = parse_number(extent).value_or(-1);
-    if (size < 0 || size >= 0x1p53 || std::isnan(size)) throw damaged();
+    // The extents of an empty array must not overflow either.
+    bound *= std::max(size, 1.0);
+    if (size < 0 || size != std::floor(size) || bound >= 0x1p53) throw damaged();
     array.shape.push_back(static_cast<std::int64_t>(size));
     bytes *= size;
   }
@@ -119,7 +137,8 @@ Array map_npy(const std::filesystem::path& path) {
   const FileContent content = map_file(path);
   const NpyView view = parse_npy(content.text(), path.string());
   const auto* dtype = std::ranges::find(dtypes, view.dtype);
-  if (dtype == std::end(dtypes) || view.shape.empty())
+  const bool is_aligned = (content.size - view.data.size()) % sizeof(double) == 0;
+  if (dtype == std::end(dtypes) || view.shape.empty() || !view.is_in_c_order || !is_aligned)
     throw UserError(fmt::format("{} is not an array of a result", path.string()));
   return {.type = static_cast<Type>(dtype - dtypes),
           .shape = view.shape,

@@ -15,6 +15,7 @@ struct NpyView {
   std::string dtype;  // such as "<f8"
   std::vector<std::int64_t> shape;
   std::string_view data;  // exactly the elements
+  bool is_in_c_order = true;
 };
 
 // Throws UserError unless `content` is a whole array of numbers or text. `origin` names it in the message.

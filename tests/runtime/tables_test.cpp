@@ -102,6 +102,31 @@ TEST(Npy, RefusesAnArrayThatIsCutShort) {
   EXPECT_THROW(parse_npy(header.substr(0, 20), "x"), UserError);
 }
 
+std::string npy(char version, const std::string& header, const std::string& data) {
+  return "\x93NUMPY"s + version + '\0' + static_cast<char>(header.size()) +
+         std::string(version == 1 ? 1 : 3, 0) + header + data;
+}
+
+TEST(Npy, ReadsWhatTheFormatAllows) {
+  for (const std::string& content :
+       {npy(1, "{'descr': '<i2', 'fortran_order': False, 'shape': (2L,), }", "\7\0\1\0"s),
+        npy(2, R"({"shape":(1,2),"fortran_order":False,"descr":">i2"})", "\0\7\0\1"s),
+        npy(3, "{'descr': '|u1', 'fortran_order': True, 'shape': (2, 1)}", "\7\1")})
+    EXPECT_THAT(to_doubles(parse_npy(content, "x"), "x"), ElementsAre(7, 1)) << content;
+}
+
+TEST(Npy, NamesWhatItCannotRead) {
+  const std::pair<std::string, std::string> cases[] = {
+      {npy(4, "{'descr': '|u1', 'shape': ()}", "a"), "version 4"},
+      {npy(1, "{'descr': [('a', '|u1')], 'shape': (1,)}", "a"), "structured"},
+      {npy(1, "{'descr': '<f2', 'shape': (1,)}", "ab"), "the dtype `<f2`"},
+      {npy(1, "{'descr': '<i2', 'shape': (1.5,)}", "abc"), "not a whole"},
+      {npy(1, "{'descr': '|u1', 'shape': (4e15, 4e15, 0)}", ""), "not a whole"},
+      {npy(1, "{'descr': '|u1'}", "a"), "not a whole"}};
+  for (const auto& [content, message] : cases)
+    EXPECT_THAT([&] { parse_npy(content, "x"); }, ThrowsMessage<UserError>(HasSubstr(message))) << content;
+}
+
 TEST(Interpolation, ASplineReproducesACubicUpToAJump) {
   const auto f = [](double t) { return ((t - 2) * t + 0.5) * t + 1; };
   const std::vector<double> times{0, 0.3, 1, 1.2, 2.5, 4, 4, 5};

@@ -1,0 +1,71 @@
+#include "runtime/results/soundness.h"
+
+#include <algorithm>
+
+#include "runtime/results/arrays.h"
+
+namespace odec {
+namespace {
+
+std::int64_t extent(const Array& array, std::size_t axis) {
+  return axis < array.shape.size() ? array.shape[axis] : 0;
+}
+
+bool has_fitting_arrays(const Result& result) {
+  struct Rule {
+    const Array& array;
+    bool is_needed;
+    Type type;
+    std::vector<std::int64_t> shape;
+  };
+  const Names& names = result.names;
+  const bool has_runs = std::ranges::any_of(
+      run_arrays, [&](const RunArrayInfo& info) { return (result.*info.array).present(); });
+  const bool has_series = result.series.present(), has_log = result.event_log.present();
+  const std::int64_t runs = result.status.columns(), times = result.times.columns();
+  const std::int64_t logged =
+      std::clamp<std::int64_t>(extent(result.event_log, 1) - 2, 0, std::ssize(names.final));
+  const Type real = result.final.type == Type::f32 ? Type::f32 : Type::f64;
+  const Rule rules[] = {
+      {result.status, has_runs, Type::u8, {runs}},
+      {result.steps, has_runs, Type::i32, {runs}},
+      {result.reached, has_runs, Type::f64, {runs}},
+      {result.recording, has_series && result.times_are_relative, Type::f64, {2, runs}},
+      {result.varied, has_runs, Type::f64, {std::ssize(names.varied), runs}},
+      {result.final, has_runs, real, {std::ssize(names.final), runs}},
+      {result.series, false, real, {times, std::ssize(names.series), runs}},
+      {result.summaries, false, real, {extent(result.summaries, 0), std::ssize(names.summaries), runs}},
+      {result.event_counts, has_log, Type::i32, {runs}},
+      {result.event_log, false, Type::f64, {extent(result.event_log, 0), 2 + logged, runs}},
+      {result.times, has_series, Type::f64, {times}},
+      {result.run_numbers, false, Type::i64, {runs}},
+      {result.reduced, false, Type::f64, {std::ssize(names.reduced), std::ssize(names.statistics)}},
+      {result.reduced_times, result.reduced.present(), Type::f64, {std::ssize(names.reduced)}}};
+  return std::ranges::all_of(rules, [](const Rule& rule) {
+    return rule.array.present() ? rule.array.type == rule.type && rule.array.shape == rule.shape
+                                : !rule.is_needed;
+  });
+}
+
+bool has_known_events(const Result& result) {
+  const Array& log = result.event_log;
+  for (std::int64_t run = 0; run < log.columns(); ++run)
+    for (std::int64_t slot = 0; slot < elements<std::int32_t>(result.event_counts)[run]; ++slot) {
+      const double event = slot < log.shape[0] ? log.at(slot * log.shape[1], run) : -1;
+      const bool is_known = event >= 0 && event < static_cast<double>(result.names.events.size());
+      if (!is_known) return false;
+    }
+  return true;
+}
+
+}  // namespace
+
+bool is_sound(const Result& result) {
+  const Failures& failures = result.failures;
+  const std::int64_t statuses = std::ssize(status_names());
+  return std::ssize(failures.by_status) <= statuses && failures.first_status >= 0 &&
+         failures.first_status < statuses && failures.first_values.size() <= result.names.varied.size() &&
+         has_fitting_arrays(result) && has_known_events(result);
+}
+
+}  // namespace odec
