@@ -43,13 +43,6 @@ double decades_of_prefix(const Element& unit) {
   return unit.number("prefix").value_or(0);
 }
 
-const Element* units_called(const std::string& name, const Element& parent) {
-  const auto found = std::ranges::find_if(parent.children, [&](const Element& child) {
-    return child.name == "units" && child.attribute("name") == name;
-  });
-  return found == parent.children.end() ? nullptr : &*found;
-}
-
 }  // namespace
 
 const Element& Files::imported_by(const Element& import) {
@@ -80,23 +73,33 @@ std::optional<Files::Units> Files::standard_units(const std::string& name) {
   return units;
 }
 
+const Files::Definition* Files::definition_in(const Element& parent, const std::string& name) {
+  const auto [entry, is_new] = definitions_.try_emplace(&parent);
+  std::map<std::string, Definition>& known = entry->second;
+  if (is_new) {
+    for (const Element* own : parent.all("units")) known.try_emplace(own->attribute("name"), own, nullptr);
+    for (const Element* import : parent.all("import"))
+      for (const Element* alias : import->all("units"))
+        known.try_emplace(alias->attribute("name"), alias, import);
+  }
+  return known.contains(name) ? &known.at(name) : nullptr;
+}
+
 std::optional<Files::Units> Files::find_units(const std::string& name, Context context, int depth) {
-  if (const Element* own = context.component ? units_called(name, *context.component) : nullptr)
-    return read_units(*own, context, depth);
-  if (const Element* shared = units_called(name, *context.model))
-    return read_units(*shared, {context.model}, depth);
-  for (const Element* import : context.model->all("import"))
-    if (const Element* alias = units_called(name, *import)) {
-      if (depth > max_depth) fail(alias->span, fmt::format("the units `{}` are imported in a cycle", name));
-      return find_units(alias->required("units_ref"), {&imported_by(*import)}, depth + 1);
-    }
-  return standard_units(name);
+  const Definition* found = context.component ? definition_in(*context.component, name) : nullptr;
+  if (!found) found = definition_in(*context.model, name), context.component = nullptr;
+  if (!found) return standard_units(name);
+  if (depth > max_depth)
+    fail(found->units->span,
+         fmt::format("the units `{}` are defined in a cycle, or deeper than the limit of {}", name,
+                     max_depth));
+  if (!found->import) return read_units(*found->units, context, depth);
+  return find_units(found->units->required("units_ref"), {&imported_by(*found->import)}, depth + 1);
 }
 
 std::optional<Files::Units> Files::read_units(const Element& units, Context context, int depth) {
   if (units_.contains(&units)) return units_.at(&units);
   const std::string name = units.required("name");
-  if (depth > max_depth) fail(units.span, fmt::format("the units `{}` are defined in a cycle", name));
   const std::vector<const Element*> parts = units.all("unit");
   Units product;
   if (parts.empty()) product.dimensions[name] = 1;

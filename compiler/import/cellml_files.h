@@ -35,11 +35,18 @@ class Files {
     void multiply(const Units& factor, double exponent);
   };
 
+  struct Definition {
+    const xml::Element* units;
+    const xml::Element* import;  // that holds it, or null
+  };
+
+  const Definition* definition_in(const xml::Element& parent, const std::string& name);
   std::optional<Units> find_units(const std::string& name, Context context, int depth);
   std::optional<Units> read_units(const xml::Element& units, Context context, int depth);
   static std::optional<Units> standard_units(const std::string& name);
 
   std::map<std::filesystem::path, xml::Element> models_;
+  std::map<const xml::Element*, std::map<std::string, Definition>> definitions_;
   std::map<const xml::Element*, std::optional<Units>> units_;
 };
 

@@ -92,7 +92,8 @@ Network::Members Network::add_components(const Element& model,
 const Component& Network::import_component(const Element& import, const Element& alias,
                                            const std::string& name, int depth) {
   if (depth > max_depth)
-    fail(alias.span, fmt::format("the component `{}` is imported in a cycle", alias.required("name")));
+    fail(alias.span, fmt::format("the component `{}` is imported in a cycle, or deeper than the limit of {}",
+                                 alias.required("name"), max_depth));
   const Element& model = files_.imported_by(import);
   const std::string root = alias.required("component_ref");
   std::map<std::string, std::string> names;
@@ -109,11 +110,12 @@ const Component& Network::add_component(Context context, const std::string& name
   const Element& element = *context.component;
   if (const Element* reaction = element.child("reaction")) refuse(reaction->span, "CellML reactions");
   if (const Element* reset = element.child("reset")) refuse(reset->span, "CellML resets");
-  if (variables_.size() + components_.size() > max_parts)
+  const std::vector<const Element*> declarations = element.all("variable");
+  if (variables_.size() + declarations.size() + components_.size() >= max_parts)
     fail(element.span,
          fmt::format("the model has more than the limit of {} components and variables", max_parts));
   Component& component = components_.emplace_back(name, context);
-  for (const Element* declaration : element.all("variable")) {
+  for (const Element* declaration : declarations) {
     const std::string own = declaration->required("name");
     variables_.push_back({fmt::format("{}.{}", name, own), declaration, context, variables_.size()});
     if (!component.variables.emplace(own, &variables_.back()).second)

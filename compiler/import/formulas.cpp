@@ -1,7 +1,9 @@
 #include "compiler/import/formulas.h"
 
+#include <algorithm>
 #include <charconv>
 #include <map>
+#include <tuple>
 
 namespace odec::importers {
 
@@ -13,9 +15,12 @@ std::optional<double> parse_number(std::string_view text) {
   return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
 }
 
-bool is_same_formula(const Expression& a, const Expression& b) {
-  return a.kind == b.kind && a.name == b.name && a.number == b.number && a.operators == b.operators &&
-         std::ranges::equal(a.operands, b.operands, is_same_formula);
+std::strong_ordering compare_formulas(const Expression& a, const Expression& b) {
+  const auto order = std::tie(a.kind, a.name, a.operators) <=> std::tie(b.kind, b.name, b.operators);
+  if (order != 0) return order;
+  if (a.kind == Kind::number) return std::strong_order(a.number, b.number);
+  return std::lexicographical_compare_three_way(a.operands.begin(), a.operands.end(), b.operands.begin(),
+                                                b.operands.end(), compare_formulas);
 }
 
 void collect_names(const Expression& e, std::set<std::string>& names) {

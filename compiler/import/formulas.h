@@ -1,6 +1,7 @@
 // What all importers need in order to write a syntax tree.
 #pragma once
 
+#include <compare>
 #include <set>
 
 #include "compiler/support/diagnostics.h"
@@ -39,7 +40,8 @@ using syntax::Role;
 // A number that fills all of `text`.
 std::optional<double> parse_number(std::string_view text);
 
-bool is_same_formula(const Expression& a, const Expression& b);
+// By what they say, wherever they stand.
+std::strong_ordering compare_formulas(const Expression& a, const Expression& b);
 
 // Adds the names of the values that `e` uses.
 void collect_names(const Expression& e, std::set<std::string>& names);

@@ -1,5 +1,7 @@
 #include "compiler/import/load.h"
 
+#include <algorithm>
+
 #include "compiler/import/formats.h"
 #include "compiler/import/xpp_lines.h"
 #include "compiler/support/files.h"
@@ -14,6 +16,13 @@ syntax::File read_xml_model(const syntax::SourcePtr& source) {
   fail(root.span, "this XML file is neither CellML nor SBML", "expected <model> or <sbml>");
 }
 
+// Other formats allow names that ours cannot spell, even in backticks.
+void check_name(const syntax::Expression& name) {
+  const auto is_unspeakable = [](unsigned char c) { return c < ' ' || c == '`'; };
+  if (std::ranges::any_of(name.name, is_unspeakable) || name.name.find("\ufffd") != std::string::npos)
+    fail(name.span, "a name cannot hold a backtick, a control character or what is not valid UTF-8");
+}
+
 }  // namespace
 
 model::Model load_model(const Source& source, const model::Request& request) {
@@ -21,6 +30,9 @@ model::Model load_model(const Source& source, const model::Request& request) {
   if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text))
     return model::load_model(*text, request);
   syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text) : read_xpp(text);
+  for (const syntax::Statement& statement : file.statements) check_name(statement.target);
+  for (const syntax::Event& event : file.events)
+    if (event.name) check_name(*event.name);
   file.uses.push_back(syntax::make_name({}, "math"));
   return model::build_model(std::move(file), request);
 }

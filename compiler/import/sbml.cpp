@@ -70,6 +70,10 @@ const Element& supported_model(const Element& sbml) {
   return *sbml.child("model");
 }
 
+struct FormulaOrder {
+  bool operator()(const Expression& a, const Expression& b) const { return compare_formulas(a, b) < 0; }
+};
+
 class Importer {
  public:
   explicit Importer(const Element& sbml) : model_(supported_model(sbml)), file_{.source = sbml.span.source} {}
@@ -210,6 +214,7 @@ class Importer {
       fail(rule.span,
            fmt::format("`{}` is already determined by another rule or by reactions", quantity.name.name));
     (rule.name == "rateRule" ? quantity.rate_rule : quantity.rule) = formula(*math);
+    if (quantity.compartment && quantity.rate_rule) ruled_concentrations_.push_back(&quantity);
   }
 
   void read_event(const Element& element) {
@@ -240,18 +245,13 @@ class Importer {
 
   // Events with one trigger all read the values from before any of them, so the first assigns for all.
   void share_trigger(syntax::Event& event) {
-    for (const size_t number : sharing_) {
-      syntax::Event& first = file_.events[number];
-      if (first.trigger != event.trigger || !is_same_formula(first.arguments[0], event.arguments[0]))
-        continue;
-      for (syntax::Statement& later : std::exchange(event.assignments, {})) {
-        std::erase_if(first.assignments,
-                      [&](const auto& earlier) { return earlier.target.name == later.target.name; });
-        first.assignments.push_back(std::move(later));
-      }
-      return;
+    const auto [entry, is_first] = sharing_[event.trigger].emplace(event.arguments[0], file_.events.size());
+    if (is_first) return;
+    std::vector<syntax::Statement>& shared = file_.events[entry->second].assignments;
+    for (syntax::Statement& later : std::exchange(event.assignments, {})) {
+      std::erase_if(shared, [&](const auto& earlier) { return earlier.target.name == later.target.name; });
+      shared.push_back(std::move(later));
     }
-    sharing_.push_back(file_.events.size());
   }
 
   // An event that is not persistent does nothing if an earlier one at that instant has undone its trigger.
@@ -293,10 +293,9 @@ class Importer {
       assignment.target.name = species.suffixed(".amount").name;
       assignment.value = assignment.value * species.compartment->name;
     }
-    for (const Quantity* species : order_) {
-      if (!species->compartment || !species->rate_rule || !values.contains(species->compartment->name.name))
-        continue;
+    for (const Quantity* species : ruled_concentrations_) {
       const Expression& size = species->compartment->name;
+      if (!values.contains(size.name)) continue;
       auto own = std::ranges::find_if(event.assignments,
                                       [&](const auto& a) { return a.target.name == species->name.name; });
       if (own == event.assignments.end())
@@ -359,8 +358,10 @@ class Importer {
   std::map<std::string, Quantity> quantities_;
   std::vector<const Quantity*> order_;
   std::set<std::string> used_;
-  std::vector<size_t> sharing_;  // the events whose trigger later ones may share
-  std::set<size_t> fleeting_;    // the events that are not persistent
+  // The first event with each condition, which later ones may share.
+  std::map<syntax::Trigger, std::map<Expression, size_t, FormulaOrder>> sharing_;
+  std::vector<const Quantity*> ruled_concentrations_;  // the species whose concentration has a rate rule
+  std::set<size_t> fleeting_;                          // the events that are not persistent
   int constraints_ = 0;
 };
 

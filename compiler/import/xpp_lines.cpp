@@ -44,11 +44,15 @@ std::vector<Line> joined_lines(std::string_view rest) {
   return lines;
 }
 
-std::string normalised(std::string text) {
-  for (size_t at = 0; (at = text.find("\u00a0", at)) != npos;)
-    text.replace(at, std::string_view("\u00a0").size(), " ");
-  for (char& c : text) c = c == '\t' ? ' ' : static_cast<char>(std::tolower(static_cast<unsigned char>(c)));
-  return std::string(trimmed(text));
+std::string normalised(std::string_view text) {
+  constexpr std::string_view no_break_space = "\u00a0";
+  std::string result;
+  for (size_t size = 0; !text.empty(); text.remove_prefix(size)) {
+    size = text.starts_with(no_break_space) ? no_break_space.size() : 1;
+    const auto first = static_cast<unsigned char>(text.front());
+    result += size > 1 || first == '\t' ? ' ' : static_cast<char>(std::tolower(first));
+  }
+  return std::string(trimmed(result));
 }
 
 bool is_done(std::string_view line) { return command_of(line).starts_with('d') && line.find('=') == npos; }
