@@ -2,8 +2,16 @@
 # Contraction is off so that constants fold to the same bits on every host.
 add_compile_options(-O1 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -ffunction-sections -fdata-sections)
-# The executables need nothing but glibc, and SLEEF from ../lib.
-add_link_options(-fuse-ld=lld -static-libstdc++ -static-libgcc LINKER:--gc-sections,--as-needed)
+add_link_options(-fuse-ld=lld LINKER:--gc-sections,--as-needed)
+
+set(ODEC_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
+if(ODEC_SANITIZE)
+  add_compile_options(-fsanitize=${ODEC_SANITIZE} -fno-sanitize-recover=all -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(-fsanitize=${ODEC_SANITIZE})
+else()
+  # The executables need nothing but glibc, and SLEEF from ../lib.
+  add_link_options(-static-libstdc++ -static-libgcc)
+endif()
 
 # What must exist before clang-tidy can read every source file.
 add_custom_target(generated_sources)

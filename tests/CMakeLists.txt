@@ -41,6 +41,11 @@ find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin R
 target_compile_definitions(compile_test PRIVATE ODEC_PTXAS="${PTXAS}")
 odec_test(runtime odec_test_solving odec_program odec_device)
 
+# Only ./dev fuzz builds this, with clang.
+add_executable(odec_fuzz EXCLUDE_FROM_ALL fuzz/readers.cpp)
+target_link_libraries(odec_fuzz PRIVATE odec_import odec_results odec_program)
+target_link_options(odec_fuzz PRIVATE -fsanitize=fuzzer)
+
 add_test(NAME host_stub COMMAND swing)
 set_tests_properties(host_stub PROPERTIES PASS_REGULAR_EXPRESSION "damping 0.0: from 1.550 to 6.248 rad/s")
 

@@ -1,0 +1,81 @@
+// The readers of users' files, as one libFuzzer target; $ODEC_READER picks one. Any input must be read, or
+// refused with a UserError.
+#include <algorithm>
+#include <cstdlib>
+#include <map>
+
+#include "compiler/import/load.h"
+#include "compiler/model/print.h"
+#include "compiler/support/errors.h"
+#include "compiler/support/files.h"
+#include "runtime/abi/manifest.h"
+#include "runtime/tables/file.h"
+#include "runtime/tables/npy.h"
+#include "runtime/tables/table.h"
+
+namespace odec {
+namespace {
+
+// What `--emit ode` prints must be a model again.
+void read_model(std::string_view input) {
+  const std::string printed = print_model(importers::load_model({"model", std::string(input)}));
+  try {
+    if (!printed.empty()) importers::load_model({"printed", printed});
+  } catch (const UserError& error) {
+    internal_error(error.what());
+  }
+}
+
+void read_any_table(std::string_view input) {
+  const File file = File::in_memory();
+  file.write(0, input.data(), std::ssize(input));
+  const Table table = read_table(file.path(), [](std::string_view heading) {
+    return heading == "state"      ? CellKind::text
+           : heading == "duration" ? CellKind::number_or_empty
+           : heading.size() <= 8   ? CellKind::number
+                                   : CellKind::unknown;
+  });
+  for (const TableColumn& column : table.columns)
+    ensure(std::ssize(column.numbers) + std::ssize(column.texts) == table.rows, table.where(table.rows - 1));
+}
+
+void read_npy(std::string_view input) {
+  const NpyView array = parse_npy(input, "array");
+  if (array.dtype.starts_with("<U"))
+    to_texts(array, "array");
+  else
+    to_doubles(array, "array");
+}
+
+void read_manifest(std::string_view input) {
+  ensure(abi::is_manifest(to_json(abi::parse_manifest(input, "manifest"))), "a manifest does not read back");
+}
+
+// Beside the arrays of a real result, in the current folder.
+void read_result(std::string_view input) {
+  write_file("result.json", input);
+  const Result result = open_result(".");
+  describe_failures(result);
+  preview(result);
+  for (const std::string_view table : table_names) write_csv(result, table, [](std::string_view) {});
+}
+
+// The content tells the formats of models apart, and those of tables. They differ in their seeds.
+const std::map<std::string_view, void (*)(std::string_view)> readers{
+    {"ode", read_model},  {"xpp", read_model},         {"cellml", read_model},
+    {"sbml", read_model}, {"csv", read_any_table},     {"npz", read_any_table},
+    {"npy", read_npy},    {"manifest", read_manifest}, {"result", read_result}};
+
+}  // namespace
+}  // namespace odec
+
+extern "C" int LLVMFuzzerTestOneInput(const char* data, std::size_t size) {
+  static const char* const name = std::getenv("ODEC_READER");
+  odec::ensure(name != nullptr && odec::readers.contains(name), "ODEC_READER must name a reader");
+  try {
+    odec::readers.at(name)({data, size});
+  } catch (const odec::UserError& error) {
+    odec::ensure(*error.what() != 0, "a refusal gives no reason");
+  }
+  return 0;
+}
