@@ -1,6 +1,6 @@
 // Statistics across runs, and the choice of the best ones.
 #include <array>
-#include <bit>
+#include <cmath>
 #include <limits>
 
 #include "compiler/batch/kernels.h"
@@ -68,12 +68,59 @@ class ExactSums {
   std::vector<Var<Int>> digits_;  // three of the sum, then six of the squares
 };
 
-Int bin_of(Real value, Pointer<Real> edges) {
-  Int below = int32(value.builder(), 0);
-  for (int step = std::bit_floor<unsigned>(tally::edges); step > 0; step /= 2)
-    below = select(edges[min(below + step, tally::edges) - 1] < value, below + step, below);
-  return 2 * below + to_int(Type::i32, edges[below] == value);
-}
+// A lane's share of a cell's histogram. The runs of a sweep fall into one bin after another, so a lane counts
+// in a register until a value comes that lies elsewhere.
+class Histogram {
+ public:
+  Histogram(Pointer<Int> bins, Pointer<Real> edges)
+      : bins_(bins),
+        edges_(edges),
+        lower_(real(builder(), Type::f64, NAN)),
+        upper_(lower_.get()),
+        bin_(int32(builder(), 0)),
+        count_(bin_.get()) {}
+
+  void add(Real value) {
+    const Bool is_on_edge = (bin_ & 1) != 0;
+    if_(!((is_on_edge && value == upper_) || (!is_on_edge && lower_ < value && value < upper_)), [&] {
+      flush();
+      find(value);
+    });
+    count_ = count_ + 1;
+  }
+
+  void flush() {
+    if_(count_ != 0, [&] { bins_.atomic(Op::add, bin_, to_i64(count_)); });
+    count_ = 0;
+  }
+
+ private:
+  Builder& builder() const { return bins_.address.builder(); }
+
+  // The first edges are the same for all lanes, which on a CPU costs far less than looking up one for each.
+  void find(Real value) {
+    constexpr int block = 32;
+    static_assert(tally::edges % block == 0);
+    Int below = int32(builder(), 0);
+    Real lower = real(builder(), Type::f64, -INFINITY), upper = real(builder(), Type::f64, INFINITY);
+    const auto narrow = [&](Real edge, Int edges_up_to_it) {
+      const Bool is_above = edge < value;
+      below = select(is_above, edges_up_to_it, below);
+      lower = select(is_above, edge, lower);
+      upper = select(!is_above && edge < upper, edge, upper);
+    };
+    for (int end = block; end < tally::edges; end += block) narrow(edges_[end - 1], int32(builder(), end));
+    for (int step = block / 2; step > 0; step /= 2) narrow(edges_[below + (step - 1)], below + step);
+    bin_ = 2 * below + to_int(Type::i32, upper == value);
+    lower_ = lower;
+    upper_ = upper;
+  }
+
+  Pointer<Int> bins_;
+  Pointer<Real> edges_;
+  Var<Real> lower_, upper_;  // the edges around the bin, or the one before it and its own
+  Var<Int> bin_, count_;
+};
 
 void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
   Builder& builder = in.builder();
@@ -83,6 +130,7 @@ void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
   const Int lowest_key = int64(builder, std::numeric_limits<std::int64_t>::min());
   Var highest(lowest_key), not_lowest(lowest_key), count(int64(builder, 0));
   ExactSums sums(out);
+  Histogram histogram(out + int32(builder, tally::bins), edges + cell * tally::edges);
 
   for_(builder, tally::runs_per_lane, [&](Int turn) {
     const Int run = first_run + turn * lane_count(builder);
@@ -95,14 +143,13 @@ void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
         not_lowest = max(not_lowest, key ^ -1);
         count = count + 1;
         sums.add(value);
-        if_(!edges.is_null(), [&] {
-          out.atomic(Op::add, tally::bins + bin_of(value, edges + cell * tally::edges), int64(builder, 1));
-        });
+        if_(!edges.is_null(), [&] { histogram.add(value); });
       });
     });
   });
   if_(count != 0, [&] {
     sums.flush();
+    histogram.flush();
     out.atomic(Op::max, int32(builder, tally::highest), highest);
     out.atomic(Op::max, int32(builder, tally::not_lowest), not_lowest);
     out.atomic(Op::add, int32(builder, tally::count), count);

@@ -59,7 +59,7 @@ struct Column {
 struct Timeline {
   Address rows;
   Address ranges;       // int32 pairs: a run's first row and the one after its last
-  std::int64_t stride;  // 1 for a pair per run, 0 for one pair for all; {0, 0} where there are no rows
+  std::int64_t stride;  // in pairs, from one run to the next, so 0 shares one; {0, 0} is no rows
 };
 
 // The places in SolveArguments::timelines.

@@ -38,59 +38,62 @@ void Execution::hire() {
   chunk_runs_ = started_ = failing_ = std::vector<std::int64_t>(workers_.size());
 }
 
+void Execution::visit_spread(std::int64_t most_runs, std::int64_t slice,
+                             const std::function<void(const Chunk&, std::int64_t)>& visit) {
+  const auto [runs, step] = spread(job_.batch, most_runs);
+  const std::int64_t capacity = workers_[0].capacity();
+  for (std::int64_t first = 0; first < runs; first += capacity) {
+    Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(capacity, runs - first));
+    chunk.step = step;
+    visit(chunk, first);
+    watch(0, {});
+  }
+  last_arrival_ = Clock::now();
+}
+
 Recording Execution::survey_recording() {
   hire();
-  Worker& worker = workers_[0];
   Recording span{INFINITY, -INFINITY, 0};
-  for (std::int64_t first = 0; first < job_.batch.runs; first += worker.capacity()) {
-    worker.schedule({first, std::min(worker.capacity(), job_.batch.runs - first)});
-    const Array recording = worker.fetch({.recording = job_.solved.recording}).recording;
-    for (std::int64_t run = 0; run < recording.columns(); ++run) {
+  visit_spread(job_.batch.runs, 0, [&](const Chunk& chunk, std::int64_t) {
+    workers_[0].schedule(chunk);
+    const Array recording = workers_[0].fetch({.recording = job_.solved.recording}).recording;
+    for (std::int64_t run = 0; run < chunk.runs; ++run) {
       const double start = elements<double>(recording, 0)[run],
                    duration = elements<double>(recording, 1)[run];
       if (std::isfinite(start + duration))
         span = {std::min(span.earliest_start, start), std::max(span.latest_start, start),
                 std::max(span.duration, duration)};
     }
-    watch(0, {});
-  }
+  });
+  read_clocks();
   return std::isfinite(span.earliest_start) ? span : Recording();
 }
 
-std::int64_t Execution::most_events() {
+std::int64_t Execution::most_events(std::int64_t runs) {
   hire();
-  Worker& worker = workers_[0];
-  std::int32_t most = 0;
-  for (std::int64_t first = 0; first < job_.batch.runs; first += worker.capacity()) {
-    worker.solve(plan_.chunk(job_, 0, first, std::min(worker.capacity(), job_.batch.runs - first)));
-    const Array counts = worker.fetch({.event_counts = job_.solved.event_counts}).event_counts;
-    most = std::max(most, std::ranges::max(std::span(elements<std::int32_t>(counts), counts.columns())));
-    watch(0, {});
-  }
+  std::int64_t most = 0;
+  visit_spread(runs, 0, [&](const Chunk& chunk, std::int64_t) {
+    most = std::max(most, workers_[0].solve(chunk).most_events);
+  });
+  read_clocks();
   return most;
 }
 
 void Execution::run_pilot() {
   const Cells cells(job_);
-  Worker& worker = workers_[0];
-  const std::int64_t runs = std::min(pilot_runs, job_.batch.runs),
-                     step = spreading_step(job_.batch, pilot_runs);
   edges.assign(cells.count() * abi::tally::edges, INFINITY);
-  for (std::int64_t slice = 0; slice < plan_.slices; ++slice)
-    for (std::int64_t first = 0; first < runs; first += worker.capacity()) {
-      Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(worker.capacity(), runs - first));
-      chunk.step = step;
-      worker.solve(chunk);
-      const RunArrays host = worker.fetch(job_.solved);
-      double* out = edges.data() + cells.first(chunk) * abi::tally::edges + first;
-      for (const Array* array : cells.arrays(host, chunk))
-        for (std::int64_t row = 0; row < array->rows(); ++row, out += abi::tally::edges)
-          for (std::int64_t run = 0; run < chunk.runs; ++run)
-            if (const double value = array->at(row, run);
-                !std::isnan(value) && elements<abi::Status>(host.status)[run] <= abi::Status::stopped)
-              out[run] = value;
-      watch(0, {});
-    }
+  const auto note_values = [&](const Chunk& chunk, std::int64_t first) {
+    workers_[0].solve(chunk);
+    const RunArrays host = workers_[0].fetch(job_.solved);
+    double* out = edges.data() + cells.first(chunk) * abi::tally::edges + first;
+    for (const Array* array : cells.arrays(host, chunk))
+      for (std::int64_t row = 0; row < array->rows(); ++row, out += abi::tally::edges)
+        for (std::int64_t run = 0; run < chunk.runs; ++run)
+          if (const double value = array->at(row, run);
+              !std::isnan(value) && elements<abi::Status>(host.status)[run] <= abi::Status::stopped)
+            out[run] = value;
+  };
+  for (std::int64_t slice = 0; slice < plan_.slices; ++slice) visit_spread(pilot_runs, slice, note_values);
   for (std::int64_t cell = 0; cell < cells.count(); ++cell)
     complete_edges(std::span(edges).subspan(cell * abi::tally::edges, abi::tally::edges));
 }
@@ -120,18 +123,26 @@ std::optional<Chunk> Execution::take(std::int64_t most_runs) {
   return chunk;
 }
 
+void Execution::allocate_result() {
+  Device& device = stations_[0]->device();
+  arrays = job_.kept;
+  const auto bytes = static_cast<std::int64_t>(bytes_of(arrays));
+  place(arrays, job_.batch.gpu ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
+}
+
 void Execution::run(const Ledger& earlier) {
   const Options& options = job_.options;
-  Device& device = stations_[0]->device();
-  const bool stays_on_device = !device.gpu || job_.batch.gpu;
   const TraceRange range("solve");
   hire();
-  in_place_ = options.output.empty() && stays_on_device && job_.kept.series.present() &&
-              workers_[0].capacity() == job_.batch.runs && plan_.slices == 1;
-  if (options.output.empty() && !in_place_ && job_.kept.status.present()) {
-    arrays = job_.kept;
-    const auto bytes = static_cast<std::int64_t>(bytes_of(arrays));
-    place(arrays, stays_on_device ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
+  if (options.output.empty() && job_.kept.status.present()) {
+    const bool downloads = stations_[0]->device().gpu && !job_.batch.gpu,
+               is_one_launch = workers_[0].capacity() == job_.batch.runs && plan_.slices == 1;
+    in_place_ = is_one_launch && !downloads && job_.kept.series.present();
+    // Pinning new memory takes twenty times as long as the download, and the kernel need not wait for it.
+    if (is_one_launch && downloads)
+      during_kernel_ = [this] { allocate_result(); };
+    else if (!in_place_)
+      allocate_result();
   }
   if (!options.reduce.empty()) {
     const Cells cells(job_);
@@ -193,7 +204,7 @@ void Execution::work(int index) {
     pending.first_row = chunk->first_row;
     const auto start = Clock::now();
     chunk_runs_[index] = chunk->runs;
-    Ledger solved = worker.solve(*chunk);
+    Ledger solved = worker.solve(*chunk, during_kernel_);
     const std::int64_t failed = solved.failures.count;
     if (!options.reduce.empty()) worker.tally(*chunk, edges);
     if (options.keep_best) solved.best = worker.best(*chunk, threshold);
@@ -224,19 +235,18 @@ void Execution::work(int index) {
 }
 
 void Execution::deliver(Worker& worker, const Chunk& chunk) {
-  RunArrays host;
+  if (!job_.options.output.empty() && job_.kept.status.present())
+    return worker.fetch_in_pieces([&](const RunArrays& piece, std::int64_t first_run) {
+      const auto arrival = Clock::now();
+      const TraceRange range("write");
+      if (folder_ != nullptr) folder_->write(piece, chunk.first_run + first_run, chunk.first_row);
+      note_arrival(arrival);
+    });
   if (in_place_)
     arrays = worker.arrays();
-  else if (arrays.status.present())
-    worker.store(arrays, chunk);
   else if (job_.kept.status.present())
-    host = worker.fetch(job_.kept);
-  const auto arrival = Clock::now();
-  if (folder_ != nullptr) {
-    const TraceRange range("write");
-    folder_->write(host, chunk.first_run, chunk.first_row);
-  }
-  note_arrival(arrival);
+    worker.store(arrays, chunk);
+  note_arrival(Clock::now());
 }
 
 // Of results in host memory. The time since then went into writing them.

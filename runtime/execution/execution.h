@@ -17,9 +17,10 @@ class Execution {
   Execution(const Job& job, const Plan& plan, std::span<const std::unique_ptr<Station>> stations,
             const ResultFolder* folder);
 
-  // Each of these is a pass over all runs, for a job that is not complete without it.
+  // Each of these is a pass of its own, for a job that is not complete without it. Only `timing` is set.
   Recording survey_recording();
-  std::int64_t most_events();
+  // Among at most so many runs, spread over the batch.
+  std::int64_t most_events(std::int64_t runs);
 
   // Does this process's share of the work that `earlier` lacks.
   void run(const Ledger& earlier);
@@ -40,7 +41,11 @@ class Execution {
   };
 
   void hire();
+  // Passes the chunks of a Spread, and the place of their first among them.
+  void visit_spread(std::int64_t most_runs, std::int64_t slice,
+                    const std::function<void(const Chunk&, std::int64_t first)>& visit);
   void run_pilot();
+  void allocate_result();
   void share_out(const std::vector<Range>& left);
   std::optional<Chunk> take(std::int64_t most_runs);
   void run_workers();
@@ -56,6 +61,7 @@ class Execution {
   std::span<const std::unique_ptr<Station>> stations_;
   const ResultFolder* folder_;
   bool in_place_ = false;  // the only worker's buffers become the result
+  std::function<void()> during_kernel_;
 
   std::mutex ledger_mutex_;  // for the profile too
   std::mutex mutex_;         // for all that follows

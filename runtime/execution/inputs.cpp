@@ -31,10 +31,17 @@ abi::SampleArguments distribution(const Sample& sample, const abi::Expansion& ru
 }  // namespace
 
 template <class T>
-std::int64_t DeviceInputs::add(std::span<const T> values) {
+DeviceInputs::Place DeviceInputs::add(std::span<const T> values) {
   const std::int64_t offset = std::ssize(image_);
   image_.insert(image_.end(), std::as_bytes(values).begin(), std::as_bytes(values).end());
-  return offset;
+  return {.offset = offset};
+}
+
+template <class T>
+DeviceInputs::Place DeviceInputs::lend(std::span<const T> values) {
+  constexpr std::size_t worth_its_own_copy = 1 << 16;
+  return values.size_bytes() < worth_its_own_copy ? add(values)
+                                                  : Place{station_.share(std::as_bytes(values))};
 }
 
 DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, const Array& varied,
@@ -42,13 +49,13 @@ DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, con
     : job_(job), station_(station), stream_(stream), varied_(varied) {
   std::vector<abi::Column> columns(job.manifest().settable.size());
   add<abi::Column>(columns);
-  const std::int64_t fixed = std::ssize(image_);
+  const Place fixed{.offset = std::ssize(image_)};
   for (const auto& [index, value] : job.batch.fixed) add<double>({&value, 1});
-  const std::int64_t state_atol = add<double>(job.state_atol), save_times = add<double>(job.save_times);
+  const Place state_atol = add<double>(job.state_atol), save_times = lend<double>(job.save_times);
   for (const Varied& each : job.batch.varied) tables_.push_back(add_tables(each));
-  timelines_offset_ = add<abi::Timeline>(std::vector<abi::Timeline>(job.timelines.size()));
+  timelines_ = add<abi::Timeline>(std::vector<abi::Timeline>(job.timelines.size()));
   for (const Timeline& timeline : job.timelines)
-    timeline_tables_.push_back({add<double>(timeline.rows), add<std::int32_t>(timeline.ranges)});
+    timeline_tables_.push_back({lend<double>(timeline.rows), lend<std::int32_t>(timeline.ranges)});
 
   block_ = station.device().allocate(std::ssize(image_));
   for (std::size_t i = 0; i < job.batch.fixed.size(); ++i)
@@ -58,8 +65,8 @@ DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, con
       columns[job.slots[target]] = {address_of(varied.address(i, 0)), 1};
   std::ranges::copy(std::as_bytes(std::span(columns)), image_.begin());
   stream.copy({block_.get(), image_.data(), std::ssize(image_)});
-  arguments.columns = address(0);
-  arguments.timelines = address(timelines_offset_);
+  arguments.columns = address({});
+  arguments.timelines = address(timelines_);
   arguments.state_atol = address(state_atol);
   arguments.save_times = job.save_times.empty() ? 0 : address(save_times);
 }
@@ -72,13 +79,13 @@ bool DeviceInputs::is_copied(const Varied& varied) const {
 
 DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
   if (const auto* draw = std::get_if<Draw>(&varied.source))
-    return {job_.options.sobol ? add<std::int64_t>(sobol_directions(draw->dimension)) : 0};
+    return {job_.options.sobol ? add<std::int64_t>(sobol_directions(draw->dimension)) : Place()};
   if (const auto* column = std::get_if<Column>(&varied.source))
     return {column->gpu || is_copied(varied)
-                ? 0
-                : add(std::span(static_cast<const double*>(column->data), column->size))};
+                ? Place()
+                : lend(std::span(static_cast<const double*>(column->data), column->size))};
   const Sequence& sequence = *std::get<const Sequence*>(varied.source);
-  if (sequence.kind != Sequence::Kind::geomspace) return {add<double>(sequence.values)};
+  if (sequence.kind != Sequence::Kind::geomspace) return {lend<double>(sequence.values)};
   const GeomspaceFactors factors = geomspace_factors(sequence);
   return {add<double>(factors.coarse), add<double>(factors.fine), factors.shift};
 }
@@ -113,14 +120,14 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
 }
 
 void DeviceInputs::point_timelines_at(const Chunk& chunk) {
-  auto* timelines = reinterpret_cast<abi::Timeline*>(image_.data() + timelines_offset_);
+  auto* timelines = reinterpret_cast<abi::Timeline*>(image_.data() + timelines_.offset);
   for (std::size_t i = 0; i < job_.timelines.size(); ++i) {
-    const std::int64_t stride = job_.timelines[i].ranges.size() > 2 ? 1 : 0;
+    const std::int64_t stride = job_.timelines[i].ranges.size() > 2 ? job_.batch.step : 0;
     timelines[i] = {address(timeline_tables_[i].first),
                     address(timeline_tables_[i].second) + stride * chunk.first_run * 2 * sizeof(std::int32_t),
-                    stride};
+                    stride * chunk.step};
   }
-  stream_.copy({block_.get() + timelines_offset_, timelines,
+  stream_.copy({block_.get() + timelines_.offset, timelines,
                 static_cast<std::int64_t>(job_.timelines.size() * sizeof(abi::Timeline))});
 }
 

@@ -10,8 +10,8 @@
 
 namespace odec {
 
-// What the solve kernel reads, on one device. What all chunks share goes up once, in one block; the values
-// that vary are made on the device for each chunk.
+// What the solve kernel reads, on one device. What all chunks share goes up once, its small parts in one
+// block; the values that vary are made on the device for each chunk.
 class DeviceInputs {
  public:
   // `varied` is where those values go. The addresses of the inputs are written to `arguments`.
@@ -21,17 +21,26 @@ class DeviceInputs {
   void fill(const Chunk& chunk);
 
  private:
-  // Offsets into the block, as far as a source needs them.
+  // An address, or else an offset into the block, which does not exist yet while it is laid out.
+  struct Place {
+    abi::Address address = 0;
+    std::int64_t offset = 0;
+  };
+  // As many as a source needs.
   struct Tables {
-    std::int64_t first = 0;
-    std::int64_t second = 0;
+    Place first, second;
     int shift = 0;
   };
 
   template <class T>
-  std::int64_t add(std::span<const T> values);
+  Place add(std::span<const T> values);
+  // For values that last as long as the job, and may be many.
+  template <class T>
+  Place lend(std::span<const T> values);
   Tables add_tables(const Varied& varied);
-  abi::Address address(std::int64_t offset) const { return address_of(block_.get()) + offset; }
+  abi::Address address(Place place) const {
+    return place.address != 0 ? place.address : address_of(block_.get()) + place.offset;
+  }
   bool is_copied(const Varied& varied) const;
   void point_timelines_at(const Chunk& chunk);
   void expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs);
@@ -44,7 +53,7 @@ class DeviceInputs {
   Block block_;
   std::vector<Tables> tables_;
   std::vector<Tables> timeline_tables_;
-  std::int64_t timelines_offset_ = 0;
+  Place timelines_;
 };
 
 }  // namespace odec

@@ -19,7 +19,8 @@ void visit_bytes(T& value, const auto& transfer) {
   if constexpr (std::is_trivially_copyable_v<Plain>) {
     transfer(&value, sizeof value);
   } else if constexpr (std::is_same_v<Plain, Ledger>) {
-    each(value.done, value.chunks, value.stiff_runs, value.failures, value.tallies, value.best);
+    each(value.done, value.chunks, value.stiff_runs, value.most_events, value.failures, value.tallies,
+         value.best);
   } else if constexpr (std::is_same_v<Plain, Failures>) {
     each(value.count, value.by_status, value.first_run, value.first_status, value.first_time,
          value.first_values);
@@ -55,6 +56,7 @@ void Ledger::add(Ledger other, const Job& job) {
   }
   chunks += other.chunks;
   stiff_runs += other.stiff_runs;
+  most_events = std::max(most_events, other.most_events);
   add_failures(failures, std::move(other.failures));
 
   if (tallies.empty())

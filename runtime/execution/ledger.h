@@ -27,6 +27,7 @@ struct Ledger {
   std::vector<Range> done;  // ascending
   std::int64_t chunks = 0;
   std::int64_t stiff_runs = 0;
+  std::int64_t most_events = 0;  // of a run, where they are logged
   Failures failures;
   std::vector<std::int64_t> tallies;  // empty, or for all cells
   std::vector<KeptRun> best;          // the best first

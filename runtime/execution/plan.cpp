@@ -1,23 +1,18 @@
 #include "runtime/execution/plan.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <ranges>
 
 #include "runtime/abi/batch.h"
-#include "runtime/execution/statistics.h"
+#include "runtime/execution/room.h"
 #include "runtime/options/values.h"
-#include "runtime/results/arrays.h"
-#include "runtime/results/folder.h"
 
 namespace odec {
 namespace {
 
 constexpr std::int64_t launch_limit = 1 << 30;
-// Nobody is asked for room below this size, since asking takes longer than a small solve.
-constexpr double trifle = 16 << 20;
 // With fewer runs in a chunk than a warp has lanes, slicing the rows wastes less.
 constexpr std::int64_t few_runs = 32;
 
@@ -25,21 +20,6 @@ constexpr std::int64_t few_runs = 32;
 template <class Fits>
 std::int64_t largest(std::int64_t limit, Fits fits) {
   return *std::ranges::partition_point(std::views::iota(std::int64_t{1}, limit + 1), fits) - 1;
-}
-
-double tally_bytes(const Job& job, std::int64_t rows) {
-  return job.options.reduce.empty()
-             ? 0
-             : static_cast<double>(Cells(job).before_row(rows)) * Cells(job).bytes_each();
-}
-
-// The device memory of one worker.
-double chunk_bytes(const Job& job, std::int64_t runs, std::int64_t rows) {
-  double bytes = bytes_of(resized(job.solved, runs, rows)) + tally_bytes(job, rows);
-  if (const auto kept = job.options.keep_best)
-    bytes += bytes_of(resized(job.solved, std::min(*kept, runs))) +
-             static_cast<double>(runs * sizeof(abi::Candidate));
-  return bytes;
 }
 
 double budget_of(const Job& job, const Device& device) {
@@ -77,18 +57,6 @@ double single_launch_limit(const Job& job, const Device& device, double budget) 
       job.kept.series.present())
     return device.gpu ? budget : INFINITY;
   return std::min(budget, device.gpu ? 0x1p32 : 0x1p26);
-}
-
-std::string shape_text(const Array& array) {
-  constexpr std::string_view types[] = {"uint8", "int32", "int64", "float32", "float64"};
-  return fmt::format("{} {}, {}", array.shape, types[static_cast<int>(array.type)],
-                     size_text(static_cast<double>(array.rows()) *
-                               static_cast<double>(array.columns() * size_of(array.type))));
-}
-
-RunArrays result_shapes(const Job& job) {
-  return job.options.keep_best ? resized(job.solved, std::min(*job.options.keep_best, job.batch.runs))
-                               : job.kept;
 }
 
 }  // namespace
@@ -135,63 +103,6 @@ Plan make_plan(const Job& job, std::span<Device* const> devices, std::optional<s
     plan.chunk_runs = std::min(plan.chunk_runs, round_up(divide_up(runs, 8 * std::ssize(devices)), few_runs));
   if (plan.chunk_runs > few_runs && plan.chunk_runs < runs) plan.chunk_runs -= plan.chunk_runs % few_runs;
   return plan;
-}
-
-std::optional<std::string> lack_of_room(const Job& job, const Device& device) {
-  const Options& options = job.options;
-  const double bytes = bytes_of(result_shapes(job));
-  const bool streams = !options.output.empty() && !options.keep_best;
-  const double on_host = (streams || job.batch.gpu ? 0 : bytes) + 3 * tally_bytes(job, job.rows()) +
-                         8.0 * static_cast<double>(job.rows());
-  const auto shortage = [&](double needed, std::string_view place,
-                            double room) -> std::optional<std::string> {
-    if (needed <= room) return std::nullopt;
-    const std::string_view remedy =
-        !options.reduce.empty() ? "use a longer --save-every, or --save fewer names"
-        : job.rows() > 0 ? "use a longer --save-every, a --summary in place of the series, or --reduce for "
-                           "statistics across the runs"
-                         : "use --reduce for statistics across the runs, or --keep-best";
-    return fmt::format(
-        "the result needs {}, and {} has {} free; {}{}", size_text(needed), place, size_text(room),
-        options.output.empty() && options.reduce.empty() ? "write it to a large enough disk with -o DIR, or "
-                                                         : "",
-        remedy);
-  };
-  if (!options.output.empty())
-    if (auto problem = shortage(bytes, "the disk", free_space(options.output))) return problem;
-  if (job.batch.gpu && bytes > trifle)
-    if (auto problem = shortage(bytes, device.name, static_cast<double>(device.memory().available)))
-      return problem;
-  return on_host > trifle
-             ? shortage(on_host, "the host's memory", static_cast<double>(host_memory().available))
-             : std::nullopt;
-}
-
-std::string describe(const Job& job, const Plan& plan, std::span<Device* const> devices) {
-  const abi::Manifest& manifest = job.manifest();
-  std::string text;
-  const auto line = [&](std::string_view topic, std::string_view fact) {
-    text += fmt::format("{:<10} {}\n", topic, fact);
-  };
-  line("runs", fmt::to_string(job.batch.runs));
-  for (const Axis& axis : job.batch.grid) line("axis", fmt::format("{}: {}", axis.name, axis.size));
-  line("method",
-       fmt::format("{} in {}{}", manifest.method, manifest.precision,
-                   manifest.fallback.empty() ? "" : ", and " + manifest.fallback + " for stiff runs"));
-  for (const Device* device : devices) line("device", device->name);
-  const RunArrays shapes = result_shapes(job);
-  for (const RunArrayInfo& info : run_arrays)
-    if ((shapes.*info.array).rows() > 0) line(info.name, shape_text(shapes.*info.array));
-  if (!job.options.reduce.empty())
-    line("reduced", shape_text({Type::f64, {Cells(job).count(), std::ssize(job.options.reduce)}}));
-  line("result", fmt::format("{} {}", size_text(bytes_of(shapes)),
-                             job.options.output.empty() ? "in memory" : "in " + job.options.output.string()));
-  line("chunks",
-       fmt::format("{} of up to {} runs{}, {} each", divide_up(job.batch.runs, plan.chunk_runs) * plan.slices,
-                   plan.chunk_runs, plan.slices > 1 ? fmt::format(" and {} times", plan.slice_rows) : "",
-                   size_text(chunk_bytes(job, plan.chunk_runs, plan.slice_rows))));
-  if (const auto problem = lack_of_room(job, *devices[0])) line("too large", *problem);
-  return text;
 }
 
 }  // namespace odec

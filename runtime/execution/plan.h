@@ -3,7 +3,6 @@
 
 #include <optional>
 #include <span>
-#include <string>
 
 #include "runtime/device/device.h"
 #include "runtime/job/job.h"
@@ -35,10 +34,5 @@ struct Plan {
 
 // `slice_rows` is given where other processes have already chosen it. Throws UserError if nothing fits.
 Plan make_plan(const Job& job, std::span<Device* const> devices, std::optional<std::int64_t> slice_rows = {});
-
-// Why the result would not fit where it is to go, and what to do instead.
-std::optional<std::string> lack_of_room(const Job& job, const Device& device);
-
-std::string describe(const Job& job, const Plan& plan, std::span<Device* const> devices);
 
 }  // namespace odec

@@ -3,8 +3,6 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <numeric>
 
 #include "compiler/support/embedded.h"
 #include "runtime/abi/batch.h"
@@ -13,23 +11,6 @@
 namespace odec {
 
 std::span<const EmbeddedFile> batch_code_files();
-
-namespace {
-
-// A GPU takes a third of a second to open, and needs many runs to outpace a processor. An adaptive run is
-// taken to be long, since a needless GPU costs only that moment. The choice decides a result's last bits, so
-// it goes by the job alone, and not by the machine.
-bool is_worth_a_gpu(const Options& options, const Batch& batch, const abi::Manifest& model) {
-  constexpr double fewest_runs = 1024, operations_while_opening = 3e10;
-  const double* duration = options.duration ? std::get_if<double>(&*options.duration) : nullptr;
-  const double steps =
-      options.dt && duration != nullptr && (options.fixed || model.has_noise) ? *duration / *options.dt : 1e4;
-  const auto runs = static_cast<double>(batch.runs);
-  return runs >= fewest_runs &&
-         runs * steps * static_cast<double>(model.step_cost) >= operations_while_opening;
-}
-
-}  // namespace
 
 Kernel Station::program_kernel(const Program& program, const std::shared_ptr<void>& module,
                                std::string_view name) const {
@@ -81,10 +62,24 @@ void Station::prepare(const Job& job, int workers) {
         "reduce", {"odec_tally_f32", "odec_tally_f64", "odec_select_f32", "odec_select_f64", "odec_gather"});
   if (std::exchange(borrowed_stream_, options.stream) != options.stream) streams_.clear();
   while (std::ssize(streams_) < workers) streams_.push_back(device_->make_stream(options.stream));
+  shared_.clear();
+  // Work that is queued there may write this job's inputs, or read a dropped result whose memory it gets.
+  has_lent_memory_ = has_lent_memory_ || job.batch.gpu;
   for (const auto& stream : streams_) {
     stream->reset_clock();
-    if (job.batch.gpu && !options.stream) stream->follow_default_stream();
+    if (has_lent_memory_ && !options.stream) stream->follow_default_stream();
   }
+}
+
+abi::Address Station::share(std::span<const std::byte> bytes) {
+  if (!device_->gpu) return address_of(bytes.data());
+  Block& block = shared_[bytes.data()];
+  if (!block) {
+    block = device_->allocate(std::ssize(bytes));
+    streams_[0]->copy({block.get(), bytes.data(), std::ssize(bytes)});
+    while (!streams_[0]->wait(std::chrono::seconds(1))) continue;
+  }
+  return address_of(block.get());
 }
 
 const Kernel& Station::fallback() {
@@ -124,40 +119,6 @@ void Station::describe(const Job& job, const Plan& plan, Profile& profile) const
   };
   add(job.manifest().method, solve_);
   if (fallback_) add(job.manifest().fallback, *fallback_);
-}
-
-std::vector<int> choose_gpus(const Options& options, const Batch& batch, const ProgramSource& source) {
-  const bool is_settled = options.device == "auto" && (options.target == "gpu" || options.target == "cpu");
-  const std::string_view wanted = is_settled ? options.target : options.device;
-  int number = -1;
-  if (wanted.starts_with("gpu:") &&
-      std::from_chars(wanted.begin() + 4, wanted.end(), number).ptr != wanted.end())
-    number = -1;
-  if (number < 0 && wanted != "auto" && wanted != "cpu" && wanted != "gpu" && wanted != "all")
-    throw UserError(fmt::format("--device takes auto, cpu, gpu, gpu:N or all, not `{}`", wanted));
-  if (batch.gpu) {
-    if (wanted != "auto" && wanted != "gpu" && number != *batch.gpu)
-      throw UserError(
-          fmt::format("the table is on gpu:{}, so the solve cannot run on `{}`", *batch.gpu, wanted));
-    return {*batch.gpu};
-  }
-  const bool may_use_cpu = !source.is_folder() || source.description().cpu,
-             may_use_gpu = !source.is_folder() || source.description().gpu;
-  const bool optional = wanted == "auto" && may_use_cpu;
-  if (wanted == "cpu" ||
-      (optional && (!may_use_gpu || !is_worth_a_gpu(options, batch, source.description()))))
-    return {};
-
-  const GpuCensus census = count_gpus();
-  if (census.count == 0 && optional) return {};
-  if (census.count == 0)
-    throw UserError(fmt::format("there is no GPU to use: {}; try --device cpu", census.why_none));
-  if (number >= census.count)
-    throw UserError(fmt::format("there is no gpu:{}; the last one is gpu:{}", number, census.count - 1));
-  if (wanted != "all") return {number >= 0 ? number : options.team.rank_on_host % census.count};
-  std::vector<int> all(census.count);
-  std::iota(all.begin(), all.end(), 0);
-  return all;
 }
 
 }  // namespace odec

@@ -27,6 +27,10 @@ class Station {
   // Loads the batch kernels that the job needs, and opens a stream for each worker.
   void prepare(const Job& job, int workers);
 
+  // Where kernels can read these bytes of the job, until the next `prepare`. The CPU reads them in place, and
+  // a GPU gets one copy for all its workers.
+  abi::Address share(std::span<const std::byte> bytes);
+
   Stream& stream(int worker) const { return *streams_[worker]; }
   const Kernel& solve() const { return solve_; }
   const Kernel& schedule() const { return schedule_; }
@@ -60,10 +64,9 @@ class Station {
   double fallback_ms_ = 0;
 
   std::optional<std::uintptr_t> borrowed_stream_;
+  bool has_lent_memory_ = false;  // results have stayed on the GPU, where other libraries use them
+  std::map<const std::byte*, Block> shared_;
   std::vector<std::unique_ptr<Stream>> streams_;
 };
-
-// The numbers of the GPUs that a job is to use; none for the CPU. Throws UserError.
-std::vector<int> choose_gpus(const Options& options, const Batch& batch, const ProgramSource& source);
 
 }  // namespace odec

@@ -7,6 +7,7 @@
 #include <limits>
 
 #include "runtime/abi/batch.h"
+#include "runtime/job/outline.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -49,9 +50,10 @@ class Cell {
   double rank_error = 0;
 
   double value(const Statistic& statistic) {
-    if (count_ == 0) return NAN;
+    if (count_ == 0 && statistic.kind != Statistic::Kind::count) return NAN;
     const bool finite = std::isfinite(min_) && std::isfinite(max_);
     switch (statistic.kind) {
+      case Statistic::Kind::count: return static_cast<double>(count_);
       case Statistic::Kind::min: return min_;
       case Statistic::Kind::max: return max_;
       case Statistic::Kind::mean: return finite ? per_run(value_of(sum())) : min_ + max_;

@@ -15,9 +15,13 @@ constexpr std::int64_t word = sizeof(std::int64_t);
 std::int64_t block_bytes(const RunArrays& arrays) { return static_cast<std::int64_t>(bytes_of(arrays)); }
 
 // The same memory, cut to fewer runs and rows.
-RunArrays narrowed(RunArrays arrays, std::int64_t runs, std::int64_t rows) {
-  for (const RunArrayInfo& info : run_arrays)
-    if ((arrays.*info.array).present()) (arrays.*info.array).shape.back() = runs;
+RunArrays narrowed(RunArrays arrays, std::int64_t runs, std::int64_t rows, std::int64_t first_run = 0) {
+  for (const RunArrayInfo& info : run_arrays) {
+    Array& array = arrays.*info.array;
+    if (!array.present()) continue;
+    array.shape.back() = runs;
+    if (first_run > 0) array.data = {array.data, array.address(0, first_run)};
+  }
   if (arrays.series.present()) arrays.series.shape[0] = rows;
   return arrays;
 }
@@ -64,12 +68,22 @@ void Worker::allocate() {
   if (options.profile) rejected_ = device.allocate(capacity_ * size_of(Type::i32));
   if (device.gpu && !options.output.empty())
     staging_ = device.allocate_on_host(staging_bytes_ =
-                                           block_bytes(resized(job_.kept, capacity_, plan_.slice_rows)));
+                                           block_bytes(resized(job_.kept, piece_runs(), plan_.slice_rows)));
   for (const RunArrayInfo& info : run_arrays)
     if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
   arguments_.rejected = address_of(rejected_.get());
   arguments_.stride = buffers_.status.stride;
   inputs_.emplace(job_, station_, stream_, buffers_.varied, arguments_);
+}
+
+// Pinning memory takes twenty times as long as downloading into it, so what goes to a folder passes through a
+// small block again and again. Its rows stay long enough to be written quickly.
+std::int64_t Worker::piece_runs() const {
+  constexpr double block = 64 << 20;
+  constexpr std::int64_t long_row = 1 << 14;
+  if (!station_.device().gpu) return capacity_;
+  const double long_rows = block / std::max(bytes_of(resized(job_.kept, long_row, plan_.slice_rows)), 1.0);
+  return std::min(capacity_, long_row * std::max<std::int64_t>(static_cast<std::int64_t>(long_rows), 1));
 }
 
 void Worker::finish() {
@@ -92,39 +106,44 @@ std::vector<T> Worker::download(const void* from, std::int64_t count, std::int64
   return values;
 }
 
-void Worker::launch(const Kernel& kernel, const Chunk& chunk, bool only_stiff) {
+void Worker::start(const Kernel& kernel, const Chunk& chunk, bool only_stiff) {
   arguments_.launch.runs = chunk.runs;
-  arguments_.first_run = chunk.first_run;
+  // A pilot's runs take their noise from their place in the pilot, which no cut into chunks changes.
+  arguments_.first_run = chunk.first_run / chunk.step;
   arguments_.first_row = chunk.first_row;
   arguments_.rows = chunk.rows;
   arguments_.only_stiff = only_stiff;
   Kernel shaped = kernel;
   if (plan_.fills_device) shaped.resident_groups = kernel.most_groups;
   stream_.launch(shaped, arguments_, plan_.workspace_limit);
-  finish();
 }
 
 void Worker::schedule(const Chunk& chunk) {
   latest_ = narrowed(buffers_, chunk.runs, chunk.rows);
   inputs_->fill(chunk);
-  if (job_.manifest().per_run_schedule()) launch(station_.schedule(), chunk, false);
+  if (job_.manifest().per_run_schedule()) start(station_.schedule(), chunk, false), finish();
 }
 
-Ledger Worker::solve(const Chunk& chunk) {
+Ledger Worker::solve(const Chunk& chunk, const std::function<void()>& meanwhile) {
   const TraceRange range("kernels");
   // The kernel leaves the log's unused slots alone.
   if (const Array& log = buffers_.event_log; log.rows() > 0)
     stream_.zero(log.data.get(), log.rows() * log.stride * word);
   schedule(chunk);
-  launch(station_.solve(), chunk, false);
+  start(station_.solve(), chunk, false);
+  if (meanwhile) meanwhile();
+  finish();
   const abi::Queue queue = stream_.queue();
-  if (queue.stiff > 0) launch(station_.fallback(), chunk, true);
+  if (queue.stiff > 0) start(station_.fallback(), chunk, true), finish();
   const bool any_failed = queue.failed > 0 || stream_.queue().failed > 0;
   const std::int64_t begin =
       (chunk.first_row == 0 ? 0 : chunk.first_row / plan_.slice_rows) * job_.batch.runs + chunk.first_run;
   return {.done = {{begin, begin + chunk.runs}},
           .chunks = 1,
           .stiff_runs = queue.stiff,
+          .most_events = latest_.event_log.present() ? std::ranges::max(download<std::int32_t>(
+                                                           latest_.event_counts.data.get(), chunk.runs))
+                                                     : 0,
           .failures = any_failed && chunk.first_row == 0 ? read_failures(chunk) : Failures()};
 }
 
@@ -159,6 +178,15 @@ RunArrays Worker::to_host(const RunArrays& from, const RunArrays& wanted) {
 }
 
 RunArrays Worker::fetch(const RunArrays& wanted) { return to_host(latest_, wanted); }
+
+void Worker::fetch_in_pieces(const std::function<void(const RunArrays&, std::int64_t)>& take) {
+  const std::int64_t runs = latest_.status.columns(), piece = piece_runs();
+  for (std::int64_t first = 0; first < runs; first += piece) {
+    take(to_host(narrowed(latest_, std::min(piece, runs - first), latest_.series.shape[0], first), job_.kept),
+         first);
+    watch_(stream_.queue());
+  }
+}
 
 void Worker::store(const RunArrays& whole, const Chunk& chunk) {
   const TraceRange range("download");
@@ -251,8 +279,12 @@ std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {
   auto chosen = download<abi::Candidate>(list, download<std::int32_t>(count, 1)[0]);
   const std::int64_t kept = std::min(std::ssize(chosen), *job_.options.keep_best);
   if (kept == 0) return {};
-  std::ranges::partial_sort(chosen, chosen.begin() + kept, {},
-                            [](const abi::Candidate& each) { return std::pair(each.value, each.run); });
+  // A partial sort would be at its worst on a sweep whose values fall.
+  const auto is_better = [](const abi::Candidate& a, const abi::Candidate& b) {
+    return a.value < b.value || (a.value == b.value && a.run < b.run);
+  };
+  std::nth_element(chosen.begin(), chosen.begin() + kept - 1, chosen.end(), is_better);
+  std::sort(chosen.begin(), chosen.begin() + kept, is_better);
 
   stream_.copy({list, chosen.data(), kept * static_cast<std::int64_t>(sizeof(abi::Candidate))});
   for (const RunArrayInfo& info : run_arrays) {

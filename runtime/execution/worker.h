@@ -25,13 +25,16 @@ class Worker {
 
   // Writes only `recording`.
   void schedule(const Chunk& chunk);
-  // The ledger covers just this chunk, and has neither tallies nor best runs.
-  Ledger solve(const Chunk& chunk);
+  // The ledger covers just this chunk, and has neither tallies nor best runs. `meanwhile` is called
+  // while the kernel runs.
+  Ledger solve(const Chunk& chunk, const std::function<void()>& meanwhile = {});
 
   // The latest chunk's arrays, on the device.
   const RunArrays& arrays() const { return latest_; }
   // The same in host memory, as far as `wanted` has them; valid until the next call.
   RunArrays fetch(const RunArrays& wanted);
+  // The same for what the job keeps, in pieces of some runs, counted from the chunk's first.
+  void fetch_in_pieces(const std::function<void(const RunArrays&, std::int64_t first_run)>& take);
   // Copies them to their place in the arrays of the whole batch.
   void store(const RunArrays& whole, const Chunk& chunk);
 
@@ -48,7 +51,8 @@ class Worker {
 
  private:
   void allocate();
-  void launch(const Kernel& kernel, const Chunk& chunk, bool only_stiff);
+  std::int64_t piece_runs() const;
+  void start(const Kernel& kernel, const Chunk& chunk, bool only_stiff);
   void finish();
   template <class T>
   std::vector<T> download(const void* from, std::int64_t count, std::int64_t pitch = sizeof(T));

@@ -10,20 +10,11 @@
 #include "compiler/support/errors.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
-#include "runtime/results/folder.h"
 
 namespace odec {
 namespace {
 
 using Match = SettableNames::Match;
-
-template <class Loaded, class Read>
-const auto& refreshed(std::optional<Loaded>& loaded, const std::filesystem::path& path, Read read) {
-  std::error_code missing;
-  const auto written = std::filesystem::last_write_time(path, missing);
-  if (!loaded || loaded->path != path || loaded->written != written) loaded = Loaded{path, written, read()};
-  return loaded->content;
-}
 
 class BatchBuilder {
  public:
@@ -37,6 +28,8 @@ class BatchBuilder {
         throw UserError(
             fmt::format("{}: `{}` has {} values and `{}` has {}, but each needs one for every run", origin,
                         columns[0].name, columns[0].size, column.name, column.size));
+      if (!column.labels.empty())
+        throw UserError(fmt::format("{}: `{}` must hold numbers", origin, column.name));
       note_place(column);
       vary(match, column, "the table");
     }
@@ -59,9 +52,6 @@ class BatchBuilder {
 
   void add_samples() {
     if (options_.runs) add_axis("run", *options_.runs, 0);
-    if (!options_.sample.empty() && batch_.grid.empty() && options_.continue_from.empty() &&
-        options_.doses.empty() && options_.input.empty())
-      throw UserError("--sample needs the number of runs: add --runs N");
     int dimension = 0;
     for (const Sample& sample : options_.sample)
       for (const int element : names_.require("--sample", sample.name))
@@ -108,9 +98,18 @@ class BatchBuilder {
                              [&](const std::string& name) { return !names_.find(name).empty(); }))
       throw UserError("--continue-from: the earlier result has none of this model's states");
     if (!options_.start) batch_.start = common_end(result);
+    batch_.continuations = result.continuations + 1;
+  }
+
+  // If nothing else makes a batch, the `run` columns of inputs and doses do.
+  void add_forcing(Forcing forcing) {
+    if (batch_.grid.empty() && forcing.runs > 1) add_axis("run", forcing.runs, batch_.varied.size());
+    batch_.forcing = std::move(forcing);
   }
 
   Batch finish() && {
+    if (!options_.sample.empty() && batch_.grid.empty())
+      throw UserError("--sample needs the number of runs: add --runs N");
     batch_.fixed.assign(fixed_.begin(), fixed_.end());
     return std::move(batch_);
   }
@@ -119,11 +118,14 @@ class BatchBuilder {
   static double common_end(const Result& result) {
     std::optional<double> end;
     for (std::int64_t run = 0; run < result.status.columns(); ++run) {
-      if (result.status_of(run) != "ok") continue;
-      if (end.value_or(result.reached.at(0, run)) != result.reached.at(0, run))
+      if (elements<abi::Status>(result.status)[run] > abi::Status::stopped) continue;
+      const double reached = elements<double>(result.reached)[run];
+      if (end.value_or(reached) != reached)
         throw UserError(
-            "--continue-from: the earlier runs ended at different times; say when these begin with --start");
-      end = result.reached.at(0, run);
+            fmt::format("--continue-from: the earlier runs ended or were stopped at different times, such as "
+                        "{} and {}; say when these begin with --start",
+                        *end, reached));
+      end = reached;
     }
     if (!end)
       throw UserError("--continue-from: no earlier run reached its end; say when these begin with --start");
@@ -173,39 +175,25 @@ class BatchBuilder {
 
 }  // namespace
 
-const Table& InputFiles::table(std::string_view role, const std::filesystem::path& path,
-                               const ExpectedColumns& expected,
-                               const std::function<void(const Table&)>& check_header) {
-  // Only data files are in use several at a time.
-  auto& loaded = tables_[std::string(role) + (role == "data" ? path.string() : "")];
-  return refreshed(loaded, path, [&] { return read_table(path, expected, check_header); });
+Spread spread(const Batch& batch, std::int64_t most_runs) {
+  if (batch.runs <= most_runs) return {batch.runs};
+  std::int64_t step = (batch.runs - 1) / most_runs + 1;
+  while (std::gcd(step, batch.runs / batch.grid[0].size) != 1) ++step;
+  return {(batch.runs - 1) / step + 1, step};
 }
 
-const InputFiles::Earlier& InputFiles::earlier(const std::filesystem::path& folder) {
-  return refreshed(earlier_, folder / record_file, [&] {
-    Earlier earlier{open_result(folder)};
-    const Array& final = earlier.result.final;
-    if (final.columns() == 0)
-      throw UserError(
-          fmt::format("--continue-from: {} holds no final states of single runs", folder.string()));
-    earlier.final.assign(final.rows(), std::vector<double>(final.columns()));
-    for (std::int64_t row = 0; row < final.rows(); ++row)
-      for (std::int64_t run = 0; run < final.columns(); ++run) earlier.final[row][run] = final.at(row, run);
-    return earlier;
-  });
-}
-
-std::int64_t spreading_step(const Batch& batch, std::int64_t count) {
-  if (batch.runs <= count) return 1;
-  std::int64_t step = (batch.runs - 1) / (count - 1);
-  while (std::gcd(step, batch.runs / batch.grid[0].size) != 1) --step;
-  return step;
+void thin_out(Batch& batch, std::int64_t most_runs) {
+  if (batch.runs <= most_runs) return;
+  const auto [runs, step] = spread(batch, most_runs);
+  batch.runs = runs;
+  batch.step = step;
+  batch.grid.assign(1, {"run", runs});
 }
 
 Batch make_batch(const Options& options, const SettableNames& names, InputFiles& files) {
   BatchBuilder builder(options, names);
-  if (options.table.empty()) {
-    builder.add_table(options.columns, "table");
+  if (options.table.file.empty()) {
+    builder.add_table(options.table.columns, "table");
   } else {
     const Table& table = files.table(
         "table", options.table,
@@ -226,6 +214,7 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
   builder.add_samples();
   builder.add_fixed();
   if (!options.continue_from.empty()) builder.continue_from(files.earlier(options.continue_from));
+  builder.add_forcing(read_forcing(options, names.manifest(), files));
   return std::move(builder).finish();
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/job/interpolation.h"
 
+#include <vector>
+
 namespace odec {
 namespace {
 
@@ -30,15 +32,16 @@ std::vector<double> curvatures(const std::vector<double>& h, const std::vector<d
   return m;
 }
 
-// The pieces start out as constants, and the times increase.
-void join(std::span<Cubic> pieces, std::span<const double> times, bool smooth) {
-  std::vector<double> h, slope;
-  for (std::size_t i = 0; i + 1 < times.size(); ++i) {
-    h.push_back(times[i + 1] - times[i]);
-    slope.push_back((pieces[i + 1][0] - pieces[i][0]) / h[i]);
-  }
-  const std::vector<double> m =
-      smooth && h.size() >= 2 ? curvatures(h, slope) : std::vector<double>(times.size());
+// Both take increasing times.
+void join_straight(std::span<Cubic> pieces, std::span<const double> times) {
+  for (std::size_t i = 0; i + 1 < times.size(); ++i)
+    pieces[i][1] = (pieces[i + 1][0] - pieces[i][0]) / (times[i + 1] - times[i]);
+}
+
+void bend(std::span<Cubic> pieces, std::span<const double> times) {
+  std::vector<double> h(times.size() - 1), slope(h.size());
+  for (std::size_t i = 0; i < h.size(); ++i) h[i] = times[i + 1] - times[i], slope[i] = pieces[i][1];
+  const std::vector<double> m = curvatures(h, slope);
   for (std::size_t i = 0; i < h.size(); ++i)
     pieces[i] = {pieces[i][0], slope[i] - h[i] * (2 * m[i] + m[i + 1]) / 6, m[i] / 2,
                  (m[i + 1] - m[i]) / (6 * h[i])};
@@ -46,17 +49,16 @@ void join(std::span<Cubic> pieces, std::span<const double> times, bool smooth) {
 
 }  // namespace
 
-std::vector<Cubic> interpolate(std::string_view kind, std::span<const double> times,
-                               std::span<const double> values) {
-  std::vector<Cubic> pieces;
-  for (const double value : values) pieces.push_back({value});
-  if (kind == "hold") return pieces;
+void interpolate(Interpolation kind, std::span<const double> times, std::span<Cubic> pieces) {
+  if (kind == Interpolation::hold) return;
   for (std::size_t begin = 0, end = 1; end <= times.size(); ++end) {
     if (end < times.size() && times[end] > times[end - 1]) continue;
-    join(std::span(pieces).subspan(begin, end - begin), times.subspan(begin, end - begin), kind == "cubic");
+    const std::size_t knots = end - begin;
+    join_straight(pieces.subspan(begin, knots), times.subspan(begin, knots));
+    if (kind == Interpolation::cubic && knots > 2)
+      bend(pieces.subspan(begin, knots), times.subspan(begin, knots));
     begin = end;
   }
-  return pieces;
 }
 
 }  // namespace odec

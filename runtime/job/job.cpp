@@ -9,7 +9,7 @@
 
 #include "compiler/support/spelling.h"
 #include "runtime/job/sequences.h"
-#include "runtime/program/hash.h"
+#include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -21,20 +21,13 @@ constexpr std::int64_t save_at_limit = 100'000'000;
 // With --reduce, a batch up to this size still has its final values.
 constexpr std::int64_t reduced_final_limit = 100'000;
 
-std::string expression_of(const std::optional<Time>& time) {
-  return time && std::holds_alternative<std::string>(*time) ? std::get<std::string>(*time) : "";
-}
-
 double number_of(std::string_view flag, const std::optional<Time>& time, const std::string& compiled,
                  double otherwise) {
-  if (!time || !std::holds_alternative<double>(*time)) return otherwise;
-  if (!compiled.empty())
+  if (constant(time) && !compiled.empty())
     throw UserError(
         fmt::format("the program was compiled with --{} '{}', so that cannot be given now", flag, compiled));
-  return std::get<double>(*time);
+  return constant(time).value_or(otherwise);
 }
-
-bool has_one_atol(const Options& options) { return options.atol.size() == 1 && options.atol[0].name.empty(); }
 
 void resolve_times(Job& job) {
   const Options& options = job.options;
@@ -130,38 +123,6 @@ std::int64_t checked_count(double count, std::string_view flag) {
 
 }  // namespace
 
-Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target) {
-  if (const std::string& asked = target.gpu ? options.arch : options.isa; !asked.empty()) {
-    if (!target.runs(asked))
-      throw UserError(fmt::format("this device has {}, so it cannot run {}", target.architecture, asked));
-    target.architecture = asked;
-  }
-  Request request{{std::move(target), options.method, options.controller, options.precision, options.save,
-                   options.summary, options.sensitivity, expression_of(options.start),
-                   expression_of(options.warmup), expression_of(options.duration), options.max_registers}};
-  request.dosed = batch.dosed;
-  request.rtol = options.rtol;
-  request.duration =
-      number_of("duration", options.duration, "", 0) + number_of("warmup", options.warmup, "", 0);
-  for (const auto& [index, value] : batch.fixed) request.vary.push_back(names[index].name);
-  for (const Varied& varied : batch.varied)
-    for (const int index : varied.targets) request.vary.push_back(names[index].name);
-  for (const std::string& name : options.vary)
-    for (const int index : names.require("--vary", name)) request.vary.push_back(names[index].name);
-  std::ranges::sort(request.vary);
-  request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
-
-  using enum abi::Feature;
-  if (options.save_every || options.save_at) request.features.push_back(series);
-  request.features.push_back(options.sample_every ? sampled_summaries : continuous_summaries);
-  if (!has_one_atol(options)) request.features.push_back(state_atol);
-  if (options.dt || options.dt_min || options.dt_max || options.fixed)
-    request.features.push_back(step_options);
-  if (!options.input.empty()) request.features.push_back(inputs);
-  if (logs_events(options)) request.features.push_back(event_log);
-  return request;
-}
-
 void resolve(Job& job) {
   resolve_times(job);
   resolve_steps(job);
@@ -171,7 +132,9 @@ void resolve(Job& job) {
     throw UserError(
         "only events with a name are logged, and the model has none; name one, as in `when spike: v > 0 {}`");
   job.arguments.periodic = job.options.periodic;
-  job.arguments.seed = job.options.seed;
+  // Steps count from 0 again in a continued run, which must not meet the same noise twice.
+  constexpr std::uint64_t golden_ratio = 0x9e3779b97f4a7c15;
+  job.arguments.seed = job.options.seed + golden_ratio * static_cast<std::uint64_t>(job.batch.continuations);
   const double start = job.arguments.start + job.arguments.warmup;
   set_recording(
       job, job.manifest().per_run_schedule() ? Recording() : Recording{start, start, job.arguments.duration});
@@ -223,91 +186,6 @@ void set_event_capacity(Job& job, std::int64_t capacity) {
         capacity, event_limit));
   job.arguments.event_capacity = capacity;
   set_recording(job, job.recording);
-}
-
-void thin_out(Job& job, std::int64_t runs) {
-  Batch& batch = job.batch;
-  if (runs >= batch.runs) return;
-  batch.step = spreading_step(batch, runs);
-  batch.runs = runs;
-  batch.grid.assign(1, {"run", runs});
-  for (Timeline& timeline : job.timelines) {
-    if (timeline.ranges.size() == 2) continue;
-    for (std::int64_t run = 1; run < runs; ++run)
-      for (const int end : {0, 1})
-        timeline.ranges[2 * run + end] = timeline.ranges[2 * run * batch.step + end];
-    timeline.ranges.resize(2 * runs);
-  }
-}
-
-double window_end(const Job& job, std::int64_t window) {
-  return job.recording.origin() +
-         std::min(static_cast<double>(window + 1) * job.arguments.summary_every, job.recording.duration);
-}
-
-Result outline(const Job& job) {
-  const abi::Manifest& manifest = job.manifest();
-  Result result;
-  result.runs = job.batch.runs;
-  result.grid = job.batch.grid;
-  result.method = manifest.method;
-  for (const Varied& varied : job.batch.varied)
-    result.names.varied.push_back(job.names.label(varied.targets));
-  for (const auto& [index, value] : job.batch.fixed) result.set.push_back({job.names[index].name, value});
-  result.names.final = manifest.final;
-  if (job.rows() > 0) result.names.series = manifest.series;
-  result.names.summaries = manifest.summaries;
-  result.names.events = manifest.events;
-
-  const Recording& recording = job.recording;
-  result.times_are_relative = job.options.save_every && recording.earliest_start != recording.latest_start;
-  result.times = make_array(Type::f64, {job.rows()});
-  for (std::int64_t row = 0; row < job.rows(); ++row)
-    elements<double>(result.times)[row] =
-        job.options.save_at
-            ? job.save_times[row]
-            : recording.origin() +
-                  std::min(static_cast<double>(row) * job.arguments.save_every, recording.duration);
-  if (job.options.summary_every) {
-    result.window_ends = make_array(Type::f64, {job.arguments.windows});
-    for (std::int64_t window = 0; window < job.arguments.windows; ++window)
-      elements<double>(result.window_ends)[window] = window_end(job, window);
-  }
-  return result;
-}
-
-Fingerprint fingerprint(const Job& job) {
-  const auto short_hash = [](std::string_view text) { return hash(text).substr(0, 16); };
-  const auto bytes = [](const auto& list) {
-    return std::string_view(reinterpret_cast<const char*>(list.data()), list.size() * sizeof list[0]);
-  };
-  Fingerprint hashes;
-  for (const Flag& flag : flags()) {
-    // A file may move, as long as its values stay.
-    if (!flag.changes_result || flag.value == "FILE" || flag.value == "DIR") continue;
-    const auto as_text = []<class T>(const T& value) -> std::string {
-      if constexpr (std::is_same_v<T, std::monostate>)
-        return "";
-      else
-        return fmt::format("{}", value);
-    };
-    hashes[fmt::format("--{}", flag.name)] = short_hash(std::visit(as_text, flag.show(job.options)));
-  }
-  std::string sources, values = fmt::format("{} {} {}", job.batch.fixed, job.batch.runs, job.arguments.start);
-  for (const abi::SourceFile& source : job.manifest().sources) sources += hash(source.text);
-  for (const Varied& varied : job.batch.varied)
-    if (const auto* column = std::get_if<Column>(&varied.source))
-      values += fmt::format("{}", varied.targets) +
-                hash({static_cast<const char*>(column->data), column->size * sizeof(double)});
-  for (const Timeline& timeline : job.timelines)
-    values += hash(bytes(timeline.rows)) + hash(bytes(timeline.ranges));
-  hashes["the arrays to keep"] =
-      short_hash(fmt::format("{} {}", job.kept.final.present(), logs_events(job.options)));
-  hashes["the kind of device"] = short_hash(job.program.for_gpu ? "gpu" : "cpu");
-  hashes["the model"] = short_hash(sources);
-  hashes["the values in a file"] = short_hash(values);
-  hashes["the version of odec or of the processor"] = short_hash(job.program.code);
-  return hashes;
 }
 
 }  // namespace odec

@@ -5,9 +5,7 @@
 
 #include "runtime/abi/kernel.h"
 #include "runtime/job/batch.h"
-#include "runtime/job/timelines.h"
 #include "runtime/program/program.h"
-#include "runtime/results/record.h"
 
 namespace odec {
 
@@ -42,24 +40,10 @@ struct Job {
   std::int64_t rows() const { return arguments.rows; }
 };
 
-Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target);
-
-inline bool logs_events(const Options& options) { return options.log_events || options.print == "events"; }
-
 // Fills in the rest of a job. What takes a pass over the runs to know is empty until it is set: the
 // recording, where each run has its own, and the length of the event log.
 void resolve(Job& job);
 void set_recording(Job& job, const Recording& recording);
 void set_event_capacity(Job& job, std::int64_t capacity);
-
-// Keeps at most `runs` evenly spaced runs, of a job that is yet to be resolved.
-void thin_out(Job& job, std::int64_t runs);
-
-double window_end(const Job& job, std::int64_t window);
-
-// The names, the grid and the times; no values yet.
-Result outline(const Job& job);
-
-Fingerprint fingerprint(const Job& job);
 
 }  // namespace odec

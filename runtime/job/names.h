@@ -26,6 +26,7 @@ class SettableNames {
   [[noreturn]] void refuse(std::string_view context, std::string_view typed) const;
   Match require(std::string_view context, std::string_view typed) const;
 
+  const abi::Manifest& manifest() const { return manifest_; }
   const abi::Settable& operator[](int index) const { return manifest_.settable[index]; }
   // What results call it: "k", "x[3](0)", or "x(0)" for a whole array.
   std::string label(const Match& match) const;

@@ -8,18 +8,34 @@
 #include <cmath>
 #include <map>
 #include <numeric>
+#include <ranges>
 #include <set>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
 #include "runtime/abi/kernel.h"
 #include "runtime/job/interpolation.h"
+#include "runtime/tables/columns.h"
 #include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
 
-using Rows = std::span<const std::int64_t>;
+// One run's rows of a table.
+struct Rows {
+  std::span<const std::int64_t> order;  // of the whole table; empty where it is sorted by run
+  std::int64_t begin, size;
+
+  std::int64_t operator[](std::int64_t i) const { return order.empty() ? begin + i : order[begin + i]; }
+};
+
+const std::vector<std::string> dose_headings{"t", "state", "amount", "run", "duration"};
+
+std::vector<std::string> input_headings(const abi::Manifest& model) {
+  std::vector<std::string> names{"t", "run"};
+  names.insert(names.end(), model.inputs.begin(), model.inputs.end());
+  return names;
+}
 
 // The name that a heading stands for: itself, or the only one that differs from it in case.
 std::string meaning(std::string_view heading, const std::vector<std::string>& names) {
@@ -30,26 +46,26 @@ std::string meaning(std::string_view heading, const std::vector<std::string>& na
   return lower == "time" ? "t" : "";
 }
 
+const Table& read_named(InputFiles& files, std::string_view role, const TableSource& source,
+                        const std::vector<std::string>& names) {
+  const auto kind_of = [&](std::string_view heading) {
+    const std::string name = meaning(heading, names);
+    if (role == "doses" && (name == "state" || name == "duration"))
+      return name == "state" ? CellKind::text : CellKind::number_or_empty;
+    return name.empty() ? CellKind::unknown : CellKind::number;
+  };
+  return files.table(role, source, kind_of, [&](const Table& header) {
+    for (const TableColumn& column : header.columns)
+      if (column.kind == CellKind::unknown)
+        throw UserError(fmt::format("{}: the column `{}` is none of {}{}", header.where(), column.name,
+                                    fmt::join(names, ", "), did_you_mean(column.name, names)));
+  });
+}
+
 // A table whose headings come from a fixed list.
 class NamedTable {
  public:
-  NamedTable(InputFiles& files, std::string_view role, const std::filesystem::path& path,
-             const std::vector<std::string>& names)
-      : table(files.table(
-            role, path,
-            [&](std::string_view heading) {
-              const std::string name = meaning(heading, names);
-              if (role == "doses" && (name == "state" || name == "duration"))
-                return name == "state" ? CellKind::text : CellKind::number_or_empty;
-              return name.empty() ? CellKind::unknown : CellKind::number;
-            },
-            [&](const Table& header) {
-              for (const TableColumn& column : header.columns)
-                if (column.kind == CellKind::unknown)
-                  throw UserError(fmt::format("{}: the column `{}` is none of {}{}", header.where(),
-                                              column.name, fmt::join(names, ", "),
-                                              did_you_mean(column.name, names)));
-            })) {
+  NamedTable(const Table& table, const std::vector<std::string>& names) : table(table) {
     for (const TableColumn& column : table.columns)
       if (!columns_.emplace(meaning(column.name, names), &column).second)
         throw UserError(
@@ -71,145 +87,176 @@ class NamedTable {
   std::map<std::string, const TableColumn*> columns_;
 };
 
-double finite(const Table& table, const TableColumn& column, std::int64_t row) {
-  if (!std::isfinite(column.numbers[row]))
-    throw UserError(fmt::format("{}: `{}` is {}, but must be finite", table.where(row), column.name,
-                                column.numbers[row]));
+[[noreturn]] void refuse(const Table& table, const TableColumn& column, std::int64_t row) {
+  throw UserError(
+      fmt::format("{}: `{}` is {}, but must be finite", table.where(row), column.name, column.numbers[row]));
+}
+
+inline double finite(const Table& table, const TableColumn& column, std::int64_t row) {
+  if (!std::isfinite(column.numbers[row])) refuse(table, column, row);
   return column.numbers[row];
 }
 
-NamedTable input_table(const Options& options, const abi::Manifest& model, InputFiles& files) {
-  if (model.inputs.empty())
-    throw UserError("--input: the model has no inputs; declare one, such as `input I = 0`");
-  std::vector<std::string> names{"t", "run"};
-  names.insert(names.end(), model.inputs.begin(), model.inputs.end());
-  return {files, "input", options.input, names};
-}
-
-NamedTable dose_table(const Options& options, InputFiles& files) {
-  return {files, "doses", options.doses, {"t", "state", "amount", "run", "duration"}};
-}
-
-std::int64_t run_of(const Table& table, const TableColumn& column, std::int64_t row) {
-  const double run = column.numbers[row];
-  if (run < 0 || run >= INT_MAX || run != std::floor(run))
-    throw UserError(
-        fmt::format("{}: the run is {}, but runs are whole numbers from 0", table.where(row), run));
-  return static_cast<std::int64_t>(run);
-}
-
-// `append` adds the timeline's rows for one run's rows of the table.
-template <class Append>
-Timeline by_run(const NamedTable& named, std::int64_t runs, std::size_t width, Append append) {
-  const TableColumn* per_run = named.find("run");
-  const auto run_in = [&](std::int64_t row) { return per_run ? run_of(named.table, *per_run, row) : 0; };
-  for (std::int64_t row = 0; row < named.table.rows; ++row) {
-    const std::int64_t run = run_in(row);
-    if (run >= runs)
-      throw UserError(fmt::format("{}: there is no run {}; the batch has the runs 0 to {}",
-                                  named.table.where(row), run, runs - 1));
+// One more than the highest number in the `run` column, which is checked here.
+std::int64_t count_runs(const NamedTable& named) {
+  const TableColumn* column = named.find("run");
+  double last = 0;
+  for (std::int64_t row = 0; column != nullptr && row < named.table.rows; ++row) {
+    const double run = column->numbers[row];
+    const bool is_whole = run >= 0 && run < INT_MAX && run == static_cast<int>(run);
+    if (!is_whole)
+      throw UserError(
+          fmt::format("{}: the run is {}, but runs are whole numbers from 0", named.table.where(row), run));
+    last = std::max(last, run);
   }
-  std::vector<std::int64_t> order(named.table.rows);
-  std::iota(order.begin(), order.end(), 0);
-  if (!std::ranges::is_sorted(order, {}, run_in)) std::ranges::stable_sort(order, {}, run_in);
+  return static_cast<std::int64_t>(last) + 1;
+}
+
+// The rows by their run, and otherwise as they come: a counting sort.
+std::vector<std::int64_t> sorted_by_run(std::span<const double> run_of, std::int64_t runs) {
+  std::vector<std::int64_t> next(runs + 1), order(run_of.size());
+  for (const double run : run_of) ++next[static_cast<std::size_t>(run) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (std::int64_t row = 0; const double run : run_of) order[next[static_cast<std::size_t>(run)]++] = row++;
+  return order;
+}
+
+// `append` adds the timeline's rows for one run's rows of the table: `rows` for all runs, each `width` wide.
+template <class Append>
+Timeline by_run(const NamedTable& named, std::int64_t runs, std::size_t rows, std::size_t width,
+                Append append) {
+  const Table& table = named.table;
+  if (rows > INT_MAX / width) throw UserError(fmt::format("{} has too many rows", table.path));
   Timeline timeline;
-  if (per_run && runs > INT_MAX / 2)
-    throw UserError(fmt::format("{}: a `run` column can serve at most 2^30 runs", named.table.path));
-  timeline.ranges.assign(2 * (per_run ? runs : 1), 0);
-  for (auto first = order.begin(), last = first; first != order.end(); first = last) {
-    const std::int64_t run = run_in(*first);
-    last = std::find_if(first, order.end(), [&](std::int64_t row) { return run_in(row) != run; });
-    timeline.ranges[2 * run] = static_cast<std::int32_t>(timeline.rows.size() / width);
-    append(Rows(first, last), timeline.rows);
-    if (timeline.rows.size() > INT_MAX)
-      throw UserError(fmt::format("{} has too many rows", named.table.path));
-    timeline.ranges[2 * run + 1] = static_cast<std::int32_t>(timeline.rows.size() / width);
+  reserve_numbers(timeline.rows, rows * width);
+  const TableColumn* column = named.find("run");
+  if (column == nullptr) {
+    append(Rows{{}, 0, table.rows}, timeline.rows);
+    timeline.ranges[1] = static_cast<std::int32_t>(rows);
+    return timeline;
+  }
+
+  if (runs > INT_MAX / 2)
+    throw UserError(fmt::format("{}: a `run` column can serve at most 2^30 runs", table.path));
+  const std::vector<double>& run_of = column->numbers;
+  if (const auto beyond =
+          std::ranges::find_if(run_of, [&](double run) { return run >= static_cast<double>(runs); });
+      beyond != run_of.end())
+    throw UserError(fmt::format("{}: there is no run {}; the batch has the runs 0 to {}",
+                                table.where(beyond - run_of.begin()), *beyond, runs - 1));
+  const auto order =
+      std::ranges::is_sorted(run_of) ? std::vector<std::int64_t>() : sorted_by_run(run_of, runs);
+  timeline.ranges.assign(2 * runs, 0);
+  std::int32_t filled = 0;
+  for (Rows own{order, 0, 0}; own.begin < table.rows; own.begin += own.size) {
+    const double run = run_of[own[0]];
+    for (own.size = 1; own.begin + own.size < table.rows && run_of[own[own.size]] == run;) ++own.size;
+    append(own, timeline.rows);
+    std::int32_t* const range = &timeline.ranges[2 * static_cast<std::size_t>(run)];
+    range[0] = filled;
+    range[1] = filled = static_cast<std::int32_t>(timeline.rows.size() / width);
   }
   return timeline;
 }
 
-Timeline input_timeline(const Options& options, const abi::Manifest& program, const NamedTable& named,
+Timeline input_timeline(const Options& options, const abi::Manifest& program, const Table& table,
                         std::int64_t runs) {
-  const Table& table = named.table;
-  if (std::ranges::none_of(program.inputs,
-                           [&](const std::string& name) { return named.find(name) != nullptr; }))
+  const NamedTable named(table, input_headings(program));
+  std::vector<const TableColumn*> columns;
+  columns.reserve(program.inputs.size());
+  for (const std::string& name : program.inputs) columns.push_back(named.find(name));
+  if (std::ranges::count(columns, nullptr) == std::ssize(columns))
     throw UserError(fmt::format("{}: no column names an input; the model has {}", table.where(),
                                 fmt::join(program.inputs, ", ")));
-  const std::size_t width = 1 + 4 * program.inputs.size();
-  return by_run(named, runs, width, [&](Rows rows, std::vector<double>& out) {
-    const auto values_of = [&](const TableColumn& column) {
-      std::vector<double> values;
-      for (const std::int64_t row : rows) values.push_back(finite(table, column, row));
-      return values;
-    };
-    const std::vector<double> times = values_of(named["t"]);
+  const TableColumn& time = named["t"];
+  const Interpolation kind = options.interpolate == "hold"    ? Interpolation::hold
+                             : options.interpolate == "cubic" ? Interpolation::cubic
+                                                              : Interpolation::linear;
+  const std::size_t width = 1 + 4 * columns.size();
+  std::vector<double> times;
+  std::vector<Cubic> pieces;
+  return by_run(named, runs, table.rows, width, [&](Rows rows, std::vector<double>& out) {
+    times.resize(rows.size);
+    pieces.resize(rows.size);
+    for (std::int64_t i = 0; i < rows.size; ++i) times[i] = finite(table, time, rows[i]);
     if (const auto late = std::ranges::is_sorted_until(times); late != times.end())
       throw UserError(fmt::format("{}: the time {} comes after {}; times must not decrease",
                                   table.where(rows[late - times.begin()]), *late, late[-1]));
     if (options.periodic && times.front() == times.back())
       throw UserError(fmt::format("{}: --periodic needs at least two different times", table.where(rows[0])));
-    const std::size_t begin = out.size();
-    out.resize(begin + rows.size() * width);
-    for (std::size_t i = 0; i < rows.size(); ++i) out[begin + i * width] = times[i];
-    for (std::size_t input = 0; input < program.inputs.size(); ++input) {
-      const TableColumn* column = named.find(program.inputs[input]);
-      const auto pieces = column != nullptr ? interpolate(options.interpolate, times, values_of(*column))
-                                            : std::vector(rows.size(), Cubic{NAN});
-      for (std::size_t i = 0; i < rows.size(); ++i)
-        std::ranges::copy(pieces[i], &out[begin + i * width + 1 + 4 * input]);
+    out.resize(out.size() + rows.size * width);
+    double* cell = &out.back() + 1 - rows.size * width;
+    for (std::int64_t i = 0; i < rows.size; ++i) cell[i * width] = times[i];
+    for (++cell; const TableColumn* column : columns) {
+      for (std::int64_t i = 0; i < rows.size; ++i)
+        pieces[i] = {column != nullptr ? finite(table, *column, rows[i]) : NAN};
+      if (column != nullptr) interpolate(kind, times, pieces);
+      for (std::int64_t i = 0; i < rows.size; ++i) std::ranges::copy(pieces[i], cell + i * width);
+      cell += 4;
     }
   });
 }
 
-// The state that each text in the table stands for.
-std::map<std::string_view, std::string> dosed_states(const NamedTable& named,
-                                                     const std::vector<std::string>& states) {
-  std::map<std::string_view, std::string> meanings;
-  for (std::int64_t row = 0; const std::string& typed : named["state"].texts) {
-    const auto [entry, is_new] = meanings.try_emplace(typed);
-    if (is_new) entry->second = meaning(typed, states);
-    if (is_new && std::ranges::count(states, entry->second) == 0)
-      throw UserError(fmt::format("{}: the model has no state `{}`{}", named.table.where(row), typed,
-                                  did_you_mean(typed, states)));
-    ++row;
+// The state that each of the table's labels stands for.
+std::vector<std::string> dosed_states(const NamedTable& named, const std::vector<std::string>& states) {
+  const TableColumn& column = named["state"];
+  std::vector<std::string> meanings;
+  for (const std::string& typed : column.labels) {
+    const auto label = static_cast<double>(meanings.size());
+    if (std::ranges::count(states, meanings.emplace_back(meaning(typed, states))) == 0)
+      throw UserError(
+          fmt::format("{}: the model has no state `{}`{}",
+                      named.table.where(std::ranges::find(column.numbers, label) - column.numbers.begin()),
+                      typed, did_you_mean(typed, states)));
   }
   return meanings;
 }
 
-Timeline dose_timeline(const abi::Manifest& program, const NamedTable& named, std::int64_t runs) {
+Timeline dose_timeline(const abi::Manifest& program, const Table& table, std::int64_t runs) {
   struct Change {
     double time, bolus, rate;
-    std::size_t state;
+    std::int64_t state;
     int infusions;  // how many more are running afterwards
   };
-  const Table& table = named.table;
+  const NamedTable named(table, dose_headings);
   const TableColumn &times = named["t"], &amounts = named["amount"], &targets = named["state"],
                     *durations = named.find("duration");
-  const auto states = dosed_states(named, program.states);
+  const auto duration_of = [&](std::int64_t row) {
+    return durations != nullptr ? durations->numbers[row] : NAN;
+  };
+  const auto is_infusion = [&](std::int64_t row) {
+    return times.numbers[row] + duration_of(row) > times.numbers[row];
+  };
+  std::vector<std::int64_t> state_of;
+  for (const std::string& state : dosed_states(named, program.states))
+    state_of.push_back(std::ranges::find(program.dosed, state) - program.dosed.begin());
+  const std::int64_t infusions =
+      std::ranges::count_if(std::views::iota(std::int64_t{0}, table.rows), is_infusion);
   std::vector<Change> changes;
   std::vector<double> rates(program.dosed.size());
   std::vector<int> running(program.dosed.size());
-  return by_run(named, runs, 4, [&](Rows rows, std::vector<double>& out) {
+  return by_run(named, runs, table.rows + infusions, 4, [&](Rows rows, std::vector<double>& out) {
     changes.clear();
-    for (const std::int64_t row : rows) {
-      const double time = finite(table, times, row), amount = finite(table, amounts, row);
-      const double duration = durations != nullptr ? durations->numbers[row] : NAN;
+    for (std::int64_t i = 0; i < rows.size; ++i) {
+      const std::int64_t row = rows[i], state = state_of[static_cast<std::size_t>(targets.numbers[row])];
+      const double time = finite(table, times, row), amount = finite(table, amounts, row),
+                   duration = duration_of(row);
       if (duration < 0 || std::isinf(duration))
         throw UserError(fmt::format("{}: the duration must be finite and not negative", table.where(row)));
-      const std::size_t state =
-          std::ranges::find(program.dosed, states.at(targets.texts[row])) - program.dosed.begin();
-      if (time + duration > time)
+      if (is_infusion(row))
         changes.insert(changes.end(), {{time, 0, amount / duration, state, 1},
                                        {time + duration, 0, -amount / duration, state, -1}});
       else
         changes.push_back({time, amount, 0, state, 0});
     }
-    std::ranges::stable_sort(changes, {}, &Change::time);
+    if (!std::ranges::is_sorted(changes, {}, &Change::time))
+      std::ranges::stable_sort(changes, {}, &Change::time);
     for (const Change& change : changes) {
       // Rounding must leave no trickle once the last infusion is over, in this run or the next.
       double& rate = rates[change.state];
       rate = (running[change.state] += change.infusions) == 0 ? 0 : rate + change.rate;
-      out.insert(out.end(), {change.time, static_cast<double>(change.state), change.bolus, rate});
+      for (const double cell : {change.time, static_cast<double>(change.state), change.bolus, rate})
+        out.push_back(cell);
     }
   });
 }
@@ -217,7 +264,7 @@ Timeline dose_timeline(const abi::Manifest& program, const NamedTable& named, st
 Timeline data_timeline(const std::filesystem::path& path, InputFiles& files) {
   const auto is_time = [](std::string_view heading) { return !meaning(heading, {"t"}).empty(); };
   const Table& table = files.table(
-      "data", path,
+      "data", {path},
       [&](std::string_view heading) { return is_time(heading) ? CellKind::number : CellKind::unknown; }, {});
   if (table.columns.size() != 2)
     throw UserError(fmt::format("{}: `distance` needs two columns, the time and the value, not {}",
@@ -235,33 +282,33 @@ Timeline data_timeline(const std::filesystem::path& path, InputFiles& files) {
 
 }  // namespace
 
-void survey_timelines(const Options& options, const abi::Manifest& model, InputFiles& files, Batch& batch) {
-  std::int64_t runs = 1;
-  const auto count_runs = [&](const NamedTable& named) {
-    const TableColumn* column = named.find("run");
-    for (std::int64_t row = 0; row < named.table.rows && column != nullptr; ++row)
-      runs = std::max(runs, run_of(named.table, *column, row) + 1);
-  };
-  if (!options.input.empty()) count_runs(input_table(options, model, files));
-  if (!options.doses.empty()) {
-    const NamedTable doses = dose_table(options, files);
-    count_runs(doses);
-    std::set<std::string> dosed;
-    for (const auto& [typed, state] : dosed_states(doses, model.states)) dosed.insert(state);
-    batch.dosed.assign(dosed.begin(), dosed.end());
+Forcing read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files) {
+  Forcing forcing;
+  if (!options.input.empty()) {
+    if (model.inputs.empty())
+      throw UserError("--input: the model has no inputs; declare one, such as `input I = 0`");
+    const std::vector<std::string> headings = input_headings(model);
+    forcing.input = &read_named(files, "input", options.input, headings);
+    forcing.runs = count_runs({*forcing.input, headings});
   }
-  if (batch.grid.empty() && runs > 1) batch.grid = {{"run", batch.runs = runs}};
+  if (!options.doses.empty()) {
+    forcing.doses = &read_named(files, "doses", options.doses, dose_headings);
+    const NamedTable doses(*forcing.doses, dose_headings);
+    forcing.runs = std::max(forcing.runs, count_runs(doses));
+    const std::vector<std::string> states = dosed_states(doses, model.states);
+    const std::set<std::string> distinct(states.begin(), states.end());
+    forcing.dosed.assign(distinct.begin(), distinct.end());
+  }
+  return forcing;
 }
 
-std::vector<Timeline> make_timelines(const Options& options, const abi::Manifest& program, InputFiles& files,
-                                     std::int64_t runs) {
+std::vector<Timeline> make_timelines(const Options& options, const Forcing& forcing,
+                                     const abi::Manifest& program, InputFiles& files, std::int64_t runs) {
   if (program.inputs.empty() && program.dosed.empty() && program.data_files.empty()) return {};
   std::vector<Timeline> timelines(abi::first_data_timeline);
-  if (!options.input.empty())
-    timelines[abi::input_timeline] =
-        input_timeline(options, program, input_table(options, program, files), runs);
-  if (!options.doses.empty())
-    timelines[abi::dose_timeline] = dose_timeline(program, dose_table(options, files), runs);
+  if (forcing.input != nullptr)
+    timelines[abi::input_timeline] = input_timeline(options, program, *forcing.input, runs);
+  if (forcing.doses != nullptr) timelines[abi::dose_timeline] = dose_timeline(program, *forcing.doses, runs);
   for (const std::string& path : program.data_files) timelines.push_back(data_timeline(path, files));
   return timelines;
 }

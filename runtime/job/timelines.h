@@ -6,7 +6,8 @@
 #include <vector>
 
 #include "odec/options.h"
-#include "runtime/job/batch.h"
+#include "runtime/abi/manifest.h"
+#include "runtime/job/input_files.h"
 
 namespace odec {
 
@@ -15,12 +16,17 @@ struct Timeline {
   std::vector<std::int32_t> ranges{0, 0};  // one pair for all runs, or one for each
 };
 
-// What the tables of --input and --doses say about the batch, before there is a program. They make a batch of
-// their own runs if nothing else does.
-void survey_timelines(const Options& options, const abi::Manifest& model, InputFiles& files, Batch& batch);
+// The tables of --input and --doses, and what they say before there is a program.
+struct Forcing {
+  const Table *input = nullptr, *doses = nullptr;  // in the InputFiles
+  std::int64_t runs = 1;                           // that their `run` columns reach
+  std::vector<std::string> dosed;                  // states, sorted
+};
 
-// In the order of SolveArguments::timelines. Throws UserError with the file, the line and the cause.
-std::vector<Timeline> make_timelines(const Options& options, const abi::Manifest& program, InputFiles& files,
-                                     std::int64_t runs);
+// Both throw UserError with the file, the line and the cause.
+Forcing read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files);
+// In the order of SolveArguments::timelines.
+std::vector<Timeline> make_timelines(const Options& options, const Forcing& forcing,
+                                     const abi::Manifest& program, InputFiles& files, std::int64_t runs);
 
 }  // namespace odec

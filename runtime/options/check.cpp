@@ -42,11 +42,6 @@ void one_of(std::string_view flag, std::string_view value, std::span<const std::
                               did_you_mean(value, std::vector<std::string>(choices.begin(), choices.end()))));
 }
 
-std::optional<double> constant(const std::optional<Time>& time) {
-  return time && std::holds_alternative<double>(*time) ? std::optional(std::get<double>(*time))
-                                                       : std::nullopt;
-}
-
 void check_sequence(std::string_view flag, std::string_view name, const Sequence& sequence) {
   require(sequence.size() >= 1 && sequence.size() <= run_limit, "--{}{} needs from 1 to 2^48 values, not {}",
           flag, name, sequence.size());
@@ -95,7 +90,8 @@ void check_batch(const Options& options) {
   one_of("interpolate", options.interpolate, interpolations);
   require(!options.input.empty() || (!options.periodic && options.interpolate == "linear"),
           "--interpolate and --periodic need samples: add --input");
-  require(options.table.empty() || options.columns.empty(), "give a table as a file or in memory, not both");
+  for (const TableSource* table : {&options.table, &options.input, &options.doses})
+    require(table->file.empty() || table->columns.empty(), "give a table as a file or in memory, not both");
 }
 
 void check_recording(const Options& options) {

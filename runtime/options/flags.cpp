@@ -44,6 +44,9 @@ void parse(const Flag& flag, const ValueReader& reader, std::string_view text, T
     for (const std::string& item :
          flag.value.ends_with(",…") ? split_list(text) : std::vector{std::string(text)})
       reader.read(item, items.emplace_back());
+    if constexpr (std::is_same_v<T, std::vector<Assignment>>)
+      if (std::ranges::count(items, "", &Assignment::name) > 1)
+        throw UserError("values are not matched by their order; write NAME=VALUE for each");
     field.insert(field.end(), items.begin(), items.end());
   } else {
     reader.read(text, field);
@@ -97,7 +100,7 @@ constexpr Flag table[] = {
     flag<&Options::sample_every>("Recording", "sample-every", "D", "Summarise samples, not the continuous solution"),
     flag<&Options::sensitivity>("Recording", "sensitivity", "NAME,…", "Add derivatives by these parameters and initial values"),
     flag<&Options::log_events>("Recording", "log-events", "", "Keep every firing of a named event"),
-    flag<&Options::reduce>("Recording", "reduce", "STAT,…", "Keep only mean, std, min, max, median or quantile(q) across the runs"),
+    flag<&Options::reduce>("Recording", "reduce", "STAT,…", "Keep only mean, std, min, max, median, quantile(q) or count across the runs"),
     flag<&Options::keep_best>("Recording", "keep-best", "K", "Keep only the K runs with the smallest summary"),
     flag<&Options::by>("Recording", "by", "NAME", "The summary that --keep-best compares"),
 

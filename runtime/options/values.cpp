@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "compiler/support/spelling.h"
+#include "runtime/program/hash.h"
 #include "runtime/tables/text.h"
 
 namespace odec {
@@ -16,7 +17,7 @@ namespace {
 // Each in the order of its Kind.
 const std::vector<std::string> sequences{"list", "linspace", "geomspace"};
 const std::vector<std::string> distributions{"uniform", "loguniform", "normal", "lognormal"};
-const std::vector<std::string> statistics{"mean", "std", "min", "max", "quantile"};
+const std::vector<std::string> statistics{"mean", "std", "min", "max", "count", "quantile"};
 
 struct Call {
   std::string function;
@@ -173,11 +174,17 @@ std::string to_text(const std::string& value) { return value; }
 
 std::string to_text(const std::filesystem::path& value) { return value; }
 
+std::string to_text(const TableSource& value) { return value.columns.empty() ? value.file : "in memory"; }
+
 std::string to_text(const Memory& value) {
   return value.is_share ? fmt::format("{:g}%", 100 * value.amount) : fmt::format("{}B", value.amount);
 }
 
+// A result has the values themselves in its arrays, and as text they would take longer than solving.
 std::string to_text(const Sequence& value) {
+  constexpr std::size_t longest_shown = 1000;
+  if (const std::size_t count = value.values.size(); count > longest_shown)
+    return fmt::format("{} values with the hash {}", count, hash(std::as_bytes(std::span(value.values))));
   if (value.kind == Sequence::Kind::list) return fmt::to_string(fmt::join(value.values, ","));
   return fmt::format("{}({},{})", sequences[static_cast<int>(value.kind)], fmt::join(value.values, ","),
                      value.count);

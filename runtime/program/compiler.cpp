@@ -45,7 +45,7 @@ std::filesystem::path Compiler::path() const {
                              : executable_;
 }
 
-std::string Compiler::run(const std::vector<std::string>& arguments, bool quiet) const {
+std::string Compiler::run(const std::vector<std::string>& arguments) const {
   std::vector<std::string> command{path()};
   command.insert(command.end(), arguments.begin(), arguments.end());
   const File out = File::in_memory(), err = File::in_memory();
@@ -56,7 +56,6 @@ std::string Compiler::run(const std::vector<std::string>& arguments, bool quiet)
         fmt::format("odec was ended by a signal ({}) {}", strsignal(WTERMSIG(status)), messages));
   if (WEXITSTATUS(status) == 2) throw CompileError(messages);
   if (WEXITSTATUS(status) != 0) throw std::runtime_error("odec failed: " + messages);
-  if (!quiet && !messages.empty()) fmt::print(stderr, "{}\n", messages);
   return std::string(map_file(out.path()).text());
 }
 

@@ -17,8 +17,8 @@ class Compiler {
   // An empty path means the odec beside the running program.
   explicit Compiler(std::filesystem::path executable);
 
-  // Returns the standard output, and passes warnings on to standard error unless `quiet`.
-  std::string run(const std::vector<std::string>& arguments, bool quiet = false) const;
+  // Returns the standard output. Throws CompileError with the diagnostics.
+  std::string run(const std::vector<std::string>& arguments) const;
 
   // The value of a constant expression such as 2*pi; nothing if the text is none.
   std::optional<double> evaluate(std::string_view expression, const Cache& cache) const;

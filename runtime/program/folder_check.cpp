@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/support/text.h"
+
 namespace odec {
 namespace {
 
@@ -14,8 +16,9 @@ namespace {
 }
 
 bool has_name(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::any_of(
-      names, [&](const std::string& known) { return known == name || known.starts_with(name + '['); });
+  return std::ranges::any_of(names, [&](const std::string& known) {
+    return known == name || known.starts_with(name + '[') || known.starts_with(name + ".count");
+  });
 }
 
 }  // namespace
@@ -44,11 +47,20 @@ void check_request(const abi::Manifest& manifest, const Request& request,
   agree("duration", wanted.duration, manifest.duration);
   for (const std::string& name : wanted.save)
     if (!has_name(manifest.series, name)) agree("save", name, "");
-  for (const std::string& spec : wanted.summary)
-    if (!has_name(manifest.summaries, spec)) agree("summary", spec, "");
+  for (const std::string& spec : wanted.summary) {
+    if (has_name(manifest.summaries, spec)) continue;
+    // The manifest has only names, so whether this one has the same definition is unknown.
+    if (const std::string name(trimmed(spec.substr(0, spec.find('=')))); has_name(manifest.summaries, name))
+      throw UserError(fmt::format(
+          "{} already has a summary `{}`; leave out --summary '{}', or compile it again to change that one",
+          folder.string(), name, spec));
+    agree("summary", spec, "");
+  }
   for (const std::string& name : wanted.sensitivity)
     if (std::ranges::none_of(manifest.final, [&](const std::string& known) {
-          return known.find(")/d(" + name) != std::string::npos;
+          const std::size_t at = known.rfind(")/d(" + name);
+          return at != std::string::npos &&
+                 known.find_first_of("([)", at + 4 + name.size()) == at + 4 + name.size();
         }))
       agree("sensitivity", name, "");
   for (const std::string& name : request.dosed)

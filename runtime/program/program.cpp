@@ -189,7 +189,7 @@ Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target
   if (target != nullptr) flags.insert(flags.end(), {"-o", out});
   flags.push_back(model.string().starts_with('-') ? "." / model : model);
   try {
-    const std::string printed = compiler_.run(flags, target == nullptr);
+    const std::string printed = compiler_.run(flags);
     Program program = target != nullptr ? read_program(out, *target)
                                         : Program{abi::parse_manifest(printed, "odec's output")};
     program.manifest.sources.at(0).path = path_;

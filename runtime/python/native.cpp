@@ -87,6 +87,8 @@ class PythonSolver {
 
 // `--save-every` is `save_every` here.
 std::string with_keywords(std::string message) {
+  for (std::size_t at = 0; (at = message.find("-o DIR", at)) != std::string::npos;)
+    message.replace(at, 6, "`output`");
   for (std::size_t at = 0; (at = message.find("--", at)) != std::string::npos;) {
     const std::size_t end =
         std::min(message.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", at), message.size());
@@ -115,6 +117,7 @@ void bind_errors(nb::module_& module) {
 }
 
 void bind_options(nb::module_& module) {
+  module.def("is_repeatable", [](std::string_view name) { return find_flag(name).repeatable; });
   nb::class_<PythonOptions>(module, "Options")
       .def(nb::init<>())
       .def("copy", [](const PythonOptions& options) { return options; })
@@ -122,16 +125,17 @@ void bind_options(nb::module_& module) {
       .def_rw("source", &Options::source)
       .def_rw("compiler", &Options::compiler)
       .def_rw("stream", &Options::stream)
-      .def("reset",
-           [](PythonOptions& options, std::string_view name) {
-             find_flag(name).reset(options);
-             if (name == "table") options.columns.clear();
-           })
+      .def("reset", [](PythonOptions& options, std::string_view name) { find_flag(name).reset(options); })
       .def("add", [](PythonOptions& options, std::string_view name,
                      std::string_view text) { set_option(options, name, text); })
       .def("add_column",
-           [](PythonOptions& options, std::string name, const Values& values) {
-             options.columns.push_back(column_of(std::move(name), options.arrays.emplace_back(values)));
+           [](PythonOptions& options, std::string_view table, std::string name, const Values& values,
+              std::vector<std::string> labels) {
+             TableSource& source = table == "input"   ? options.input
+                                   : table == "doses" ? options.doses
+                                                      : options.table;
+             source.columns.push_back(column_of(std::move(name), options.arrays.emplace_back(values)));
+             source.columns.back().labels = std::move(labels);
            })
       .def("add_sweep",
            [](PythonOptions& options, const std::string& name, const Values& values) {
@@ -174,6 +178,7 @@ void bind_result(nb::module_& module) {
   result.def_ro("runs", &Result::runs)
       .def_ro("method", &Result::method)
       .def_ro("device", &Result::device)
+      .def_ro("quantile_rank_error", &Result::quantile_rank_error)
       .def_ro("times_are_relative", &Result::times_are_relative)
       .def_prop_ro("kept_runs", [](const Result& self) { return self.status.columns(); })
       .def_prop_ro("failed", [](const Result& self) { return self.failures.count; })

@@ -147,6 +147,7 @@ void ResultFolder::ArrayFile::write(const Array& block, std::int64_t first_row,
   for (std::int64_t row = 0; row < block.rows(); row += rows_at_once)
     file.write(header_bytes + ((first_row + row) * columns + first_column) * element, block.address(row, 0),
                rows_at_once * block.columns() * element);
+  file.start_sync();
 }
 
 void ResultFolder::write(const RunArrays& chunk, std::int64_t first_run, std::int64_t first_row) const {

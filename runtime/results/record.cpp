@@ -110,6 +110,7 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
     if ((result.*info.array).present()) json["arrays"].push_back(info.name);
   json["times_are_relative"] = result.times_are_relative;
   json["quantile_rank_error"] = result.quantile_rank_error;
+  json["continuations"] = result.continuations;
   json["chunks"] = result.chunks;
   for (const auto& [key, field] : timing_fields) json["timing"][key] = result.timing.*field;
   json["settings"] = settings_of(options);
@@ -134,6 +135,7 @@ Result open_result(const std::filesystem::path& folder) {
     result.failures = read_failures(json);
     result.times_are_relative = json.at("times_are_relative");
     result.quantile_rank_error = json.at("quantile_rank_error");
+    result.continuations = json.at("continuations");
     result.chunks = json.at("chunks");
     for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
     for (const auto& [key, field] : timing_fields) result.timing.*field = json.at("timing").at(key);

@@ -145,7 +145,9 @@ void append_row(fmt::memory_buffer& out, const View& view, const auto& cell_of) 
 }
 
 fmt::memory_buffer csv_rows(const View& view, std::int64_t begin, std::int64_t end) {
+  constexpr std::size_t usual_cell = 20;
   fmt::memory_buffer text;
+  text.reserve((end - begin) * view.columns.size() * usual_cell);
   for (std::int64_t row = begin; row < end; ++row)
     append_row(text, view, [run = row / view.parts, part = row % view.parts](const View::Column& column) {
       return column.cell(run, part);
@@ -186,7 +188,7 @@ void write_csv(const Result& result, std::string_view table,
 
   // Finding the shortest digits takes far longer than writing them, so threads make the next blocks
   // meanwhile.
-  constexpr std::int64_t cells_in_a_block = 1 << 16;
+  constexpr std::int64_t cells_in_a_block = 1 << 15;
   const std::int64_t rows = view.runs * view.parts, block = cells_in_a_block / std::ssize(view.columns) + 1;
   const std::size_t threads = rows > block ? std::clamp(std::thread::hardware_concurrency(), 1U, 16U) : 1;
   std::deque<std::future<fmt::memory_buffer>> blocks;

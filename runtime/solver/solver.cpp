@@ -9,9 +9,14 @@
 #include "runtime/device/trace.h"
 #include "runtime/execution/execution.h"
 #include "runtime/execution/experience.h"
+#include "runtime/execution/room.h"
 #include "runtime/execution/statistics.h"
+#include "runtime/job/outline.h"
+#include "runtime/job/request.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
+#include "runtime/solver/device_choice.h"
+#include "runtime/solver/dry_run.h"
 #include "runtime/solver/tuning.h"
 
 namespace odec {
@@ -35,6 +40,10 @@ Ledger read_parts(const ResultFolder& folder, const Job& job) {
   return sum;
 }
 
+void add(Timing& total, const Timing& more) {
+  for (const auto& [name, field] : timing_fields) total.*field += more.*field;
+}
+
 void meet(const Team& team) {
   if (team.size > 1) team.barrier();
 }
@@ -48,13 +57,9 @@ class Solver::State {
   const abi::Manifest& description() const { return source_.description(); }
 
   Result solve(const Options& options, std::int64_t most_runs = run_limit) {
-    const Job job = prepare(options, most_runs);
-    if (!options.output.empty()) return solve_to_folder(job);
-    require_room(job);
-    const Plan plan = make_plan(job, devices_);
-    const Timing best = rehearse(job, plan);
-    const auto execution = execute(job, plan, nullptr, {});
-    return collect(job, *execution, execution->arrays, best);
+    Job job = prepare(options, most_runs);
+    if (logs_events(options)) size_event_log(job);
+    return options.output.empty() ? solve_in_memory(job) : solve_to_folder(job);
   }
 
   std::string plan(const Options& options) {
@@ -82,7 +87,6 @@ class Solver::State {
   Batch compile(const Options& options) {
     check_options(options);
     Batch batch = make_batch(options, names_, files_);
-    survey_timelines(options, description(), files_, batch);
     if (batch.gpu && !options.output.empty())
       throw UserError("with inputs on a GPU the results stay there, so they cannot go to a folder");
     const std::vector<int> gpus = choose_gpus(options, batch, source_);
@@ -98,24 +102,52 @@ class Solver::State {
       open_devices({}, options.threads);
       provide_program(options, batch);
     }
-    compile_ms_ += milliseconds(Clock::now() - start);
+    overhead_.compile_ms += milliseconds(Clock::now() - start);
     return batch;
   }
 
  private:
   Job prepare(const Options& options, std::int64_t most_runs = run_limit) {
     Job job{options, names_, program_, slots_, compile(options)};
-    job.timelines = make_timelines(options, job.manifest(), files_, job.batch.runs);
-    thin_out(job, most_runs);
+    job.timelines = make_timelines(options, job.batch.forcing, job.manifest(), files_, job.batch.runs);
+    thin_out(job.batch, most_runs);
     resolve(job);
+    overhead_ = {.compile_ms = overhead_.compile_ms};
     if (job.manifest().per_run_schedule() &&
-        (options.save_every || options.summary_every || !options.reduce.empty()))
-      set_recording(job, Execution(job, make_plan(job, devices_), stations_, nullptr).survey_recording());
-    if (logs_events(options) && !options.dry_run) {
-      require_room(job);
-      set_event_capacity(job, Execution(job, make_plan(job, devices_), stations_, nullptr).most_events());
+        (options.save_every || options.summary_every || !options.reduce.empty())) {
+      Execution pass(job, make_plan(job, devices_), stations_, nullptr);
+      set_recording(job, pass.survey_recording());
+      add(overhead_, pass.timing);
     }
     return job;
+  }
+
+  // The files of a folder need the exact length, which takes a pass over all runs. In memory a guess from a
+  // pilot will do, and the batch is solved again only if that falls short.
+  void size_event_log(Job& job) {
+    require_room(job);
+    const bool guesses = job.options.output.empty() && job.batch.runs > pilot_runs;
+    Execution pass(job, make_plan(job, devices_), stations_, nullptr);
+    const std::int64_t most = pass.most_events(guesses ? pilot_runs : job.batch.runs);
+    set_event_capacity(job, guesses ? most + most / 4 : most);
+    add(overhead_, pass.timing);
+  }
+
+  Result solve_in_memory(Job& job) {
+    for (;;) {
+      require_room(job);
+      const Plan plan = make_plan(job, devices_);
+      const Timing best = rehearse(job, plan);
+      const auto execution = execute(job, plan, nullptr, {});
+      const std::int64_t events = execution->ledger.most_events;
+      if (events <= job.arguments.event_capacity) {
+        Result result = collect(job, *execution, execution->arrays, best);
+        if (result.event_log.present()) result.event_log.shape[0] = events;
+        return result;
+      }
+      add(overhead_, execution->timing);
+      set_event_capacity(job, events);
+    }
   }
 
   void open_devices(const std::vector<int>& gpus, std::optional<std::int64_t> threads) {
@@ -133,8 +165,10 @@ class Solver::State {
   }
 
   void provide_program(const Options& options, const Batch& batch) {
-    const Device& oldest = **std::ranges::min_element(devices_, {}, &Device::architecture);
-    Request request = make_request(options, batch, names_, {oldest.gpu.has_value(), oldest.architecture});
+    Target oldest{devices_[0]->gpu.has_value(), devices_[0]->architecture};
+    for (const Device* device : devices_)
+      if (oldest.runs(device->architecture)) oldest.architecture = device->architecture;
+    Request request = make_request(options, batch, names_, std::move(oldest));
     const bool is_covered = request_ && request_->covers(request);
     if (is_covered && loaded_ && stations_[0]->suits(options)) return;
     const TraceRange range("compile");
@@ -178,7 +212,7 @@ class Solver::State {
     Timing best{.kernel_ms = INFINITY, .solve_ms = INFINITY};
     for (std::int64_t round = 1; round < job.options.repeat; ++round) {
       const Timing timing = execute(job, plan, nullptr, {})->timing;
-      compile_ms_ += timing.compile_ms;
+      overhead_.compile_ms += timing.compile_ms;
       best.kernel_ms = std::min(best.kernel_ms, timing.kernel_ms);
       best.solve_ms = std::min(best.solve_ms, timing.solve_ms);
     }
@@ -197,9 +231,9 @@ class Solver::State {
     result.chunks = ledger.chunks;
     result.timing = execution.timing;
     result.profile = execution.profile;
-    result.timing.compile_ms += std::exchange(compile_ms_, 0);
     result.timing.kernel_ms = std::min(result.timing.kernel_ms, best.kernel_ms);
     result.timing.solve_ms = std::min(result.timing.solve_ms, best.solve_ms);
+    add(result.timing, std::exchange(overhead_, {}));
     return result;
   }
 
@@ -250,7 +284,7 @@ class Solver::State {
   std::optional<Request> request_;
   Program program_;
   std::vector<int> slots_;
-  double compile_ms_ = 0;
+  Timing overhead_;  // of compiling and of earlier passes, for the next result
 
   std::vector<int> gpus_;
   std::optional<std::int64_t> threads_;

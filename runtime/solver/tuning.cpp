@@ -99,7 +99,7 @@ class Race {
     failures_ = heat.failures.count;
     best_ = given_;
     say(fmt::format("{:10.3f} ms  as given, with {}, on {} of {} runs", given_.milliseconds, heat.method,
-                    heat_runs_, course.runs));
+                    heat.runs, course.runs));
     const Options& job = given_.options;
     if (course.can_compile && course.is_adaptive && !job.fixed &&
         (job.method.empty() || job.method == "auto"))

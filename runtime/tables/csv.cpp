@@ -5,10 +5,12 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <charconv>
 #include <cmath>
 #include <tuple>
 
 #include "compiler/support/errors.h"
+#include "runtime/tables/columns.h"
 #include "runtime/tables/text.h"
 
 namespace odec {
@@ -17,6 +19,7 @@ namespace {
 // In order of preference. With one column the semicolon wins, so that a comma is a decimal mark.
 constexpr std::string_view separators = ";\t,| ";
 constexpr int lines_searched_for_header = 200;
+constexpr int rows_before_estimate = 4096;
 
 // Splits text into records as RFC 4180 does. The separator ' ' stands for any run of blanks.
 class Records {
@@ -29,6 +32,7 @@ class Records {
   bool has_open_quote = false;
 
   char separator() const { return separator_; }
+  double share_read() const { return static_cast<double>(at_) / static_cast<double>(text_.size()); }
 
   // Skips blank records. Returns false at the end.
   bool next() {
@@ -57,10 +61,34 @@ class Records {
                                [&](std::string_view error) { return text_.substr(at_).starts_with(error); });
   }
 
+  // Most lines have neither blanks nor quotes nor a comment, and are only cut at their separators.
+  bool read_plain_record() {
+    const char *cell = text_.data() + at_, *const end = text_.data() + text_.size(), separator = separator_;
+    for (const char* next = cell; next != end; ++next) {
+      const auto c = static_cast<signed char>(*next);
+      if (c > '#' && c != separator) continue;
+      if (c != separator && c != '\n' && c != '\r') break;
+      if (c == ' ' && next == cell) break;
+      cells.emplace_back(cell, next);
+      cell = next + 1;
+      if (c == separator) continue;
+      at_ = next - text_.data();
+      return true;
+    }
+    cells.clear();
+    return false;
+  }
+
   void read_record() {
     cells.clear();
     line = next_line_++;
-    has_open_quote = false;
+    has_open_quote = is_comment = false;
+    if (!read_plain_record()) read_any_record();
+    if (peek() == '\r') ++at_;
+    if (peek() == '\n') ++at_;
+  }
+
+  void read_any_record() {
     skip_blanks();
     is_comment = peek() == '#' && !at_spreadsheet_error();
     if (is_comment) ++at_;
@@ -69,8 +97,6 @@ class Records {
       cells.push_back(read_cell());
       if (at_line_end()) break;
     }
-    if (peek() == '\r') ++at_;
-    if (peek() == '\n') ++at_;
   }
 
   std::string_view read_cell() {
@@ -158,23 +184,10 @@ class Numbers {
   explicit Numbers(const Table& table) : table_(table) {}
 
   double read(std::string_view cell, const TableColumn& column, std::int64_t line) {
-    if (const auto plain = parse_number(cell)) {
-      if (point_.line == 0 && cell.find('.') != std::string_view::npos) point_ = {cell, line};
-      return *plain;
-    }
-    if (const auto value = parse_with_comma(cell)) {
-      if (comma_.line == 0) comma_ = {cell, line};
-      comma_is_decimal_ = comma_is_decimal_ || !may_group_thousands(cell);
-      return *value;
-    }
-    if (cell.empty() && column.kind == CellKind::number_or_empty) return NAN;
-    if (cell.empty())
-      throw UserError(fmt::format("{}:{}: the cell for `{}` is empty", table_.path, line, column.name));
-    const bool grouped =
-        cell.find_first_not_of("0123456789+-.,' ") == std::string_view::npos && cell.size() > 4;
-    throw UserError(fmt::format("{}:{}: `{:.60}` in the column `{}` is not a number{}", table_.path, line,
-                                cell, column.name,
-                                grouped ? "; write numbers without thousands separators" : ""));
+    double value = 0;
+    const auto [end, error] = std::from_chars(cell.begin(), cell.end(), value);
+    const bool is_plain = error == std::errc() && end == cell.end();
+    return is_plain && point_.line != 0 ? value : read_with_care(cell, column, line);
   }
 
   void check_marks(bool semicolons) const {
@@ -195,6 +208,26 @@ class Numbers {
     std::string_view text;
     std::int64_t line = 0;
   };
+
+  double read_with_care(std::string_view cell, const TableColumn& column, std::int64_t line) {
+    if (cell.empty() && column.kind == CellKind::number_or_empty) return NAN;
+    if (const auto plain = parse_number(cell)) {
+      if (point_.line == 0 && cell.find('.') != std::string_view::npos) point_ = {cell, line};
+      return *plain;
+    }
+    if (const auto value = parse_with_comma(cell)) {
+      if (comma_.line == 0) comma_ = {cell, line};
+      comma_is_decimal_ = comma_is_decimal_ || !may_group_thousands(cell);
+      return *value;
+    }
+    if (cell.empty())
+      throw UserError(fmt::format("{}:{}: the cell for `{}` is empty", table_.path, line, column.name));
+    const bool grouped =
+        cell.find_first_not_of("0123456789+-.,' ") == std::string_view::npos && cell.size() > 4;
+    throw UserError(fmt::format("{}:{}: `{:.60}` in the column `{}` is not a number{}", table_.path, line,
+                                cell, column.name,
+                                grouped ? "; write numbers without thousands separators" : ""));
+  }
 
   static bool may_group_thousands(std::string_view cell) {
     const std::string_view digits = cell.substr(cell.find_first_of("0123456789,"));
@@ -225,6 +258,13 @@ std::vector<int> add_columns(const std::vector<std::string>& names, Table& table
   return targets;
 }
 
+// Early rows tend to be the shortest, so this is seldom too little. What is not filled is never touched.
+void reserve_rows(Table& table, double share_read) {
+  for (TableColumn& column : table.columns)
+    reserve_numbers(column.numbers,
+                    static_cast<std::size_t>(1.05 * static_cast<double>(table.rows) / share_read));
+}
+
 }  // namespace
 
 void read_csv(std::string_view text, Table& table, const ExpectedColumns& expected,
@@ -241,6 +281,7 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
   on_header();
 
   Numbers numbers(table);
+  std::vector<Labels> labels(table.columns.size());
   while (record.next()) {
     if (record.is_comment) continue;
     if (record.has_open_quote)
@@ -254,15 +295,15 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
                                     record.line, cell, i + 1));
       if (target < 0) continue;
       TableColumn& column = table.columns[target];
-      if (column.kind == CellKind::text)
-        column.texts.emplace_back(cell);
-      else
-        column.numbers.push_back(numbers.read(cell, column, record.line));
+      column.numbers.push_back(column.kind == CellKind::text ? labels[target].number_of(cell)
+                                                             : numbers.read(cell, column, record.line));
     }
     if (record.line != last_line + 1) table.lines[table.rows] = record.line;
     last_line = record.line;
-    ++table.rows;
+    if (++table.rows == rows_before_estimate) reserve_rows(table, record.share_read());
   }
+  for (std::size_t i = 0; i < labels.size(); ++i)
+    table.columns[i].labels.assign(labels[i].texts().begin(), labels[i].texts().end());
   numbers.check_marks(record.separator() == ';' && names.size() > 1);
 }
 

@@ -49,6 +49,8 @@ void File::reserve(std::int64_t bytes) const {
     fail("make room for");
 }
 
+void File::start_sync() const { sync_file_range(descriptor_, 0, 0, SYNC_FILE_RANGE_WRITE); }
+
 void File::sync() const {
   if (fdatasync(descriptor_) != 0) fail("write");
 }

@@ -25,6 +25,8 @@ class File {
   void write(std::int64_t offset, const void* data, std::int64_t bytes) const;
   // Claims the disk space now, where the file system can.
   void reserve(std::int64_t bytes) const;
+  // Has the disk begin on what was written, so that `sync` finds less to wait for.
+  void start_sync() const;
   // Returns once what was written is on the disk.
   void sync() const;
 

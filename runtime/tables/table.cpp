@@ -1,15 +1,19 @@
 #include "runtime/tables/table.h"
 
 #include <fmt/format.h>
+#define MINIZ_NO_ZLIB_COMPATIBLE_NAMES
 #include <miniz/miniz.h>
+#include <zlib.h>
 
 #include <algorithm>
 #include <bit>
 #include <cstring>
 #include <memory>
+#include <numeric>
 #include <set>
 
 #include "compiler/support/errors.h"
+#include "runtime/tables/columns.h"
 #include "runtime/tables/csv.h"
 #include "runtime/tables/file.h"
 #include "runtime/tables/npy.h"
@@ -17,6 +21,54 @@
 
 namespace odec {
 namespace {
+
+// The bytes of an archive's member.
+class Member {
+ public:
+  Member(mz_zip_archive& zip, const mz_zip_archive_file_stat& entry, const std::string& origin) {
+    const bool is_whole = entry.m_method == 0 ? view(zip, entry) : inflate(zip, entry);
+    if (!is_whole)
+      throw UserError(
+          fmt::format("{} cannot be unpacked: {}", origin, mz_zip_get_error_string(zip.m_last_error)));
+  }
+
+  std::string_view bytes;
+
+ private:
+  // What is not compressed is used where it lies. zlib checks it six times as fast as miniz would.
+  bool view(mz_zip_archive& zip, const mz_zip_archive_file_stat& entry) {
+    const auto keep = [](void* view, mz_uint64 /*offset*/, const void* data, std::size_t size) {
+      *static_cast<std::string_view*>(view) = {static_cast<const char*>(data), size};
+      return size;
+    };
+    if (!mz_zip_reader_extract_to_callback(&zip, entry.m_file_index, keep, &bytes,
+                                           MZ_ZIP_FLAG_COMPRESSED_DATA))
+      return false;
+    zip.m_last_error = MZ_ZIP_CRC_CHECK_FAILED;
+    return crc32_z(0, reinterpret_cast<const Bytef*>(bytes.data()), bytes.size()) == entry.m_crc32;
+  }
+
+  bool inflate(mz_zip_archive& zip, const mz_zip_archive_file_stat& entry) {
+    std::size_t size = 0;
+    inflated_.reset(mz_zip_reader_extract_to_heap(&zip, entry.m_file_index, &size, 0));
+    bytes = {static_cast<const char*>(inflated_.get()), size};
+    return inflated_ != nullptr;
+  }
+
+  std::unique_ptr<void, void (*)(void*)> inflated_{nullptr, mz_free};
+};
+
+// Only the distinct texts are decoded.
+void read_labels(const NpyView& array, TableColumn& column, const std::string& origin) {
+  const std::size_t rows =
+      std::reduce(array.shape.begin(), array.shape.end(), std::size_t{1}, std::multiplies());
+  Labels labels;
+  reserve_numbers(column.numbers, rows);
+  for (std::size_t at = 0, size = rows > 0 ? array.data.size() / rows : 0; at < array.data.size(); at += size)
+    column.numbers.push_back(labels.number_of(array.data.substr(at, size)));
+  for (const std::string_view element : labels.texts())
+    column.labels.push_back(to_texts({array.dtype, {}, element}, origin).at(0));
+}
 
 TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string& path,
                            const ExpectedColumns& expected) {
@@ -27,18 +79,43 @@ TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string
     throw UserError(fmt::format("{} is a workbook or an archive, not a table; save it as CSV or .npz", path));
   const std::string name(file.substr(0, file.size() - 4));
   const std::string origin = fmt::format("{}: `{}`", path, name);
-  std::size_t size = 0;
-  const std::unique_ptr<void, void (*)(void*)> bytes(mz_zip_reader_extract_to_heap(&zip, index, &size, 0),
-                                                     mz_free);
-  if (!bytes)
-    throw UserError(
-        fmt::format("{} cannot be unpacked: {}", origin, mz_zip_get_error_string(zip.m_last_error)));
-  const NpyView array = parse_npy({static_cast<const char*>(bytes.get()), size}, origin);
+  const Member member(zip, entry, origin);
+  const NpyView array = parse_npy(member.bytes, origin);
   if (std::ranges::count_if(array.shape, [](std::int64_t extent) { return extent != 1; }) > 1)
     throw UserError(fmt::format("{} has {} dimensions; a column has one", origin, array.shape.size()));
-  const CellKind kind = expected(name);
-  if (kind == CellKind::text) return {.name = name, .kind = kind, .texts = to_texts(array, origin)};
-  return {name, kind, to_doubles(array, origin)};
+  TableColumn column{name, expected(name)};
+  if (column.kind == CellKind::text)
+    read_labels(array, column, origin);
+  else
+    column.numbers = to_doubles(array, origin);
+  return column;
+}
+
+void add_column(Table& table, TableColumn column) {
+  const std::int64_t rows = std::ssize(column.numbers);
+  if (!table.columns.empty() && rows != table.rows)
+    throw UserError(fmt::format("{}: `{}` has {} values, but `{}` has {}", table.path, column.name, rows,
+                                table.columns[0].name, table.rows));
+  table.rows = rows;
+  table.columns.push_back(std::move(column));
+}
+
+TableColumn copied(const Column& given, const Table& table, CellKind kind) {
+  const auto refuse = [&](std::string_view why) {
+    return UserError(fmt::format("{}: `{}` {}", table.path, given.name, why));
+  };
+  if (given.gpu) throw refuse("must be in host memory");
+  if (kind != CellKind::text && kind != CellKind::unknown && !given.labels.empty())
+    throw refuse("must hold numbers");
+  const std::span values(static_cast<const double*>(given.data), given.size);
+  const auto is_label = [&](double index) {
+    return index >= 0 && index < static_cast<double>(given.labels.size());
+  };
+  if (kind == CellKind::text && !std::ranges::all_of(values, is_label)) throw refuse("must hold names");
+  TableColumn column{.name = given.name, .kind = kind, .labels = given.labels};
+  reserve_numbers(column.numbers, values.size());
+  column.numbers.assign(values.begin(), values.end());
+  return column;
 }
 
 void read_npz(std::string_view content, Table& table, const ExpectedColumns& expected) {
@@ -46,14 +123,8 @@ void read_npz(std::string_view content, Table& table, const ExpectedColumns& exp
   if (!mz_zip_reader_init_mem(&zip, content.data(), content.size(), 0))
     throw UserError(fmt::format("{} is damaged: {}", table.path, mz_zip_get_error_string(zip.m_last_error)));
   const std::unique_ptr<mz_zip_archive, mz_bool (*)(mz_zip_archive*)> closer(&zip, mz_zip_reader_end);
-  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index) {
-    const TableColumn& column = table.columns.emplace_back(read_npz_entry(zip, index, table.path, expected));
-    const std::int64_t rows = std::ssize(column.numbers) + std::ssize(column.texts);
-    if (index > 0 && rows != table.rows)
-      throw UserError(fmt::format("{}: `{}` has {} values, but `{}` has {}", table.path, column.name, rows,
-                                  table.columns[0].name, table.rows));
-    table.rows = rows;
-  }
+  for (mz_uint index = 0; index < mz_zip_reader_get_num_files(&zip); ++index)
+    add_column(table, read_npz_entry(zip, index, table.path, expected));
 }
 
 // Spreadsheets save "Unicode text" in UTF-16.
@@ -65,6 +136,19 @@ std::string from_utf16(std::string_view content, const std::string& path) {
   return to_utf8(std::u16string_view(units), path);
 }
 
+void read_from_file(Table& table, const ExpectedColumns& expected, const std::function<void()>& on_header) {
+  const FileContent content = map_file(table.path);
+  const std::string_view text = content.text();
+  if (text.starts_with("PK\3\4") || text.starts_with("PK\5\6")) {
+    read_npz(text, table, expected);
+    on_header();
+  } else if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+    read_csv(from_utf16(text, table.path), table, expected, on_header);
+  } else {
+    read_csv(text, table, expected, on_header);
+  }
+}
+
 }  // namespace
 
 std::string Table::where(std::int64_t row) const {
@@ -73,11 +157,9 @@ std::string Table::where(std::int64_t row) const {
   return fmt::format("{}:{}", path, line + row - known_row);
 }
 
-Table read_table(const std::filesystem::path& path, const ExpectedColumns& expected,
-                 const std::function<void(const Table&)>& check_header) {
-  const FileContent content = map_file(path);
-  std::string_view text = content.text();
-  Table table{.path = path};
+Table read_table(const TableSource& source, const ExpectedColumns& expected,
+                 const std::function<void(const Table&)>& check_header, std::string_view role) {
+  Table table{.path = source.file.empty() ? role : source.file};
   const auto check = [&] {
     std::set<std::string_view> seen;
     for (const TableColumn& column : table.columns)
@@ -85,15 +167,8 @@ Table read_table(const std::filesystem::path& path, const ExpectedColumns& expec
         throw UserError(fmt::format("{}: the column `{}` appears twice", table.where(), column.name));
     if (check_header) check_header(table);
   };
-  if (text.starts_with("PK\3\4") || text.starts_with("PK\5\6")) {
-    read_npz(text, table, expected);
-    check();
-  } else {
-    std::string converted;
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff"))
-      text = converted = from_utf16(text, table.path);
-    read_csv(text, table, expected, check);
-  }
+  for (const Column& given : source.columns) add_column(table, copied(given, table, expected(given.name)));
+  source.file.empty() ? check() : read_from_file(table, expected, check);
   if (table.rows == 0) throw UserError(fmt::format("{} has no rows", table.path));
   return table;
 }

@@ -9,6 +9,8 @@
 #include <string_view>
 #include <vector>
 
+#include "odec/options.h"
+
 namespace odec {
 
 enum class CellKind {
@@ -25,7 +27,7 @@ struct TableColumn {
   std::string name;
   CellKind kind = CellKind::unknown;
   std::vector<double> numbers;
-  std::vector<std::string> texts;  // instead, for CellKind::text
+  std::vector<std::string> labels;  // of CellKind::text, whose numbers are indices into these
 };
 
 struct Table {
@@ -39,10 +41,11 @@ struct Table {
   std::string where(std::int64_t row = -1) const;
 };
 
-// Reads a .npz file, or text with any common separator and decimal mark. The table has at least one row and
-// no heading twice. Throws UserError with the file, the line and the cause. With `check_header`, the caller
-// can reject unknown headings before the rows are read.
-Table read_table(const std::filesystem::path& path, const ExpectedColumns& expected,
-                 const std::function<void(const Table&)>& check_header = {});
+// Reads a .npz file, or text with any common separator and decimal mark, or copies columns from memory, which
+// messages then call `role`. The table has at least one row and no heading twice. Throws UserError with the
+// file, the line and the cause. With `check_header`, the caller can reject unknown headings before the rows
+// are read.
+Table read_table(const TableSource& source, const ExpectedColumns& expected,
+                 const std::function<void(const Table&)>& check_header = {}, std::string_view role = "table");
 
 }  // namespace odec

@@ -64,6 +64,13 @@ def test_numpy_writes_the_table_and_reads_the_result(cli):
     np.testing.assert_allclose(series[:, 0], np.outer(np.cos(times), [1, 2, 3]), rtol=1e-4)
 
 
+def test_a_changed_byte_in_a_table_is_noticed(cli):
+    np.savez(cli.folder / "runs.npz", mu=np.full(100, 2.0))
+    whole = (cli.folder / "runs.npz").read_bytes()
+    (cli.folder / "runs.npz").write_bytes(whole.replace(np.float64(2).tobytes(), np.float64(3).tobytes(), 1))
+    assert "CRC" in cli.run("model.ode --table runs.npz --duration 1", 2).stderr
+
+
 def test_a_program_folder_does_only_what_it_was_compiled_for(cli):
     cli.run("model.ode -o program --method tsit5 --vary mu --target cpu", program="odec")
     job = "--duration 1 --sweep mu=0,0 --print final"
@@ -169,6 +176,18 @@ def test_two_gpus_give_the_same_bytes_as_one(cli, flags):
     cli.run(f"{job} --device all -o two", 3, env={"CUDA_SIM_DEVICES": "2"})
     assert "gpu:1" in record(cli, "two")["device"]
     assert cli.arrays("two") == cli.arrays("one")
+
+
+@pytest.mark.usefixtures("simulator")
+def test_one_large_launch_reaches_its_folder_in_pieces(cli):
+    job = "model.ode --method euler --dt 1 --duration 1 --save-every 0.004 --sweep x=linspace(0,1,17000) --device gpu"
+    cli.run(f"{job} -o pieces")
+    assert record(cli, "pieces")["chunks"] == 1
+    start = np.load(cli.folder / "pieces/varied.npy")[0]
+    np.testing.assert_array_equal(start, np.linspace(0, 1, 17000))
+    series = np.load(cli.folder / "pieces/series.npy")
+    np.testing.assert_array_equal(series[0, 0], start)
+    np.testing.assert_allclose(series[-1], np.load(cli.folder / "pieces/final.npy"), rtol=1e-12)
 
 
 @pytest.mark.usefixtures("simulator")

@@ -29,14 +29,14 @@ void read_model(std::string_view input) {
 void read_any_table(std::string_view input) {
   const File file = File::in_memory();
   file.write(0, input.data(), std::ssize(input));
-  const Table table = read_table(file.path(), [](std::string_view heading) {
+  const Table table = read_table({file.path()}, [](std::string_view heading) {
     return heading == "state"      ? CellKind::text
            : heading == "duration" ? CellKind::number_or_empty
            : heading.size() <= 8   ? CellKind::number
                                    : CellKind::unknown;
   });
   for (const TableColumn& column : table.columns)
-    ensure(std::ssize(column.numbers) + std::ssize(column.texts) == table.rows, table.where(table.rows - 1));
+    ensure(std::ssize(column.numbers) == table.rows, table.where(table.rows - 1));
 }
 
 void read_npy(std::string_view input) {

@@ -122,7 +122,9 @@ def test_pandas_has_the_tables_of_the_command_line(grid, table):
     text = io.StringIO()
     grid.to_csv(table, text)
     printed = pandas.read_csv(io.StringIO(text.getvalue()))
-    pandas.testing.assert_frame_equal(grid.to_pandas(table), printed, check_dtype=False)
+    pandas.testing.assert_frame_equal(
+        grid.to_pandas(table), printed, check_dtype=False, check_categorical=False
+    )
 
 
 def test_xarray_has_the_sweeps_as_coordinates(grid):
@@ -144,6 +146,11 @@ def test_mistakes_are_named(model, grid):
         ({"set": {"k": K}}, "go in sweep"),
         ({"table": {"k": np.ones((2, 2))}}, "one dimension"),
         ({"table": {"k": K, "dose": DOSE}}, "one for every run"),
+        ({"start": (0, 5)}, "takes one value"),
+        ({"atol": [1e-12, 1e-3, 1e-3]}, "by name"),
+        ({"table": {"k": np.array([1, 2], "timedelta64[h]")}}, "must hold numbers"),
+        ({"doses": {"t": [0, 1], "state": "y", "amount": [1, 2, 3]}}, "has 3 values"),
+        ({"doses": {"t": 0, "state": "y", "amount": 1}, "sample": {"k": "uniform(0,1)"}}, "add `runs`"),
         ({"save_every": -1}, "`save_every` must be a positive"),
     ]:
         with pytest.raises(odec.Error, match=message):
@@ -152,6 +159,47 @@ def test_mistakes_are_named(model, grid):
         grid.summaries["max(Y)"]
     with pytest.raises(odec.CompileError, match=r"(?s)^model\.ode:2:7.*y' = -rat\*y.*\^"):
         odec.parse("state y = 1\ny' = -rat*y")
+
+
+def test_setting_one_value_leaves_the_others_set(model):
+    solver = model.compile(duration=1, set={"k": 0})
+    assert solver.solve(set={"dose": 5}).final["y"] == [5]
+    solver.update(set={"dose": 7})
+    solver.update(set="w=3")
+    final = solver.solve().final
+    assert (final["y"], final["w[2]"]) == ([7], [3])
+    assert solver.solve(set=None).final["y"] == pytest.approx([2 * np.exp(-0.5)], rel=1e-5)
+
+
+def test_a_single_value_fills_a_column(model):
+    result = model.solve(
+        duration=1, table={"k": 0, "dose": DOSE}, doses={"t": [0, 1], "state": "y", "amount": 5}
+    )
+    np.testing.assert_allclose(result.final["y"], DOSE + 10)
+
+
+def test_a_masked_value_is_missing(model):
+    with pytest.warns(odec.RunsFailed):
+        result = model.solve(
+            duration=1, table={"k": np.ma.array([1, 2], mask=[0, 1])}, save_at=pandas.Series([1])
+        )
+    assert result.status.tolist() == ["ok", "bad_input"]
+
+
+def test_a_long_sweep_is_told_by_its_hash(model, tmp_path):
+    k = np.linspace(0, 1, 5000)
+    model.solve(duration=1, sweep={"k": k}, output=tmp_path)
+    assert (tmp_path / "result.json").stat().st_size < 10_000
+    k[77] = 0
+    with pytest.raises(odec.Error, match="`sweep` is not the same"):
+        model.solve(duration=1, sweep={"k": k}, output=tmp_path, resume=True)
+
+
+def test_a_wrong_table_name_spares_the_file(grid, tmp_path):
+    (tmp_path / "kept.csv").write_text("mine")
+    with pytest.raises(odec.Error, match="no table"):
+        grid.to_csv("events", tmp_path / "kept.csv")
+    assert (tmp_path / "kept.csv").read_text() == "mine"
 
 
 def test_failed_runs_warn(model):

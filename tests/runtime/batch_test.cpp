@@ -108,6 +108,8 @@ TEST_P(Batches, MomentsAreExactAndLeaveFailuresOut) {
   EXPECT_THAT(statistics("--sweep a=1000000000001,1000000000003 --runs 700 --reduce mean,std"),
               ElementsAre(1000000000002, 1));
   EXPECT_THAT(statistics("--set a=-0.1 --runs 3001 --reduce mean,std,median"), ElementsAre(-0.1, 0, -0.1));
+  EXPECT_THAT(statistics("--sweep a=1,nan,2 --reduce count"), ElementsAre(2));
+  EXPECT_THAT(statistics("--sweep a=nan --reduce count"), ElementsAre(0));
   EXPECT_THAT(statistics("--sweep a=nan --reduce mean,median"), testing::Each(testing::IsNan()));
 }
 
@@ -116,7 +118,7 @@ TEST_P(Batches, QuantilesAreExactForFewRunsAndWithinTheirBoundForMany) {
               ElementsAre(1, 2.5, 5, 100));
   for (const std::string batch :
        {"--sample a=lognormal(0,5) --runs 20000", "--sample a=normal(300,1e-3) --runs 20000",
-        "--sweep b=linspace(0,1,1024) --sweep a=geomspace(1,1e9,16)"}) {
+        "--sweep a=geomspace(1,1e30,2000)", "--sweep b=linspace(0,1,1024) --sweep a=geomspace(1,1e9,16)"}) {
     const Result result = solve(
         difference, exactly + batch + " --save-at 1 --reduce quantile(0.0005),quantile(0.3),quantile(0.99)");
     std::vector<double> values = row(result.final);
@@ -130,6 +132,20 @@ TEST_P(Batches, QuantilesAreExactForFewRunsAndWithinTheirBoundForMany) {
           << batch;
     }
   }
+}
+
+TEST_P(Batches, ThePilotOfQuantilesHasEachRunsOwnDosesInAnyChunk) {
+  std::string doses = "run,t,state,amount\n";
+  for (int run = 4999; run >= 0; --run) doses += fmt::format("{0},0,y,{0}\n", run);
+  const std::string model = "noise W\nstate y = 0\ny' = W",
+                    job = "--duration 1 --dt 1 --reduce quantile(0.9) --doses " +
+                          scratch.write("d.csv", doses).string();
+  const Result whole = solve(model, job),
+               cut = solve(model, job + (GetParam() == "gpu" ? " --memory 96KiB" : " --memory 48KiB"));
+  EXPECT_NEAR(whole.reduced.at(0, 0), 4499, 3);
+  EXPECT_LT(whole.quantile_rank_error, 0.002);
+  EXPECT_GT(cut.chunks, 5);
+  EXPECT_EQ(cut.reduced.at(0, 0), whole.reduced.at(0, 0));
 }
 
 TEST_P(Batches, TheBestRunsComeFirstWithAllTheirOutputs) {
@@ -185,6 +201,43 @@ TEST_P(Batches, AStudyContinuesWithItsParametersAndItsTime) {
   EXPECT_THAT([&] { solve(model, go_on + " --runs 3"); }, ThrowsMessage<UserError>(HasSubstr("has 2 runs")));
 }
 
+TEST_P(Batches, AContinuedStudyMeetsNewNoiseAndRevivesNoStoppedRun) {
+  const auto in = [&](const char* name) { return (scratch.path() / name).string(); };
+  const std::string walk = "noise W\nstate y = 0\ny' = W", step = "--duration 1 --dt 1 ";
+  solve(walk, step + "--runs 2000 -o " + in("first"));
+  solve(walk, step + "--continue-from " + in("first") + " -o " + in("second"));
+  EXPECT_NEAR(solve(walk, step + "--reduce std --continue-from " + in("second")).reduced.at(0, 0),
+              std::sqrt(3), 0.1);
+
+  const std::string racer = "param a = 0\nstate y = 0\ny' = a\nwhen y > 1 { stop }";
+  solve(racer, "--duration 1 --sweep a=0.5,2 -o " + in("raced"));
+  EXPECT_THAT([&] { solve(racer, "--duration 1 --continue-from " + in("raced")); },
+              ThrowsMessage<UserError>(HasSubstr("stopped at different times")));
+}
+
+TEST_P(Batches, ATableThatIsRewrittenWithinOneTickOfTheClockIsReadAgain) {
+  const auto table = scratch.write("t.csv", "a\n1\n");
+  const auto written = last_write_time(table);
+  Solver solver(options_for(difference, exactly + "--table " + table.string()));
+  EXPECT_EQ(solver.solve().final_value("y"), 1);
+  last_write_time(scratch.write("t.csv", "a\n2\n"), written);
+  EXPECT_EQ(solver.solve().final_value("y"), 2);
+}
+
+TEST_P(Batches, TheEventLogFitsARunThatThePilotMissed) {
+  const std::string model = "param a = 0\nstate y = 0\ny' = a\nwhen full: y > 1 { y = 0 }";
+  for (const int busy_run : {0, 1}) {
+    std::vector<double> rates(4000, 1.5);
+    rates[busy_run] = 8.5;
+    Options options = options_for(model, "--duration 1 --method tsit5 --log-events");
+    options.table.columns = {{"a", rates.data(), 4000}};
+    const Result result = Solver(options).solve();
+    EXPECT_EQ(result.event_log.shape[0], 8);
+    EXPECT_NEAR(result.event_log.at(7 * 3 + 1, busy_run), 8 / 8.5, 1e-9);
+    EXPECT_EQ(std::ranges::count(test::csv(result, "events"), '\n'), 1 + 3999 + 8);
+  }
+}
+
 TEST_P(Batches, ASolverServesNewValuesWithoutTheCompilerAndLeavesOldResultsAlone) {
   Options options = options_for(difference, exactly + "--set a=1");
   options.compiler = scratch.path() / "odec";
@@ -194,7 +247,7 @@ TEST_P(Batches, ASolverServesNewValuesWithoutTheCompilerAndLeavesOldResultsAlone
   const Result first = solver.solve();
   remove(options.compiler);
   const std::vector<double> values{5, 6};
-  solver.options.columns = {{"b", values.data(), 2}};
+  solver.options.table.columns = {{"b", values.data(), 2}};
   solver.options.duration = 2.0;
   EXPECT_THAT(row(solver.solve().final), ElementsAre(-8, -10));
   EXPECT_THAT(row(first.final), ElementsAre(1));
@@ -288,6 +341,7 @@ TEST(Solver, RefusesAWrongJobWithItsCause) {
       {"--duration -1", "not negative"},
       {"--rtol 0", "between 0 and 1"},
       {"--atol z=1", "no state `z`"},
+      {"--atol 1e-12,1e-3", "write NAME=VALUE for each"},
       {"--dt 1e-12", "limit of 2^31 steps"},
       {"--save-at 2", "outside the recording"},
       {"--save-every 1e-12", "longer --save-every"},

@@ -19,7 +19,7 @@ using testing::ThrowsMessage;
 
 Table read(const std::string& content) {
   const test::Scratch scratch;
-  return read_table(scratch.write("runs.csv", content), [](std::string_view name) {
+  return read_table({scratch.write("runs.csv", content)}, [](std::string_view name) {
     return name == "a" || name == "b" || name == "w[1,2]" ? CellKind::number : CellKind::unknown;
   });
 }
@@ -130,8 +130,8 @@ TEST(Npy, NamesWhatItCannotRead) {
 TEST(Interpolation, ASplineReproducesACubicUpToAJump) {
   const auto f = [](double t) { return ((t - 2) * t + 0.5) * t + 1; };
   const std::vector<double> times{0, 0.3, 1, 1.2, 2.5, 4, 4, 5};
-  const std::vector<double> values{f(0), f(0.3), f(1), f(1.2), f(2.5), f(4), 40, 50};
-  const std::vector<Cubic> pieces = interpolate("cubic", times, values);
+  std::vector<Cubic> pieces{{f(0)}, {f(0.3)}, {f(1)}, {f(1.2)}, {f(2.5)}, {f(4)}, {40}, {50}};
+  interpolate(Interpolation::cubic, times, pieces);
   for (int i = 0; i < 5; ++i) {
     const double s = 0.4 * (times[i + 1] - times[i]);
     EXPECT_NEAR(((pieces[i][3] * s + pieces[i][2]) * s + pieces[i][1]) * s + pieces[i][0], f(times[i] + s),

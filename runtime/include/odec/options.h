@@ -35,7 +35,7 @@ struct Sample {
   double b = 1;  // the upper end, the standard deviation or sigma
 };
 
-// One value for each run, in memory that the caller keeps alive during the solve.
+// One value for each row, in memory that the caller keeps alive during the solve.
 struct Column {
   std::string name;
   const void* data = nullptr;
@@ -44,6 +44,15 @@ struct Column {
   std::optional<int> gpu;
   std::int64_t stride = 1;  // in elements
   bool is_float = false;
+  std::vector<std::string> labels;  // for a column of names, whose values are indices into these
+};
+
+// A table in a file, or in memory.
+struct TableSource {
+  std::filesystem::path file;
+  std::vector<Column> columns;
+
+  bool empty() const { return file.empty() && columns.empty(); }
 };
 
 struct Sweep {
@@ -53,7 +62,7 @@ struct Sweep {
 };
 
 struct Statistic {
-  enum class Kind { mean, std, min, max, quantile };
+  enum class Kind { mean, std, min, max, count, quantile };
   std::string name;  // as typed
   Kind kind = Kind::mean;
   double level = 0;  // of a quantile
@@ -109,18 +118,17 @@ struct Options {
 
   std::vector<Assignment> set;
   std::vector<Sweep> sweep;
-  std::filesystem::path table;
-  std::vector<Column> columns;  // a table in memory
+  TableSource table;
   std::vector<Sample> sample;
   std::optional<std::int64_t> runs;
   std::uint64_t seed = 0;
   bool sobol = false;
   std::filesystem::path continue_from;
 
-  std::filesystem::path input;
+  TableSource input;
   std::string interpolate = "linear";
   bool periodic = false;
-  std::filesystem::path doses;
+  TableSource doses;
 
   std::vector<std::string> save;
   std::optional<double> save_every;

@@ -121,7 +121,8 @@ struct Result : RunArrays {
   std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
   std::vector<Axis> grid;  // the slowest axis first
   Names names;
-  std::vector<Assignment> set;  // values that all runs were given
+  std::vector<Assignment> set;     // values that all runs were given
+  std::int64_t continuations = 0;  // how many results lie behind this one, by continue_from
 
   // Of the series' rows. Where the runs start recording at different times, they count from that start.
   Array times;

@@ -71,6 +71,8 @@ def to_pandas(result: "Result", table: str) -> "pandas.DataFrame":
 
 
 def _by_run_columns(result: "Result", table: str) -> list[tuple[str, Any]]:
+    import pandas
+
     runs = result.run_numbers.size
     values = [(name, array.reshape(-1, runs).T.ravel()) for name, array in getattr(result, table).items()]
     parts = len(values[0][1]) // runs
@@ -83,7 +85,14 @@ def _by_run_columns(result: "Result", table: str) -> list[tuple[str, Any]]:
         relative = result._native.times_are_relative
         starts = result._by_run(result._native.recording)[0] if relative else np.zeros(runs)
         return [*repeated(run), ("t", np.add.outer(starts, result.times).ravel()), *values]
-    status, varied = ("status", result.status), result.varied.items()
+    codes = np.repeat(result._by_run(result._native.status), parts)
+    status = ("status", pandas.Categorical.from_codes(codes, _native.status_names))
+    varied = result.varied.items()
     if table == "final":
-        return [*repeated(run, status, ("steps", result.steps), *varied, ("t", result.reached)), *values]
-    return [*repeated(run, status, *varied), ("window", np.tile(np.arange(parts), runs)), *values]
+        return [
+            *repeated(run),
+            status,
+            *repeated(("steps", result.steps), *varied, ("t", result.reached)),
+            *values,
+        ]
+    return [*repeated(run), status, *repeated(*varied), ("window", np.tile(np.arange(parts), runs)), *values]

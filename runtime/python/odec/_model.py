@@ -9,7 +9,7 @@ from typing import Any
 
 from . import _native
 from ._result import Result
-from ._settings import Settings, has_gpu_arrays
+from ._settings import Settings, has_gpu_arrays, merged
 
 _COMPILER = Path(__file__).parent / "bin" / "odec"
 
@@ -105,8 +105,8 @@ class Solver:
         self.update(**settings)
 
     def update(self, **settings: Any) -> None:
-        """Changes settings for all later calls. None restores a default."""
-        keywords = {**self._keywords, **settings}
+        """Changes settings for all later calls. `set` adds to the values set before; None restores a default."""
+        keywords = merged(self._keywords, settings)
         self._settings = self._defaults.changed(keywords)
         self._keywords = keywords
         self._has_gpu_arrays = has_gpu_arrays(keywords)
@@ -127,7 +127,7 @@ class Solver:
     def _settings_with(self, keywords: dict[str, Any]) -> Settings:
         # Arrays on a GPU are handed over for every call, which orders it after the work that writes them.
         if self._has_gpu_arrays:
-            return self._defaults.changed({**self._keywords, **keywords})
+            return self._defaults.changed(merged(self._keywords, keywords))
         return self._settings.changed(keywords) if keywords else self._settings
 
     def _solve(self, keywords: dict[str, Any]) -> Result:

@@ -1,6 +1,5 @@
 """A result's arrays by name. Nothing is copied, and nothing is prepared before it is asked for."""
 
-import difflib
 import os
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
@@ -35,6 +34,8 @@ class Variables(Mapping[str, Any]):
     def _elements(self, name: str) -> Any:
         rows = [i for i, known in enumerate(self._names) if known.startswith(f"{name}[") and known[-1] == "]"]
         if not rows:
+            import difflib
+
             near = difflib.get_close_matches(str(name), self._names, 1)
             hint = f"did you mean `{near[0]}`?" if near else f"there are {self._names[:20]}"
             raise KeyError(f"there is no `{name}`; {hint}")
@@ -173,6 +174,11 @@ class Result:
             for name, at in rows.items()
         }
 
+    @property
+    def quantile_rank_error(self) -> float:
+        """A bound on how far the rank of any reduced quantile is off, as a fraction of the runs."""
+        return self._native.quantile_rank_error
+
     @cached_property
     def events(self) -> dict[str, NDArray[Any]]:
         """With `log_events`: the columns run, event, t and the states, with an entry for each firing."""
@@ -209,6 +215,7 @@ class Result:
     def to_csv(self, table: str, file: str | os.PathLike[str] | TextIO) -> None:
         """Writes one of those tables in round-trip precision."""
         if isinstance(file, (str, os.PathLike)):
+            self._require(table)
             with Path(file).open("w", encoding="utf-8") as opened:
                 self.to_csv(table, opened)
         else:
@@ -219,6 +226,14 @@ class Result:
         from ._plot import plot
 
         return plot(self.on_host(), names)
+
+    def _require(self, table: str) -> None:
+        arrays = {
+            "events": "event_log",
+            **{name: name for name in ("final", "series", "summaries", "reduced")},
+        }
+        if table not in arrays or getattr(self._native, arrays[table]) is None:
+            raise _native.Error(f"the result has no table `{table}`")
 
     def _by_run(self, padded: Any) -> Any:
         if padded is None:

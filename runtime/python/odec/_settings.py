@@ -5,22 +5,21 @@ The library knows the options. Values reach it as the text that its flag would t
 
 import os
 import sys
-import tempfile
-import zipfile
 from collections.abc import Callable, Mapping
+from numbers import Real
 from typing import Any
 
 import numpy as np
 
 from . import _native
 
-_DLPACK_CUDA = 2
+_DLPACK_CUDA = (2, 13)  # device memory, and managed memory
 _DEFAULT_STREAM = 1
 
 
 def _is_on_gpu(values: Any) -> bool:
     return type(values) is not np.ndarray and (
-        hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] == _DLPACK_CUDA
+        hasattr(values, "__dlpack_device__") and values.__dlpack_device__()[0] in _DLPACK_CUDA
     )
 
 
@@ -36,12 +35,24 @@ def _importer_for(values: Any) -> Callable[[Any], Any]:
 
 def _doubles(name: str, values: Any) -> Any:
     try:
-        array = np.ascontiguousarray(values, dtype=np.float64)
+        array = np.asanyarray(values)
+        # NumPy would count dates in nanoseconds, drop imaginary parts and read what lies under a mask.
+        if array.dtype.kind in "mMc":
+            raise TypeError(f"it has the type {array.dtype}")
+        array = array.astype(np.float64, copy=False)
+        array = np.ascontiguousarray(array.filled(np.nan) if hasattr(array, "filled") else array)
     except (TypeError, ValueError) as error:
         raise _native.Error(f"`{name}` must hold numbers: {error}") from None
     if array.ndim != 1:
         raise _native.Error(f"`{name}` has the shape {array.shape}, and must have one dimension")
     return array
+
+
+def _labelled(values: Any) -> tuple[Any, list[str]]:
+    """For each text its index among the distinct ones, and those."""
+    texts = np.asarray(values, str)
+    labels = np.unique(texts)
+    return np.searchsorted(labels, texts), labels.tolist()
 
 
 def _text(value: Any) -> str:
@@ -61,53 +72,72 @@ def _stream_handle(stream: Any) -> int:
 
 
 class Settings:
-    """Options, and what must stay alive beside them."""
+    """Options, and how the library of their GPU arrays takes in others."""
 
-    __slots__ = ("files", "from_dlpack", "options")
+    __slots__ = ("from_dlpack", "options")
 
     def __init__(self, options: _native.Options) -> None:
         self.options = options
         self.from_dlpack: Callable[[Any], Any] | None = None
-        self.files: list[Any] = []
 
     def changed(self, keywords: Mapping[str, Any]) -> "Settings":
-        """A copy in which each keyword replaces its option. None restores the default."""
+        """A copy in which each keyword replaces its option, except that `set` adds to it. None resets one."""
         other = Settings(self.options.copy())
-        other.from_dlpack, other.files = self.from_dlpack, self.files
+        other.from_dlpack = self.from_dlpack
         if "stream" in keywords:
             stream = keywords["stream"]
             other.options.stream = None if stream is None else _stream_handle(stream)
         for keyword, value in keywords.items():
             if keyword == "stream":
                 continue
-            other.options.reset(keyword)
+            if keyword != "set" or value is None:
+                other.options.reset(keyword)
             if value is not None:
                 other._add(keyword, value)
         return other
 
     def _add(self, keyword: str, value: Any) -> None:
-        if hasattr(value, "items"):
-            self._add_named(keyword, value)
-        elif keyword == "save_at" and not isinstance(value, str):
+        if keyword == "save_at" and not isinstance(value, str):
             self.options.set_save_at(_doubles(keyword, value))
+        elif hasattr(value, "items"):
+            self._add_named(keyword, value)
         elif isinstance(value, (list, tuple)):
-            for item in value:
-                self._add(keyword, item)
+            self._add_each(keyword, value)
         else:
             self.options.add(keyword, self._checked_text(keyword, value))
 
+    def _add_each(self, keyword: str, items: list[Any] | tuple[Any, ...]) -> None:
+        if not _native.is_repeatable(keyword):
+            raise _native.Error(f"`{keyword}` takes one value, not a {type(items).__name__}")
+        if keyword == "atol" and sum(isinstance(item, Real) for item in items) > 1:
+            raise _native.Error("`atol` matches states by name, not by order; write atol={name: value}")
+        for item in items:
+            self._add(keyword, item)
+
     def _add_named(self, keyword: str, entries: Any) -> None:
-        if keyword in ("input", "doses"):
-            self.options.add(keyword, self._write_table(keyword, entries))
+        if keyword in ("table", "input", "doses"):
+            self._add_table(keyword, dict(entries.items()))
             return
         for name, value in entries.items():
-            if keyword == "table":
-                self.options.add_column(name, self._array(name, value))
-            elif keyword == "sweep" and not isinstance(value, str):
+            if keyword == "sweep" and not isinstance(value, str):
                 self.options.add_sweep(name, self._array(name, value))
             else:
                 quoted = name if keyword == "summary" or name.isidentifier() else f"`{name}`"
                 self.options.add(keyword, f"{quoted}={self._checked_text(name, value)}")
+
+    def _add_table(self, keyword: str, columns: dict[Any, Any]) -> None:
+        """A single number or name stands for a whole column."""
+        if not columns:
+            raise _native.Error(f"`{keyword}` has no columns")
+        for key, values in columns.items():
+            name, labels = str(key), list[str]()
+            if keyword == "doses" and name.lower() == "state":
+                values, labels = _labelled(values)
+            if np.isscalar(values):
+                values = np.full(
+                    max((len(c) for c in columns.values() if not np.isscalar(c)), default=1), values
+                )
+            self.options.add_column(keyword, name, self._array(name, values), labels)
 
     @staticmethod
     def _checked_text(name: str, value: Any) -> str:
@@ -128,24 +158,17 @@ class Settings:
         # The producer makes this stream wait for its pending work. The solver's own follows the default one.
         return values.__dlpack__(stream=self.options.stream or _DEFAULT_STREAM)
 
-    def _write_table(self, keyword: str, table: Any) -> str:
-        columns = {
-            name: np.atleast_1d(values).astype(str)
-            if keyword == "doses" and str(name).lower() == "state"
-            else _doubles(name, values)
-            for name, values in table.items()
-        }
-        if len({len(values) for values in columns.values()}) != 1:
-            raise _native.Error(f"the columns of `{keyword}` must all have the same length")
-        file = tempfile.NamedTemporaryFile(prefix=f"{keyword}-", suffix=".npz")  # noqa: SIM115
-        # np.savez would take a column called `file` for its own argument.
-        with zipfile.ZipFile(file, "w") as archive:
-            for name, values in columns.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as member:
-                    np.save(member, values)
-        file.flush()
-        self.files = [*self.files, file]
-        return file.name
+
+def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
+    """The keywords that do what `Settings.changed` does with one after the other."""
+    keywords = {**earlier, **later}
+    old, new = earlier.get("set"), later.get("set")
+    if isinstance(old, Mapping) and isinstance(new, Mapping):
+        # In this order, since a later name may stand for a whole array.
+        keywords["set"] = {**{name: value for name, value in old.items() if name not in new}, **new}
+    elif old is not None and new is not None:
+        keywords["set"] = [*old, new] if isinstance(old, list) else [old, new]
+    return keywords
 
 
 def has_gpu_arrays(keywords: Mapping[str, Any]) -> bool:

@@ -1,0 +1,55 @@
+#include "runtime/job/input_files.h"
+
+#include <fmt/format.h>
+
+#include "compiler/support/errors.h"
+#include "runtime/results/folder.h"
+
+namespace odec {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Two writes that are closer than this may leave the same time on a file.
+constexpr std::chrono::seconds coarsest_clock(2);
+
+template <class Loaded, class Read>
+const auto& refreshed(std::optional<Loaded>& loaded, const fs::path& path, Read read) {
+  std::error_code missing;
+  const auto now = fs::file_time_type::clock::now(), written = fs::last_write_time(path, missing);
+  // A pipe can be read only once.
+  const bool is_current =
+      loaded && loaded->path == path && !missing &&
+      (fs::is_fifo(path) || (loaded->written == written && written + coarsest_clock < loaded->read));
+  if (!is_current) {
+    loaded.reset();
+    loaded = Loaded{path, written, now, read()};
+  }
+  return loaded->content;
+}
+
+}  // namespace
+
+const Table& InputFiles::table(std::string_view role, const TableSource& source,
+                               const ExpectedColumns& expected,
+                               const std::function<void(const Table&)>& check_header) {
+  // Only data files are in use several at a time.
+  auto& loaded = tables_[std::string(role) + (role == "data" ? source.file.string() : "")];
+  return refreshed(loaded, source.file, [&] { return read_table(source, expected, check_header, role); });
+}
+
+const InputFiles::Earlier& InputFiles::earlier(const fs::path& folder) {
+  return refreshed(earlier_, folder / record_file, [&] {
+    Earlier earlier{open_result(folder)};
+    const Array& final = earlier.result.final;
+    if (final.columns() == 0)
+      throw UserError(
+          fmt::format("--continue-from: {} holds no final states of single runs", folder.string()));
+    earlier.final.assign(final.rows(), std::vector<double>(final.columns()));
+    for (std::int64_t row = 0; row < final.rows(); ++row)
+      for (std::int64_t run = 0; run < final.columns(); ++run) earlier.final[row][run] = final.at(row, run);
+    return earlier;
+  });
+}
+
+}  // namespace odec

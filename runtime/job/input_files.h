@@ -1,0 +1,39 @@
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <vector>
+
+#include "odec/result.h"
+#include "runtime/tables/table.h"
+
+namespace odec {
+
+// The files that a solver has read. Each is read again only when it may have changed. A reference is good
+// until the next call for the same role.
+class InputFiles {
+ public:
+  struct Earlier {
+    Result result;
+    std::vector<std::vector<double>> final;
+  };
+
+  // As read_table. One file may serve in several roles.
+  const Table& table(std::string_view role, const TableSource& source, const ExpectedColumns& expected,
+                     const std::function<void(const Table&)>& check_header);
+  const Earlier& earlier(const std::filesystem::path& folder);
+
+ private:
+  template <class Content>
+  struct Loaded {
+    std::filesystem::path path;
+    std::filesystem::file_time_type written, read;
+    Content content;
+  };
+
+  std::map<std::string, std::optional<Loaded<Table>>> tables_;
+  std::optional<Loaded<Earlier>> earlier_;
+};
+
+}  // namespace odec

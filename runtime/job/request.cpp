@@ -1,0 +1,51 @@
+#include "runtime/job/request.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+
+#include "runtime/options/check.h"
+
+namespace odec {
+namespace {
+
+std::string expression_of(const std::optional<Time>& time) {
+  return time && std::holds_alternative<std::string>(*time) ? std::get<std::string>(*time) : "";
+}
+
+bool has_one_atol(const Options& options) { return options.atol.size() == 1 && options.atol[0].name.empty(); }
+
+}  // namespace
+
+Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target) {
+  if (const std::string& asked = target.gpu ? options.arch : options.isa; !asked.empty()) {
+    if (!target.runs(asked))
+      throw UserError(fmt::format("this device has {}, so it cannot run {}", target.architecture, asked));
+    target.architecture = asked;
+  }
+  Request request{{std::move(target), options.method, options.controller, options.precision, options.save,
+                   options.summary, options.sensitivity, expression_of(options.start),
+                   expression_of(options.warmup), expression_of(options.duration), options.max_registers}};
+  request.dosed = batch.forcing.dosed;
+  request.rtol = options.rtol;
+  request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);
+  for (const auto& [index, value] : batch.fixed) request.vary.push_back(names[index].name);
+  for (const Varied& varied : batch.varied)
+    for (const int index : varied.targets) request.vary.push_back(names[index].name);
+  for (const std::string& name : options.vary)
+    for (const int index : names.require("--vary", name)) request.vary.push_back(names[index].name);
+  std::ranges::sort(request.vary);
+  request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
+
+  using enum abi::Feature;
+  if (options.save_every || options.save_at) request.features.push_back(series);
+  request.features.push_back(options.sample_every ? sampled_summaries : continuous_summaries);
+  if (!has_one_atol(options)) request.features.push_back(state_atol);
+  if (options.dt || options.dt_min || options.dt_max || options.fixed)
+    request.features.push_back(step_options);
+  if (!options.input.empty()) request.features.push_back(inputs);
+  if (logs_events(options)) request.features.push_back(event_log);
+  return request;
+}
+
+}  // namespace odec

@@ -1,0 +1,50 @@
+#include "runtime/solver/dry_run.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include "runtime/execution/room.h"
+#include "runtime/execution/statistics.h"
+#include "runtime/options/values.h"
+#include "runtime/results/arrays.h"
+
+namespace odec {
+namespace {
+
+std::string shape_text(const Array& array) {
+  constexpr std::string_view types[] = {"uint8", "int32", "int64", "float32", "float64"};
+  return fmt::format("{} {}, {}", array.shape, types[static_cast<int>(array.type)],
+                     size_text(static_cast<double>(array.rows()) *
+                               static_cast<double>(array.columns() * size_of(array.type))));
+}
+
+}  // namespace
+
+std::string describe(const Job& job, const Plan& plan, std::span<Device* const> devices) {
+  const abi::Manifest& manifest = job.manifest();
+  std::string text;
+  const auto line = [&](std::string_view topic, std::string_view fact) {
+    text += fmt::format("{:<10} {}\n", topic, fact);
+  };
+  line("runs", fmt::to_string(job.batch.runs));
+  for (const Axis& axis : job.batch.grid) line("axis", fmt::format("{}: {}", axis.name, axis.size));
+  line("method",
+       fmt::format("{} in {}{}", manifest.method, manifest.precision,
+                   manifest.fallback.empty() ? "" : ", and " + manifest.fallback + " for stiff runs"));
+  for (const Device* device : devices) line("device", device->name);
+  const RunArrays shapes = result_shapes(job);
+  for (const RunArrayInfo& info : run_arrays)
+    if ((shapes.*info.array).rows() > 0) line(info.name, shape_text(shapes.*info.array));
+  if (!job.options.reduce.empty())
+    line("reduced", shape_text({Type::f64, {Cells(job).count(), std::ssize(job.options.reduce)}}));
+  line("result", fmt::format("{} {}", size_text(bytes_of(shapes)),
+                             job.options.output.empty() ? "in memory" : "in " + job.options.output.string()));
+  line("chunks",
+       fmt::format("{} of up to {} runs{}, {} each", divide_up(job.batch.runs, plan.chunk_runs) * plan.slices,
+                   plan.chunk_runs, plan.slices > 1 ? fmt::format(" and {} times", plan.slice_rows) : "",
+                   size_text(chunk_bytes(job, plan.chunk_runs, plan.slice_rows))));
+  if (const auto problem = lack_of_room(job, *devices[0])) line("too large", *problem);
+  return text;
+}
+
+}  // namespace odec
