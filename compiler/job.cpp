@@ -10,6 +10,7 @@
 #include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/support/errors.h"
+#include "runtime/abi/targets.h"
 
 namespace odec {
 namespace {
@@ -54,6 +55,8 @@ std::vector<std::string> names_of(const std::vector<Named>& things) {
 Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
   constexpr std::string_view precisions[] = {"f64", "f32"}, targets[] = {"gpu", "cpu"};
   for (const std::string& target : options.targets) find_word("--target", target, targets);
+  find_word("--arch", options.arch, abi::gpu_architectures);
+  if (!options.isa.empty()) find_word("--isa", options.isa, abi::instruction_sets);
   const kernel::Type real =
       find_word("--precision", options.precision, precisions) == 0 ? kernel::Type::f64 : kernel::Type::f32;
   const std::set<abi::Feature> features = features_of(options);

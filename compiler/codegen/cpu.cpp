@@ -204,8 +204,7 @@ std::string host_isa() {
 
 Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
   const Isa* const isa = std::ranges::find(isas, options.isa, &Isa::name);
-  if (isa == std::end(isas))
-    throw UserError(fmt::format("unknown --isa `{}`; choose from avx512, avx2, sse2", options.isa));
+  ensure(isa != std::end(isas), "an instruction set that the job should have refused");
   Code code;
   {
     Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");

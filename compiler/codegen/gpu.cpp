@@ -1,6 +1,6 @@
 // NVIDIA GPUs: a lane is a thread, a group is a warp, and the mathematics comes from libdevice.
 #include <fmt/format.h>
-#include <fmt/ranges.h>
+
 #include <llvm/Bitcode/BitcodeReader.h>
 #include <llvm/IR/IntrinsicsNVPTX.h>
 #include <llvm/Linker/Linker.h>
@@ -22,8 +22,6 @@ namespace Intrinsic = llvm::Intrinsic;
 
 constexpr int warp_size = 32;
 constexpr unsigned shared_address_space = 3, local_address_space = 5;
-constexpr std::string_view architectures[] = {"sm_75", "sm_80",  "sm_86",  "sm_87",  "sm_89",
-                                              "sm_90", "sm_100", "sm_103", "sm_120", "sm_121"};
 
 class Gpu final : public Target {
  public:
@@ -162,9 +160,6 @@ void link_libdevice(llvm::Module& module) {
 }  // namespace
 
 Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
-  if (std::ranges::find(architectures, options.arch) == std::end(architectures))
-    throw UserError(
-        fmt::format("unknown --arch `{}`; choose from {}", options.arch, fmt::join(architectures, ", ")));
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
   backend.emit(kernels, Gpu(options.max_registers, kernels.front().wants_teams));
   link_libdevice(backend.module());

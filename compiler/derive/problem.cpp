@@ -62,8 +62,7 @@ std::vector<Expr*> Problem::all_expressions() {
     found.insert(found.end(), {&event.level_before_start, &event.loses_rebound});
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
-  for (Summary& summary : summaries)
-    found.insert(found.end(), {&summary.tangent, &summary.gain_before_jump, &summary.gain_after_jump});
+  for (Summary& summary : summaries) found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump});
   for (auto* assignments : {&jumps.shifts, &jumps.before, &jumps.after})
     for (Assignment& assignment : *assignments) found.push_back(&assignment.value);
   for (auto* outputs : {&final, &series})

@@ -57,9 +57,8 @@ struct Summary : model::Summary {
   bool is_for_positive = true;
   // If given, the summary is instead the derivative of an extreme or a distance, and this is the subject's.
   Expr tangent;
-  // If given, these are added to the integral on the two sides of each jump.
-  Expr gain_before_jump;
-  Expr gain_after_jump;
+  // If given, this is added to the integral before each jump, and taken off after it.
+  Expr gain_at_jump;
 };
 
 // A symbol that is added to a parameter or an initial value, to differentiate by.
@@ -79,6 +78,15 @@ struct Jumps {
       shifts;  // how far the instant moves for each direction; of `changes`, in the old modes
   std::vector<Assignment> before;
   std::vector<Assignment> after;
+};
+
+// The tangent whose growth gives the Lyapunov exponent. Each jump scales it back to a length of 1. Its rate
+// also makes up for the `decay` that it last showed, so that it is steady near a rest point and allows long
+// steps. Without either, the logarithm of its length would be log(square)/2 + offset - decay*t.
+struct Stretch {
+  Expr square;  // of its length; null if there is no such tangent
+  Expr decay;
+  Expr offset;
 };
 
 struct Settable {
@@ -118,11 +126,12 @@ struct Problem {
 
   std::vector<Perturbation> perturbations;
   Jumps jumps;
+  Stretch stretch;
 
   std::vector<Expr> states;  // the model's, in its order
   std::vector<NamedExpr> final;
   std::vector<NamedExpr> series;
-  std::vector<Summary> summaries;  // time_in has become an integral
+  std::vector<Summary> summaries;  // time_in has become an integral, and lyapunov the mean slope of a subject
 
   std::vector<Expr> symbols() const;
   std::vector<Expr> equations() const;

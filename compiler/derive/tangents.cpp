@@ -79,10 +79,11 @@ class TangentAdder {
     add_jump(problem_, primal_, direction, one());
   }
 
-  // The tangent is kept at one length by taking its growth out of its rate. The exponent is the mean growth.
   void add_lyapunov() {
     const Direction direction = add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
-    Expr stretch = problem_.graph->constant(0), square = stretch;
+    Stretch& stretch = problem_.stretch;
+    stretch = {problem_.graph->constant(0), problem_.graph->symbol("decay"),
+               problem_.graph->symbol("offset")};
     const auto is_held = [](const Variable& variable) { return variable.equation.is(0); };
     const bool is_map = std::ranges::all_of(primal_.variables, is_held);
     for (size_t i = 0; i < primal_.differential; ++i) {
@@ -90,21 +91,14 @@ class TangentAdder {
       // In no special direction. Beside a flow, what only events assign would hold the exponent up at 0.
       v.initial = problem_.graph->constant(
           is_held(primal_.variables[i]) && !is_map ? 0 : 1.5 + std::sin(1.0 + i * i));
-      stretch = stretch + v.symbol * v.equation;
-      square = square + v.symbol * v.symbol;
+      v.equation = v.equation + stretch.decay * v.symbol;
+      stretch.square = stretch.square + v.symbol * v.symbol;
     }
-    const Expr growth = stretch / square;
-    for (size_t i = 0; i < primal_.differential; ++i) {
-      Variable& v = tangent(direction, i);
-      v.equation = v.equation - growth * v.symbol;
-    }
-    for (Summary& summary : problem_.summaries) {
-      if (!is_lyapunov(summary)) continue;
-      summary.subject = growth;
-      summary.gain_before_jump = problem_.graph->constant(0);
-      summary.gain_after_jump = 0.5 * apply(Op::log, square);
-    }
-    add_jump(problem_, primal_, direction, 1 / apply(Op::sqrt, square));
+    for (Summary& summary : problem_.summaries)
+      if (is_lyapunov(summary))
+        summary.subject =
+            0.5 * apply(Op::log, stretch.square) + (stretch.offset - stretch.decay * problem_.time);
+    add_jump(problem_, primal_, direction, 1 / apply(Op::sqrt, stretch.square));
   }
 
   // Differential variables go before algebraic ones again.
@@ -158,8 +152,7 @@ class TangentAdder {
     if (summary.kind == Kind::mean || summary.kind == Kind::integral) {
       // A later jump leaves more of the value from before it, and less of that from after.
       summary.subject = differentiate(subject, direction.seeds);
-      summary.gain_before_jump = subject * direction.shift;
-      summary.gain_after_jump = -summary.gain_before_jump;
+      summary.gain_at_jump = subject * direction.shift;
     } else if (summary.kind == Kind::min || summary.kind == Kind::max) {
       summary.tangent = differentiate(subject, direction.seeds) +
                         differentiate(subject, rates_on_arrival(primal_, problem_.jumps)) * direction.shift;

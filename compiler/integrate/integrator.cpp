@@ -124,7 +124,8 @@ void Integrator::settle() {
 
 bool Integrator::can_coast() const {
   const Method& method = run_.options.method;
-  return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state();
+  return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state() &&
+         !run_.problem.stretch.square;
 }
 
 int Integrator::steps_at_once() const { return can_coast() ? longest_coast : 1; }
@@ -215,19 +216,23 @@ Passage Integrator::cross(const Trial& trial, const VecVar& y) {
 }
 
 void Integrator::advance(const Trial& trial) {
-  const auto observe = [&](const Passage& passage) {
-    for (const auto& observer : observers_) observer->observe(passage);
+  const auto observe = [&](Real end, const std::function<Passage()>& passage) {
+    if (observers_.empty()) return;
+    if_(end > observers_idle_until(), [&] {
+      const Passage seen = passage();
+      for (const auto& observer : observers_) observer->observe(seen);
+    });
   };
   Vec y = trial.y;
   Real end = trial.step.end;
   if (discontinuities_.switches().watches_state()) {
     const VecVar reached(trial.y);
     const Passage passage = cross(trial, reached);
-    observe(passage);
-    y = reached.get();
     end = passage.end;
-  } else if (!observers_.empty()) {
-    if_(end > observers_idle_until(), [&] { observe({trial.interpolant(), run_.number(1), end}); });
+    observe(end, [&] { return passage; });
+    y = reached.get();
+  } else {
+    observe(end, [&] { return Passage{trial.interpolant(), run_.number(1), end}; });
   }
 
   trial.keep();
@@ -238,7 +243,7 @@ void Integrator::advance(const Trial& trial) {
   control_.arrive(end);
   steps_ = steps_ + 1;
   if (discontinuities_.are_possible())
-    enter_if(end >= discontinuities_.limit(), Phase::settling);
+    enter_if(discontinuities_.is_due(), Phase::settling);
   else
     enter_if(end >= run_.end(), Status::ok);
 }

@@ -97,7 +97,7 @@ Real Track::radians(const Arc& arc) const {
 }
 
 ModeWatch::ModeWatch(Run& run, std::vector<Expr> expressions, int derivative, size_t floors, int halvings)
-    : Track(run, std::move(expressions), derivative, 4),
+    : Track(run, std::move(expressions), derivative, 5),
       signs_(expressions_.size() - floors),
       halvings_(halvings),
       bounds_(enclosure(joined(expressions_, by_theta(expressions_)), 2)) {}
@@ -144,28 +144,39 @@ ModeWatch::Crossing ModeWatch::first_crossing(const Arc& arc, Real from, Real to
     const Real low = bounds[i], high = bounds[i + 2 * count], mode = modes[i];  // a NaN proves nothing
     return select(i < signs_, select(mode != 0, low > 0, high <= 0), low >= mode && high < mode + 1);
   };
-  Var<Bool> is_found(boolean(run_.builder, false));
+  // Whether the values at the end of a piece tell all about it.
+  const auto is_resolved = [&](const Vec& bounds, const Vec& values) {
+    return all_of(modes, [&](Int i) {
+      const Real least_slope = bounds[i + count], greatest_slope = bounds[i + 3 * count];
+      return stays_within(bounds, i) || least_slope >= 0 || greatest_slope <= 0 ||
+             margin(values[i], modes[i], i) > max(-least_slope, greatest_slope);
+    });
+  };
+  const auto has_crossed = [&](const Vec& values) {
+    return !all_of(modes, [&](Int i) { return keeps_mode(values[i], modes[i], i); });
+  };
+  Var<Bool> is_found(boolean(run_.builder, false)), is_simple(boolean(run_.builder, true));
   Var<Real> before(from), past(to);
   const Vec overall = enclose(bounds_, arc);
   if_(!all_of(modes, [&](Int i) { return stays_within(overall, i); }), [&] {
-    const VecVar values_past(modes);
-    cover(from, to, radians(arc), halvings_, [&](const Cell& cell) {
-      const Vec bounds = enclose(bounds_, arc.part(cell.from, cell.to)), values = at(arc, cell.to);
-      const Bool is_resolved = all_of(modes, [&](Int i) {
-        const Real least_slope = bounds[i + count], greatest_slope = bounds[i + 3 * count];
-        return stays_within(bounds, i) || least_slope >= 0 || greatest_slope <= 0 ||
-               margin(values[i], modes[i], i) > max(-least_slope, greatest_slope);
+    const VecVar values_past(at(arc, to));
+    is_simple = is_resolved(overall, values_past.get());
+    is_found = has_crossed(values_past.get());
+    if_(!is_simple, [&] {
+      cover(from, to, radians(arc), halvings_, [&](const Cell& cell) {
+        const Vec values = at(arc, cell.to);
+        const CellVerdict verdict{is_resolved(enclose(bounds_, arc.part(cell.from, cell.to)), values),
+                                  has_crossed(values)};
+        is_found = verdict.ends_search && (verdict.is_resolved || cell.is_final);
+        before = cell.from;
+        past = cell.to;
+        values_past.set(values);
+        return verdict;
       });
-      const Bool has_crossed = !all_of(modes, [&](Int i) { return keeps_mode(values[i], modes[i], i); });
-      is_found = has_crossed && (is_resolved || cell.is_final);
-      before = cell.from;
-      past = cell.to;
-      values_past.set(values);
-      return CellVerdict{is_resolved, has_crossed};
     });
     if_(is_found, [&] { past = locate(arc, before, past, modes, values_past.get(), precision); });
   });
-  return {is_found, past};
+  return {is_found, past, is_simple};
 }
 
 }  // namespace odec::integrate

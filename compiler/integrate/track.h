@@ -59,7 +59,8 @@ class ModeWatch : public Track {
 
   struct Crossing {
     Bool is_found;
-    Real theta;  // the first place past it, else `to`
+    Real theta;    // the first place past it, else `to`
+    Bool is_last;  // no sign changes twice on the arc
   };
   Crossing first_crossing(const Arc& arc, Real from, Real to, const Vec& modes, double precision) const;
 

@@ -6,13 +6,21 @@ Discontinuities::Discontinuities(Run& run)
     : run_(run),
       forcing_(run),
       switches_(run),
+      stretch_(run.problem.stretch.square ? std::make_optional<Stretch>(run) : std::nullopt),
       tangents_(run.problem.jumps.shifts.empty() ? std::nullopt : std::make_optional<TangentJumps>(run)),
       events_(run),
       limit_(run.time(0)),
       settlings_(run.integer(0)),
       counted_since_(run.time(0)) {}
 
-bool Discontinuities::are_possible() const { return run_.problem.has_stops() || switches_.watches_state(); }
+bool Discontinuities::are_possible() const {
+  return run_.problem.has_stops() || switches_.watches_state() || stretch_;
+}
+
+Bool Discontinuities::is_due() const {
+  const Bool is_at_limit = run_.t >= limit();
+  return stretch_ ? is_at_limit || stretch_->is_out_of_range() : is_at_limit;
+}
 
 void Discontinuities::start() {
   forcing_.start();
@@ -20,6 +28,7 @@ void Discontinuities::start() {
     tangents_->start();
     forcing_.update_inputs();
   }
+  if (stretch_) stretch_->start();
   switches_.start();
   events_.start();
   settlings_ = 0;
@@ -89,15 +98,21 @@ Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
 
 Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
   const Real next_knot = forcing_.update_inputs();
+
   if (tangents_) {
     std::vector<Real> changes = switches_.changes();
     changes.push_back(to_real(run_.options.real, forcing_.is_dose_due()));
-    tangents_->enter(Vec(run_.builder, run_.options.real, changes), [&] { hooks.on_jump(Side::before); });
+    tangents_->enter(Vec(run_.builder, run_.options.real, changes), [&] {
+      hooks.on_jump(Side::before);
+      if (stretch_) stretch_->enter();
+    });
   }
   const Real next_stop = min(next_knot, switches_.update_in_time());
   const Int status = run_rounds(hooks, going_on);
   // A run that stops here ends at the shifted time.
   if (tangents_) if_(status == going_on, [&] { tangents_->leave([&] { hooks.on_jump(Side::after); }); });
+
+  if (stretch_) stretch_->leave();
 
   const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
   limit_ = select(stop < end - run_.slack_at(end), max(stop, run_.t + run_.slack_at(run_.t)), end);

@@ -2,6 +2,7 @@
 
 #include "compiler/integrate/events/events.h"
 #include "compiler/integrate/events/forcing.h"
+#include "compiler/integrate/events/stretch.h"
 #include "compiler/integrate/events/switches.h"
 #include "compiler/integrate/events/tangent_jumps.h"
 
@@ -18,6 +19,9 @@ class Discontinuities {
   const Switches& switches() const { return switches_; }
   // The time that the next step must not pass.
   Real limit() const { return run_.problem.has_stops() ? limit_.get() : run_.end(); }
+
+  // Whether the run has to settle after a step that crossed no switch.
+  Bool is_due() const;
 
   struct Hooks {
     std::function<Bool()> make_consistent;
@@ -40,6 +44,7 @@ class Discontinuities {
   Run& run_;
   Forcing forcing_;
   Switches switches_;
+  std::optional<Stretch> stretch_;
   std::optional<TangentJumps> tangents_;
   Events events_;
   Var<Real> limit_;

@@ -19,9 +19,13 @@ class Accumulator {
  public:
   virtual ~Accumulator() = default;
 
+  // Otherwise it needs only the events and the boundaries.
+  virtual bool reads_every_step() const { return true; }
   virtual void start_run() {}
   virtual void clear() = 0;
   virtual void absorb(const Segment& /*segment*/) {}
+  // The end of a window or of the warm-up.
+  virtual void note_boundary(const Segment& /*before*/) {}
   // The run's last instant, after any event there.
   virtual void absorb_last(const Arc& /*point*/) {}
   virtual void note_event(size_t /*event*/) {}
@@ -32,7 +36,7 @@ class Accumulator {
 
 using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const derive::Summary& summary);
 AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_pulse_length, make_tally,
-    make_distance;
+    make_distance, make_mean_slope;
 std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary, const Tolerance& tolerance);
 
 inline Vec one_result(Real value) { return {value.builder(), value.type(), {value}}; }

@@ -35,11 +35,10 @@ class Average final : public Accumulator {
  public:
   Average(Run& run, const derive::Summary& summary)
       : run_(run),
-        kind_(summary.kind == model::SummaryKind::lyapunov ? model::SummaryKind::mean : summary.kind),
+        kind_(summary.kind),
         is_linear_(is_linear_mean(run.problem, summary)),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
-        spikes_(summary.kind == model::SummaryKind::lyapunov ? std::nullopt
-                                                             : SpikeWatch::of(run, summary.subject)),
+        spikes_(SpikeWatch::of(run, summary.subject)),
         rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
         // large.
@@ -47,8 +46,7 @@ class Average final : public Accumulator {
         moments_(run),
         widest_(run.number(0)),
         last_(run.number(0)) {
-    if (summary.gain_before_jump)
-      gains_.emplace(run.formula(std::array{summary.gain_before_jump, summary.gain_after_jump}, 2));
+    if (summary.gain_at_jump) gain_.emplace(run.formula(std::array{summary.gain_at_jump}, 2));
   }
 
   void start_run() override { widest_ = 0; }
@@ -74,7 +72,7 @@ class Average final : public Accumulator {
   }
 
   void note_jump(Side side) override {
-    if (gains_) moments_.add_impulse((*gains_)(run_.t, run_.y.get())[side == Side::before ? 0 : 1]);
+    if (gain_) moments_.add_impulse((side == Side::before ? 1 : -1) * (*gain_)(run_.t, run_.y.get())[0]);
   }
 
   // Over no time at all, the averages take their limits.
@@ -125,7 +123,7 @@ class Average final : public Accumulator {
   Moments moments_;
   Var<Real> widest_;  // variation within a cell
   Var<Real> last_;
-  std::optional<Formula> gains_;
+  std::optional<Formula> gain_;
 };
 
 }  // namespace

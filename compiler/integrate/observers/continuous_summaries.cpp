@@ -17,8 +17,8 @@ std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& s
     case Kind::mean:
     case Kind::std:
     case Kind::rms:
-    case Kind::lyapunov:
     case Kind::integral: return make_average(run, summary);
+    case Kind::lyapunov: return make_mean_slope(run, summary);
     case Kind::min:
     case Kind::max:
     case Kind::time_of_min:
@@ -57,8 +57,11 @@ class ContinuousSummaries final : public Observer {
   }
 
   Real idle_until() const override {
-    return select(is_in_use(), select(window_ < 0, window_end_ - 2 * run_.slack_at(window_end_), -INFINITY),
-                  INFINITY);
+    const bool reads_steps = std::ranges::any_of(accumulators_, [](const auto& accumulator) {
+      return accumulator && accumulator->reads_every_step();
+    });
+    const Real boundary = window_end_ - 2 * run_.slack_at(window_end_);
+    return select(is_in_use(), reads_steps ? select(window_ < 0, boundary, -INFINITY) : boundary, INFINITY);
   }
 
   // A window closes before the events at its end, which so belong to the next.
@@ -76,6 +79,7 @@ class ContinuousSummaries final : public Observer {
           if_(window_ >= 0 && to > from,
               [&] { for_each([&](Accumulator& accumulator) { accumulator.absorb(segment); }); });
           if_(window_end_ <= passage.end + slack, [&] {
+            for_each([&](Accumulator& accumulator) { accumulator.note_boundary(segment); });
             if_(window_ >= 0, [&] { write_window(); });
             window_ = window_ + 1;
             open_window();

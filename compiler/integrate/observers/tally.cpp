@@ -12,6 +12,7 @@ class Tally : public Accumulator {
   Tally(Run& run, const derive::Summary& summary)
       : run_(run), summary_(summary), count_(run.integer(0)), first_(run.time(0)), last_(run.time(0)) {}
 
+  bool reads_every_step() const override { return !summary_.event; }
   void clear() override {
     count_ = 0;
     first_ = NAN;
@@ -72,7 +73,7 @@ class CrossingTally final : public Tally {
             mode_ = 1 - mode_;
             if_(mode_ == summary_.is_for_positive, [&] { note(arc.time_at(crossing.theta)); });
           });
-          from = crossing.theta;
+          from = select(crossing.is_last, segment.to, crossing.theta);
           crossings_left = crossings_left - 1;
         });
   }

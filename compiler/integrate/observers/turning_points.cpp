@@ -41,9 +41,11 @@ void TurningPoints::visit(const Arc& arc, Real from, Real to,
         goes_on = here < to;
         theta = to;
         if_(goes_on && turns_left > 0, [&] {
-          theta = slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision(own)).theta;
+          const ModeWatch::Crossing turn =
+              slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision(own));
+          theta = turn.theta;
+          turns_left = select(turn.is_last, 0, turns_left - 1);
         });
-        turns_left = turns_left - 1;
       });
 }
 

@@ -1,0 +1,44 @@
+#include "compiler/integrate/events/stretch.h"
+
+namespace odec::integrate {
+namespace {
+
+// A tangent that grows keeps its accuracy, whereas one that shrinks falls towards its atol.
+constexpr double least_square = 0x1p-8, greatest_square = 0x1p24;
+
+}  // namespace
+
+Stretch::Stretch(Run& run)
+    : run_(run),
+      held_(
+          run.environment.hold(std::array{run.problem.stretch.decay, run.problem.stretch.offset}, Type::f64)),
+      square_(run.formula(std::array{run.problem.stretch.square}, 4)),
+      left_at_(run.time(0)),
+      square_on_leaving_(run.number(0)) {}
+
+void Stretch::start() {
+  held_.set(held_.get().map([&](Int) { return run_.time(0); }));
+  leave();
+}
+
+// A reset can leave no tangent at all, and then the exponent is not finite.
+Bool Stretch::is_out_of_range() const {
+  const Real now = square();
+  return (now < least_square && now > 0) || now > greatest_square;
+}
+
+void Stretch::enter() {
+  const Real now = square(), old_decay = held_.elements()[0];
+  const Real growth = to_f64(0.5 * math(Op::log, now / square_on_leaving_)) / (run_.t - left_at_);
+  const Real decay = select(is_out_of_range() && is_finite(growth), max(old_decay - growth, 0), old_decay);
+  held_.elements().set(0, decay);
+  held_.elements().set(1,
+                       held_.elements()[1] + to_f64(0.5 * math(Op::log, now)) + (decay - old_decay) * run_.t);
+}
+
+void Stretch::leave() {
+  left_at_ = run_.t;
+  square_on_leaving_ = square();
+}
+
+}  // namespace odec::integrate
