@@ -30,6 +30,7 @@ model::Model load_model(const Source& source, const model::Request& request) {
   if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text))
     return model::load_model(*text, request);
   syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text) : read_xpp(text);
+  if (file.statements.empty() && file.events.empty()) fail({text}, "this model is empty");
   for (const syntax::Statement& statement : file.statements) check_name(statement.target);
   for (const syntax::Event& event : file.events)
     if (event.name) check_name(*event.name);
