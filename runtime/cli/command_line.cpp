@@ -11,12 +11,14 @@ namespace {
 void add_flag(CLI::App& app, const Flag& flag, Options& options) {
   const std::string alias = flag.name == "output" ? "-o," : flag.name == "profile" ? "--time," : "";
   const std::string name = alias + "--" + std::string(flag.name), help(flag.help);
+  // CLI11 aligns the help by counting bytes.
+  std::string value(flag.value);
+  if (value.ends_with("…")) value.replace(value.find("…"), std::string::npos, "...");
   const auto set = [&](const std::string& text) { flag.parse(flag, options, text); };
-  CLI::Option* option =
-      flag.value.empty()
-          ? app.add_flag_callback(
-                name, [set] { set("true"); }, help)
-          : app.add_option_function<std::string>(name, set, help)->type_name(std::string(flag.value));
+  CLI::Option* option = flag.value.empty()
+                            ? app.add_flag_callback(
+                                  name, [set] { set("true"); }, help)
+                            : app.add_option_function<std::string>(name, set, help)->type_name(value);
   option->trigger_on_parse()->group(std::string(flag.group));
 }
 

@@ -81,21 +81,23 @@ std::int64_t Execution::most_events(std::int64_t runs) {
 
 void Execution::run_pilot() {
   const Cells cells(job_);
-  edges.assign(cells.count() * abi::tally::edges, INFINITY);
+  const std::int64_t size = cells.pilot_size();
+  pilot.assign(cells.count() * size, INFINITY);
   const auto note_values = [&](const Chunk& chunk, std::int64_t first) {
     workers_[0].solve(chunk);
     const RunArrays host = workers_[0].fetch(job_.solved);
-    double* out = edges.data() + cells.first(chunk) * abi::tally::edges + first;
+    double* out = pilot.data() + cells.first(chunk) * size + first;
     for (const Array* array : cells.arrays(host, chunk))
-      for (std::int64_t row = 0; row < array->rows(); ++row, out += abi::tally::edges)
+      for (std::int64_t row = 0; row < array->rows(); ++row, out += size)
         for (std::int64_t run = 0; run < chunk.runs; ++run)
-          if (const double value = array->at(row, run);
+          if (const double value = array->type == Type::f32 ? elements<float>(*array, row)[run]
+                                                            : elements<double>(*array, row)[run];
               !std::isnan(value) && elements<abi::Status>(host.status)[run] <= abi::Status::stopped)
             out[run] = value;
   };
   for (std::int64_t slice = 0; slice < plan_.slices; ++slice) visit_spread(pilot_runs, slice, note_values);
-  for (std::int64_t cell = 0; cell < cells.count(); ++cell)
-    complete_edges(std::span(edges).subspan(cell * abi::tally::edges, abi::tally::edges));
+  for (std::int64_t cell = 0; cell < cells.count() && cells.has_bins(); ++cell)
+    complete_edges(std::span(pilot).subspan(cell * size, size));
 }
 
 // The processes of a team take turns in blocks, so that each gets some of a sweep's hard end.
@@ -147,7 +149,7 @@ void Execution::run(const Ledger& earlier) {
   if (!options.reduce.empty()) {
     const Cells cells(job_);
     ledger.tallies = empty_tallies(cells.count(), cells.tally_size());
-    if (cells.has_bins()) run_pilot();
+    if (cells.pilot_size() > 0) run_pilot();
   }
   share_out(earlier.left_of(plan_.slices * job_.batch.runs));
   progress_.failed = earlier.failures.count;
@@ -206,7 +208,7 @@ void Execution::work(int index) {
     chunk_runs_[index] = chunk->runs;
     Ledger solved = worker.solve(*chunk, during_kernel_);
     const std::int64_t failed = solved.failures.count;
-    if (!options.reduce.empty()) worker.tally(*chunk, edges);
+    if (!options.reduce.empty()) worker.tally(*chunk, pilot);
     if (options.keep_best) solved.best = worker.best(*chunk, threshold);
     const double pace = std::min(checkpoint_interval * 2.0 / (Clock::now() - start), 16.0);
     deliver(worker, *chunk);

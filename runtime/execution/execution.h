@@ -28,7 +28,7 @@ class Execution {
   // After `run`.
   Ledger ledger;
   RunArrays arrays;
-  std::vector<double> edges;  // of the cells' bins
+  std::vector<double> pilot;  // see Cells::pilot_size
   Timing timing;
   std::optional<Profile> profile;
 

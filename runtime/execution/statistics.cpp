@@ -40,9 +40,10 @@ double from_key(std::int64_t key) {
 
 class Cell {
  public:
-  Cell(const std::int64_t* words, const double* edges)
+  Cell(const std::int64_t* words, std::span<double> pilot, bool has_bins)
       : words_(words),
-        edges_(edges),
+        pilot_(pilot),
+        has_bins_(has_bins),
         count_(words[tally::count]),
         min_(from_key(~words[tally::not_lowest])),
         max_(from_key(words[tally::highest])) {}
@@ -62,7 +63,13 @@ class Cell {
     }
     const double position = statistic.level * static_cast<double>(count_ - 1), below = std::floor(position);
     const auto rank = static_cast<std::int64_t>(below);
-    return position == below ? at_rank(rank) : std::lerp(at_rank(rank), at_rank(rank + 1), position - below);
+    if (has_bins_)
+      return position == below ? at_rank(rank)
+                               : std::lerp(at_rank(rank), at_rank(rank + 1), position - below);
+    std::ranges::nth_element(pilot_, pilot_.begin() + rank);
+    return position == below
+               ? pilot_[rank]
+               : std::lerp(pilot_[rank], std::ranges::min(pilot_.subspan(rank + 1)), position - below);
   }
 
  private:
@@ -81,9 +88,11 @@ class Cell {
     const auto digits = sum();
     std::array<Wide, tally::square_digits> terms{};
     for (int i = 0; i < tally::square_digits; ++i) terms[i] = Wide{count_} * words_[tally::squares + i];
-    for (int i = 0; i < tally::sum_digits; ++i)
-      for (int j = 0; j < tally::sum_digits && digits[i] != 0; ++j)
-        terms[i + j] -= Wide{digits[i]} * digits[j];
+    int first = 0, end = tally::sum_digits;
+    while (first < end && digits[first] == 0) ++first;
+    while (first < end && digits[end - 1] == 0) --end;
+    for (int i = first; i < end; ++i)
+      for (int j = first; j < end; ++j) terms[i + j] -= Wide{digits[i]} * digits[j];
     return value_of(terms);
   }
 
@@ -94,28 +103,36 @@ class Cell {
     int bin = 0;
     for (; rank >= bins[bin]; ++bin) rank -= bins[bin];
     const int edge = bin / 2;
-    if (bin % 2 == 1) return edges_[edge];
+    if (bin % 2 == 1) return pilot_[edge];
     rank_error = std::max(rank_error, static_cast<double>(bins[bin]) / static_cast<double>(count_));
-    const double low = edge == 0 ? min_ : std::max(edges_[edge - 1], min_),
-                 high = std::min(edges_[edge], max_);
+    const double low = edge == 0 ? min_ : std::max(pilot_[edge - 1], min_),
+                 high = std::min(pilot_[edge], max_);
     if (!std::isfinite(high - low)) return std::isfinite(low) ? low : high;
     return std::lerp(low, high, static_cast<double>(rank + 1) / static_cast<double>(bins[bin] + 1));
   }
 
   const std::int64_t* words_;
-  const double* edges_;
+  std::span<double> pilot_;
+  bool has_bins_;
   std::int64_t count_;
   double min_, max_;
 };
+
+bool has_quantiles(const Job& job) {
+  return std::ranges::count(job.options.reduce, Statistic::Kind::quantile, &Statistic::kind) > 0;
+}
 
 }  // namespace
 
 Cells::Cells(const Job& job)
     : of_final_(job.rows() == 0 && job.arguments.windows == 0),
-      has_bins_(std::ranges::count(job.options.reduce, Statistic::Kind::quantile, &Statistic::kind) > 0),
+      has_bins_(has_quantiles(job) && job.batch.runs > pilot_runs),
       leading_((of_final_ ? job.solved.final : job.solved.summaries).rows()),
       series_(job.solved.series.shape[1]),
-      rows_(job.rows()) {}
+      rows_(job.rows()),
+      pilot_size_(has_bins_            ? tally::edges
+                  : has_quantiles(job) ? job.batch.runs
+                                       : 0) {}
 
 std::vector<const Array*> Cells::arrays(const RunArrays& arrays, const Chunk& chunk) const {
   if (chunk.first_row > 0) return {&arrays.series};
@@ -124,9 +141,7 @@ std::vector<const Array*> Cells::arrays(const RunArrays& arrays, const Chunk& ch
 
 std::int64_t Cells::tally_size() const { return has_bins_ ? tally::end : tally::bins; }
 
-double Cells::bytes_each() const {
-  return 8.0 * static_cast<double>(tally_size() + (has_bins_ ? tally::edges : 0));
-}
+double Cells::bytes_each() const { return 8.0 * static_cast<double>(tally_size() + pilot_size_); }
 
 void complete_edges(std::span<double> edges) {
   std::ranges::sort(edges);
@@ -138,13 +153,14 @@ void complete_edges(std::span<double> edges) {
   const std::int64_t tail = std::min<std::int64_t>(16, last - first - 1);
   const double low = *first, high = last[-1], low_width = first[tail] - low,
                high_width = high - last[-1 - tail];
-  auto spare = last;
-  for (int k = 1; k <= (tally::edges - pilot_runs - 1) / 2; ++k) {
+  constexpr int on_each_side = (tally::edges - pilot_runs - 1) / 2;
+  const auto lower = last + on_each_side, end = lower + on_each_side;
+  for (int k = 1; k <= on_each_side; ++k) {
     const double distance = (std::exp2(k / 8.0) - 1) / 2;
-    *spare++ = low - distance * low_width;
-    *spare++ = high + distance * high_width;
+    last[k - 1] = high + distance * high_width;
+    end[-k] = low - distance * low_width;
   }
-  std::ranges::sort(edges);
+  std::rotate(first, lower, end);
 }
 
 std::vector<std::int64_t> empty_tallies(std::int64_t cells, std::int64_t tally_size) {
@@ -165,7 +181,7 @@ void add_tallies(std::span<std::int64_t> totals, std::span<const std::int64_t> m
 }
 
 void set_statistics(Result& result, const Job& job, std::span<const std::int64_t> tallies,
-                    std::span<const double> edges) {
+                    std::span<double> pilot) {
   const Cells cells(job);
   const std::vector<Statistic>& statistics = job.options.reduce;
   for (const Statistic& statistic : statistics) result.names.statistics.push_back(statistic.name);
@@ -176,7 +192,7 @@ void set_statistics(Result& result, const Job& job, std::span<const std::int64_t
     result.names.reduced.push_back(name);
     elements<double>(result.reduced_times)[row] = time;
     Cell cell(&tallies[index * cells.tally_size()],
-              cells.has_bins() ? &edges[index * tally::edges] : nullptr);
+              pilot.subspan(index * cells.pilot_size(), cells.pilot_size()), cells.has_bins());
     for (std::size_t i = 0; i < statistics.size(); ++i)
       elements<double>(result.reduced, row)[i] = cell.value(statistics[i]);
     result.quantile_rank_error = std::max(result.quantile_rank_error, cell.rank_error);

@@ -27,16 +27,18 @@ class Cells {
   std::vector<const Array*> arrays(const RunArrays& arrays, const Chunk& chunk) const;
 
   bool has_bins() const { return has_bins_; }
+  // How many doubles of each cell the pilot fills: the edges of its bins, all its values, or none.
+  std::int64_t pilot_size() const { return pilot_size_; }
   std::int64_t tally_size() const;
   double bytes_each() const;
 
  private:
   bool of_final_, has_bins_;
-  std::int64_t leading_, series_, rows_;
+  std::int64_t leading_, series_, rows_, pilot_size_;
 };
 
 // Quantiles are read off bins whose edges are the values of some pilot runs, spread over the batch. That
-// suits any distribution, and is exact where the pilot is the whole batch.
+// suits any distribution. Where the pilot is the whole batch, they are picked from its values, without bins.
 inline constexpr std::int64_t pilot_runs = 1024;
 // A cell's edges, from its pilot values at the front, where the others are infinity.
 void complete_edges(std::span<double> edges);
@@ -44,8 +46,8 @@ void complete_edges(std::span<double> edges);
 std::vector<std::int64_t> empty_tallies(std::int64_t cells, std::int64_t tally_size);
 void add_tallies(std::span<std::int64_t> totals, std::span<const std::int64_t> more, std::int64_t tally_size);
 
-// Fills in the reduced table.
+// Fills in the reduced table. It may reorder the pilot's values.
 void set_statistics(Result& result, const Job& job, std::span<const std::int64_t> tallies,
-                    std::span<const double> edges);
+                    std::span<double> pilot);
 
 }  // namespace odec

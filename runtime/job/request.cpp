@@ -29,11 +29,11 @@ Request make_request(const Options& options, const Batch& batch, const SettableN
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
   request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);
-  for (const auto& [index, value] : batch.fixed) request.vary.push_back(names[index].name);
+  for (const auto& [index, value] : batch.fixed) request.vary.push_back(index);
   for (const Varied& varied : batch.varied)
-    for (const int index : varied.targets) request.vary.push_back(names[index].name);
+    for (const int index : varied.targets) request.vary.push_back(index);
   for (const std::string& name : options.vary)
-    for (const int index : names.require("--vary", name)) request.vary.push_back(names[index].name);
+    for (const int index : names.require("--vary", name)) request.vary.push_back(index);
   std::ranges::sort(request.vary);
   request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
 

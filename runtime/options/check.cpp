@@ -124,6 +124,10 @@ void check_output(const Options& options) {
   if (const auto& memory = options.memory)
     require(memory->amount > 0 && memory->amount <= (memory->is_share ? 1 : 0x1p60),
             "--memory must be above 0, and at most 100%");
+  constexpr std::string_view file_types[] = {".csv", ".tsv", ".npy", ".npz"};
+  require(std::ranges::count(file_types, options.output.extension().native()) == 0,
+          "-o DIR names a folder, not a file like {}; for one table as CSV, use --print",
+          options.output.native());
   require(!options.resume || !options.output.empty(), "--resume needs the result folder: add -o DIR");
   require(!options.resume || !options.force, "give --resume or --force, not both");
   require(options.team.size == 1 || !options.output.empty(),

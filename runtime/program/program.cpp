@@ -53,7 +53,7 @@ Program read_program(const fs::path& folder, const Target& target) {
   return program;
 }
 
-std::vector<std::string> compiler_flags(const Request& request) {
+std::vector<std::string> compiler_flags(const Request& request, const abi::Manifest& description) {
   const Request::Essentials& wanted = request.essentials;
   std::vector<std::string> flags{"--no-fallback"};
   const auto add = [&](std::string_view flag, std::string_view value) {
@@ -72,7 +72,7 @@ std::vector<std::string> compiler_flags(const Request& request) {
   for (const std::string& spec : wanted.summary) add("summary", spec);
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
   for (const std::string& name : request.dosed) add("dosed", '`' + name + '`');
-  for (const std::string& name : request.vary) add("vary", '`' + name + '`');
+  for (const int index : request.vary) add("vary", '`' + description.settable[index].name + '`');
   if (request.vary.empty()) flags.insert(flags.end(), {"--vary", ""});
   std::vector<std::string_view> unused;
   for (std::size_t i = 0; i < std::size(abi::feature_names); ++i)
@@ -157,7 +157,7 @@ ProgramSource::ProgramSource(const Options& options)
 }
 
 Program ProgramSource::get(const Request& request) const {
-  if (!is_folder_) return compile(compiler_flags(request), &request.essentials.target);
+  if (!is_folder_) return compile(compiler_flags(request, description_), &request.essentials.target);
   Program program = read_program(path_, request.essentials.target);
   check_request(program.manifest, request, path_);
   return program;

@@ -41,7 +41,7 @@ struct Request {
   };
 
   Essentials essentials;
-  std::vector<std::string> vary;       // sorted
+  std::vector<int> vary;               // sorted places among the description's settable values
   std::vector<std::string> dosed;      // sorted
   std::vector<abi::Feature> features;  // sorted
   // These only guide the choice of a method.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <cstdlib>
 
 namespace odec {
 namespace {
@@ -75,8 +76,10 @@ void write_column(const RunArrays& arrays, std::int64_t run, std::string_view co
 Array make_array(Type type, std::vector<std::int64_t> shape) {
   Array array{.type = type, .shape = std::move(shape)};
   array.stride = array.columns();
-  const auto memory = std::make_shared<std::byte[]>(array.rows() * array.stride * size_of(type));
-  array.data = {memory, memory.get()};
+  // Unlike `new`, this leaves large blocks untouched.
+  array.data = {static_cast<std::byte*>(std::calloc(array.rows() * array.stride + 1, size_of(type))),
+                std::free};
+  if (!array.data) throw std::bad_alloc();
   return array;
 }
 

@@ -185,7 +185,7 @@ class Solver::State {
       for (const abi::Settable& settable : description().settable) {
         const SettableNames::Match match = compiled.find(settable.name);
         slots_.push_back(match.empty() ? -1 : match[0]);
-        ensure(!match.empty() || !std::ranges::binary_search(request_->vary, settable.name),
+        ensure(!match.empty() || !std::ranges::binary_search(request_->vary, std::ssize(slots_) - 1),
                "the program lacks a settable value");
       }
     }
@@ -219,12 +219,12 @@ class Solver::State {
     return best;
   }
 
-  Result collect(const Job& job, const Execution& execution, const RunArrays& arrays, const Timing& best) {
+  Result collect(const Job& job, Execution& execution, const RunArrays& arrays, const Timing& best) {
     const Ledger& ledger = execution.ledger;
     Result result = outline(job);
     static_cast<RunArrays&>(result) = arrays;
     if (job.options.keep_best) set_best(result, job, ledger.best);
-    if (!job.options.reduce.empty()) set_statistics(result, job, ledger.tallies, execution.edges);
+    if (!job.options.reduce.empty()) set_statistics(result, job, ledger.tallies, execution.pilot);
     if (ledger.stiff_runs > 0) result.method += "+" + job.manifest().fallback;
     for (const Device* device : devices_) result.device += (result.device.empty() ? "" : ", ") + device->name;
     result.failures = ledger.failures;

@@ -355,6 +355,7 @@ TEST(Solver, RefusesAWrongJobWithItsCause) {
       {"--memory lots", "such as 64MiB"},
       {"--device tpu", "--device takes"},
       {"--resume", "add -o"},
+      {"-o unwritten.csv", "use --print"},
       {"--table absent.csv", "No such file"},
   };
   for (const auto& [flags, message] : cases)

@@ -1,6 +1,7 @@
 """Models, and the solvers that are made of them."""
 
 import os
+import re
 import shlex
 import sys
 import warnings
@@ -41,7 +42,9 @@ class Model:
 
     def compile(self, **settings: Any) -> "Solver":
         """A solver for repeated calls. Every value stays settable, unless `vary` lists those that do."""
-        everything = [f"`{name}`" for name in (*self.parameters, *self.states)]
+        # Arrays go by their own names, since every call looks at this list.
+        names = (re.sub(r"(?<=.)\[[\d,-]+\]$", "", name) for name in (*self.parameters, *self.states))
+        everything = [f"`{name}`" for name in dict.fromkeys(names)]
         solver = Solver(self, {"vary": everything, **settings})
         solver._native.compile(solver._settings.options)
         return solver

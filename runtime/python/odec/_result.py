@@ -24,20 +24,21 @@ class Variables(Mapping[str, Any]):
 
     def __init__(self, names: list[str], array: Any, shape: tuple[int, ...]) -> None:
         """`array` ends with the axes [name, run], and `shape` is what the runs form."""
-        self._names, self._array, self._shape = names if array is not None else [], array, shape
+        self._names = {name: row for row, name in enumerate(names)} if array is not None else {}
+        self._array, self._shape = array, shape
 
     def __getitem__(self, name: str) -> Any:
         names = self._names
-        values = self._array[..., names.index(name), :] if name in names else self._elements(name)
+        values = self._array[..., names[name], :] if name in names else self._elements(name)
         return values if len(self._shape) == 1 else values.reshape((*values.shape[:-1], *self._shape))
 
     def _elements(self, name: str) -> Any:
-        rows = [i for i, known in enumerate(self._names) if known.startswith(f"{name}[") and known[-1] == "]"]
+        rows = [i for known, i in self._names.items() if known.startswith(f"{name}[") and known[-1] == "]"]
         if not rows:
             import difflib
 
-            near = difflib.get_close_matches(str(name), self._names, 1)
-            hint = f"did you mean `{near[0]}`?" if near else f"there are {self._names[:20]}"
+            near = difflib.get_close_matches(str(name), list(self._names), 1)
+            hint = f"did you mean `{near[0]}`?" if near else f"there are {list(self._names)[:20]}"
             raise KeyError(f"there is no `{name}`; {hint}")
         adjacent = rows[-1] - rows[0] + 1 == len(rows)
         return self._array[..., slice(rows[0], rows[-1] + 1) if adjacent else rows, :].swapaxes(0, -2)
