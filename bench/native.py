@@ -8,6 +8,7 @@ from collections.abc import Sequence
 import sympy
 
 from bench.equations import Equations
+from bench.formulas import Printer
 from bench.places import cached
 from bench.sharing import share_work
 
@@ -36,25 +37,15 @@ def function(name: str, equations: Equations, values: list[sympy.Expr]) -> str:
     return f"#include <cmath>\ntemplate <class Real>\n{head} {{\n  " + "\n  ".join(lines) + "\n}\n"
 
 
-def _formula(e: sympy.Expr) -> str:
-    if e.is_number:
-        return f"Real({float(e)!r})"
-    if e.is_Symbol:
-        return str(e)
-    if e.is_Pow:
-        return _power(*e.args)
-    if e.is_Piecewise:
-        (value, condition), (otherwise, _) = e.args
-        return f"({_formula(condition)} ? {_formula(value)} : {_formula(otherwise)})"
-    operands = [_formula(operand) for operand in e.args]
-    if e.is_Function:
-        return f"std::{e.func}({', '.join(operands)})"
-    return "(" + (" + " if e.is_Add else " * " if e.is_Mul else f" {e.rel_op} ").join(operands) + ")"
+class _Cpp(Printer):
+    number, choice, function_prefix = "Real({})", "({} ? {} : {})", "std::"
+
+    def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
+        if not (2 * exponent).is_Integer or abs(exponent) > LARGEST_PRODUCT:
+            return f"std::pow({self(base)}, {self(exponent)})"
+        whole, half = divmod(int(2 * abs(exponent)), 2)
+        product = " * ".join([self(base)] * whole + [f"std::sqrt({self(base)})"] * half)
+        return f"({product})" if exponent > 0 else f"(1 / ({product}))"
 
 
-def _power(base: sympy.Expr, exponent: sympy.Expr) -> str:
-    if not (2 * exponent).is_Integer or abs(exponent) > LARGEST_PRODUCT:
-        return f"std::pow({_formula(base)}, {_formula(exponent)})"
-    whole, half = divmod(int(2 * abs(exponent)), 2)
-    product = " * ".join([_formula(base)] * whole + [f"std::sqrt({_formula(base)})"] * half)
-    return f"({product})" if exponent > 0 else f"(1 / ({product}))"
+_formula = _Cpp()

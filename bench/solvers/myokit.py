@@ -7,6 +7,7 @@ import myokit
 import numpy as np
 import sympy
 
+from bench.formulas import Printer
 from bench.sharing import share_work
 from bench.solver import Setting, Solution, Solver
 from bench.workload import Batch, Floats
@@ -66,17 +67,11 @@ class Myokit(Solver):
         return myokit.Simulation(myokit.parse_model("\n".join(lines)), protocol)
 
 
-def _formula(e: sympy.Expr) -> str:
-    if e.is_number or e.is_Symbol:
-        return f"({float(e)!r})" if e.is_number else str(e)
-    if e.is_Piecewise:
-        (value, condition), (otherwise, _) = e.args
-        return f"if({_formula(condition)}, {_formula(value)}, {_formula(otherwise)})"
-    operands = [_formula(operand) for operand in e.args]
-    if e.is_Function:
-        return f"{e.func}({', '.join(operands)})"
-    if e.is_Pow and e.exp == -1:
-        return f"(1 / {operands[0]})"
-    return (
-        "(" + ("+" if e.is_Add else "*" if e.is_Mul else "^" if e.is_Pow else e.rel_op).join(operands) + ")"
-    )
+class _Mmt(Printer):
+    number, choice = "({})", "if({}, {}, {})"
+
+    def power(self, base: sympy.Expr, exponent: sympy.Expr) -> str:
+        return f"(1 / {self(base)})" if exponent == -1 else f"({self(base)}^{self(exponent)})"
+
+
+_formula = _Mmt()
