@@ -45,14 +45,7 @@ std::vector<Line> joined_lines(std::string_view rest) {
 }
 
 std::string normalised(std::string_view text) {
-  constexpr std::string_view no_break_space = "\u00a0";
-  std::string result;
-  for (size_t size = 0; !text.empty(); text.remove_prefix(size)) {
-    size = text.starts_with(no_break_space) ? no_break_space.size() : 1;
-    const auto first = static_cast<unsigned char>(text.front());
-    result += size > 1 || first == '\t' ? ' ' : static_cast<char>(std::tolower(first));
-  }
-  return std::string(trimmed(result));
+  return lower_case(trimmed(replaced(replaced(text, "\u00a0", " "), "\t", " ")));
 }
 
 bool is_done(std::string_view line) { return command_of(line).starts_with('d') && line.find('=') == npos; }

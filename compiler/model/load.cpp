@@ -1,8 +1,9 @@
 #include "compiler/model/load.h"
 
+#include <filesystem>
+
 #include "compiler/model/assemble.h"
 #include "compiler/model/dependencies.h"
-#include "compiler/support/files.h"
 #include "compiler/syntax/parse.h"
 
 namespace odec::model {
@@ -36,10 +37,6 @@ Model load_model(const Source& source, const Request& request) {
   syntax::File file = syntax::parse_file(syntax::decode(source), diagnostics);
   diagnostics.throw_if_any();
   return build_model(std::move(file), request);
-}
-
-Model load_model_file(const std::filesystem::path& path, const Request& request) {
-  return load_model({path.string(), read_file(path, syntax::max_file_size)}, request);
 }
 
 double evaluate_constant(const std::string& origin, const std::string& text) {

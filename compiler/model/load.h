@@ -1,6 +1,5 @@
 #pragma once
 
-#include <filesystem>
 #include <string>
 #include <vector>
 
@@ -20,7 +19,6 @@ struct Request {
 
 // Reads and checks a model. Throws UserError with all diagnostics rendered.
 Model load_model(const Source& source, const Request& request = {});
-Model load_model_file(const std::filesystem::path& path, const Request& request = {});
 
 // The same for a model that is already a syntax tree.
 Model build_model(syntax::File file, const Request& request = {});

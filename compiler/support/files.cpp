@@ -18,9 +18,9 @@ std::string read_file(const std::filesystem::path& path, std::uint64_t size_limi
   // In pieces, because a pipe does not tell its size.
   for (std::array<char, 1 << 16> piece{}; file;) {
     file.read(piece.data(), piece.size());
-    content.append(piece.data(), file.gcount());
-    if (content.size() > size_limit)
+    if (content.size() + file.gcount() > size_limit)
       throw UserError(fmt::format("{} is larger than the limit of {} MiB", path.string(), size_limit >> 20));
+    content.append(piece.data(), file.gcount());
   }
   if (!file.eof()) throw UserError(fmt::format("cannot read {}: {}", path.string(), std::strerror(errno)));
   return content;

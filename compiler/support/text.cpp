@@ -1,6 +1,22 @@
 #include "compiler/support/text.h"
 
+#include <fmt/format.h>
+
+#include <filesystem>
+
+#include "compiler/support/errors.h"
+
 namespace odec {
+namespace {
+
+// By the one conversion in the standard library that is not deprecated.
+std::string to_utf8(const auto& text, std::string_view origin) try {
+  return std::filesystem::path(text).string();
+} catch (const std::filesystem::filesystem_error&) {
+  throw UserError(fmt::format("{} is not valid UTF-{}; save it as UTF-8", origin, 8 * sizeof text[0]));
+}
+
+}  // namespace
 
 std::string_view trimmed(std::string_view text) {
   constexpr std::string_view no_break_space = "\u00a0";
@@ -33,5 +49,35 @@ std::vector<std::string> split_list(std::string_view text) {
   parts.emplace_back(trimmed(text.substr(begin)));
   return parts;
 }
+
+std::string replaced(std::string_view text, std::string_view from, std::string_view to) {
+  std::string result;
+  for (std::size_t at = 0; (at = text.find(from)) != std::string_view::npos;
+       text.remove_prefix(at + from.size()))
+    result.append(text.substr(0, at)).append(to);
+  return result.append(text);
+}
+
+std::string lower_case(std::string_view text) {
+  std::string lower(text);
+  for (char& c : lower)
+    if (c >= 'A' && c <= 'Z') c += 'a' - 'A';
+  return lower;
+}
+
+bool is_utf16(std::string_view bytes) {
+  return bytes.starts_with("\xff\xfe") || bytes.starts_with("\xfe\xff");
+}
+
+std::string from_utf16(std::string_view bytes, std::string_view origin) {
+  const bool is_big_endian = bytes.front() == '\xfe';
+  std::u16string units;
+  for (std::size_t i = 0; i + 1 < bytes.size(); i += 2)
+    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[i + !is_big_endian]) << 8 |
+                                   static_cast<unsigned char>(bytes[i + is_big_endian]));
+  return to_utf8(units, origin);
+}
+
+std::string from_utf32(std::u32string_view text, std::string_view origin) { return to_utf8(text, origin); }
 
 }  // namespace odec

@@ -5,6 +5,7 @@
 #include <charconv>
 
 #include "compiler/support/files.h"
+#include "compiler/support/text.h"
 
 namespace odec::syntax {
 namespace {
@@ -36,27 +37,13 @@ std::vector<std::unique_ptr<antlr4::Token>> to_antlr(std::span<const Token> toke
   return result;
 }
 
-std::string from_utf16(std::string_view bytes) {
-  const bool is_big_endian = bytes.front() == '\xfe';
-  std::u16string units;
-  for (size_t i = 0; i + 1 < bytes.size(); i += 2)
-    units += static_cast<char16_t>(static_cast<unsigned char>(bytes[i + !is_big_endian]) << 8 |
-                                   static_cast<unsigned char>(bytes[i + is_big_endian]));
-  return std::filesystem::path(units).string();
-}
-
 }  // namespace
 
 SourcePtr decode(const Source& source) {
   if (source.text.size() > max_file_size)
     throw UserError(source.name + " is larger than the limit of " + std::to_string(max_file_size >> 20) +
                     " MiB");
-  std::string text = source.text;
-  try {
-    if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) text = from_utf16(text);
-  } catch (const std::filesystem::filesystem_error&) {
-    throw UserError(source.name + " starts like UTF-16 text but is not; save it as UTF-8");
-  }
+  std::string text = is_utf16(source.text) ? from_utf16(source.text, source.name) : source.text;
   if (text.starts_with("\ufeff")) text.erase(0, std::string_view("\ufeff").size());
   if (text.find('\0') != std::string::npos) throw UserError(source.name + " is not a text file in UTF-8");
   return std::make_shared<Source>(source.name,

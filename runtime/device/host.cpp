@@ -1,5 +1,7 @@
 // What this process may use of the machine.
 #include <sched.h>
+#include <sys/resource.h>
+#include <unistd.h>
 
 #include <algorithm>
 #include <filesystem>
@@ -36,6 +38,14 @@ MemoryState host_memory() {
   for (std::string key, unit; state.available == 0 && meminfo >> key >> kilobytes >> unit;) {
     if (key == "MemTotal:") state.total = kilobytes << 10;
     if (key == "MemAvailable:") state.available = kilobytes << 10;
+  }
+  // Some schedulers limit the address space instead.
+  if (rlimit space{};
+      getrlimit(RLIMIT_AS, &space) == 0 && space.rlim_cur < static_cast<rlim_t>(state.total)) {
+    std::int64_t pages = 0;
+    std::ifstream("/proc/self/statm") >> pages;
+    state.total = static_cast<std::int64_t>(space.rlim_cur);
+    state.available = std::min(state.available, state.total - pages * getpagesize());
   }
   std::ifstream groups("/proc/self/cgroup");
   for (std::string line; std::getline(groups, line);) {

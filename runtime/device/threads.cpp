@@ -46,7 +46,8 @@ void Threads::add_member() {
   pthread_attr_destroy(&attributes);
   if (error == 0) return;
   members_.pop_back();
-  throw std::system_error(error, std::generic_category(), "cannot start a thread");
+  throw std::system_error(error, std::generic_category(),
+                          "cannot start another thread, so try fewer --threads");
 }
 
 void Threads::start(abi::CpuKernel kernel, const void* arguments, int groups) {

@@ -137,15 +137,12 @@ bool is_number(std::string_view cell) { return parse_with_comma(cell).has_value(
 // Joins what an unquoted `w[1,2]` was split into.
 std::vector<std::string> headings(const Records& record) {
   std::vector<std::string> names;
+  std::int64_t open = 0;
   for (const std::string_view cell : record.cells) {
-    if (!names.empty() && std::ranges::count(names.back(), '[') > std::ranges::count(names.back(), ']'))
-      names.back() += record.separator() + std::string(cell);
-    else
-      names.emplace_back(cell);
+    (open > 0 ? names.back() += record.separator() : names.emplace_back()) += replaced(cell, "\"\"", "\"");
+    open = std::max<std::int64_t>(open + std::ranges::count(cell, '[') - std::ranges::count(cell, ']'), 0);
   }
   while (!names.empty() && names.back().empty()) names.pop_back();
-  for (std::string& name : names)
-    for (std::size_t at = 0; (at = name.find("\"\"", at)) != std::string::npos; ++at) name.erase(at, 1);
   return names;
 }
 

@@ -118,7 +118,7 @@ std::vector<std::string> to_texts(const NpyView& array, std::string_view origin)
   std::u32string text(size / sizeof(char32_t), 0);
   for (std::size_t at = 0; at < array.data.size(); at += size) {
     std::memcpy(text.data(), &array.data[at], size);
-    texts.push_back(to_utf8(std::u32string_view(text.c_str()), origin));
+    texts.push_back(from_utf32(text.c_str(), origin));
   }
   return texts;
 }

@@ -6,8 +6,6 @@
 #include <zlib.h>
 
 #include <algorithm>
-#include <bit>
-#include <cstring>
 #include <memory>
 #include <numeric>
 #include <set>
@@ -49,6 +47,11 @@ class Member {
   }
 
   bool inflate(mz_zip_archive& zip, const mz_zip_archive_file_stat& entry) {
+    // Memory is taken for the size that the archive claims, and Deflate cannot do better than this.
+    constexpr std::uint64_t best_ratio = 1032;
+    zip.m_last_error = MZ_ZIP_INVALID_HEADER_OR_CORRUPTED;
+    if (entry.m_uncomp_size / best_ratio > std::min<std::uint64_t>(entry.m_comp_size, zip.m_archive_size))
+      return false;
     std::size_t size = 0;
     inflated_.reset(mz_zip_reader_extract_to_heap(&zip, entry.m_file_index, &size, 0));
     bytes = {static_cast<const char*>(inflated_.get()), size};
@@ -127,22 +130,13 @@ void read_npz(std::string_view content, Table& table, const ExpectedColumns& exp
     add_column(table, read_npz_entry(zip, index, table.path, expected));
 }
 
-// Spreadsheets save "Unicode text" in UTF-16.
-std::string from_utf16(std::string_view content, const std::string& path) {
-  std::u16string units(content.size() / 2, 0);
-  std::memcpy(units.data(), content.data(), 2 * units.size());
-  if (units[0] != u'\ufeff')
-    for (char16_t& unit : units) unit = std::rotl<std::uint16_t>(unit, 8);
-  return to_utf8(std::u16string_view(units), path);
-}
-
 void read_from_file(Table& table, const ExpectedColumns& expected, const std::function<void()>& on_header) {
   const FileContent content = map_file(table.path);
   const std::string_view text = content.text();
   if (text.starts_with("PK\3\4") || text.starts_with("PK\5\6")) {
     read_npz(text, table, expected);
     on_header();
-  } else if (text.starts_with("\xff\xfe") || text.starts_with("\xfe\xff")) {
+  } else if (is_utf16(text)) {
     read_csv(from_utf16(text, table.path), table, expected, on_header);
   } else {
     read_csv(text, table, expected, on_header);

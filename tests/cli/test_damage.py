@@ -65,3 +65,13 @@ def test_a_failing_driver_gets_a_remedy(cli):
         assert remedy in cli.run(job, 1, env={"CUDA_SIM_FAIL": failure}).stderr
     uncounted = {"CUDA_SIM_FAIL": "cuDeviceGetCount:1"}
     assert "cpu" in cli.run("model.ode --duration 1 --runs 1e5 --dry-run", env=uncounted).stdout
+
+
+def test_an_archive_that_claims_too_much_is_refused(cli):
+    file = cli.folder / "runs.npz"
+    np.savez_compressed(file, mu=[1.0, 2.0])
+    content = bytearray(file.read_bytes())
+    size = content.index(b"PK\1\2") + 24
+    content[size : size + 4] = (3 << 30).to_bytes(4, "little")
+    file.write_bytes(content)
+    assert "invalid header" in cli.run("model.ode --duration 1 --table runs.npz", 2).stderr

@@ -1,6 +1,6 @@
 #include <gtest/gtest.h>
 
-#include "compiler/model/load.h"
+#include "compiler/import/load.h"
 #include "tests/support/golden.h"
 
 namespace odec::model {
@@ -14,7 +14,7 @@ TEST(Model, ExplainsErrors) {
       if (flag == "--summary") request.summaries.push_back(value);
       if (flag == "--duration") request.duration = value;
     }
-    load_model_file(golden.input, request);
+    importers::load_model_file(golden.input, request);
     return "no errors";
   });
 }

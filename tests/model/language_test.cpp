@@ -3,6 +3,7 @@
 
 #include <cmath>
 
+#include "compiler/import/load.h"
 #include "compiler/model/print.h"
 #include "compiler/support/errors.h"
 #include "tests/model/inspect.h"
@@ -131,8 +132,8 @@ TEST(Language, UsesFilesBesideTheModelOnce) {
   const test::Scratch scratch;
   scratch.write("a.ode", "use \"./b.ode\"\nuse \"model.ode\"\nfn twice(x) = k*x");
   scratch.write("b.ode", "param k = 2");
-  const Model model = load_model_file(scratch.write("model.ode", "use “a.ode”\nuse \"b.ode\"\ny = twice(4)"),
-                                      {.save = {"y"}});
+  const Model model = importers::load_model_file(
+      scratch.write("model.ode", "use “a.ode”\nuse \"b.ode\"\ny = twice(4)"), {.save = {"y"}});
   EXPECT_EQ(saved_values(model), (Values{{"y", 8}}));
   EXPECT_EQ(model.files.size(), 3);
   EXPECT_EQ(model.name, "model");
@@ -227,7 +228,7 @@ TEST(Language, RefusesWhatIsPastItsLimits) {
       {repeated("a;", 250'001), "limit of 250000 statements"},
       {std::string((16 << 20) + 1, ' '), "limit of 16 MiB"},
       {std::string("a\0b", 3), "not a text file"},
-      {std::string("\xff\xfe\x00\xd8\x41\x00", 6), "starts like UTF-16"},
+      {std::string("\xff\xfe\x00\xd8\x41\x00", 6), "is not valid UTF-16"},
       {nested + "a = f1200(1)", "limit of 1000 levels"},
       {doubling + "a = f60(0)*0", "more than the limit of"},
       {"a = sum(1 for i in 1..1e6, j in 1..1e6)", "more than the limit of"},

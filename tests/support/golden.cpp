@@ -52,9 +52,7 @@ std::string output_of(const WrittenCase& written, const std::string& input_name,
   } catch (const UserError& error) {
     output = error.what();
   }
-  const std::string folder = scratch.path().string() + "/";
-  for (size_t at = 0; (at = output.find(folder, at)) != std::string::npos;) output.erase(at, folder.size());
-  return std::string(trimmed(output));
+  return std::string(trimmed(replaced(output, scratch.path().string() + "/", "")));
 }
 
 }  // namespace

@@ -3,7 +3,7 @@
 
 #include <cmath>
 
-#include "compiler/model/load.h"
+#include "compiler/import/load.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
@@ -16,7 +16,7 @@ namespace {
 class Formula {
  public:
   Formula(const std::string& text, double epsilon)
-      : model_(model::load_model_file(
+      : model_(importers::load_model_file(
             test::Scratch().write("m.ode", "use neuro\nparam k = 10, a = 2\nstate V = 0\nV' = " + text), {})),
         written(model_.states[0].rate),
         value(remove_singularities(std::array{written}, epsilon)[0]),
