@@ -58,7 +58,6 @@ class Solver::State {
 
   Result solve(const Options& options, std::int64_t most_runs = run_limit) {
     Job job = prepare(options, most_runs);
-    if (logs_events(options)) size_event_log(job);
     return options.output.empty() ? solve_in_memory(job) : solve_to_folder(job);
   }
 
@@ -125,7 +124,7 @@ class Solver::State {
   // The files of a folder need the exact length, which takes a pass over all runs. In memory a guess from a
   // pilot will do, and the batch is solved again only if that falls short.
   void size_event_log(Job& job) {
-    require_room(job);
+    if (!logs_events(job.options)) return;
     const bool guesses = job.options.output.empty() && job.batch.runs > pilot_runs;
     Execution pass(job, make_plan(job, devices_), stations_, nullptr);
     const std::int64_t most = pass.most_events(guesses ? pilot_runs : job.batch.runs);
@@ -134,8 +133,10 @@ class Solver::State {
   }
 
   Result solve_in_memory(Job& job) {
+    require_room(job);
+    size_event_log(job);
     for (;;) {
-      require_room(job);
+      if (job.solved.event_log.present()) require_room(job);
       const Plan plan = make_plan(job, devices_);
       const Timing best = rehearse(job, plan);
       const auto execution = execute(job, plan, nullptr, {});
@@ -238,17 +239,21 @@ class Solver::State {
   }
 
   // The first process of a team prepares the folder and finishes it. All learn from it what is left to do.
-  Result solve_to_folder(const Job& job) {
+  Result solve_to_folder(Job& job) {
     const Options& options = job.options;
     const Team& team = options.team;
     ResultFolder folder(options);
+    using enum ResultFolder::State;
+    ResultFolder::State state = unfinished;
+    Fingerprint hashes;
     if (team.rank == 0) {
       if (!options.resume) require_room(job);
-      const Terms terms{fingerprint(job), make_plan(job, devices_).slice_rows};
-      if (folder.claim(terms.fingerprint) == ResultFolder::State::fresh) {
-        require_room(job);
-        folder.create(terms, job.kept);
-      }
+      state = folder.claim(hashes = fingerprint(job));
+    }
+    if (state != finished) size_event_log(job);
+    if (state == fresh) {
+      require_room(job);
+      folder.create({hashes, make_plan(job, devices_).slice_rows}, job.kept);
     }
     meet(team);
     if (!folder.has_work()) return team.rank == 0 ? open_result(options.output) : Result();

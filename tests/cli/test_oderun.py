@@ -79,6 +79,13 @@ def test_a_program_folder_does_only_what_it_was_compiled_for(cli):
     assert "without --method 'rk4'" in cli.run(f"program {job} --method rk4 --dt 1", 2).stderr
 
 
+def test_a_folder_is_looked_at_before_events_are_counted(cli):
+    (cli.folder / "events.ode").write_text("state x = 0\nx' = 1\nat half: 1 {}")
+    job = "events.ode --method rk4 --dt 1e-3 --log-events --device cpu -o out"
+    cli.run(f"{job} --duration 2")
+    assert "already holds a result" in cli.run(f"{job} --duration 2e6 --runs 4096", 2).stderr
+
+
 def test_a_dry_run_tells_the_size_and_writes_nothing(cli):
     plan = cli.run(f"{JOB} --runs 5e11 --memory 1GiB --device cpu --dry-run -o out").stdout
     assert "[9, 2, 1000000000000] float64" in plan
@@ -180,8 +187,8 @@ def test_two_gpus_give_the_same_bytes_as_one(cli, flags):
 
 @pytest.mark.usefixtures("simulator")
 def test_one_large_launch_reaches_its_folder_in_pieces(cli):
-    job = "model.ode --method euler --dt 1 --duration 1 --save-every 0.004 --sweep x=linspace(0,1,17000) --device gpu"
-    cli.run(f"{job} -o pieces")
+    job = "model.ode --method euler --dt 1 --duration 1 --save-every 0.004 --sweep x=linspace(0,1,17000)"
+    cli.run(f"{job} --device gpu -o pieces")
     assert record(cli, "pieces")["chunks"] == 1
     start = np.load(cli.folder / "pieces/varied.npy")[0]
     np.testing.assert_array_equal(start, np.linspace(0, 1, 17000))

@@ -108,7 +108,7 @@ class Solver:
         self.update(**settings)
 
     def update(self, **settings: Any) -> None:
-        """Changes settings for all later calls. `set` adds to the values set before; None restores a default."""
+        """Changes settings for all later calls. `set` adds to what was set; None restores a default."""
         keywords = merged(self._keywords, settings)
         self._settings = self._defaults.changed(keywords)
         self._keywords = keywords

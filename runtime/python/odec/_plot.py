@@ -168,6 +168,8 @@ def _curves(result: "Result", axes: Axes, values: Any, times: Any) -> None:
 
 def _statistics(result: "Result", axes: Axes, name: str, values: dict[str, Any]) -> None:
     _note_left_out(result, axes)
+    # The count has a scale of its own.
+    values = {statistic: line for statistic, line in values.items() if statistic != "count"} or values
     if np.size(next(iter(values.values()))) == 1:
         axes.plot(np.ravel(list(values.values())), list(values), "o")
         axes.set_xlabel(name)
