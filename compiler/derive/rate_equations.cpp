@@ -73,17 +73,21 @@ Constraint introduce_combination(Problem& problem, const Row& row, const Span& s
   return {span, symbol - combination};
 }
 
-// Null unless every row has fixed coefficients, or a single rate that no other row has.
-std::optional<std::vector<Row>> as_linear_system(const Problem& problem, std::span<const Expr> residuals,
-                                                 std::span<const Expr> rates,
-                                                 const ExprMap<Expr>& without_rates) {
-  const std::vector<symbolic::MatrixEntry> entries = jacobian(residuals, rates);
+struct LinearSystem {
   std::vector<Row> rows;
-  for (const Expr rest : substitute(residuals, without_rates)) rows.push_back({.value = -rest});
+  bool is_fixed = true;  // every row has fixed coefficients, or a single rate that no other row has
+};
+
+std::optional<LinearSystem> as_linear_system(const Problem& problem, std::span<const Expr> residuals,
+                                             std::span<const Expr> rates,
+                                             const ExprMap<Expr>& without_rates) {
+  const std::vector<symbolic::MatrixEntry> entries = jacobian(residuals, rates);
+  LinearSystem system;
+  for (const Expr rest : substitute(residuals, without_rates)) system.rows.push_back({.value = -rest});
   std::vector<int> appearances(rates.size());
   std::vector<Expr> coefficients;
   for (const auto& [row, variable, coefficient] : entries) {
-    rows[row].coefficients[variable] = coefficients.emplace_back(coefficient);
+    system.rows[row].coefficients[variable] = coefficients.emplace_back(coefficient);
     ++appearances[variable];
   }
   ExprSet changing{problem.time};
@@ -91,10 +95,32 @@ std::optional<std::vector<Row>> as_linear_system(const Problem& problem, std::sp
   const ExprSet varying = dependents(coefficients, changing),
                 nonlinear = dependents(coefficients, {rates.begin(), rates.end()});
   for (const auto& [row, variable, coefficient] : entries) {
-    const bool is_alone = rows[row].coefficients.size() == 1 && appearances[variable] == 1;
-    if (nonlinear.contains(coefficient) || (varying.contains(coefficient) && !is_alone)) return std::nullopt;
+    if (nonlinear.contains(coefficient)) return std::nullopt;
+    const bool is_alone = system.rows[row].coefficients.size() == 1 && appearances[variable] == 1;
+    system.is_fixed = system.is_fixed && (is_alone || !varying.contains(coefficient));
   }
-  return rows;
+  return system;
+}
+
+// Replaces each equation whose rates follow from the others' by the constraint that this amounts to. The
+// elimination is tried on numbers first, since on a regular matrix it would build large formulas for nothing.
+void expose_constraints(const std::vector<Row>& rows, const Problem& problem, std::vector<Expr>& residuals) {
+  const auto without_rates = [](const std::vector<Row>& some) {
+    return std::ranges::count_if(some, [](const Row& row) { return row.coefficients.empty(); });
+  };
+  std::vector<Row> reduced = rows;
+  for (Row& row : reduced) {
+    row.value = problem.graph->constant(0);
+    for (auto& [_, coefficient] : row.coefficients)
+      coefficient = problem.graph->constant(probe(coefficient, 0));
+  }
+  eliminate(reduced, problem);
+  if (without_rates(reduced) == without_rates(rows)) return;
+
+  reduced = rows;
+  eliminate(reduced, problem);
+  for (size_t i = 0; i < rows.size(); ++i)
+    if (reduced[i].coefficients.empty()) residuals[i] = -reduced[i].value;
 }
 
 }  // namespace
@@ -118,15 +144,16 @@ std::vector<Constraint> solve_for_rates(Problem& problem, std::vector<Constraint
 
   std::vector<Expr> residuals(constraints.size());
   std::ranges::transform(constraints, residuals.begin(), &Constraint::residual);
-  const ExprSet with_rates = dependents(residuals, rate_set);
+
   ExprMap<Expr> replacements;
   for (const Expr rate : rates) replacements[rate] = problem.graph->constant(0);
 
-  if (std::optional<std::vector<Row>> rows = as_linear_system(problem, residuals, rates, replacements)) {
-    eliminate(*rows, problem);
+  std::optional<LinearSystem> system = as_linear_system(problem, residuals, rates, replacements);
+  if (system && system->is_fixed) {
+    eliminate(system->rows, problem);
     std::vector<Constraint> left;
-    for (size_t i = 0; i < rows->size(); ++i) {
-      const Row& row = (*rows)[i];
+    for (size_t i = 0; i < system->rows.size(); ++i) {
+      const Row& row = system->rows[i];
       if (row.coefficients.size() == 1)
         problem.variables[*row.pivot].equation = row.value;
       else
@@ -136,6 +163,8 @@ std::vector<Constraint> solve_for_rates(Problem& problem, std::vector<Constraint
     return left;
   }
 
+  if (system) expose_constraints(system->rows, problem, residuals);
+  const ExprSet with_rates = dependents(residuals, rate_set);
   for (size_t i = 0; i < rates.size(); ++i) {
     if (!with_rates.contains(rates[i])) continue;
     const Variable owner = problem.variables[i];

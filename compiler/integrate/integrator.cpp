@@ -174,6 +174,9 @@ void Integrator::step() {
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });
+  // A constraint's residual, left by the last step, can spoil the next however short it is.
+  if (run_.problem.has_constraints())
+    enter_if(!verdict.is_accepted && ((attempts_ - steps_) & 7) == 0, Phase::settling);
   // An implicit method may well get past what stops an explicit one.
   phase_ = select(verdict.is_hopeless,
                   stiffness_ ? run_.integer(static_cast<int>(Status::stiff)) : verdict.cause, phase_);

@@ -97,7 +97,7 @@ Real Track::radians(const Arc& arc) const {
 }
 
 ModeWatch::ModeWatch(Run& run, std::vector<Expr> expressions, int derivative, size_t floors, int halvings)
-    : Track(run, std::move(expressions), derivative, 5),
+    : Track(run, std::move(expressions), derivative, 6),
       signs_(expressions_.size() - floors),
       halvings_(halvings),
       bounds_(enclosure(joined(expressions_, by_theta(expressions_)), 2)) {}

@@ -25,36 +25,36 @@ void cover(Real from, Real to, Real radians, int halvings,
 }
 
 // The secant through the bracket's ends, with the Anderson-Björck rule against an end that stays put, and
-// bisection whenever three rounds have not halved the bracket.
+// bisection whenever three rounds have not halved the bracket. Each round waits for the one before, so the
+// chain from one sighting to the next is kept short.
 Real find_crossing(Real before, Real past, Real resolution, double precision,
                    const std::function<Sighting(Real)>& look) {
   Builder& builder = before.builder();
-  Var<Real> low(before), high(past), low_value(real_like(before, 0)), high_value(real_like(before, 0));
+  Var<Real> low(before), high(past), low_value(look(before).distance), high_value(look(past).distance);
   Var<Real> earlier_width(past - before), stride(real_like(before, 1));
   Var<Bool> was_past(boolean(builder, true));
-  Var<Int> round(int32(builder, -2));  // the first two look at the ends
+  Var<Int> round(int32(builder, 0));
   const auto grain = [&] { return fma(precision, high, resolution); };
   while_(
       builder, [&] { return high - low > 2 * min(stride, 4) * grain(); },
       [&] {
-        const Real width = high - low;
+        const Real width = high - low, margin = min(stride * grain(), 0.5 * width);
         const Real secant = fma(width, low_value / (low_value - high_value), low);
+        const Real per_last = reciprocal(select(was_past, high_value, low_value));
+        const Real least = low + margin, most = high - margin;
+        const Real at_least = select(secant > least, secant, least);
         const Bool takes_stock = (round & 3) == 3;
         const Bool bisects = !is_finite(secant) || (takes_stock && 2 * width > earlier_width);
-        const Real margin = min(stride * grain(), 0.5 * width);
-        const Real inside =
-            min(max(select(bisects, fma(0.5, width, low), secant), low + margin), high - margin);
-        const Real theta = select(round == -2, low, select(round == -1, high, inside));
-        const Sighting seen = look(theta);
-        const Bool is_past = select(round < 0, round == -1, seen.is_past);
+        const Real theta = select(bisects, fma(0.5, width, low), select(at_least < most, at_least, most));
+        const auto [distance, is_past] = look(theta);
 
-        const Real ratio = 1 - seen.distance / select(is_past, high_value, low_value);
+        const Real ratio = fma(-distance, per_last, 1);
         const Real damping = select(round > 0 && is_past == was_past, select(ratio > 0, ratio, 0.5), 1);
         // On a stretch where the function is exactly 0 the secant stays put. Ever longer strides leave it.
-        const Bool is_flat = round >= 0 && seen.distance == 0 && (low_value == 0 || high_value == 0);
+        const Bool is_flat = distance == 0 && (low_value == 0 || high_value == 0);
         stride = select(is_flat, 4 * stride, stride);
-        low_value = select(is_past, damping * low_value, seen.distance);
-        high_value = select(is_past, seen.distance, damping * high_value);
+        low_value = select(is_past, damping * low_value, distance);
+        high_value = select(is_past, distance, damping * high_value);
         low = select(is_past, low, theta);
         high = select(is_past, theta, high);
         earlier_width = select(takes_stock, high - low, earlier_width);

@@ -135,11 +135,10 @@ class CaseTest : public testing::Test {
   CaseTest(Case known, std::string device) : case_(std::move(known)), device_(std::move(device)) {}
 
   void SetUp() override { test::skip_without(device_); }
-  void TearDown() override { std::filesystem::current_path(home_); }
 
   void TestBody() override {
-    std::filesystem::current_path(folder_.path());
-    for (const auto& [name, content] : case_.files) folder_.write(name, content);
+    const test::WorkingFolder folder;
+    for (const auto& [name, content] : case_.files) folder.write(name, content);
     for (const Solve& solve : case_.solves)
       for (const std::string& variant : solve.variants) run(solve, variant);
   }
@@ -158,8 +157,6 @@ class CaseTest : public testing::Test {
 
   Case case_;
   std::string device_;
-  test::Scratch folder_;
-  std::filesystem::path home_ = std::filesystem::current_path();
 };
 
 const bool are_registered = [] {

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 
 #include <cmath>
-#include <fstream>
+
 #include <random>
 #include <vector>
 
@@ -75,18 +75,25 @@ void draw_model(Dice& dice, RandomJob& job, bool is_stiff, bool has_constraint) 
   std::string text =
       fmt::format("const S = {}\n", job.scale) +
       "param k = 1\nstate X = S*(0.5 + #*k), Y = -S*#, Z = 0, N = 0\nx = X/S; y = Y/S; z = Z/S\n";
-  std::string force = "#*" + draw_term(dice);
+  std::string force = "1e-7*W + #*" + draw_term(dice);
+  // Long enough for the code to be rolled, and for a warp to share a run.
+  if (dice.chance(0.08)) {
+    text += "state c[1..66] = 0\nc[1]' = x - c[1]\nc[i in 2..66]' = 2*(c[i - 1] - c[i])\n";
+    force += " + 0.01*sum(c)";
+  }
   if (dice.chance(0.5)) force += " - #*" + draw_term(dice);
   if (dice.chance(0.25)) {
     text += "input u = 0\n";
     force += " + u";
-    job.inputs = dice.fill("t,u\n0,#\n#,-#\n2.13,#\n2.31,-#\n3.77,#\n");
-    job.question += " --interpolate " + dice.one_of({"linear", "cubic", "hold"});
+    job.tables["input.csv"] = dice.fill("t,u\n0,#\n#,-#\n2.13,#\n2.31,-#\n3.77,#\n");
+    job.question += " --input input.csv --interpolate " + dice.one_of({"linear", "cubic", "hold"});
     if (dice.chance(0.3)) job.question += " --periodic";
   }
-  if (dice.chance(0.2))
-    job.doses = fmt::format(fmt::runtime(dice.fill("t,state,amount,duration\n#,X,{0},\n1.9,Y,-{0},#\n")),
-                            0.4 * job.scale);
+  if (dice.chance(0.2)) {
+    job.tables["doses.csv"] = fmt::format(
+        fmt::runtime(dice.fill("t,state,amount,duration\n#,X,{0},\n1.913,Y,-{0},#\n")), 0.4 * job.scale);
+    job.question += " --doses doses.csv";
+  }
 
   text += !has_constraint
               ? "w = x\n"
@@ -100,21 +107,30 @@ void draw_model(Dice& dice, RandomJob& job, bool is_stiff, bool has_constraint) 
 }
 
 std::string draw_summary(Dice& dice) {
-  const std::string subject = dice.one_of({"x", "y", "x*z", "abs(x - #)", "min(x, y)", "sin(3*x + t)", "x'"});
+  const std::string subject =
+      dice.one_of({"x", "y", "x*z", "abs(x - #)", "min(x, y)", "sin(3*x + t)", "y^2"});
   if (dice.chance(0.25))
     return dice.one_of({"count", "first", "last", "time_in"}) + dice.one_of({"(x > #/2)", "(y < -#/2)"});
-  if (dice.chance(0.1)) return dice.one_of({"peaks(x, 9)", "troughs(y, 9)", "time_of_min(x)"});
+  if (dice.chance(0.25))
+    return dice.one_of({"peaks(x, 9)", "troughs(y + 3*sin(2*t), 9)", "time_of_min(x)", "apd(sin(3*t + x), #)",
+                        "period(sin(4*t + x) > #)", "distance(x, \"data.csv\")", "lyapunov()"});
   return dice.one_of({"mean", "integral", "std", "rms", "min", "max"}) + "(" + subject + ")";
 }
 
 // The times are such that none falls on a switch.
 void draw_question(Dice& dice, RandomJob& job) {
   const double start = dice.chance(0.3) ? -0.4713 : 0, warmup = dice.chance(0.3) ? 0.75317 : 0;
-  job.recording_start = start + warmup;
-  job.question += fmt::format(" --duration 5.03 --start {} --warmup {}", start, warmup);
-  if (dice.chance(0.6)) job.question += " --save x,y,w --save-every 0.310713";
-  for (int i = 0; i < 3 && dice.chance(0.7); ++i)
-    job.question += fmt::format(" --summary \"s{}={}\"", i, dice.fill(draw_summary(dice)));
+
+  job.question += fmt::format(" --start {} --warmup {} --duration {}", start, warmup,
+                              dice.chance(0.1) ? "4.03+k" : "5.03");
+  job.tables["data.csv"] = dice.fill("t,x\n1.0171,#\n2.2913,-#\n2.2913,#\n4.0137,#\n");
+  if (dice.chance(0.6))
+    job.question +=
+        " --save x,y,w " + dice.one_of({"--save-every 0.310713", "--save-at 0.9137,2.7181,2.7191,4.01"});
+  for (int i = 0; i < 3 && dice.chance(0.7); ++i) {
+    const std::string summary = dice.fill(draw_summary(dice));
+    job.question += fmt::format(" --summary '{}{}={}'", summary.substr(0, summary.find('(')), i, summary);
+  }
   if (job.question.find("--summary") != std::string::npos) {
     // The window of a peak that lies just before a boundary depends on the tolerance.
     const bool has_peaks = job.question.find(", 9)") != std::string::npos;
@@ -127,6 +143,11 @@ void draw_question(Dice& dice, RandomJob& job) {
 void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
   const bool is_single = dice.chance(0.25);
   if (is_single) job.way += " --precision f32";
+  if (job.has_noise) {
+    job.way += " --dt 0.0002 --method " + dice.one_of({"auto", "euler_maruyama"});
+    job.accuracy = 1e-2;
+    return;
+  }
   if (!needs_implicit && dice.chance(0.1)) {
     job.way += " --dt 0.004 --method " + dice.one_of({"rk4", "tsit5 --fixed", "radau5 --fixed"});
     job.accuracy = 3e-3;
@@ -136,34 +157,24 @@ void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
   const std::string method =
       dice.chance(0.35) ? "auto"
       : (needs_implicit ? dice.chance(0.97) : dice.chance(0.3))
-          ? dice.one_of(
-                {"rodas5p", "rodas4p", "rodas3p", "radau5", "radau9", "kvaerno3", "kvaerno5", "sdirk4"})
-          : dice.one_of({"tsit5", "dopri5", "cash_karp", "bs3", "vern7", "dop853", "taylor"});
+          ? dice.one_of({"rodas5p", "rodas4p", "rodas3p", "radau5", "radau9", "kvaerno3", "kvaerno5",
+                         "sdirk4", "radau3", "ros3p"})
+          : dice.one_of({"tsit5", "dopri5", "cash_karp", "rkf45", "bs3", "vern7", "dop853", "taylor"});
   const double rtol = is_single ? 1e-5 : dice.one_of<double>({1e-6, 1e-8});
   job.way += fmt::format(" --method {} --rtol {}", method, rtol);
   if (dice.chance(0.15)) job.way += " --controller " + dice.one_of({"i", "pi", "pid", "predictive"});
   if (job.scale == 1 && dice.chance(0.3)) job.way += fmt::format(" --atol {}", rtol / 10);
-  job.accuracy = 100 * rtol;
+  job.accuracy = (is_single ? 100 : 500) * rtol;
 }
 
 }  // namespace
-
-std::string RandomJob::question_in(const std::filesystem::path& folder) const {
-  std::string flags = question;
-  for (const auto& [flag, table] : {std::pair{"input", inputs}, std::pair{"doses", doses}}) {
-    if (table.empty()) continue;
-    const std::filesystem::path path = folder / fmt::format("{}.csv", flag);
-    std::ofstream(path) << table;
-    flags += fmt::format(" --{} '{}'", flag, path.string());
-  }
-  return flags;
-}
 
 RandomJob draw_job(unsigned seed) {
   Dice dice(seed);
   RandomJob job;
   const bool is_stiff = dice.chance(0.2), has_constraint = dice.chance(0.15);
   draw_model(dice, job, is_stiff, has_constraint);
+  job.has_noise = !is_stiff && dice.chance(0.08);
   draw_question(dice, job);
   draw_way(dice, job, is_stiff || has_constraint);
   return job;

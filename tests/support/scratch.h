@@ -21,4 +21,16 @@ class Scratch {
   std::filesystem::path path_;
 };
 
+// One that is also the current folder meanwhile.
+class WorkingFolder : public Scratch {
+ public:
+  WorkingFolder() { current_path(path()); }
+  ~WorkingFolder() { current_path(home_); }
+  WorkingFolder(const WorkingFolder&) = delete;
+  WorkingFolder& operator=(const WorkingFolder&) = delete;
+
+ private:
+  std::filesystem::path home_ = std::filesystem::current_path();
+};
+
 }  // namespace odec::test

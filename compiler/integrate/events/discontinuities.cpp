@@ -14,7 +14,7 @@ Discontinuities::Discontinuities(Run& run)
       counted_since_(run.time(0)) {}
 
 bool Discontinuities::are_possible() const {
-  return run_.problem.has_stops() || switches_.watches_state() || stretch_;
+  return run_.problem.has_stops() || run_.problem.has_constraints() || switches_.watches_state() || stretch_;
 }
 
 Bool Discontinuities::is_due() const {

@@ -16,7 +16,7 @@ double precision(const Arc& arc) { return arc.length.type() == Type::f32 ? 1e-6 
 
 TurningPoints::TurningPoints(Run& run, Expr subject, int derivative)
     : run_(run),
-      values_(run, {subject}, derivative, 3),
+      values_(run, {subject}, derivative, 5),
       slope_(run, {subject}, derivative + 1, 0, halvings) {}
 
 Real TurningPoints::noise() const {
