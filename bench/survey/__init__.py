@@ -21,17 +21,20 @@ def survey(device: str) -> str:
 
 
 def _start_up(device: str) -> str:
-    rows = [[name, number(best_ms(call))] for name, call in steps.start_up(device).items()]
+    rows = [[name, number(ms)] for name, ms in best_ms(steps.start_up(device)).items()]
     return f"Milliseconds to start.\n\n{table(['Step', 'ms'], rows)}"
 
 
 def _features(device: str) -> list[str]:
-    times = {
-        (job.name, interface, runs): best_ms(prepare(job.flags(runs) | {"device": device}))
-        for job in jobs.JOBS
-        for interface, prepare in interfaces.ALL.items()
-        for runs in SIZES.values()
-    }
+    times = best_ms(
+        {
+            (job.name, interface, runs): prepare(job.flags(runs) | {"device": device})
+            for job in jobs.JOBS
+            for interface, prepare in interfaces.ALL.items()
+            for runs in SIZES.values()
+        }
+    )
+    peers = best_ms({job.name: job.peer.prepare(LARGEST) for job in jobs.JOBS if job.peer})
     head = ["Job", *(f"{interface}, {size}" for interface in interfaces.ALL for size in SIZES)]
     whole = [
         [job.name, *(number(ms) for key, ms in times.items() if key[0] == job.name)] for job in jobs.JOBS
@@ -41,7 +44,7 @@ def _features(device: str) -> list[str]:
             job.name,
             job.base,
             number(round(times[job.name, "oderun", LARGEST] - times[job.base, "oderun", LARGEST], 1)),
-            number(best_ms(job.peer.prepare(LARGEST))),
+            number(peers[job.name]),
             job.peer.name,
         ]
         for job in jobs.JOBS
@@ -55,6 +58,6 @@ def _features(device: str) -> list[str]:
 
 
 def _python_steps(device: str) -> str:
-    by_size = [steps.in_python(runs, device) for runs in SIZES.values()]
-    rows = [[name, *(number(best_ms(calls[name])) for calls in by_size)] for name in by_size[0]]
+    by_size = [best_ms(steps.in_python(runs, device)) for runs in SIZES.values()]
+    rows = [[name, *(number(times[name]) for times in by_size)] for name in by_size[0]]
     return f"Milliseconds for what only Python does, by runs.\n\n{table(['Step', *SIZES], rows)}"

@@ -14,10 +14,10 @@ from bench.survey.jobs import MODEL, Flags
 from bench.survey.timing import Call
 
 
-def oderun(flags: Flags, model: Path = MODEL) -> Call:
+def oderun(flags: Flags) -> Call:
     words = [f"--{flag}" if text == "true" else f"--{flag}={text}" for flag, text in flags.items()]
     quiet = subprocess.DEVNULL
-    return lambda: subprocess.run([BIN / "oderun", model, *words], stdout=quiet, stderr=quiet, check=True)
+    return lambda: subprocess.run([BIN / "oderun", MODEL, *words], stdout=quiet, stderr=quiet, check=True)
 
 
 def host_stub(flags: Flags) -> Call:
@@ -26,8 +26,10 @@ def host_stub(flags: Flags) -> Call:
     compiled += ["--dosed=level"] if "doses" in flags else []
     folder = cached(".out", compiled)
     subprocess.run([BIN / "odec", MODEL, "-o", folder, *compiled], check=True)
+    # The comment has the driver built again whenever the library's layout may have changed.
+    built = (BIN.parent / "lib/libodec.so").stat().st_mtime
     library = native.load_library(
-        Path(__file__).with_name("stub.cpp.in").read_text(),
+        Path(__file__).with_name("stub.cpp.in").read_text() + f"// {built}\n",
         [
             f"-I{folder}",
             f"-I{BENCH.parent}/runtime/include",

@@ -29,7 +29,7 @@ def tables(runs: int) -> dict[str, Columns]:
 
     doses = runs * DOSES_PER_RUN
     return {
-        "table": {"clearance": random.uniform(0.1, 1, runs), "delay": random.uniform(1, 3, runs)},
+        "table": {"clearance": random.uniform(0.5, 0.501, runs), "delay": random.uniform(2, 2.002, runs)},
         "input": by_run(SAMPLES_PER_RUN) | {"infusion": random.random(runs * SAMPLES_PER_RUN).round(4)},
         "doses": by_run(DOSES_PER_RUN)
         | {"state": np.full(doses, "level"), "amount": random.random(doses).round(4)},
@@ -95,8 +95,11 @@ class Job:
         return {flag: text for flag, text in flags.items() if text}
 
 
-_DRAWS = {"sample": "clearance=uniform(0.1,1),delay=lognormal(0.7,0.2)"}
+# Values lie close to the defaults, so that the solve itself costs the same with and without them.
+_DRAWS = {"sample": "clearance=uniform(0.5,0.501),delay=lognormal(0.693,0.001)"}
 _QUANTILES = [0.05, 0.5, 0.95]
+_BANDS = {"reduce": ",".join(f"quantile({q})" for q in _QUANTILES)}
+_NUMPY_BANDS = _on_values("numpy.quantile", SAVED_VALUES, lambda v: np.quantile(v, _QUANTILES, 1))
 
 JOBS = [
     Job("repeats", "", {"runs": "N"}),
@@ -113,8 +116,8 @@ JOBS = [
         _DRAWS | {"sobol": "true"},
         Peer("scipy.stats.qmc", lambda runs: lambda: qmc.Sobol(2).random_base2(runs.bit_length())),
     ),
-    Job("table, CSV", "samples", {"runs": "", "sample": "", "table": "table-N.csv"}, _reading("table")),
-    Job("table, npz", "samples", {"runs": "", "sample": "", "table": "table-N.npz"}, _loading("table")),
+    Job("table, CSV", "repeats", {"runs": "", "table": "table-N.csv"}, _reading("table")),
+    Job("table, npz", "repeats", {"runs": "", "table": "table-N.npz"}, _loading("table")),
     Job("one input", "repeats", {"input": "input-1.csv"}),
     Job("inputs by run, CSV", "one input", {"input": "input-N.csv"}, _reading("input")),
     Job("inputs by run, npz", "one input", {"input": "input-N.npz"}, _loading("input")),
@@ -135,12 +138,9 @@ JOBS = [
         {"reduce": "mean,std"},
         _on_values("numpy", SAVED_VALUES, lambda v: (v.mean(1), v.std(1))),
     ),
-    Job(
-        "three quantiles",
-        "series",
-        {"reduce": ",".join(f"quantile({q})" for q in _QUANTILES)},
-        _on_values("numpy.quantile", SAVED_VALUES, lambda v: np.quantile(v, _QUANTILES, 1)),
-    ),
+    Job("quantiles of a sweep", "series", _BANDS, _NUMPY_BANDS),
+    Job("series of samples", "samples", {"save-every": "0.2"}),
+    Job("quantiles of samples", "series of samples", _BANDS, _NUMPY_BANDS),
     Job("event log", "sweep", {"log-events": "true"}),
     Job("print events", "event log", {"print": "events"}, _printing(1, 3, 2)),
     Job("print final", "sweep", {"print": "final"}, _printing(1, 4, 3)),

@@ -4,31 +4,32 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
+from functools import partial
 
 import numpy as np
 
 import odec
-from bench.places import BIN
-from bench.survey import interfaces
+from bench.places import BENCH, BIN
 from bench.survey.jobs import MODEL, tables
 from bench.survey.timing import Call
 
 
 def start_up(device: str) -> dict[str, Call]:
+    def run(*command: object, **more_variables: str) -> None:
+        words, variables = list(map(str, command)), os.environ | more_variables
+        quiet = subprocess.DEVNULL
+        subprocess.run(words, cwd=BENCH.parent, env=variables, stdout=quiet, stderr=quiet, check=True)
+
     def process(*command: object) -> Call:
-        return lambda: subprocess.run(list(map(str, command)), stdout=subprocess.DEVNULL, check=True)
+        return partial(run, *command)
 
-    one_run = interfaces.oderun({"duration": "2", "device": device})
-
-    def with_empty_cache() -> None:
-        shutil.rmtree(os.environ["ODEC_CACHE"], ignore_errors=True)
-        one_run()
-
+    one_run = BIN / "oderun", MODEL, "--duration=2", f"--device={device}"
     return {
         "a process that does nothing": process(shutil.which("true")),
         "oderun --version": process(BIN / "oderun", "--version"),
-        "oderun, one run, empty cache": with_empty_cache,
-        "oderun, one run, warm cache": one_run,
+        "oderun, one run, empty cache": lambda: run(*one_run, ODEC_CACHE=tempfile.mkdtemp(dir=os.getcwd())),
+        "oderun, one run, warm cache": process(*one_run),
         "odec --check": process(BIN / "odec", MODEL, "--check"),
         "python, import numpy": process(sys.executable, "-c", "import numpy"),
         "python, import odec": process(sys.executable, "-c", "import odec"),

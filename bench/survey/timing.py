@@ -1,20 +1,25 @@
-"""The one way in which the survey takes a time."""
+"""The one way in which the survey takes its times."""
 
+import math
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from typing import TypeVar
 
 Call = Callable[[], object]
+Key = TypeVar("Key")
 
-FEWEST_ROUNDS, MOST_ROUNDS = 3, 50
-SECONDS = 0.15
+PASSES = 3
+SECONDS_PER_PASS = 0.03
 
 
-def best_ms(call: Call) -> float:
-    """The shortest wall time, after one call that fills the caches."""
-    call()
-    times: list[float] = []
-    while len(times) < FEWEST_ROUNDS or (len(times) < MOST_ROUNDS and sum(times) < SECONDS):
-        start = time.perf_counter()
-        call()
-        times.append(time.perf_counter() - start)
-    return 1e3 * min(times)
+def best_ms(calls: Mapping[Key, Call]) -> dict[Key, float]:
+    """Each call's shortest wall time. They take turns, so that a busy moment spoils none for good."""
+    best = dict.fromkeys(calls, math.inf)
+    for _ in range(PASSES):
+        for key, call in calls.items():
+            call()  # fills the caches
+            end = time.perf_counter() + SECONDS_PER_PASS
+            while (start := time.perf_counter()) < end:
+                call()
+                best[key] = min(best[key], 1e3 * (time.perf_counter() - start))
+    return best
