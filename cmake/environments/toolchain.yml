@@ -17,6 +17,7 @@ dependencies:
   - sleef=3
   - miniz=3
   - xxhash=0.8
+  - unordered_dense=4
   - cuda-nvvm-tools=13.0
   - cuda-nvcc-tools=13.0
   - cuda-cudart-dev=13.0

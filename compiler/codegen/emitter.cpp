@@ -7,6 +7,7 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <cstddef>
+#include <unordered_map>
 
 #include "compiler/codegen/arithmetic.h"
 

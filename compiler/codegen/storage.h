@@ -1,5 +1,7 @@
 #pragma once
 
+#include <unordered_map>
+
 #include "compiler/codegen/frame.h"
 #include "compiler/codegen/target.h"
 

@@ -81,7 +81,7 @@ void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
   insert_symbols(varying, model.states);
   insert_symbols(varying, model.inputs);
   insert_symbols(varying, model.noises);
-  varying.merge(rates_under(parts.values));
+  for (const Expr rate : rates_under(parts.values)) varying.insert(rate);
   forbid(parts, varying, "it can use only parameters and constants", diagnostics);
 }
 

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <deque>
+#include <unordered_map>
 
 #include "compiler/model/agenda.h"
 #include "compiler/model/names.h"

@@ -5,6 +5,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <unordered_set>
 
 #include "compiler/model/assemble.h"
 #include "compiler/model/dependencies.h"

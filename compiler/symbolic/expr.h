@@ -1,14 +1,15 @@
 // The expression graph. Equal expressions are one node, so comparing handles compares structure.
 #pragma once
 
+#include <ankerl/unordered_dense.h>
+
 #include <cstdint>
 #include <deque>
 #include <functional>
 #include <optional>
 #include <span>
 #include <string>
-#include <unordered_map>
-#include <unordered_set>
+
 #include <vector>
 
 #include "compiler/symbolic/op.h"
@@ -38,6 +39,7 @@ class Expr {
 
  private:
   friend class Graph;
+  friend struct ExprHash;
   explicit Expr(const Node* node) : node_(node) {}
   const Node* node_ = nullptr;
 };
@@ -86,7 +88,7 @@ class Graph {
 
   std::deque<Node> nodes_;
   std::deque<std::string> names_;
-  std::unordered_set<const Node*, NodeHash, SameNode> interned_;
+  ankerl::unordered_dense::set<const Node*, NodeHash, SameNode> interned_;
 };
 
 template <class... Rest>
@@ -109,10 +111,11 @@ inline Expr operator*(double a, Expr b) { return b.graph().constant(a) * b; }
 inline Expr operator/(double a, Expr b) { return b.graph().constant(a) / b; }
 
 struct ExprHash {
-  size_t operator()(Expr e) const { return e.hash(); }
+  size_t operator()(Expr e) const { return std::hash<const Node*>{}(e.node_); }
 };
+// Both keep the order of insertion. A reference into a map outlasts later insertions.
 template <class T>
-using ExprMap = std::unordered_map<Expr, T, ExprHash>;
-using ExprSet = std::unordered_set<Expr, ExprHash>;
+using ExprMap = ankerl::unordered_dense::segmented_map<Expr, T, ExprHash>;
+using ExprSet = ankerl::unordered_dense::set<Expr, ExprHash>;
 
 }  // namespace odec::symbolic
