@@ -62,12 +62,14 @@ Expr in_terms_of(const Exponential& wanted, const Exponential& base) {
 
 std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet& varying) {
   ExprMap<std::vector<Exponential>> families;
-  for (const Expr node : post_order(roots)) {
+  for (const Expr node : varying) {
     const bool is_exponential = node.op() == Op::exp || (node.op() == Op::power && node[0].constant() > 0);
-    if (!is_exponential || !varying.contains(node)) continue;
+    if (!is_exponential) continue;
     const Exponential member = take_apart(node);
     families[member.variable].push_back(member);
   }
+
+  if (families.empty()) return {roots.begin(), roots.end()};
 
   ExprMap<Expr> definitions;
   for (auto& [_, family] : families) {

@@ -7,6 +7,7 @@
 #include <numbers>
 #include <ranges>
 
+#include "compiler/symbolic/angles.h"
 #include "compiler/symbolic/exponentials.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -220,8 +221,13 @@ class Simplifier {
 }  // namespace
 
 std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time) {
-  std::vector<Expr> result = share_exponentials(roots, dependents(roots, variables));
-  const ExprSet varying = dependents(result, variables);
+  std::vector<Expr> result(roots.begin(), roots.end());
+  ExprSet varying = dependents(result, variables);
+  for (const auto share : {share_exponentials, share_angles}) {
+    std::vector<Expr> shared = share(result, varying);
+    if (shared != result) varying = dependents(shared, variables);
+    result = std::move(shared);
+  }
   const Simplifier simplifier(result, varying, time);
   for (Expr& root : result) root = simplifier.value(root);
   return result;
