@@ -109,11 +109,6 @@ std::optional<Program> unpack_if_fresh(std::string_view entry) {
   return program;
 }
 
-std::string without(std::string text, const std::string& part) {
-  for (std::size_t at = 0; (at = text.find(part, at)) != std::string::npos;) text.erase(at, part.size());
-  return text;
-}
-
 }  // namespace
 
 bool Target::runs(std::string_view compiled) const {
@@ -185,6 +180,7 @@ Program ProgramSource::compile(std::vector<std::string> flags, const Target* tar
 Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target* target) const {
   const TemporaryFolder scratch;
   const fs::path model = text_is_given_ ? scratch.path / path_ : path_, out = scratch.path / "program.out";
+  const std::string prefix = scratch.path / "";
   if (text_is_given_) write_file(model, text_);
   if (target != nullptr) flags.insert(flags.end(), {"-o", out});
   flags.push_back(model.string().starts_with('-') ? "." / model : model);
@@ -194,10 +190,10 @@ Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target
                                         : Program{abi::parse_manifest(printed, "odec's output")};
     program.manifest.sources.at(0).path = path_;
     // A model that is given as text has no folder, so its data files are in the current one.
-    for (std::string& file : program.manifest.data_files) file = without(file, scratch.path / "");
+    for (std::string& file : program.manifest.data_files) file = replaced(file, prefix, "");
     return program;
   } catch (const CompileError& error) {
-    throw CompileError(without(error.what(), scratch.path / ""));
+    throw CompileError(replaced(error.what(), prefix, ""));
   }
 }
 
