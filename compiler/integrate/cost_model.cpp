@@ -7,7 +7,7 @@
 #include <cmath>
 
 #include "compiler/derive/taylor_series.h"
-#include "compiler/integrate/pulse_guard.h"
+
 #include "compiler/numerics/formula.h"
 #include "compiler/numerics/size_rule.h"
 #include "compiler/symbolic/traverse.h"
@@ -63,8 +63,7 @@ Candidate runge_kutta(std::string_view name, const Problem& problem, const Effor
   Method method = find_method(name);
   const auto size = static_cast<double>(problem.variables.size());
   double operations = runge_kutta_operations(method, size, rates.operations);
-  const bool is_interpolated = !problem.state_switches.empty() || !problem.summaries.empty() ||
-                               !PulseGuard::exponents_in(problem).empty();
+  const bool is_interpolated = !problem.state_switches.empty() || !problem.summaries.empty();
   if (is_interpolated) operations += method.dense.c.size() * (rates.operations + size * method.c.size());
   // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
   const double waste =

@@ -15,6 +15,7 @@ Real single(const Run& run, double value) { return real(run.builder, Type::f32, 
 StepControl::StepControl(Run& run, Tolerance& tolerance)
     : run_(run),
       tolerance_(tolerance),
+      guard_(run),
       has_options_(run.options.has(Feature::step_options)),
       is_fixed_(run.options.method.is_adaptive() && has_options_
                     ? run.arguments[&SolveArguments::fixed] != 0
@@ -24,10 +25,7 @@ StepControl::StepControl(Run& run, Tolerance& tolerance)
       last_wanted_(single(run, 0)),
       older_wanted_(single(run, 0)),
       last_log_length_(single(run, 0)),
-      rejected_wanted_(single(run, 0)) {
-  if (std::vector<Expr> exponents = PulseGuard::exponents_in(run.problem); !exponents.empty())
-    pulses_.emplace(run, std::move(exponents));
-}
+      rejected_wanted_(single(run, 0)) {}
 
 // The solution changes by its own size in a time τ, and a step of h errs by about (h/τ)^(order + 1) of that.
 void StepControl::start(const Vec& y, const Vec& slope) {
@@ -131,8 +129,7 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
       },
       [&] {
         is_number = trial.error_size == trial.error_size;  // NOLINT(misc-redundant-expression): not NaN
-        const Bool is_blind =
-            pulses_ ? pulses_->may_hide_pulse(trial.interpolant()) : boolean(run_.builder, false);
+        const Bool is_blind = guard_.is_blind(straight_arc(trial.step, y, trial.y));
         is_accepted = is_solved && trial.error_size <= 1 && !is_blind;
         is_hopeless = boolean(run_.builder, false);
         if (has_options_)

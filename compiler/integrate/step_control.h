@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/pulse_guard.h"
+#include "compiler/integrate/step_guard.h"
 #include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
@@ -43,7 +43,7 @@ class StepControl {
 
   Run& run_;
   Tolerance& tolerance_;
-  std::optional<PulseGuard> pulses_;
+  StepGuard guard_;
   bool has_options_;
   Bool is_fixed_;
   Var<Real> h_;

@@ -1,7 +1,9 @@
 #include "compiler/integrate/tolerance.h"
 
+#include <algorithm>
 #include <cmath>
 
+#include "compiler/derive/scales.h"
 #include "compiler/symbolic/bounds.h"
 
 namespace odec::integrate {
@@ -9,11 +11,20 @@ namespace {
 
 // Of rtol times the largest magnitude: how far a variable can decay and keep its relative accuracy.
 constexpr double followed_range = 1e-6;
+// How much further each kind of derive::Vanishing is followed. A decade of decay takes up to ten steps.
+constexpr double depth_of_kind[] = {1, 1e-12, 1e-54};
 // Where a variable that starts at 0 begins to count. Without a bound, growth like t^8 would need ever smaller
 // steps.
 constexpr double smallest_scale = 1e-30;
 
 double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
+
+std::vector<double> depths_of(const derive::Problem& problem) {
+  std::vector<double> depths;
+  for (const derive::Vanishing kind : classify_vanishing(problem))
+    depths.push_back(depth_of_kind[static_cast<int>(kind)]);
+  return depths;
+}
 
 // Of the variables and of their scales. A variable that is known to start away from 0 has a scale of its own,
 // and needs none; the noise of an algebraic one is not bounded by its residual's.
@@ -38,7 +49,9 @@ Tolerance::Tolerance(Run& run)
       rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), epsilon(run.options.real))),
       half_rtol_(0.5 * rtol_),
       shared_atol_(max(run.narrow(run.arguments[&SolveArguments::atol]), smallest_atol(run.options.real))),
-      share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)) {
+      share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)),
+      periods_(find_periods(run.problem)),
+      depths_(run.builder, run.options.real, depths_of(run.problem)) {
   if (!run.options.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
   terms_.emplace(terms_of_rates(run));
@@ -53,7 +66,7 @@ void Tolerance::start(const Vec& y) {
   const double smallest = smallest_atol(y.type());
   own_atol_->set(y.map([&](Int i) {
     const Real own = select(declared[i] < 0, NAN, run_.narrow(given[max(declared[i], 0)]));
-    const Real followed = select(y[i] == 0, smallest_scale, max(share_ * abs(y[i]), smallest));
+    const Real followed = select(y[i] == 0, smallest_scale, max(share(i) * abs(y[i]), smallest));
     return select(own == own, -max(own, smallest), followed);  // NOLINT(misc-redundant-expression): not NaN
   }));
 }
@@ -62,7 +75,7 @@ void Tolerance::follow(const Vec& y) {
   if (!own_atol_) return;
   const Vec old = own_atol_->get();
   own_atol_->set(y.map([&](Int i) {
-    const Real wanted = share_ * abs(y[i]);
+    const Real wanted = share(i) * abs(y[i]);
     return select(old[i] > 0 && wanted > old[i], wanted, old[i]);
   }));
 }
@@ -92,9 +105,21 @@ void Tolerance::excuse_noise(const Vec& y, const Vec& error, Real length) {
   }));
 }
 
+// An angle is not held to less than its own rounding.
+Real Tolerance::counted_size(Int i, Real twice_size) const {
+  const bool is_angle = i.constant()
+                            ? std::isfinite(periods_[*i.constant()])
+                            : std::ranges::any_of(periods_, [](double p) { return std::isfinite(p); });
+  if (!is_angle) return twice_size;
+  const Real period = Table<Real>(run_.builder, twice_size.type(), periods_)[i];
+  const Real rounding = 4 * epsilon(twice_size.type()) * estimate_reciprocal(rtol_);
+  return min(twice_size, fma(rounding, twice_size, 2 * period));
+}
+
 Vec Tolerance::weights(const Vec& from, const Vec& to) const {
-  return from.map(
-      [&](Int i) { return estimate_reciprocal(fma(half_rtol_, abs(from[i]) + abs(to[i]), atol(i))); });
+  return from.map([&](Int i) {
+    return estimate_reciprocal(fma(half_rtol_, counted_size(i, abs(from[i]) + abs(to[i])), atol(i)));
+  });
 }
 
 Vec Tolerance::initial_weights(const Vec& y) const {

@@ -8,6 +8,7 @@ namespace odec::integrate {
 //
 // Where no atol is given it follows the variable: it is a small share of the largest magnitude so far, so
 // that the units of a model do not matter. A variable that starts at 0 is held to rtol as soon as it moves.
+// Some variables need more; see derive/scales.h.
 class Tolerance {
  public:
   explicit Tolerance(Run& run);
@@ -26,11 +27,17 @@ class Tolerance {
   Vec initial_weights(const Vec& y) const;
 
  private:
+  Real share(Int i) const { return share_ * depths_[i]; }
+  // What rtol is a share of, twice over.
+  Real counted_size(Int i, Real twice_size) const;
+
   Run& run_;
   Real rtol_;
   Real half_rtol_;
   Real shared_atol_;
   Real share_;
+  std::vector<double> periods_;
+  Table<Real> depths_;              // how much further than usual each variable is followed
   std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
   std::optional<Formula> terms_;    // the size of what cancels in each rate
 };

@@ -24,7 +24,7 @@ Expr substitute(Expr root, const ExprMap<Expr>& replacements);
 // Replaces nodes by their definitions, which may use one another but not form a cycle.
 std::vector<Expr> expand_definitions(std::span<const Expr> roots, const ExprMap<Expr>& definitions);
 
-// The nodes under `roots` that are among `sources` or depend on one.
+// The nodes under `roots` that are among `sources` or depend on one, in post order.
 ExprSet dependents(std::span<const Expr> roots, const ExprSet& sources);
 
 // How many times each node under `roots` is an operand or a root.

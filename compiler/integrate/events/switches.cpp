@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/derive/switches.h"
+#include "compiler/derive/time_switches.h"
 
 namespace odec::integrate {
 namespace {

@@ -1,0 +1,35 @@
+#pragma once
+
+#include "compiler/integrate/observers/turning_points.h"
+
+namespace odec::integrate {
+
+// Sees each point at which the subject may have a maximum; for minima and troughs, its negative does.
+class MaximumSeeker : public Accumulator {
+ public:
+  MaximumSeeker(Run& run, const derive::Summary& summary)
+      : run_(run), sign_(sign_for(summary.kind)), points_(run, sign_ * summary.subject) {}
+
+  void absorb(const Segment& segment) override {
+    points_.visit(segment.arc, segment.from, segment.to,
+                  [&](const TurningPoints::Point& point) { see(segment.arc, point.theta, point.value); });
+  }
+
+  void absorb_last(const Arc& point) override { see(point, run_.number(0), value_at(point)); }
+
+ protected:
+  static double sign_for(model::SummaryKind kind) {
+    using Kind = model::SummaryKind;
+    return kind == Kind::min || kind == Kind::time_of_min || kind == Kind::troughs ? -1 : 1;
+  }
+  Real value_at(const Arc& point) const {
+    return points_.values().at(points_.values().focus(point), run_.number(0))[0];
+  }
+  virtual void see(const Arc& arc, Real theta, Real value) = 0;
+
+  Run& run_;
+  double sign_;
+  TurningPoints points_;
+};
+
+}  // namespace odec::integrate
