@@ -78,16 +78,18 @@ void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rew
   for (size_t i = 0; i < roots.size(); ++i) *expressions[i] = roots[i];
 }
 
-double value_by_default(const Problem& problem, Expr e) {
+std::vector<double> values_by_default(const Problem& problem, std::span<const Expr> roots) {
   ExprMap<Expr> at_start{{problem.time, problem.schedule.start}};
   for (const Variable& variable : problem.variables) at_start[variable.symbol] = variable.initial;
-  e = substitute(e, at_start);
-  const std::span settable = std::span(problem.given).first(problem.settable.size());
-  ExprMap<double> values;
-  for (const Expr node : post_order(std::span(&e, 1)))
-    if (node.op() == symbolic::Op::symbol || node.op() == symbolic::Op::rate)
-      values[node] = std::ranges::find(settable, node) == settable.end() ? 0 : NAN;
-  return evaluate(e, std::move(values));
+  const ExprSet settable(problem.given.begin(), problem.given.begin() + std::ssize(problem.settable));
+  const auto as_number = [&](Expr original, Expr rebuilt) {
+    const bool is_free = original.op() == symbolic::Op::symbol || original.op() == symbolic::Op::rate;
+    return is_free ? problem.graph->constant(settable.contains(original) ? NAN : 0) : rebuilt;
+  };
+  std::vector<double> values;
+  for (const Expr number : rewrite(substitute(roots, at_start), as_number))
+    values.push_back(number.constant().value_or(NAN));
+  return values;
 }
 
 std::string print(const Problem& problem) {

@@ -157,8 +157,11 @@ std::vector<Expr> values_of(const std::vector<WithValue>& things) {
   return values;
 }
 
-// The value when nothing is given and all else is as at the start, or NaN.
-double value_by_default(const Problem& problem, Expr e);
+// The values when nothing is given and all else is as at the start, or NaN.
+std::vector<double> values_by_default(const Problem& problem, std::span<const Expr> roots);
+inline double value_by_default(const Problem& problem, Expr e) {
+  return values_by_default(problem, {&e, 1})[0];
+}
 
 std::string print(const Problem& problem);
 

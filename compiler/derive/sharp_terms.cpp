@@ -23,6 +23,30 @@ bool folds(Expr e) {
          (e.op() == Op::power && e[1].constant() && std::fmod(*e[1].constant(), 2) == 0);
 }
 
+bool is_wave(Expr e) { return e.op() == Op::sin || e.op() == Op::cos; }
+
+Expr exponent_of_power(Expr power) {
+  const Expr exponent = apply(Op::abs, power[1] * apply(Op::log, apply(Op::abs, power[0])));
+  return apply(Op::min, exponent, power.graph().constant(2 * negligible_exponent));
+}
+
+// For max(reach - distance, 0), the distance as a share of the reach. Otherwise null.
+Expr share_of_bump(Expr e, const ExprSet& varying, const ExprSet& folded) {
+  if (e.op() != Op::max || !e[0].is(0) || e[1].op() != Op::subtract) return {};
+  const Expr reach = e[1][0], distance = e[1][1];
+  return !varying.contains(reach) && folded.contains(distance) ? distance / reach : Expr{};
+}
+
+// Those that start very many widths away. The gates of a cell do not, and it takes two edges to make a pulse.
+std::vector<Expr> steep_edges(const std::vector<Expr>& arguments, const Problem& problem) {
+  constexpr double many_widths = 100;
+  const std::vector<double> at_start = values_by_default(problem, arguments);
+  std::vector<Expr> steep;
+  for (size_t i = 0; i < arguments.size(); ++i)
+    if (std::abs(at_start[i]) > many_widths) steep.push_back(arguments[i]);
+  return arguments.size() < 2 ? std::vector<Expr>{} : steep;
+}
+
 bool is_sum(Expr e) { return e.op() == Op::add || e.op() == Op::subtract; }
 bool is_sum_or_product(Expr e) { return is_sum(e) || e.op() == Op::negate || e.op() == Op::multiply; }
 
@@ -44,15 +68,28 @@ ExprMap<bool> polynomials_among(const ExprSet& varying) {
 
 }  // namespace
 
-std::vector<Expr> bell_exponents(const Problem& problem) {
-  ExprSet folded;
-  std::vector<Expr> exponents;
-  for (const Expr e : varying_nodes(problem)) {
-    if (e.op() == Op::cosh || (e.op() == Op::exp && folded.contains(e[0])))
+std::vector<Expr> pulse_exponents(const Problem& problem) {
+  const ExprSet varying = varying_nodes(problem);
+  ExprSet folded, waves;
+  std::vector<Expr> exponents, edges;
+  for (const Expr e : varying) {
+    const auto follows = [&](const ExprSet& set) {
+      return std::ranges::any_of(e.operands(), [&](Expr x) { return set.contains(x); });
+    };
+    if (e.op() == Op::cosh || (e.op() == Op::exp && follows(folded))) {
       exponents.push_back(apply(Op::abs, e[0]));
-    else if (folds(e) || std::ranges::any_of(e.operands(), [&](Expr x) { return folded.contains(x); }))
-      folded.insert(e);
+      continue;
+    }
+    if (e.op() == Op::exp || e.op() == Op::tanh || e.op() == Op::erf) edges.push_back(e[0]);
+    if (e.op() == Op::power && waves.contains(e[0]) && !varying.contains(e[1]) &&
+        e[1].constant().value_or(INFINITY) >= 12)
+      exponents.push_back(exponent_of_power(e));
+    if (const Expr share = share_of_bump(e, varying, folded))
+      exponents.push_back(negligible_exponent * share);
+    if (is_wave(e) || follows(waves)) waves.insert(e);
+    if (is_wave(e) || folds(e) || follows(folded)) folded.insert(e);
   }
+  for (const Expr edge : steep_edges(edges, problem)) exponents.push_back(apply(Op::abs, edge));
   return exponents;
 }
 
@@ -66,7 +103,8 @@ std::vector<Expr> saturating_denominators(const Problem& problem) {
     if (is_sum_or_product(e)) factors.insert(e.operands().begin(), e.operands().end());
     if (e.op() != Op::divide) continue;
     factors.insert(e[0]);
-    if (vanishes.contains(e[1]) && !vanishes.at(e[1])) denominators.insert(e[1]);
+    const bool is_rational = vanishes.contains(e[1]) && (vanishes.contains(e[0]) || !varying.contains(e[0]));
+    if (is_rational && !vanishes.at(e[1])) denominators.insert(e[1]);
   }
   return denominators.values();
 }

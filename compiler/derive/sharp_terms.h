@@ -6,10 +6,15 @@
 
 namespace odec::derive {
 
-// For each bell curve, as exp(-(x/w)^2) or 1/cosh(x/w), roughly the negative of its logarithm.
-std::vector<Expr> bell_exponents(const Problem& problem);
+// A pulse is negligible where its exponent is beyond this.
+inline constexpr double negligible_exponent = 36;
 
-// Polynomials that are not 0 where the variables are, as in x/(K + x) or 1/(1 + (x/w)^2). Left out are those
+// Roughly the negative logarithm of each pulse: a bell such as exp(-(x/w)^2), 1/cosh(x/w) or cos(x)^50, a
+// bump such as max(w - abs(x), 0)^2, or one of two steep edges such as tanh(x/w).
+std::vector<Expr> pulse_exponents(const Problem& problem);
+
+// Of quotients of polynomials, those that are not 0 where the variables are, as in x/(K + x) or
+// 1/(1 + (x/w)^2). Left out are those
 // whose poles something may absorb.
 std::vector<Expr> saturating_denominators(const Problem& problem);
 

@@ -6,8 +6,8 @@
 namespace odec::integrate {
 namespace {
 
-// Beyond the first exponent a bell curve is lost in rounding. Otherwise a step may change it by the second.
-constexpr double negligible_exponent = 36, most_exponent_change = 9;
+// Within one step.
+constexpr double most_exponent_change = 9;
 constexpr double most_denominator_ratio = 1000;
 
 // Each denominator, and then the size of each one's terms.
@@ -19,19 +19,19 @@ std::vector<Expr> with_sizes(std::vector<Expr> denominators) {
 }  // namespace
 
 StepGuard::StepGuard(Run& run) : run_(run) {
-  if (const std::vector<Expr> found = bell_exponents(run.problem); !found.empty())
+  if (const std::vector<Expr> found = pulse_exponents(run.problem); !found.empty())
     exponents_.emplace(run, found, 1);
   if (const std::vector<Expr> found = saturating_denominators(run.problem); !found.empty())
     denominators_.emplace(run, with_sizes(found), 1);
 }
 
-Bool StepGuard::may_miss_bell(const Arc& chord) const {
+Bool StepGuard::may_miss_pulse(const Arc& chord) const {
   if (!exponents_) return boolean(run_.builder, false);
   const Vec bounds = exponents_->over(exponents_->focus(chord));
   const size_t count = bounds.size() / 2;
   return !all_of(bounds.slice(0, count), [&](Int i) {
     const Real low = bounds[i], high = bounds[i + count];
-    return !(low < negligible_exponent && high - low > most_exponent_change && is_finite(high));
+    return !(low < derive::negligible_exponent && high - low > most_exponent_change && is_finite(high));
   });
 }
 
@@ -50,7 +50,7 @@ Bool StepGuard::may_miss_pole(const Arc& chord) const {
 // A step that is close to the rounding of the time or of the variables goes through, since a pole may be
 // harmless, as in a term that is switched off.
 Bool StepGuard::is_blind(const Arc& chord) const {
-  return (may_miss_bell(chord) || may_miss_pole(chord)) &&
+  return (may_miss_pulse(chord) || may_miss_pole(chord)) &&
          chord.length > run_.narrow(1024 * run_.slack_at(chord.start));
 }
 

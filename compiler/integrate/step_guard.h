@@ -14,7 +14,7 @@ class StepGuard {
   Bool is_blind(const Arc& chord) const;
 
  private:
-  Bool may_miss_bell(const Arc& chord) const;
+  Bool may_miss_pulse(const Arc& chord) const;
   Bool may_miss_pole(const Arc& chord) const;
 
   Run& run_;
