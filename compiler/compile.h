@@ -14,6 +14,7 @@ namespace odec {
 // The flags of `odec`; see docs/commands.md.
 struct CompileOptions {
   std::filesystem::path model;
+  bool reads_stdin = false;  // for the text of `model`, which then only names it and its folder
   model::Request request;
   derive::Choices choices;
   integrate::Expectations expectations;
@@ -32,6 +33,7 @@ struct CompileOptions {
 using ProgramFiles = std::map<std::filesystem::path, std::string>;
 
 // These throw UserError for a wrong model or option.
+model::Model load_model(const CompileOptions& options);
 ProgramFiles compile(const CompileOptions& options, Stopwatch& stopwatch);
 
 inline constexpr std::string_view stage_names[] = {"manifest", "problem",  "kernel",  "gpu-llvm",

@@ -10,6 +10,8 @@
 #include "compiler/integrate/cost_model.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/support/errors.h"
+#include "compiler/support/files.h"
+#include "compiler/syntax/parse.h"
 #include "runtime/abi/targets.h"
 
 namespace odec {
@@ -52,6 +54,12 @@ std::vector<std::string> names_of(const std::vector<Named>& things) {
 
 }  // namespace
 
+model::Model load_model(const CompileOptions& options) {
+  if (!options.reads_stdin) return importers::load_model_file(options.model, options.request);
+  return importers::load_model({options.model, read_file("/dev/stdin", syntax::max_file_size)},
+                               options.request);
+}
+
 Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
   constexpr std::string_view precisions[] = {"f64", "f32"}, targets[] = {"gpu", "cpu"};
   for (const std::string& target : options.targets) find_word("--target", target, targets);
@@ -61,7 +69,7 @@ Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
       find_word("--precision", options.precision, precisions) == 0 ? kernel::Type::f64 : kernel::Type::f32;
   const std::set<abi::Feature> features = features_of(options);
 
-  Job job{.model = importers::load_model_file(options.model, options.request)};
+  Job job{.model = load_model(options)};
   job.default_start = take_default(job.model.schedule.start, options.request.start);
   job.default_duration = take_default(job.model.schedule.duration, options.request.duration);
   stopwatch.finish("read the model");

@@ -4,7 +4,7 @@
 #include <CLI/CLI.hpp>
 
 #include "compiler/compile.h"
-#include "compiler/import/load.h"
+
 #include "compiler/model/print.h"
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
@@ -45,6 +45,7 @@ void declare_flags(CLI::App& app, Command& command) {
         ->type_name("NAMES");
   };
   app.add_option("MODEL", options.model, "A model: .ode, CellML, SBML or XPPAUT");
+  app.add_flag("--stdin", options.reads_stdin, "Read the text from standard input, as if it were in MODEL");
   app.add_option("-o", command.output, "The program folder; by default NAME.out");
   app.add_option("--method", options.method, "auto, or a name from --list-methods");
   app.add_option("--controller", options.controller, "i, pi, pid or predictive");
@@ -93,8 +94,7 @@ void run(const Command& command) {
   if (command.lists_methods) return list_methods();
   if (command.evaluate) return fmt::print("{}\n", model::evaluate_constant("expression", *command.evaluate));
   if (options.model.empty()) throw UserError("no model was given; see odec --help");
-  if (!command.emit.empty())
-    return fmt::print("{}", print_model(importers::load_model_file(options.model, options.request)));
+  if (!command.emit.empty()) return fmt::print("{}", print_model(load_model(options)));
   if (!command.dump.empty()) return fmt::print("{}", dump(options, command.dump));
   if (command.checks) {
     dump(options, "manifest");

@@ -16,7 +16,7 @@ namespace odec {
 namespace {
 
 // Returns the status as waitpid gives it.
-int spawn_and_wait(std::vector<std::string> command, const File& out, const File& err) {
+int spawn_and_wait(std::vector<std::string> command, const File& in, const File& out, const File& err) {
   std::vector<char*> argv;
   argv.reserve(command.size() + 1);
   for (std::string& word : command) argv.push_back(word.data());
@@ -24,6 +24,7 @@ int spawn_and_wait(std::vector<std::string> command, const File& out, const File
 
   posix_spawn_file_actions_t actions;
   posix_spawn_file_actions_init(&actions);
+  posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
   posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
   posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
   pid_t child = 0;
@@ -45,11 +46,12 @@ std::filesystem::path Compiler::path() const {
                              : executable_;
 }
 
-std::string Compiler::run(const std::vector<std::string>& arguments) const {
+std::string Compiler::run(const std::vector<std::string>& arguments, std::string_view input) const {
   std::vector<std::string> command{path()};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  const File out = File::in_memory(), err = File::in_memory();
-  const int status = spawn_and_wait(std::move(command), out, err);
+  const File in = File::in_memory(), out = File::in_memory(), err = File::in_memory();
+  in.write(0, input.data(), std::ssize(input));
+  const int status = spawn_and_wait(std::move(command), in, out, err);
   const std::string messages(trimmed(map_file(err.path()).text()));
   if (WIFSIGNALED(status))
     throw std::runtime_error(

@@ -18,7 +18,7 @@ class Compiler {
   explicit Compiler(std::filesystem::path executable);
 
   // Returns the standard output. Throws CompileError with the diagnostics.
-  std::string run(const std::vector<std::string>& arguments) const;
+  std::string run(const std::vector<std::string>& arguments, std::string_view input = {}) const;
 
   // The value of a constant expression such as 2*pi; nothing if the text is none.
   std::optional<double> evaluate(std::string_view expression, const Cache& cache) const;

@@ -138,7 +138,7 @@ void Request::widen(const Request& other) {
 ProgramSource::ProgramSource(const Options& options)
     : path_(options.model),
       is_folder_(!options.source && fs::is_directory(path_)),
-      text_is_given_(options.source || !fs::is_regular_file(path_)),
+
       compiler_(options.compiler),
       cache_(options.cache) {
   if (is_folder_) {
@@ -147,7 +147,9 @@ ProgramSource::ProgramSource(const Options& options)
   }
   if (path_.empty() && !options.source) throw UserError("no model is given");
   text_ = options.source ? *options.source : read_file(path_, source_limit);
-  if (text_is_given_) path_ = path_.has_extension() ? path_.filename() : "model.ode";
+  // Text that comes from no file lies in the current folder.
+  if (options.source || !fs::is_regular_file(path_))
+    path_ = path_.has_extension() ? path_.filename() : "model.ode";
   description_ = compile({"--dump=manifest"}, nullptr).manifest;
 }
 
@@ -165,36 +167,23 @@ Program ProgramSource::get_fallback(Request request, const abi::Manifest& first)
 }
 
 Program ProgramSource::compile(std::vector<std::string> flags, const Target* target) const {
-  const std::string place = text_is_given_ ? path_ : fs::absolute(path_) / path_;
-  const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), place, flags, text_);
+  const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), flags, text_);
   if (const auto entry = cache_.find(key))
     if (auto program = unpack_if_fresh(*entry)) return *std::move(program);
 
   Program program = run_compiler(std::move(flags), target);
-  if (!text_is_given_ && read_file(path_, source_limit) != text_)
-    throw UserError(fmt::format("{} has changed since it was loaded; load it again", path_.string()));
+
   cache_.store(key, pack(program));
   return program;
 }
 
 Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target* target) const {
-  const TemporaryFolder scratch;
-  const fs::path model = text_is_given_ ? scratch.path / path_ : path_, out = scratch.path / "program.out";
-  const std::string prefix = scratch.path / "";
-  if (text_is_given_) write_file(model, text_);
-  if (target != nullptr) flags.insert(flags.end(), {"-o", out});
-  flags.push_back(model.string().starts_with('-') ? "." / model : model);
-  try {
-    const std::string printed = compiler_.run(flags);
-    Program program = target != nullptr ? read_program(out, *target)
-                                        : Program{abi::parse_manifest(printed, "odec's output")};
-    program.manifest.sources.at(0).path = path_;
-    // A model that is given as text has no folder, so its data files are in the current one.
-    for (std::string& file : program.manifest.data_files) file = replaced(file, prefix, "");
-    return program;
-  } catch (const CompileError& error) {
-    throw CompileError(replaced(error.what(), prefix, ""));
-  }
+  flags.insert(flags.end(), {"--stdin", path_.string().starts_with('-') ? "." / path_ : path_});
+  if (target == nullptr) return {abi::parse_manifest(compiler_.run(flags, text_), "odec's output")};
+  const TemporaryFolder out;
+  flags.insert(flags.end(), {"-o", out.path});
+  compiler_.run(flags, text_);
+  return read_program(out.path, *target);
 }
 
 }  // namespace odec

@@ -75,7 +75,7 @@ class ProgramSource {
   std::filesystem::path path_;
   std::string text_;
   bool is_folder_ = false;
-  bool text_is_given_ = false;
+
   Compiler compiler_;
   Cache cache_;
   abi::Manifest description_;

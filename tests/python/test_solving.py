@@ -103,6 +103,26 @@ def test_a_parsed_model_finds_its_data_in_the_current_folder(tmp_path, monkeypat
     np.testing.assert_allclose(model.solve(duration=1).summaries["miss"], [3])
 
 
+def test_a_parsed_model_uses_the_files_of_the_current_folder(tmp_path, monkeypatch):
+    for rate in (2, 3):
+        folder = tmp_path / str(rate)
+        folder.mkdir()
+        (folder / "rates.ode").write_text(f"fn rate(x) = {rate}")
+        monkeypatch.chdir(folder)
+        model = odec.parse('use "rates.ode"\nstate y = 0\ny\' = rate(y)')
+        np.testing.assert_allclose(model.solve(duration=1).final["y"], [rate])
+
+
+def test_a_solver_outlasts_a_change_to_its_file(tmp_path):
+    path = tmp_path / "growth.ode"
+    path.write_text("state y = 0\ny' = 2")
+    model = odec.load(path)
+    solver = model.compile(duration=1)
+    path.write_text("state y = 0\ny' = 3")
+    np.testing.assert_allclose(solver.solve(method="tsit5").final["y"], [2])
+    np.testing.assert_allclose(model.solve(duration=1).final["y"], [3])
+
+
 def test_a_long_table_keeps_its_order():
     values = np.random.default_rng(1).random(40_000)
     text = io.StringIO()
