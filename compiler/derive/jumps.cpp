@@ -75,7 +75,7 @@ void add_jump(Problem& problem, const Problem& primal, const Direction& directio
   switches.insert(switches.end(), primal.state_switches.begin(), primal.state_switches.end());
   while (jumps.changes.size() <= switches.size()) jumps.changes.push_back(problem.graph->symbol("changes"));
 
-  const bool can_shift = !primal.has_constraints() && primal.noises.empty();
+  const bool can_shift = jumps_can_shift(primal);
   jumps.shifts.push_back({direction.shift, can_shift ? scale * shift_of(primal, switches, jumps, direction)
                                                      : problem.graph->constant(0)});
   const ExprMap<Expr> arriving = rates_on_arrival(primal, jumps);

@@ -18,6 +18,11 @@ struct Direction {
   }
 };
 
+// Otherwise the rates are not at hand, and a job in which they would shift is refused.
+inline bool jumps_can_shift(const Problem& primal) {
+  return !primal.has_constraints() && primal.noises.empty();
+}
+
 // Adds the direction to `problem.jumps`. `primal` is the problem without tangents. At each jump the tangent
 // is also multiplied by `scale`.
 void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);

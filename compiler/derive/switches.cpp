@@ -37,17 +37,17 @@ bool sharpens(Expr e) {
 
 bool is_kink(Expr e) { return e.op() == Op::abs || e.op() == Op::min || e.op() == Op::max; }
 
-// Leaves out those that only steer a blend, and perhaps those under a power, such as the guard in max(x,
-// 0)^n.
+// Leaves out those that only steer a blend, and perhaps the guard of a power, as in max(x, 0)^n.
 ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
   ExprSet reached(roots.begin(), roots.end()), kinks;
   const std::vector<Expr> nodes = post_order(roots);
   for (const Expr node : std::views::reverse(nodes)) {
     if (!reached.contains(node)) continue;
     if (is_kink(node)) kinks.insert(node);
-    const bool skips_first =
-        node.op() == Op::blend || (!counts_guards && node.op() == Op::power && is_kink(node[0]));
-    for (const Expr operand : node.operands().subspan(skips_first ? 1 : 0)) reached.insert(operand);
+    const bool is_guarded = !counts_guards && node.op() == Op::power && is_kink(node[0]);
+    for (const Expr operand : node.operands().subspan(node.op() == Op::blend || is_guarded ? 1 : 0))
+      reached.insert(operand);
+    if (is_guarded) reached.insert(node[0].operands().begin(), node[0].operands().end());
   }
   return kinks;
 }

@@ -154,8 +154,10 @@ class TangentAdder {
       summary.subject = differentiate(subject, direction.seeds);
       summary.gain_at_jump = subject * direction.shift;
     } else if (summary.kind == Kind::min || summary.kind == Kind::max) {
-      summary.tangent = differentiate(subject, direction.seeds) +
-                        differentiate(subject, rates_on_arrival(primal_, problem_.jumps)) * direction.shift;
+      summary.tangent = differentiate(subject, direction.seeds);
+      if (jumps_can_shift(primal_))
+        summary.tangent = summary.tangent +
+                          differentiate(subject, rates_on_arrival(primal_, problem_.jumps)) * direction.shift;
     } else if (summary.kind == Kind::distance) {
       summary.tangent = differentiate(subject, direction.seeds);
     } else {

@@ -149,6 +149,8 @@ TEST_P(Combinations, AgreeWithATightSolveOrAreRefusedByName) {
   } catch (const UserError& error) {
     EXPECT_THAT(error.what(), testing::ContainsRegex(known_refusals));
     return;
+  } catch (const std::exception& error) {
+    FAIL() << error.what();
   }
   const std::string other = result.method.starts_with("rodas") ? "radau5" : "rodas5p";
   const Result tight = test::solve(

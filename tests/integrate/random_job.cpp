@@ -51,7 +51,7 @@ std::string draw_term(Dice& dice) {
                       "exp(-((@ - #/2)/0.01)^2)",
                       "cos(2*@ + t)^20",
                       "50*max(0.1 - abs(@ - #/2), 0)^2",
-                      "@^2/(1e-4 + @^2)",
+                      "1/(1 + 1e4*@^2)",
                       "abs(sin(@) - #)",
                       "max(tanh(@), #*k - 0.6)",
                       "min(cos(x), cos(y))",
