@@ -1,8 +1,8 @@
 // Random jobs either are refused by name, or agree with a tight solve by another method, on every device and
 // however they are cut. Their sensitivities agree with the tight solve's differences.
 //
-// ODEC_DRAWS=N draws that many jobs, for a longer search. About one in a thousand then fails only because
-// its solution turns within less than the nudge, where the differences cannot follow.
+// ODEC_DRAWS=N draws that many jobs, for a longer search. A few in a thousand then fail only because
+// the question is ill-conditioned, as at a near tie between two peaks.
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 #include <gmock/gmock.h>
