@@ -61,9 +61,7 @@ Shape shape_of(Expr e, const ExprMap<Shape>& shapes, const ExprSet& varying) {
   }
 }
 
-}  // namespace
-
-std::vector<Vanishing> classify_vanishing(const Problem& problem) {
+ExprMap<Shape> shapes_under(std::span<const Expr> roots, const Problem& problem) {
   ExprMap<Shape> shapes{{problem.time, {1}}};
   for (const Expr symbol : problem.symbols()) shapes[symbol] = {1, {symbol}, true};
   for (const Expr symbol : problem.forcing.coefficients) shapes[symbol] = {};
@@ -72,17 +70,85 @@ std::vector<Vanishing> classify_vanishing(const Problem& problem) {
   ExprSet sources;
   for (const auto& [symbol, _] : shapes) sources.insert(symbol);
 
-  const std::vector<Expr> equations = problem.equations();
-  const ExprSet varying = dependents(equations, sources);
-  for (const Expr e : post_order(equations, [&](Expr e) { return !varying.contains(e); }))
+  const ExprSet varying = dependents(roots, sources);
+  for (const Expr e : post_order(roots, [&](Expr e) { return !varying.contains(e); }))
     if (!shapes.contains(e)) shapes[e] = shape_of(e, shapes, varying);
+  return shapes;
+}
 
+// Whether one of the expressions is a difference between a linear term and a level far below that term's
+// start.
+bool has_tiny_threshold(std::span<const Expr> expressions, const Problem& problem) {
+  constexpr double tiny = 1e-6;
+  const ExprMap<Shape> shapes = shapes_under(expressions, problem);
+  std::vector<Expr> ratios;
+  for (const Expr e : expressions)
+    for (int term = 0; term < 2 && e.op() == Op::subtract && shapes.contains(e[0]); ++term)
+      if (shapes.at(e[term]).is_linear && !shapes.at(e[1 - term]).is_linear)
+        ratios.push_back(apply(Op::abs, e[1 - term] / e[term]));
+  return std::ranges::any_of(values_by_default(problem, ratios), [](double r) { return r > 0 && r < tiny; });
+}
+
+bool looks_at_remainders(const Problem& problem) {
+  std::vector<Expr> outputs = values_of(problem.final);
+  for (const NamedExpr& saved : problem.series) outputs.push_back(saved.value);
+  for (const Summary& summary : problem.summaries) {
+    if (!summary.subject || summary.kind == model::SummaryKind::lyapunov) continue;
+    outputs.push_back(summary.subject);
+  }
+  const ExprMap<Shape> shapes = shapes_under(outputs, problem);
+  const auto is_linear = [&](Expr e) { return shapes.contains(e) && shapes.at(e).is_linear; };
+  for (const auto& [e, _] : shapes) {
+    const bool is_logarithm = e.op() == Op::log || e.op() == Op::log2 || e.op() == Op::log10;
+    if ((is_logarithm || e.op() == Op::divide) && is_linear(e.operands().back())) return true;
+  }
+  for (const Switch& each : problem.state_switches)
+    if (!each.is_kink) outputs.push_back(each.argument);
+  return has_tiny_threshold(outputs, problem);
+}
+
+// Whether all that takes from the variable vanishes with it. Nothing then cancels in its rate as it decays,
+// so it has no rounding noise to get lost in.
+bool stays_positive(const Variable& variable, const ExprMap<Shape>& shapes) {
+  std::vector<std::pair<Expr, int>> terms{{variable.equation, 1}};
+  std::array<ExprSet, 2> seen;  // as losses and as gains
+  while (!terms.empty()) {
+    const auto [e, sign] = terms.back();
+    terms.pop_back();
+    if (!seen[sign > 0].insert(e).second) continue;
+    if (sign * shapes.at(e).sign > 0 || std::ranges::count(shapes.at(e).factors, variable.symbol) > 0)
+      continue;
+    if (shapes.at(e).sign != 0 || e.operands().empty()) return false;
+    const int first = shapes.at(e[0]).sign, last = shapes.at(e.operands().back()).sign;
+    const bool is_product = e.op() == Op::multiply || e.op() == Op::divide;
+    if (e.op() == Op::add || e.op() == Op::subtract)
+      terms.insert(terms.end(), {{e[0], sign}, {e[1], e.op() == Op::add ? sign : -sign}});
+    else if (e.op() == Op::negate || (is_product && last != 0))
+      terms.emplace_back(e[0], sign * (is_product ? last : -1));
+    else if (e.op() == Op::multiply && first != 0)
+      terms.emplace_back(e[1], sign * first);
+    else
+      return false;
+  }
+  return true;
+}
+
+}  // namespace
+
+std::vector<Vanishing> classify_vanishing(const Problem& problem) {
+  const std::vector<Expr> equations = problem.equations();
+  const bool is_looked_at = looks_at_remainders(problem);
+  const ExprMap<Shape> shapes = shapes_under(equations, problem);
   std::vector<Vanishing> kinds(equations.size(), Vanishing::harmless);
   for (size_t i = 0; i < problem.differential; ++i) {
+    if (is_looked_at && stays_positive(problem.variables[i], shapes)) {
+      kinds[i] = Vanishing::significant;
+      continue;
+    }
     const Shape& rate = shapes.at(equations[i]);
     if (rate.is_linear || std::ranges::count(rate.factors, problem.variables[i].symbol) == 0) continue;
-    if (rate.divides) kinds[i] = Vanishing::saturated;
-    if (rate.sign >= 0) kinds[i] = Vanishing::population;
+    if (rate.divides) kinds[i] = Vanishing::saturating;
+    if (rate.sign >= 0) kinds[i] = Vanishing::significant;
   }
   return kinds;
 }

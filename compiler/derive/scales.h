@@ -5,12 +5,15 @@
 
 namespace odec::derive {
 
-// What is at stake once a variable has all but vanished. Both of the last two have a rate that is a multiple
-// of the variable.
+// What is at stake once a variable has all but vanished.
 enum class Vanishing {
   harmless,
-  saturated,   // the rate divides by something that varies, so it may be large again just past 0
-  population,  // the factor varies and is not plainly negative, so the variable may grow back
+  // Its rate is a multiple of it, over something that varies, and so may be large again just past 0.
+  saturating,
+  // Its rate is a multiple of it that is not plainly negative, so it may grow back like a population. Or it
+  // stays positive, and the job looks at what is left of such variables: by a logarithm, a ratio or a tiny
+  // threshold.
+  significant,
 };
 std::vector<Vanishing> classify_vanishing(const Problem& problem);
 

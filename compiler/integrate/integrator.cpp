@@ -98,7 +98,7 @@ void Integrator::attend() {
   if_(is(Phase::suspected_stiff), [&] {
     phase_ = static_cast<int>(Phase::stepping);
     enter_if(attempts_ >= run_.count(&SolveArguments::max_steps), Status::max_steps);
-    enter_if(stiffness_->examine(attempts_, control_.length()), Status::stiff);
+    enter_if(stiffness_->examine(attempts_, steps_, control_.length()), Status::stiff);
   });
 }
 
@@ -230,7 +230,7 @@ void Integrator::advance(const Trial& trial) {
   Real end = trial.step.end;
   if (discontinuities_.switches().watches_state()) {
     const VecVar reached(trial.y);
-    const Passage passage = cross(trial, reached);
+    Passage passage = cross(trial, reached);
     end = passage.end;
     observe(end, [&] { return passage; });
     y = reached.get();

@@ -5,7 +5,7 @@
 namespace odec::integrate {
 namespace {
 
-constexpr int first_review = 16;
+constexpr int first_review = 16, young = 1024;
 // An implicit method has to start over, and its steps cost more. With fewer than this ahead it cannot win;
 // that is at an rtol of 1e-6, and grows as the implicit method's own steps do.
 constexpr double steps_worth_saving = 3000;
@@ -13,6 +13,7 @@ constexpr double steps_worth_saving = 3000;
 constexpr double early_bar = 2e6;
 // With this many ahead, one look is enough.
 constexpr double hopeless = 1e7;
+constexpr double very_many_steps = 5e4;
 
 Formula product_formula(Run& run) {
   std::vector<Expr> direction, outputs = run.problem.equations();
@@ -48,7 +49,6 @@ void StiffnessTest::start() {
 }
 
 Bool StiffnessTest::review(Int attempts) {
-  constexpr int young = 1024;
   const Int budget = run_.count(&SolveArguments::max_steps);
   const auto as_real = [&](Int count) { return to_real(run_.options.real, count); };
   const Real stretches_ahead =
@@ -67,7 +67,7 @@ Bool StiffnessTest::review(Int attempts) {
   return is_slow;
 }
 
-Bool StiffnessTest::examine(Int attempts, Real h) {
+Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   constexpr int iterations = 8;
   const Vec y = run_.y.get();
   // The power method, from a vector with no pattern.
@@ -91,7 +91,9 @@ Bool StiffnessTest::examine(Int attempts, Real h) {
   // tight tolerance a fast decay limits the step well before it makes it unstable.
   const Real reach = sqrt(growth * earlier_growth);
   const double bound = run_.options.method.stability;
-  const Bool looks_stiff = (reach > 0.7 * bound && change < 0.1) ||
+  // A stiff layer that is thinner than the tolerance, as of tanh(x/1e-9), shows only in the rejections.
+  const Bool zigzags = attempts >= young && attempts - steps > attempts / 3 && steps_ahead_ > very_many_steps;
+  const Bool looks_stiff = zigzags || (reach > 0.7 * bound && change < 0.1) ||
                            (alignment < -0.7 && reach > 0.1 * bound && change < 0.02 * reach);
 
   const Int budget = run_.count(&SolveArguments::max_steps);

@@ -15,7 +15,7 @@ class StiffnessTest {
   Int next_review() const { return next_review_; }
   // Cheap. Tells whether the run is slow enough to be examined, and schedules the next review.
   Bool review(Int attempts);
-  Bool examine(Int attempts, Real h);
+  Bool examine(Int attempts, Int steps, Real h);
 
  private:
   Run& run_;
