@@ -60,17 +60,6 @@ ExprSet state_kinks_to_lock(std::span<const Expr> roots, Kinks choice) {
   return choice == Kinks::all_locked || kinks.size() <= few ? kinks : ExprSet{};
 }
 
-// The estimate of an integral's error can miss a kink, whether in a step or in a summary's quadrature.
-std::vector<Expr*> integrands(Problem& problem) {
-  using enum model::SummaryKind;
-  std::vector<Expr*> found;
-  for (Variable& variable : problem.variables) found.push_back(&variable.equation);
-  for (Summary& summary : problem.summaries)
-    for (const model::SummaryKind average : {mean, std, rms, integral})
-      if (summary.kind == average) found.push_back(&summary.subject);
-  return found;
-}
-
 class Locker {
  public:
   Locker(Problem& problem, double epsilon) : problem_(problem), epsilon_(epsilon) {
@@ -260,8 +249,10 @@ void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
   const std::vector<Expr*> followed = problem.followed_expressions();
   rewrite_in_place(followed, [&](auto roots) { return locker.lock_jumps(roots); });
 
+  std::vector<Expr*> equations;
+  for (Variable& variable : problem.variables) equations.push_back(&variable.equation);
   if (problem.noises.empty())
-    rewrite_in_place(integrands(problem),
+    rewrite_in_place(equations,
                      [&](auto roots) { return locker.lock_kinks(roots, state_kinks_to_lock(roots, kinks)); });
   locker.finish(followed);
 }

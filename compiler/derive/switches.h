@@ -4,7 +4,7 @@
 
 namespace odec::derive {
 
-// Which abs, min and max of a state become switches, in the equations and the averages. Those of time alone
+// Which of the equations' abs, min and max of a state become switches. Those of time alone
 // always do.
 enum class Kinks {
   free,        // left to the error control

@@ -5,6 +5,7 @@
 #include "compiler/integrate/observers/accumulator.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/spike_watch.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
 namespace {
@@ -31,6 +32,17 @@ bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summa
   return !needs_spread && derive::is_polynomial(std::array{summary.subject}, moving, 1);
 }
 
+// What changes sign at the subject's kinks, or at the jumps that they leave in its derivative.
+std::vector<Expr> kink_arguments(Expr subject) {
+  constexpr size_t most = 32;
+  ExprSet arguments;
+  for (const Expr e : post_order(std::span(&subject, 1))) {
+    if (e.op() == Op::abs || e.op() == Op::sign) arguments.insert(e[0]);
+    if (e.op() == Op::min || e.op() == Op::max || e.op() == Op::less_equal) arguments.insert(e[0] - e[1]);
+  }
+  return arguments.size() <= most ? arguments.values() : std::vector<Expr>{};
+}
+
 class Average final : public Accumulator {
  public:
   Average(Run& run, const derive::Summary& summary)
@@ -39,6 +51,7 @@ class Average final : public Accumulator {
         is_linear_(is_linear_mean(run.problem, summary)),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
         spikes_(SpikeWatch::of(run, summary.subject)),
+        kinks_(run, kink_arguments(summary.subject), 0, 2),
         rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
         // large.
@@ -61,9 +74,10 @@ class Average final : public Accumulator {
     const Vec floors = spikes_ ? spikes_->floors(segment.arc) : Vec();
     cover(segment.from, segment.to, subject_.radians(arc), spikes_ ? halvings_for_spikes : halvings,
           [&](const Cell& cell) {
-            return absorb_cell(arc, cell,
-                               spikes_ ? spikes_->may_hide_spike(segment.arc, cell, offsets.back(), floors)
-                                       : boolean(run_.builder, false));
+            Bool is_suspect = may_hide_kink(segment.arc, cell);
+            if (spikes_)
+              is_suspect = is_suspect || spikes_->may_hide_spike(segment.arc, cell, offsets.back(), floors);
+            return absorb_cell(arc, cell, is_suspect);
           });
   }
 
@@ -91,7 +105,17 @@ class Average final : public Accumulator {
     moments_.add(weight, weight * subject_.at(mean, run_.number(0))[0], run_.number(0));
   }
 
-  CellVerdict absorb_cell(const Arc& arc, const Cell& cell, Bool may_hide_spike) {
+  // The two rules can agree across a kink, above all on one that lies beyond their outer nodes. Its error
+  // falls as the square of the width, and that of a derivative's jump as the width.
+  Bool may_hide_kink(const Arc& arc, const Cell& cell) const {
+    const Arc own = kinks_.focus(arc);
+    const Vec left = kinks_.at(own, cell.from), right = kinks_.at(own, cell.to);
+    const Real width = cell.to - cell.from;
+    return (gain_ ? width : width * width) > 100 * rtol_ &&
+           !all_of(left, [&](Int i) { return (left[i] > 0) == (right[i] > 0); });
+  }
+
+  CellVerdict absorb_cell(const Arc& arc, const Cell& cell, Bool is_suspect) {
     const Real width = cell.to - cell.from, middle = fma(0.5, width, cell.from),
                centre = subject_.at(arc, middle)[0];
     Real shift = run_.number(0), squares = shift, difference = shift, spread = shift;
@@ -104,9 +128,8 @@ class Average final : public Accumulator {
     }
     // Beside what has been seen, the far tail of a pulse needs no care.
     widest_ = max(widest_, spread);
-    const Bool is_resolved =
-        !may_hide_spike &&
-        !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_), 0.1 * rtol_ * abs(centre)));
+    const Bool is_resolved = !is_suspect && !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_),
+                                                                    0.1 * rtol_ * abs(centre)));
     const Real weight = width * arc.length;
     if_((is_resolved || cell.is_final) && weight > 0,
         [&] { moments_.add(weight, weight * (centre + shift), weight * fma(-shift, shift, squares)); });
@@ -118,6 +141,7 @@ class Average final : public Accumulator {
   bool is_linear_;
   Track subject_;
   std::optional<SpikeWatch> spikes_;
+  Track kinks_;
   Real rtol_;
   Real allowance_;
   Moments moments_;
