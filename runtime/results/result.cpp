@@ -25,9 +25,7 @@ constexpr std::string_view remedies[] = {
     "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",
     "check the constraints and the first guesses of the unknowns, and with fixed steps try a smaller --dt",
-    "events or switches follow each other without end; let a bouncing thing come to rest, and smooth a "
-    "switch "
-    "that the solution slides along, as with tanh(v/1e-6) for sign(v)"};
+    "events or switches never end; let bounces come to rest, or smooth a switch, as sign(v) to tanh(v/1e-6)"};
 static_assert(std::size(statuses) == static_cast<int>(abi::Status::stiff) &&
               std::size(remedies) == std::size(statuses));
 
