@@ -24,13 +24,11 @@ ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
 }
 
 // NaN where two switches that move differently coincide: the solution then has no derivative in general.
-Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const Jumps& jumps,
-              const Direction& direction) {
-  const std::vector<Expr>& changes = jumps.changes;
+Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const std::vector<Expr>& changes,
+              const ExprMap<Expr>& rates, const Direction& direction) {
   ExprMap<Expr> change_of;
   for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
   const ExprSet used = modes_in_use(primal, switches);
-  const ExprMap<Expr> rates = rates_on_arrival(primal, jumps);
 
   const Expr zero = primal.graph->constant(0), infinity = primal.graph->constant(INFINITY);
   Expr least = infinity, greatest = -infinity;
@@ -76,10 +74,11 @@ void add_jump(Problem& problem, const Problem& primal, const Direction& directio
   while (jumps.changes.size() <= switches.size()) jumps.changes.push_back(problem.graph->symbol("changes"));
 
   const bool can_shift = jumps_can_shift(primal);
-  jumps.shifts.push_back({direction.shift, can_shift ? scale * shift_of(primal, switches, jumps, direction)
-                                                     : problem.graph->constant(0)});
   const ExprMap<Expr> arriving = rates_on_arrival(primal, jumps);
   const Expr zero = problem.graph->constant(0);
+  jumps.shifts.push_back(
+      {direction.shift,
+       can_shift ? scale * shift_of(primal, switches, jumps.changes, arriving, direction) : zero});
   // An infinite rate does not matter where nothing shifts.
   const auto move = [&](Expr rate) {
     return can_shift ? apply(Op::select, direction.shift, rate * direction.shift, zero) : zero;

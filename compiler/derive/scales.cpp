@@ -92,10 +92,8 @@ bool has_tiny_threshold(std::span<const Expr> expressions, const Problem& proble
 bool looks_at_remainders(const Problem& problem) {
   std::vector<Expr> outputs = values_of(problem.final);
   for (const NamedExpr& saved : problem.series) outputs.push_back(saved.value);
-  for (const Summary& summary : problem.summaries) {
-    if (!summary.subject || summary.kind == model::SummaryKind::lyapunov) continue;
-    outputs.push_back(summary.subject);
-  }
+  for (const Summary& summary : problem.summaries)
+    if (summary.subject && summary.kind != model::SummaryKind::lyapunov) outputs.push_back(summary.subject);
   const ExprMap<Shape> shapes = shapes_under(outputs, problem);
   const auto is_linear = [&](Expr e) { return shapes.contains(e) && shapes.at(e).is_linear; };
   for (const auto& [e, _] : shapes) {

@@ -7,7 +7,6 @@
 #include <cmath>
 
 #include "compiler/derive/taylor_series.h"
-
 #include "compiler/numerics/formula.h"
 #include "compiler/numerics/size_rule.h"
 #include "compiler/symbolic/traverse.h"

@@ -50,10 +50,10 @@ Tolerance::Tolerance(Run& run)
       half_rtol_(0.5 * rtol_),
       shared_atol_(max(run.narrow(run.arguments[&SolveArguments::atol]), smallest_atol(run.options.real))),
       share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)),
-      periods_(find_periods(run.problem)),
-      depths_(run.builder, run.options.real, depths_of(run.problem)) {
+      periods_(find_periods(run.problem)) {
   if (!run.options.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
+  depths_.emplace(run.builder, run.options.real, depths_of(run.problem));
   terms_.emplace(terms_of_rates(run));
 }
 

@@ -27,7 +27,7 @@ class Tolerance {
   Vec initial_weights(const Vec& y) const;
 
  private:
-  Real share(Int i) const { return share_ * depths_[i]; }
+  Real share(Int i) const { return share_ * (*depths_)[i]; }
   // What rtol is a share of, twice over.
   Real counted_size(Int i, Real twice_size) const;
 
@@ -37,9 +37,9 @@ class Tolerance {
   Real shared_atol_;
   Real share_;
   std::vector<double> periods_;
-  Table<Real> depths_;              // how much further than usual each variable is followed
-  std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
-  std::optional<Formula> terms_;    // the size of what cancels in each rate
+  std::optional<Table<Real>> depths_;  // how much further than usual each variable is followed
+  std::optional<VecVar> own_atol_;     // negative where it was given, and so stays
+  std::optional<Formula> terms_;       // the size of what cancels in each rate
 };
 
 // The square of the root-mean-square norm: a step is good where that of its error is at most 1.

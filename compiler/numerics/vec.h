@@ -80,6 +80,9 @@ class VecVar {
   // A long vector is not copied, so its value holds only until the next `set`.
   Vec get() const;
   void set(const Vec& value) const;
+  void fill(Real value) const {
+    set(get().map([&](Int) { return value; }));
+  }
   const Array<Real>& elements() const { return array_; }
 
  private:

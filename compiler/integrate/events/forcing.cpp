@@ -35,7 +35,7 @@ Forcing::Forcing(Run& run)
 void Forcing::start() {
   if (!has_doses_) return;
   dose_row_ = doses_of(run_).begin;
-  infusions_.set(infusions_.get().map([&](Int) { return run_.number(0); }));
+  infusions_.fill(run_.number(0));
 }
 
 Real Forcing::update_inputs() {
@@ -43,7 +43,7 @@ Real Forcing::update_inputs() {
   const Timeline table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
   Var<Real> next(run_.time(INFINITY));
   knot_.elements().set(0, run_.t.get());
-  coefficients_.set(coefficients_.get().map([&](Int) { return run_.number(NAN); }));
+  coefficients_.fill(run_.number(NAN));
   if_(table.begin < table.end, [&] {
     const Real first = table.cell(table.begin, 0), period = table.cell(table.end - 1, 0) - first;
     const Real now = run_.t + run_.slack_at(abs(run_.t) + abs(first));

@@ -17,7 +17,7 @@ Stretch::Stretch(Run& run)
       square_on_leaving_(run.number(0)) {}
 
 void Stretch::start() {
-  held_.set(held_.get().map([&](Int) { return run_.time(0); }));
+  held_.fill(run_.time(0));
   leave();
 }
 

@@ -42,7 +42,7 @@ Switches::Switches(Run& run)
 }
 
 void Switches::start() {
-  state_modes_.set(state_modes_.get().map([&](Int) { return run_.number(0); }));
+  state_modes_.fill(run_.number(0));
   if (run_.problem.jumps.shifts.empty()) return;
   // As a moment before, so that a switch right at the start counts as changing there.
   if (in_time_)

@@ -4,7 +4,6 @@
 #include <cmath>
 
 namespace odec::integrate {
-
 namespace {
 
 std::vector<Expr> shift_symbols(const derive::Problem& problem) {
@@ -24,13 +23,9 @@ TangentJumps::TangentJumps(Run& run)
       before_(run, run.problem.jumps.before),
       after_(run, run.problem.jumps.after) {}
 
-void TangentJumps::fill(const VecVar& symbols, double value) const {
-  symbols.set(symbols.get().map([&](Int) { return run_.number(value); }));
-}
-
 void TangentJumps::start() const {
-  fill(shifts_, 0);
-  fill(slopes_, NAN);
+  shifts_.fill(run_.number(0));
+  slopes_.fill(run_.number(NAN));
 }
 
 void TangentJumps::arrive(const Arc& arc, Real theta) const {
@@ -43,13 +38,13 @@ void TangentJumps::enter(const Vec& changes, const std::function<void()>& observ
   shifts_.set(shift_values_(run_.t, {run_.y.get(), changes}));
   observe();
   before_.assign();
-  fill(slopes_, NAN);
+  slopes_.fill(run_.number(NAN));
 }
 
 void TangentJumps::leave(const std::function<void()>& observe) const {
   after_.assign();
   observe();
-  fill(shifts_, 0);
+  shifts_.fill(run_.number(0));
 }
 
 }  // namespace odec::integrate

@@ -19,8 +19,6 @@ class TangentJumps {
   void leave(const std::function<void()>& observe) const;
 
  private:
-  void fill(const VecVar& symbols, double value) const;
-
   Run& run_;
   VecVar shifts_;
   VecVar slopes_;
