@@ -21,7 +21,7 @@ using Kernels = std::vector<kernel::Kernel>;
 // Warps are independent, so small blocks waste the fewest registers.
 constexpr int block_size = 64;
 
-Kernels record_kernels(const Job& job, integrate::Options program, const abi::Manifest& manifest,
+Kernels record_kernels(const Job& job, integrate::KernelConfig program, const abi::Manifest& manifest,
                        bool in_teams) {
   program.in_teams = in_teams;
   Kernels kernels;
@@ -34,7 +34,7 @@ codegen::GpuOptions gpu_options(const CompileOptions& options, Form form) {
   return {options.arch, options.max_registers, form};
 }
 
-codegen::CpuOptions cpu_options(const Job& job, const integrate::Options& program,
+codegen::CpuOptions cpu_options(const Job& job, const integrate::KernelConfig& program,
                                 const CompileOptions& options, Form form) {
   // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
   // worth it for a fallback.
@@ -45,7 +45,7 @@ codegen::CpuOptions cpu_options(const Job& job, const integrate::Options& progra
 // One program of a folder, while its targets are being generated side by side.
 class Program {
  public:
-  Program(const Job& job, const integrate::Options& program, const CompileOptions& options)
+  Program(const Job& job, const integrate::KernelConfig& program, const CompileOptions& options)
       : manifest_(describe(job, program, options)) {
     const auto kernels = [&](bool in_teams) {
       Kernels& recorded = kernels_[in_teams];

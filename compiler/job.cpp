@@ -86,7 +86,7 @@ Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
                                 ? default_controller(method)
                                 : static_cast<integrate::Controller>(find_word(
                                       "--controller", options.controller, integrate::controller_names));
-    return integrate::Options{method, controller, real, features, step_cost(method, job.problem)};
+    return integrate::KernelConfig{method, controller, real, features, step_cost(method, job.problem)};
   };
   const integrate::Choice choice = choose_method(options.method, job.problem, real, options.expectations);
   job.main = with_method(choice.method);
@@ -96,7 +96,8 @@ Job plan_job(const CompileOptions& options, Stopwatch& stopwatch) {
   return job;
 }
 
-abi::Manifest describe(const Job& job, const integrate::Options& program, const CompileOptions& options) {
+abi::Manifest describe(const Job& job, const integrate::KernelConfig& program,
+                       const CompileOptions& options) {
   const derive::Problem& problem = job.problem;
   abi::Manifest manifest;
   manifest.name = job.model.name;

@@ -9,8 +9,8 @@ namespace odec {
 struct Job {
   model::Model model;
   derive::Problem problem;
-  integrate::Options main;
-  std::optional<integrate::Options> fallback;
+  integrate::KernelConfig main;
+  std::optional<integrate::KernelConfig> fallback;
   std::optional<double> default_start;
   std::optional<double> default_duration;
 };
@@ -18,6 +18,6 @@ struct Job {
 Job plan_job(const CompileOptions& options, Stopwatch& stopwatch);
 
 // All of the manifest but its code.
-abi::Manifest describe(const Job& job, const integrate::Options& program, const CompileOptions& options);
+abi::Manifest describe(const Job& job, const integrate::KernelConfig& program, const CompileOptions& options);
 
 }  // namespace odec

@@ -1,9 +1,9 @@
 #include "compiler/derive/derive.h"
 
 #include "compiler/derive/constraints.h"
-#include "compiler/derive/given.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
+#include "compiler/derive/run_inputs.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/symbolic/singularities.h"
@@ -22,7 +22,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
 
   // While parameters are still symbols: folded, they could turn a limit into 0/0.
   apply_to_all([&](auto roots) { return remove_singularities(roots, choices.epsilon); });
-  const ExprMap<Expr> definitions = define_given(problem, model, choices);
+  const ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
   apply_to_all([&](auto roots) { return expand_definitions(roots, definitions); });
   resolve_initial_values(problem);
   reduce_constraints(problem, std::move(constraints));

@@ -63,7 +63,7 @@ std::vector<Expr*> Problem::all_expressions() {
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
   for (Summary& summary : summaries) found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump});
-  for (auto* assignments : {&jumps.shifts, &jumps.before, &jumps.after})
+  for (auto* assignments : {&saltation.shifts, &saltation.before, &saltation.after})
     for (Assignment& assignment : *assignments) found.push_back(&assignment.value);
   for (auto* outputs : {&final, &series})
     for (NamedExpr& output : *outputs) found.push_back(&output.value);
@@ -81,7 +81,8 @@ void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rew
 std::vector<double> values_by_default(const Problem& problem, std::span<const Expr> roots) {
   ExprMap<Expr> at_start{{problem.time, problem.schedule.start}};
   for (const Variable& variable : problem.variables) at_start[variable.symbol] = variable.initial;
-  const ExprSet settable(problem.given.begin(), problem.given.begin() + std::ssize(problem.settable));
+  const ExprSet settable(problem.run_inputs.begin(),
+                         problem.run_inputs.begin() + std::ssize(problem.settable));
   const auto as_number = [&](Expr original, Expr rebuilt) {
     const bool is_free = original.op() == symbolic::Op::symbol || original.op() == symbolic::Op::rate;
     return is_free ? problem.graph->constant(settable.contains(original) ? NAN : 0) : rebuilt;

@@ -68,7 +68,7 @@ struct Perturbation {
 };
 
 // What tangents go through at an instant where modes change or events fire.
-struct Jumps {
+struct Saltation {
   // Whether each time switch changes, each state switch, and last whether a dose is due.
   std::vector<Expr> changes;
   // For each differential variable but the tangents, the slope with which it arrived, or else NaN. In a stiff
@@ -83,7 +83,7 @@ struct Jumps {
 // The tangent whose growth gives the Lyapunov exponent. Each jump scales it back to a length of 1. Its rate
 // also makes up for the `decay` that it last showed, so that it is steady near a rest point and allows long
 // steps. Without either, the logarithm of its length would be log(square)/2 + offset - decay*t.
-struct Stretch {
+struct LyapunovTangent {
   Expr square;  // of its length; null if there is no such tangent
   Expr decay;
   Expr offset;
@@ -108,7 +108,7 @@ struct Problem {
   Expr time;
 
   // One for each of `settable`, NaN where it is left alone; then the start, the warm-up and the duration.
-  std::vector<Expr> given;
+  std::vector<Expr> run_inputs;
   std::vector<Settable> settable;
   std::vector<std::string> folded;
   model::Schedule schedule;        // of the given values
@@ -125,8 +125,8 @@ struct Problem {
   std::vector<Event> events;
 
   std::vector<Perturbation> perturbations;
-  Jumps jumps;
-  Stretch stretch;
+  Saltation saltation;
+  LyapunovTangent lyapunov;
 
   std::vector<Expr> states;  // the model's, in its order
   std::vector<NamedExpr> final;

@@ -29,7 +29,7 @@ bool is_plainly_stiff(const Problem& problem, double duration) {
 
   symbolic::Tape start(initial), rates(outputs);
   for (size_t i = 0; i < problem.settable.size(); ++i)
-    for (symbolic::Tape* tape : {&start, &rates}) tape->set(problem.given[i], NAN);
+    for (symbolic::Tape* tape : {&start, &rates}) tape->set(problem.run_inputs[i], NAN);
   std::vector<double> y = start.run();
 
   bool is_at_rest = true;

@@ -60,9 +60,9 @@ ExprSet state_kinks_to_lock(std::span<const Expr> roots, Kinks choice) {
   return choice == Kinks::all_locked || kinks.size() <= few ? kinks : ExprSet{};
 }
 
-class Locker {
+class ModeExtractor {
  public:
-  Locker(Problem& problem, double epsilon) : problem_(problem), epsilon_(epsilon) {
+  ModeExtractor(Problem& problem, double epsilon) : problem_(problem), epsilon_(epsilon) {
     motions_[problem.time] = Motion::linear_in_time;
     for (const Variable& variable : problem.variables) motions_[variable.symbol] = Motion::with_state;
     for (const Expr symbol : problem.forcing.coefficients) motions_[symbol] = Motion::with_time;
@@ -96,9 +96,9 @@ class Locker {
     return locked;
   }
 
-  // Keeps the switches that the expressions use, and the landmarks.
+  // Keeps the switches that the expressions use, and the breakpoints.
   void finish(const std::vector<Expr*>& expressions) {
-    std::vector<Expr> roots = landmarks_;
+    std::vector<Expr> roots = breakpoints_;
     for (const Expr* expression : expressions) roots.push_back(*expression);
     ExprSet used;
     const auto use = [&](std::span<const Expr> nodes) {
@@ -200,7 +200,7 @@ class Locker {
                    [&](Expr original, Expr rebuilt) {
                      const auto kink = locked_kinks_.find(original);
                      if (kink == locked_kinks_.end()) return rebuilt;
-                     landmarks_.push_back(original[0]);
+                     breakpoints_.push_back(original[0]);
                      const Op op = kink->second.op();
                      return rebuilt.op() != Op::select ? rebuilt
                             : op == Op::abs            ? apply(op, rebuilt[1])
@@ -215,19 +215,20 @@ class Locker {
     return apply(Op::blend, apply(Op::equal, e, e), e, apply(Op::blend, original[0], e[1], e[2]));
   }
 
-  // A landmark where the operand passes 0 if it is linear in time, and at each quarter turn of a wave in it.
+  // A breakpoint where the operand passes 0 if it is linear in time, and at each quarter turn of a wave in
+  // it.
   void mark_pulse(Expr e) {
     const Expr operand = e[0];
     if (motion(operand) == Motion::linear_in_time) {
       // A falling argument changes its mode on reaching 0, which saves the step from there to just past it.
       const bool rises = value_by_default(problem_, differentiate(operand, problem_.time)) > 0;
-      landmarks_.push_back(positive(rises ? -operand : operand));
+      breakpoints_.push_back(positive(rises ? -operand : operand));
     }
     const bool is_mere_square = e.op() == Op::multiply || (e.op() == Op::power && e[1].is(2));
     if (motion(operand) != Motion::with_time || is_mere_square) return;
     for (const Expr node : post_order(std::span(&operand, 1)))
       if ((node.op() == Op::sin || node.op() == Op::cos) && motion(node[0]) == Motion::linear_in_time)
-        landmarks_.push_back(floor(node[0] * (2 / std::numbers::pi)));
+        breakpoints_.push_back(floor(node[0] * (2 / std::numbers::pi)));
   }
 
   Problem& problem_;
@@ -239,22 +240,23 @@ class Locker {
   ExprMap<Expr> signs_;
   ExprMap<Expr> floors_;
   std::vector<Switch> switches_;
-  std::vector<Expr> landmarks_;
+  std::vector<Expr> breakpoints_;
 };
 
 }  // namespace
 
 void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
-  Locker locker(problem, epsilon);
+  ModeExtractor extractor(problem, epsilon);
   const std::vector<Expr*> followed = problem.followed_expressions();
-  rewrite_in_place(followed, [&](auto roots) { return locker.lock_jumps(roots); });
+  rewrite_in_place(followed, [&](auto roots) { return extractor.lock_jumps(roots); });
 
   std::vector<Expr*> equations;
   for (Variable& variable : problem.variables) equations.push_back(&variable.equation);
   if (problem.noises.empty())
-    rewrite_in_place(equations,
-                     [&](auto roots) { return locker.lock_kinks(roots, state_kinks_to_lock(roots, kinks)); });
-  locker.finish(followed);
+    rewrite_in_place(equations, [&](auto roots) {
+      return extractor.lock_kinks(roots, state_kinks_to_lock(roots, kinks));
+    });
+  extractor.finish(followed);
 }
 
 }  // namespace odec::derive

@@ -5,7 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/derive/jumps.h"
+#include "compiler/derive/saltation.h"
 #include "compiler/support/diagnostics.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
@@ -60,7 +60,7 @@ class TangentAdder {
       : problem_(problem), primal_(problem), jacobian_(jacobian(problem.equations(), problem.symbols())) {
     if (has_state_jumps(problem))
       for (size_t i = 0; i < problem.differential; ++i)
-        problem.jumps.slopes.push_back(problem.graph->symbol("slope"));
+        problem.saltation.slopes.push_back(problem.graph->symbol("slope"));
   }
 
   void add_sensitivity(const Perturbation& by) {
@@ -76,14 +76,14 @@ class TangentAdder {
         (problem_.*outputs).push_back({derivative_name((primal_.*outputs)[i].name, by), derivatives[i]});
     }
     for (const Summary& summary : primal_.summaries) add_derivative(summary, direction, by);
-    add_jump(problem_, primal_, direction, one());
+    add_saltation(problem_, primal_, direction, one());
   }
 
   void add_lyapunov() {
     const Direction direction = add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
-    Stretch& stretch = problem_.stretch;
-    stretch = {problem_.graph->constant(0), problem_.graph->symbol("decay"),
-               problem_.graph->symbol("offset")};
+    LyapunovTangent& lyapunov = problem_.lyapunov;
+    lyapunov = {problem_.graph->constant(0), problem_.graph->symbol("decay"),
+                problem_.graph->symbol("offset")};
     const auto is_held = [](const Variable& variable) { return variable.equation.is(0); };
     const bool is_map = std::ranges::all_of(primal_.variables, is_held);
     for (size_t i = 0; i < primal_.differential; ++i) {
@@ -91,14 +91,14 @@ class TangentAdder {
       // In no special direction. Beside a flow, what only events assign would hold the exponent up at 0.
       v.initial = problem_.graph->constant(
           is_held(primal_.variables[i]) && !is_map ? 0 : 1.5 + std::sin(1.0 + i * i));
-      v.equation = v.equation + stretch.decay * v.symbol;
-      stretch.square = stretch.square + v.symbol * v.symbol;
+      v.equation = v.equation + lyapunov.decay * v.symbol;
+      lyapunov.square = lyapunov.square + v.symbol * v.symbol;
     }
     for (Summary& summary : problem_.summaries)
       if (is_lyapunov(summary))
         summary.subject =
-            0.5 * apply(Op::log, stretch.square) + (stretch.offset - stretch.decay * problem_.time);
-    add_jump(problem_, primal_, direction, 1 / apply(Op::sqrt, stretch.square));
+            0.5 * apply(Op::log, lyapunov.square) + (lyapunov.offset - lyapunov.decay * problem_.time);
+    add_saltation(problem_, primal_, direction, 1 / apply(Op::sqrt, lyapunov.square));
   }
 
   // Differential variables go before algebraic ones again.
@@ -156,8 +156,9 @@ class TangentAdder {
     } else if (summary.kind == Kind::min || summary.kind == Kind::max) {
       summary.tangent = differentiate(subject, direction.seeds);
       if (jumps_can_shift(primal_))
-        summary.tangent = summary.tangent +
-                          differentiate(subject, rates_on_arrival(primal_, problem_.jumps)) * direction.shift;
+        summary.tangent =
+            summary.tangent +
+            differentiate(subject, rates_on_arrival(primal_, problem_.saltation)) * direction.shift;
     } else if (summary.kind == Kind::distance) {
       summary.tangent = differentiate(subject, direction.seeds);
     } else {

@@ -124,7 +124,7 @@ void add_summaries(Problem& problem, const model::Model& model, bool has_doses) 
 Problem transcribe(const model::Model& model, bool has_doses) {
   Problem problem{.graph = model.graph, .time = model.time};
   const auto own_or_given = [&](Expr own, const char* name) {
-    const Expr given = problem.given.emplace_back(model.graph->symbol(name));
+    const Expr given = problem.run_inputs.emplace_back(model.graph->symbol(name));
     return own ? own : given;
   };
   problem.schedule = {own_or_given(model.schedule.start, "start"),

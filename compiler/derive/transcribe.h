@@ -5,7 +5,7 @@
 namespace odec::derive {
 
 // The model's variables, events and outputs as a Problem, still over its parameters and without its
-// constraints. `given` has just the three symbols of the schedule.
+// constraints. `run_inputs` has just the three symbols of the schedule.
 Problem transcribe(const model::Model& model, bool has_doses);
 
 }  // namespace odec::derive

@@ -3,7 +3,7 @@
 #pragma once
 
 #include "compiler/derive/problem.h"
-#include "compiler/integrate/options.h"
+#include "compiler/integrate/kernel_config.h"
 
 namespace odec::integrate {
 

@@ -32,7 +32,7 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
 
 }  // namespace
 
-Integrator::Integrator(Builder& builder, const derive::Problem& problem, const Options& options)
+Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& options)
     : run_(builder, problem, options),
       discontinuities_(run_),
       tolerance_(run_),
@@ -72,7 +72,7 @@ void Integrator::load(Int index) {
     is_valid = apply(Op::logical_and, is_valid, requirement);
   wanted.insert(wanted.end(), {problem.schedule.start, is_valid});
 
-  const auto [given, are_finite] = run_.read_given();
+  const auto [given, are_finite] = run_.read_run_inputs();
   const Vec values = run_.environment.load(given, wanted);
   const size_t size = problem.variables.size();
   run_.y.set(generate(run_.builder, run_.options.real, size, [&](Int i) { return run_.narrow(values[i]); }));
@@ -125,7 +125,7 @@ void Integrator::settle() {
 bool Integrator::can_coast() const {
   const Method& method = run_.options.method;
   return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state() &&
-         !run_.problem.stretch.square;
+         !run_.problem.lyapunov.square;
 }
 
 int Integrator::steps_at_once() const { return can_coast() ? longest_coast : 1; }
@@ -254,7 +254,7 @@ void Integrator::advance(const Trial& trial) {
 void Integrator::retire() {
   const Vec y = run_.y.get();
   enter_if(has_succeeded() && !is_finite(y), Status::not_finite);
-  const auto integers = [&](abi::Address SolveArguments::* member, Type type) {
+  const auto integers = [&](abi::Address SolveArguments::*member, Type type) {
     return run_.arguments.pointer<Int>(member, type);
   };
   integers(&SolveArguments::status, Type::i8).store(run_.index, phase_);

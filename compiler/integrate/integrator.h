@@ -14,7 +14,7 @@ enum class Phase { stepping = -1, starting = -2, settling = -3, suspected_stiff 
 // The life of one run. kernels.cpp decides when a lane gets to each part of it.
 class Integrator {
  public:
-  Integrator(Builder& builder, const derive::Problem& problem, const Options& options);
+  Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& options);
 
   Bool is(Phase phase) const { return phase_ == static_cast<int>(phase); }
   Bool is(Status status) const { return phase_ == static_cast<int>(status); }

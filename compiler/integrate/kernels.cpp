@@ -63,7 +63,7 @@ bool suits_teams(const derive::Problem& problem, const Method& method) {
   return is_rolled(problem.variables.size()) && !method.is_implicit();
 }
 
-Kernel record_solve_kernel(const derive::Problem& problem, const Options& options) {
+Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& options) {
   Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), options.in_teams);
   RunQueue queue(builder);
   Integrator integrator(builder, problem, options);
@@ -95,13 +95,13 @@ Kernel record_solve_kernel(const derive::Problem& problem, const Options& option
   return std::move(builder).finish();
 }
 
-Kernel record_schedule_kernel(const derive::Problem& problem, const Options& options) {
+Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& options) {
   Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), options.in_teams);
   Run run(builder, problem, options);
   for_each_run(builder, [&](Int index) {
     run.index = index;
     const model::Schedule& schedule = problem.schedule;
-    const Vec times = run.environment.load(run.read_given().first,
+    const Vec times = run.environment.load(run.read_run_inputs().first,
                                            std::array{schedule.start + schedule.warmup, schedule.duration});
     run.store(run.arguments.pointer<Real>(&SolveArguments::recording, Type::f64), run.integer(0),
               times.size(), 0, times);

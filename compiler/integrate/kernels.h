@@ -2,14 +2,14 @@
 #pragma once
 
 #include "compiler/derive/problem.h"
-#include "compiler/integrate/options.h"
+#include "compiler/integrate/kernel_config.h"
 
 namespace odec::integrate {
 
 // Whether a GPU does better with a warp on each run than with a thread.
 bool suits_teams(const derive::Problem& problem, const Method& method);
 
-kernel::Kernel record_solve_kernel(const derive::Problem& problem, const Options& options);
-kernel::Kernel record_schedule_kernel(const derive::Problem& problem, const Options& options);
+kernel::Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& options);
+kernel::Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& options);
 
 }  // namespace odec::integrate

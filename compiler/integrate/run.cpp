@@ -4,12 +4,12 @@
 
 namespace odec::integrate {
 
-Run::Run(Builder& builder, const derive::Problem& problem, const Options& options)
+Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& options)
     : builder(builder),
       problem(problem),
       options(options),
       arguments(builder),
-      environment(builder, options.real, problem.time, problem.given),
+      environment(builder, options.real, problem.time, problem.run_inputs),
       index(integer(0)),
       t(time(0)),
       y(new_vector()),
@@ -25,11 +25,11 @@ void Run::store(Pointer<Real> output, Int row, size_t width, size_t first, const
   each(builder, values.size(), [&](Int i) { (output + to_i64(i + first) * stride).store(place, values[i]); });
 }
 
-std::pair<Vec, Bool> Run::read_given() const {
+std::pair<Vec, Bool> Run::read_run_inputs() const {
   const size_t count = problem.settable.size();
   const Pointer<Int> columns = arguments.pointer<Int>(&SolveArguments::columns, Type::i64);
   static_assert(sizeof(abi::Column) == 2 * sizeof(std::int64_t));
-  const Array<Real> given(builder, Type::f64, problem.given.size());
+  const Array<Real> given(builder, Type::f64, problem.run_inputs.size());
   Var<Bool> are_finite(boolean(builder, true));
   const auto read = [&](Int i) {
     const Pointer<Real> values{columns[2 * i], Type::f64};

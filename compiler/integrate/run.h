@@ -1,7 +1,7 @@
 #pragma once
 
 #include "compiler/derive/problem.h"
-#include "compiler/integrate/options.h"
+#include "compiler/integrate/kernel_config.h"
 #include "compiler/numerics/arc.h"
 #include "compiler/numerics/formula.h"
 #include "runtime/abi/kernel.h"
@@ -17,7 +17,7 @@ using abi::Status;
 // of the kernel, where it declares its variables and formulas; its methods then record code wherever they are
 // called. Times are f64 in either precision.
 struct Run {
-  Run(Builder& builder, const derive::Problem& problem, const Options& options);
+  Run(Builder& builder, const derive::Problem& problem, const KernelConfig& options);
 
   Real start() { return environment.constant(problem.schedule.start, Type::f64); }
   Real origin() { return environment.constant(origin_, Type::f64); }  // of the recording
@@ -34,7 +34,7 @@ struct Run {
   Real time(double value) const { return environment.wide_number(value); }
   Real narrow(Real value) const { return to_real(options.real, value); }
   Int integer(std::int64_t value) const { return int32(builder, value); }
-  Int count(std::int64_t SolveArguments::* member) const { return to_int(Type::i32, arguments[member]); }
+  Int count(std::int64_t SolveArguments::*member) const { return to_int(Type::i32, arguments[member]); }
   VecVar new_vector() const { return {builder, options.real, problem.variables.size()}; }
   Vec zeros() const {
     return generate(builder, options.real, problem.variables.size(), [&](Int) { return number(0); });
@@ -45,16 +45,16 @@ struct Run {
 
   // Writes `values` to the columns from `first` on, in one row of an output whose rows have `width` columns.
   void store(Pointer<Real> output, Int row, size_t width, size_t first, const Vec& values) const;
-  Pointer<Real> output(abi::Address SolveArguments::* member) const {
+  Pointer<Real> output(abi::Address SolveArguments::*member) const {
     return arguments.pointer<Real>(member, options.real);
   }
 
   // The given values of run `index`, and whether all that were supplied are finite.
-  std::pair<Vec, Bool> read_given() const;
+  std::pair<Vec, Bool> read_run_inputs() const;
 
   Builder& builder;
   const derive::Problem& problem;
-  const Options& options;
+  const KernelConfig& options;
   const Arguments<SolveArguments> arguments;
   Environment environment;
 

@@ -6,11 +6,11 @@
 
 namespace odec::integrate {
 
-// A run's rows of an abi::Timeline. It is made where it is used, and holds nothing between uses.
+// A run's rows of an abi::TimeTable. It is made where it is used, and holds nothing between uses.
 class Timeline {
  public:
   Timeline(const Run& run, int place, size_t width) : width_(width) {
-    static_assert(sizeof(abi::Timeline) == 3 * sizeof(std::int64_t));
+    static_assert(sizeof(abi::TimeTable) == 3 * sizeof(std::int64_t));
     const Pointer<Int> fields =
         run.arguments.pointer<Int>(&SolveArguments::timelines, Type::i64) + run.integer(3 * place);
     rows_ = {fields[0], Type::f64};

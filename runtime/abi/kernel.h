@@ -56,7 +56,7 @@ struct Column {
 };
 
 // Rows of doubles, in the order of their first column, which is an absolute time.
-struct Timeline {
+struct TimeTable {
   Address rows;
   Address ranges;       // int32 pairs: a run's first row and the one after its last
   std::int64_t stride;  // in pairs, from one run to the next, so 0 shares one; {0, 0} is no rows
@@ -109,7 +109,7 @@ struct SolveArguments {
   std::int64_t windows;  // 0 skips the summaries
   double sample_every;   // 0 for summaries of the continuous solution
 
-  Address timelines;      // Timeline[]; read only if the manifest has inputs, dosed states or data files
+  Address timelines;      // TimeTable[]; read only if the manifest has inputs, dosed states or data files
   std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time
   std::uint64_t seed;     // of the noise
 

@@ -53,7 +53,7 @@ DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, con
   for (const auto& [index, value] : job.batch.fixed) add<double>({&value, 1});
   const Place state_atol = add<double>(job.state_atol), save_times = lend<double>(job.save_times);
   for (const Varied& each : job.batch.varied) tables_.push_back(add_tables(each));
-  timelines_ = add<abi::Timeline>(std::vector<abi::Timeline>(job.timelines.size()));
+  timelines_ = add<abi::TimeTable>(std::vector<abi::TimeTable>(job.timelines.size()));
   for (const Timeline& timeline : job.timelines)
     timeline_tables_.push_back({lend<double>(timeline.rows), lend<std::int32_t>(timeline.ranges)});
 
@@ -120,7 +120,7 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
 }
 
 void DeviceInputs::point_timelines_at(const Chunk& chunk) {
-  auto* timelines = reinterpret_cast<abi::Timeline*>(image_.data() + timelines_.offset);
+  auto* timelines = reinterpret_cast<abi::TimeTable*>(image_.data() + timelines_.offset);
   for (std::size_t i = 0; i < job_.timelines.size(); ++i) {
     const std::int64_t stride = job_.timelines[i].ranges.size() > 2 ? job_.batch.step : 0;
     timelines[i] = {address(timeline_tables_[i].first),
@@ -128,7 +128,7 @@ void DeviceInputs::point_timelines_at(const Chunk& chunk) {
                     stride * chunk.step};
   }
   stream_.copy({block_.get() + timelines_.offset, timelines,
-                static_cast<std::int64_t>(job_.timelines.size() * sizeof(abi::Timeline))});
+                static_cast<std::int64_t>(job_.timelines.size() * sizeof(abi::TimeTable))});
 }
 
 void DeviceInputs::fill(const Chunk& chunk) {

@@ -1,4 +1,4 @@
-// Forcing, doses and measured data, from the tables that users supply to the rows of abi::Timeline.
+// Forcing, doses and measured data, from the tables that users supply to the rows of abi::TimeTable.
 #pragma once
 
 #include <cstdint>

@@ -10,9 +10,9 @@ constexpr double least_square = 0x1p-8, greatest_square = 0x1p24;
 
 Stretch::Stretch(Run& run)
     : run_(run),
-      held_(
-          run.environment.hold(std::array{run.problem.stretch.decay, run.problem.stretch.offset}, Type::f64)),
-      square_(run.formula(std::array{run.problem.stretch.square}, 4)),
+      held_(run.environment.hold(std::array{run.problem.lyapunov.decay, run.problem.lyapunov.offset},
+                                 Type::f64)),
+      square_(run.formula(std::array{run.problem.lyapunov.square}, 4)),
       left_at_(run.time(0)),
       square_on_leaving_(run.number(0)) {}
 

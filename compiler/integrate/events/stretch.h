@@ -4,7 +4,8 @@
 
 namespace odec::integrate {
 
-// Keeps the account of the Lyapunov tangent's growth, which each jump scales back; see derive::Stretch.
+// Keeps the account of the Lyapunov tangent's growth, which each jump scales back; see
+// derive::LyapunovTangent.
 class Stretch {
  public:
   // Made before any formula that uses its symbols.

@@ -18,7 +18,7 @@ std::vector<Switch> floors_last(std::vector<Switch> switches) {
   return switches;
 }
 
-std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::* member) {
+std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::*member) {
   std::vector<Expr> values(switches.size());
   std::ranges::transform(switches, values.begin(), member);
   return values;
@@ -43,12 +43,14 @@ Switches::Switches(Run& run)
 
 void Switches::start() {
   state_modes_.fill(run_.number(0));
-  if (run_.problem.jumps.shifts.empty()) return;
+  if (run_.problem.saltation.shifts.empty()) return;
   // As a moment before, so that a switch right at the start counts as changing there.
   if (in_time_)
     time_modes_.set(
         time_values(run_.t - fma(8, run_.slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
-  if (watch_) while_(run_.builder, [&] { return update_in_state(); }, [] {});
+  if (watch_)
+    while_(
+        run_.builder, [&] { return update_in_state(); }, [] {});
 }
 
 Vec Switches::time_values(Real time) const { return (*in_time_)(time, std::vector<Vec>{}); }

@@ -7,8 +7,8 @@ namespace odec::integrate {
 namespace {
 
 std::vector<Expr> shift_symbols(const derive::Problem& problem) {
-  std::vector<Expr> symbols(problem.jumps.shifts.size());
-  std::ranges::transform(problem.jumps.shifts, symbols.begin(), &derive::Assignment::symbol);
+  std::vector<Expr> symbols(problem.saltation.shifts.size());
+  std::ranges::transform(problem.saltation.shifts, symbols.begin(), &derive::Assignment::symbol);
   return symbols;
 }
 
@@ -17,11 +17,11 @@ std::vector<Expr> shift_symbols(const derive::Problem& problem) {
 TangentJumps::TangentJumps(Run& run)
     : run_(run),
       shifts_(run.environment.hold(shift_symbols(run.problem), run.options.real)),
-      slopes_(run.environment.hold(run.problem.jumps.slopes, run.options.real)),
-      shift_values_(run.environment, derive::values_of(run.problem.jumps.shifts),
-                    {{run.problem.symbols(), run.problem.jumps.changes}}),
-      before_(run, run.problem.jumps.before),
-      after_(run, run.problem.jumps.after) {}
+      slopes_(run.environment.hold(run.problem.saltation.slopes, run.options.real)),
+      shift_values_(run.environment, derive::values_of(run.problem.saltation.shifts),
+                    {{run.problem.symbols(), run.problem.saltation.changes}}),
+      before_(run, run.problem.saltation.before),
+      after_(run, run.problem.saltation.after) {}
 
 void TangentJumps::start() const {
   shifts_.fill(run_.number(0));

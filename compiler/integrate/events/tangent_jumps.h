@@ -4,7 +4,7 @@
 
 namespace odec::integrate {
 
-// Carries the tangents across an instant at which switches change and events fire; see derive::Jumps.
+// Carries the tangents across an instant at which switches change and events fire; see derive::Saltation.
 class TangentJumps {
  public:
   // Made before any formula that uses the symbols of the shifts and the slopes.

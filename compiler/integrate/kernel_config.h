@@ -11,7 +11,7 @@ namespace odec::integrate {
 enum class Controller { i, pi, pid, predictive };
 inline constexpr std::string_view controller_names[] = {"i", "pi", "pid", "predictive"};
 
-struct Options {
+struct KernelConfig {
   Method method;
   Controller controller = Controller::pi;
   kernel::Type real = kernel::Type::f64;

@@ -5,8 +5,8 @@
 
 namespace odec::derive {
 
-// Fills `given`, `settable` and `folded`, and returns what the model's parameters and inputs stand for.
-ExprMap<Expr> define_given(Problem& problem, const model::Model& model, const Choices& choices);
+// Fills `run_inputs`, `settable` and `folded`, and returns what the model's parameters and inputs stand for.
+ExprMap<Expr> define_run_inputs(Problem& problem, const model::Model& model, const Choices& choices);
 
 // Leaves in the initial values nothing but given values.
 void resolve_initial_values(Problem& problem);

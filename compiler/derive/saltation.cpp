@@ -1,7 +1,7 @@
 // A perturbation moves a switch in time by -(its effect on the argument)/(the argument's rate). For the jump
 // the tangent follows the solution over that shift, with the rates from before; afterwards it goes back by as
 // much, with the rates from after.
-#include "compiler/derive/jumps.h"
+#include "compiler/derive/saltation.h"
 
 #include <algorithm>
 #include <cmath>
@@ -14,7 +14,7 @@ namespace {
 
 using symbolic::Op;
 
-// The switches that have an effect; the rest are landmarks.
+// The switches that have an effect; the rest are breakpoints.
 ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
   std::vector<Expr> roots;
   for (const Expr* expression : problem.followed_expressions()) roots.push_back(*expression);
@@ -57,36 +57,37 @@ Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const 
 
 }  // namespace
 
-ExprMap<Expr> rates_on_arrival(const Problem& primal, const Jumps& jumps) {
+ExprMap<Expr> rates_on_arrival(const Problem& primal, const Saltation& saltation) {
   ExprMap<Expr> rates = primal.rates();
-  for (size_t i = 0; i < jumps.slopes.size(); ++i) {
-    const Expr slope = jumps.slopes[i];
+  for (size_t i = 0; i < saltation.slopes.size(); ++i) {
+    const Expr slope = saltation.slopes[i];
     Expr& rate = rates.at(primal.variables[i].symbol);
     rate = apply(Op::select, apply(Op::equal, slope, slope), slope, rate);
   }
   return rates;
 }
 
-void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
-  Jumps& jumps = problem.jumps;
+void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
+  Saltation& saltation = problem.saltation;
   std::vector<Switch> switches = primal.time_switches;
   switches.insert(switches.end(), primal.state_switches.begin(), primal.state_switches.end());
-  while (jumps.changes.size() <= switches.size()) jumps.changes.push_back(problem.graph->symbol("changes"));
+  while (saltation.changes.size() <= switches.size())
+    saltation.changes.push_back(problem.graph->symbol("changes"));
 
   const bool can_shift = jumps_can_shift(primal);
-  const ExprMap<Expr> arriving = rates_on_arrival(primal, jumps);
+  const ExprMap<Expr> arriving = rates_on_arrival(primal, saltation);
   const Expr zero = problem.graph->constant(0);
-  jumps.shifts.push_back(
+  saltation.shifts.push_back(
       {direction.shift,
-       can_shift ? scale * shift_of(primal, switches, jumps.changes, arriving, direction) : zero});
+       can_shift ? scale * shift_of(primal, switches, saltation.changes, arriving, direction) : zero});
   // An infinite rate does not matter where nothing shifts.
   const auto move = [&](Expr rate) {
     return can_shift ? apply(Op::select, direction.shift, rate * direction.shift, zero) : zero;
   };
   for (const Variable& variable : std::span(primal.variables).first(primal.differential)) {
     const Expr tangent = direction.seeds.at(variable.symbol);
-    jumps.before.push_back({tangent, scale * tangent + move(arriving.at(variable.symbol))});
-    jumps.after.push_back({tangent, tangent - move(variable.equation)});
+    saltation.before.push_back({tangent, scale * tangent + move(arriving.at(variable.symbol))});
+    saltation.after.push_back({tangent, tangent - move(variable.equation)});
   }
 }
 

@@ -1,4 +1,4 @@
-#include "compiler/derive/given.h"
+#include "compiler/derive/run_inputs.h"
 
 #include <fmt/format.h>
 
@@ -55,7 +55,7 @@ std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std
   return found;
 }
 
-ExprMap<Expr> define_given(Problem& problem, const model::Model& model, const Choices& choices) {
+ExprMap<Expr> define_run_inputs(Problem& problem, const model::Model& model, const Choices& choices) {
   ExprMap<Expr> definitions;
   std::vector<std::string> names;
   std::vector<Expr*> values;
@@ -71,16 +71,17 @@ ExprMap<Expr> define_given(Problem& problem, const model::Model& model, const Ch
   std::vector<bool> varies(names.size(), !choices.vary);
   if (choices.vary)
     for (const size_t i : find_names(*choices.vary, names, "--vary", "parameter or state")) varies[i] = true;
-  std::vector<Expr> given;
+  std::vector<Expr> run_inputs;
   for (size_t i = 0; i < names.size(); ++i) {
     if (!varies[i]) {
       problem.folded.push_back(names[i]);
       continue;
     }
     problem.settable.push_back({names[i], i >= model.parameters.size(), values[i]->constant()});
-    *values[i] = unless_missing(given.emplace_back(problem.graph->symbol("given " + names[i])), *values[i]);
+    *values[i] =
+        unless_missing(run_inputs.emplace_back(problem.graph->symbol("given " + names[i])), *values[i]);
   }
-  problem.given.insert(problem.given.begin(), given.begin(), given.end());
+  problem.run_inputs.insert(problem.run_inputs.begin(), run_inputs.begin(), run_inputs.end());
   for (const size_t i : find_names(choices.sensitivity, names, "--sensitivity", "parameter or state")) {
     const std::string name = i < model.parameters.size() ? names[i] : names[i] + "(0)";
     *values[i] =

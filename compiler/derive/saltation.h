@@ -23,11 +23,11 @@ inline bool jumps_can_shift(const Problem& primal) {
   return !primal.has_constraints() && primal.noises.empty();
 }
 
-// Adds the direction to `problem.jumps`. `primal` is the problem without tangents. At each jump the tangent
-// is also multiplied by `scale`.
-void add_jump(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
+// Adds the direction to `problem.saltation`. `primal` is the problem without tangents. At each jump the
+// tangent is also multiplied by `scale`.
+void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
 
-// As Problem::rates, but from Jumps::slopes where they are known.
-ExprMap<Expr> rates_on_arrival(const Problem& primal, const Jumps& jumps);
+// As Problem::rates, but from Saltation::slopes where they are known.
+ExprMap<Expr> rates_on_arrival(const Problem& primal, const Saltation& saltation);
 
 }  // namespace odec::derive
