@@ -15,7 +15,7 @@
 namespace odec {
 namespace {
 
-using codegen::Form;
+using codegen::OutputFormat;
 using Kernels = std::vector<kernel::Kernel>;
 
 // Warps are independent, so small blocks waste the fewest registers.
@@ -30,12 +30,12 @@ Kernels record_kernels(const Job& job, integrate::KernelConfig program, const ab
   return kernels;
 }
 
-codegen::GpuOptions gpu_options(const CompileOptions& options, Form form) {
+codegen::GpuOptions gpu_options(const CompileOptions& options, OutputFormat form) {
   return {options.arch, options.max_registers, form};
 }
 
 codegen::CpuOptions cpu_options(const Job& job, const integrate::KernelConfig& program,
-                                const CompileOptions& options, Form form) {
+                                const CompileOptions& options, OutputFormat form) {
   // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
   // worth it for a fallback.
   const int vectors = &program == &job.main && is_latency_bound(program.method, job.problem) ? 2 : 1;
@@ -54,15 +54,15 @@ class Program {
     };
     // The CPU's code takes longer to generate, so it starts first.
     if (std::ranges::count(options.targets, "cpu") > 0) {
-      const codegen::CpuOptions cpu = cpu_options(job, program, options, Form::loadable);
+      const codegen::CpuOptions cpu = cpu_options(job, program, options, OutputFormat::loadable);
       manifest_.cpu = {manifest_.name + ".so", cpu.isa};
       cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels(false), cpu);
     }
     if (std::ranges::count(options.targets, "gpu") > 0) {
       manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
-      gpu_ =
-          std::async(std::launch::async, codegen::compile_for_gpu,
-                     kernels(suits_teams(job.problem, program.method)), gpu_options(options, Form::loadable));
+      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu,
+                        kernels(suits_teams(job.problem, program.method)),
+                        gpu_options(options, OutputFormat::loadable));
     }
   }
 
@@ -70,13 +70,13 @@ class Program {
 
   void add_files(ProgramFiles& files, const std::filesystem::path& subfolder) {
     if (manifest_.gpu) {
-      codegen::Code code = gpu_.get();
+      codegen::MachineCode code = gpu_.get();
       manifest_.gpu->lanes = code.lanes;
       manifest_.gpu->workspace_bytes = code.workspace_bytes;
       files[subfolder / manifest_.gpu->file] = std::move(code.bytes);
     }
     if (manifest_.cpu) {
-      codegen::Code code = cpu_.get();
+      codegen::MachineCode code = cpu_.get();
       manifest_.cpu->lanes = code.lanes;
       manifest_.cpu->workspace_bytes = code.workspace_bytes;
       files[subfolder / manifest_.cpu->file] = std::move(code.bytes);
@@ -87,8 +87,8 @@ class Program {
  private:
   abi::Manifest manifest_;
   std::array<Kernels, 2> kernels_;  // for single threads, and for teams
-  std::future<codegen::Code> gpu_;
-  std::future<codegen::Code> cpu_;
+  std::future<codegen::MachineCode> gpu_;
+  std::future<codegen::MachineCode> cpu_;
 };
 
 bool holds_program(const std::filesystem::path& folder) {
@@ -123,7 +123,7 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
   const Kernels kernels =
       record_kernels(job, job.main, manifest, is_for_gpu && suits_teams(job.problem, job.main.method));
   if (stage == "kernel") return print(kernels.front());
-  const Form form = stage.ends_with("llvm") ? Form::llvm_ir : Form::assembly;
+  const OutputFormat form = stage.ends_with("llvm") ? OutputFormat::llvm_ir : OutputFormat::assembly;
   if (is_for_gpu) return compile_for_gpu(kernels, gpu_options(options, form)).bytes;
   return compile_for_cpu(kernels, cpu_options(job, job.main, options, form)).bytes;
 }

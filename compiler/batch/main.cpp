@@ -12,7 +12,7 @@ namespace {
 
 void write_module(const std::filesystem::path& folder, std::string_view name,
                   const std::vector<kernel::Kernel>& kernels) {
-  const auto write = [&](std::string_view target, const codegen::Code& code, int lanes) {
+  const auto write = [&](std::string_view target, const codegen::MachineCode& code, int lanes) {
     ensure(code.lanes == lanes && code.workspace_bytes == 0, "a batch kernel does not fit its launch");
     write_file(folder / fmt::format("{}.{}", name, target), code.bytes);
   };

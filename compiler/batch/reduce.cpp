@@ -11,7 +11,7 @@ namespace {
 
 using namespace kernel;
 namespace tally = abi::tally;
-using Tally = abi::TallyArguments;
+using abi::TallyArguments;
 
 constexpr std::int64_t digit_mask = (1 << tally::digit_bits) - 1;
 
@@ -103,14 +103,14 @@ class Histogram {
     static_assert(tally::edges % block == 0);
     Int below = int32(builder(), 0);
     Real lower = real(builder(), Type::f64, -INFINITY), upper = real(builder(), Type::f64, INFINITY);
-    const auto narrow = [&](Real edge, Int edges_up_to_it) {
+    const auto bisect = [&](Real edge, Int edges_up_to_it) {
       const Bool is_above = edge < value;
       below = select(is_above, edges_up_to_it, below);
       lower = select(is_above, edge, lower);
       upper = select(!is_above && edge < upper, edge, upper);
     };
-    for (int end = block; end < tally::edges; end += block) narrow(edges_[end - 1], int32(builder(), end));
-    for (int step = block / 2; step > 0; step /= 2) narrow(edges_[below + (step - 1)], below + step);
+    for (int end = block; end < tally::edges; end += block) bisect(edges_[end - 1], int32(builder(), end));
+    for (int step = block / 2; step > 0; step /= 2) bisect(edges_[below + (step - 1)], below + step);
     bin_ = 2 * below + to_int(Type::i32, upper == value);
     lower_ = lower;
     upper_ = upper;
@@ -122,11 +122,13 @@ class Histogram {
   Var<Int> bin_, count_;
 };
 
-void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
+void tally_segment(Arguments<TallyArguments> in, Type element, Int cell, Int first_run) {
   Builder& builder = in.builder();
-  const Pointer<Real> values = in.pointer<Real>(&Tally::values, element) + cell * in[&Tally::stride];
-  const Pointer<Int> out = in.pointer<Int>(&Tally::tallies, Type::i64) + cell * in[&Tally::tally_size];
-  const Pointer<Real> edges = in.pointer<Real>(&Tally::edges, Type::f64);
+  const Pointer<Real> values =
+      in.pointer<Real>(&TallyArguments::values, element) + cell * in[&TallyArguments::stride];
+  const Pointer<Int> out =
+      in.pointer<Int>(&TallyArguments::tallies, Type::i64) + cell * in[&TallyArguments::tally_size];
+  const Pointer<Real> edges = in.pointer<Real>(&TallyArguments::edges, Type::f64);
   const Int lowest_key = int64(builder, std::numeric_limits<std::int64_t>::min());
   Var highest(lowest_key), not_lowest(lowest_key), count(int64(builder, 0));
   ExactSums sums(out);
@@ -134,9 +136,9 @@ void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
 
   for_(builder, tally::runs_per_lane, [&](Int turn) {
     const Int run = first_run + turn * lane_count(builder);
-    if_(run < to_int(Type::i32, in[&Tally::runs]), [&] {
+    if_(run < to_int(Type::i32, in[&TallyArguments::runs]), [&] {
       const Real value = to_f64(values[run]);
-      if_(counts(in.pointer<Int>(&Tally::status, Type::i8)[run], value), [&] {
+      if_(counts(in.pointer<Int>(&TallyArguments::status, Type::i8)[run], value), [&] {
         const Int bits = bits_of(value);
         const Int key = select(bits < 0, bits ^ std::numeric_limits<std::int64_t>::max(), bits);
         highest = max(highest, key);
@@ -157,8 +159,8 @@ void tally_segment(Arguments<Tally> in, Type element, Int cell, Int first_run) {
 }
 
 Kernel tally_kernel(std::string name, Type element) {
-  return record<Tally>(std::move(name), [&](Builder& builder, Arguments<Tally> in) {
-    const Int segments = to_int(Type::i32, in[&Tally::segments]), lanes = lane_count(builder);
+  return record<TallyArguments>(std::move(name), [&](Builder& builder, Arguments<TallyArguments> in) {
+    const Int segments = to_int(Type::i32, in[&TallyArguments::segments]), lanes = lane_count(builder);
     for_each_turn(builder, [&](Int first, Int lane) {
       const Int tile = first / lanes;
       tally_segment(in, element, to_i64(tile / segments),

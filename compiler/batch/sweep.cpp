@@ -10,10 +10,10 @@ using namespace kernel;
 // Divides in doubles, which is far cheaper than in 64-bit integers. Below 2^50, half a unit keeps each
 // quotient further from a whole number than its rounding error.
 Real index_on_axis(Int run) {
-  using Axis = abi::AxisExpansion;
-  const Arguments<Axis> in(run.builder());
-  const Real periods = floor((to_real(Type::f64, run) + 0.5) * in[&Axis::per_period]);
-  return fma(-in[&Axis::count], floor((periods + 0.5) * in[&Axis::per_count]), periods);
+  using abi::AxisExpansion;
+  const Arguments<AxisExpansion> in(run.builder());
+  const Real periods = floor((to_real(Type::f64, run) + 0.5) * in[&AxisExpansion::per_period]);
+  return fma(-in[&AxisExpansion::count], floor((periods + 0.5) * in[&AxisExpansion::per_count]), periods);
 }
 
 using Linspace = abi::LinspaceArguments;

@@ -5,8 +5,8 @@
 namespace odec::codegen {
 namespace {
 
-using kernel::Code;
 using kernel::Op;
+using kernel::Opcode;
 using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
@@ -66,17 +66,17 @@ Value* emit_arithmetic(IrBuilder& ir, const Target& target, const kernel::Instru
   Value* const a = operands.front();
   Value* const b = operands.back();
   switch (instruction.code) {
-    case Code::math:
+    case Opcode::math:
       if (instruction.op == Op::select) return ir.CreateSelect(a, operands[1], b);
       if (a->getType()->isFPOrFPVectorTy()) return real_math(ir, target, instruction.op, operands);
       return integer_math(ir, instruction.op, a, b);
-    case Code::convert: return convert(ir, a, type);
-    case Code::reinterpret: return ir.CreateBitCast(a, type);
-    case Code::bit_and: return ir.CreateAnd(a, b);
-    case Code::bit_or: return ir.CreateOr(a, b);
-    case Code::bit_xor: return ir.CreateXor(a, b);
-    case Code::shift_left: return ir.CreateShl(a, b);
-    case Code::shift_right: return ir.CreateLShr(a, b);
+    case Opcode::convert: return convert(ir, a, type);
+    case Opcode::reinterpret: return ir.CreateBitCast(a, type);
+    case Opcode::bit_and: return ir.CreateAnd(a, b);
+    case Opcode::bit_or: return ir.CreateOr(a, b);
+    case Opcode::bit_xor: return ir.CreateXor(a, b);
+    case Opcode::shift_left: return ir.CreateShl(a, b);
+    case Opcode::shift_right: return ir.CreateLShr(a, b);
     default: return target.estimate(ir, instruction.code, a);
   }
 }

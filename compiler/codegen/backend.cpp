@@ -47,7 +47,7 @@ void initialise_llvm() {
 
 }  // namespace
 
-void with_llvm_to_itself(const std::function<void()>& work) {
+void with_exclusive_llvm(const std::function<void()>& work) {
   const std::scoped_lock lock(llvm_mutex());
   work();
   set_options();
@@ -90,14 +90,15 @@ void Backend::optimise(const char* passes) {
     internal_error(LLVMGetErrorMessage(error));
 }
 
-Code Backend::finish(Form form) {
+MachineCode Backend::finish(OutputFormat format) {
   llvm::SmallString<0> bytes;
   llvm::raw_svector_ostream out(bytes);
-  if (form == Form::llvm_ir) {
+  if (format == OutputFormat::llvm_ir) {
     module_.print(out, nullptr);
   } else {
     using llvm::CodeGenFileType;
-    const auto type = form == Form::assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
+    const auto type =
+        format == OutputFormat::assembly ? CodeGenFileType::AssemblyFile : CodeGenFileType::ObjectFile;
     llvm::legacy::PassManager passes;
     ensure(!machine_->addPassesToEmitFile(passes, out, nullptr, type), "LLVM cannot write this kind of file");
     passes.run(module_);

@@ -16,7 +16,7 @@ class TargetMachine;
 namespace odec::codegen {
 
 // For work that resets LLVM's options, as lld does. It waits until no Backend exists, and restores them.
-void with_llvm_to_itself(const std::function<void()>& work);
+void with_exclusive_llvm(const std::function<void()>& work);
 
 // One module on its way through LLVM.
 class Backend {
@@ -28,14 +28,14 @@ class Backend {
   void emit(std::span<const kernel::Kernel> kernels, const Target& target);
   void optimise(const char* passes);
   // Form::loadable stops at the object file.
-  Code finish(Form form);
+  MachineCode finish(OutputFormat format);
 
  private:
   std::shared_lock<std::shared_mutex> lock_;
   llvm::LLVMContext context_;
   llvm::Module module_;
   std::unique_ptr<llvm::TargetMachine> machine_;
-  Code code_;
+  MachineCode code_;
 };
 
 }  // namespace odec::codegen

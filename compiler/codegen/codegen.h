@@ -9,14 +9,14 @@
 
 namespace odec::codegen {
 
-enum class Form {
+enum class OutputFormat {
   loadable,  // PTX, or a shared library
   object,    // for the CPU: an object file
   assembly,
   llvm_ir,
 };
 
-struct Code {
+struct MachineCode {
   std::string bytes;
   int lanes = 0;
   std::int64_t workspace_bytes = 0;  // that each group needs; see abi::Launch
@@ -25,7 +25,7 @@ struct Code {
 struct GpuOptions {
   std::string arch = "sm_75";
   int max_registers = 0;  // 0 leaves the choice to ptxas
-  Form form = Form::loadable;
+  OutputFormat format = OutputFormat::loadable;
 };
 
 struct CpuOptions {
@@ -33,12 +33,12 @@ struct CpuOptions {
   // How many of the processor's vectors of `element` make a group. More than one hides latency.
   kernel::Type element = kernel::Type::f64;
   int vectors = 1;
-  Form form = Form::loadable;
+  OutputFormat format = OutputFormat::loadable;
 };
 
 // Both throw UserError for an architecture that they do not know.
-Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options);
-Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options);
+MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options);
+MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options);
 
 // The widest instruction set of this machine.
 std::string host_isa();

@@ -41,14 +41,14 @@ std::string_view sleef_accuracy(Op op) {
 
 Value* number(Value* like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
 
-class Cpu final : public Target {
+class CpuTarget final : public Target {
  public:
-  Cpu(const Isa& isa, int lanes) : isa_(isa), lanes_(lanes) {}
+  CpuTarget(const Isa& isa, int lanes) : isa_(isa), lanes_(lanes) {}
 
   int lanes() const override { return lanes_; }
   bool is_vectorised() const override { return true; }
-  std::int64_t near_memory_limit() const override { return (1 << 20) / lanes_; }
-  Value* near_memory(IrBuilder& ir, std::int64_t bytes) const override {
+  std::int64_t local_memory_limit() const override { return (1 << 20) / lanes_; }
+  Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
     llvm::AllocaInst* const stack = new_slot(ir, llvm::ArrayType::get(ir.getInt8Ty(), bytes));
     stack->setAlignment(llvm::Align(isa_.vector_bits / 8));
     return stack;
@@ -112,8 +112,8 @@ class Cpu final : public Target {
 
   // The bits of a float, read as an integer, are a scaled logarithm but for a bow within each octave, which a
   // parabola takes out.
-  Value* estimate(IrBuilder& ir, kernel::Code code, Value* x) const override {
-    if (code == kernel::Code::estimate_reciprocal) return ir.CreateFDiv(number(x, 1), x);
+  Value* estimate(IrBuilder& ir, kernel::Opcode code, Value* x) const override {
+    if (code == kernel::Opcode::estimate_reciprocal) return ir.CreateFDiv(number(x, 1), x);
     constexpr double one_octave = 1 << 23, bias = 127, bow = 0.344;
     llvm::Type* const bits = x->getType()->getWithNewType(ir.getInt32Ty());
     const auto with_bow = [&](Value* straight, Value* fraction, double height) {
@@ -124,7 +124,7 @@ class Cpu final : public Target {
       Value* const mantissa = ir.CreateSIToFP(ir.CreateAnd(integer, (1 << 23) - 1), x->getType());
       return ir.CreateFMul(mantissa, number(x, 1 / one_octave));
     };
-    if (code == kernel::Code::estimate_log2) {
+    if (code == kernel::Opcode::estimate_log2) {
       Value* const integer = ir.CreateAnd(ir.CreateBitCast(x, bits), 0x7fffffff);
       Value* const scaled = ir.CreateSIToFP(integer, x->getType());
       return with_bow(multiply_add(ir, scaled, number(x, 1 / one_octave), number(x, -bias)),
@@ -202,19 +202,19 @@ std::string host_isa() {
                                                : "sse2";
 }
 
-Code compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
+MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
   const Isa* const isa = std::ranges::find(isas, options.isa, &Isa::name);
   ensure(isa != std::end(isas), "an instruction set that the job should have refused");
-  Code code;
+  MachineCode code;
   {
     Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");
     backend.emit(kernels,
-                 Cpu(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
+                 CpuTarget(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
     backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
-    code = backend.finish(options.form);
+    code = backend.finish(options.format);
   }
-  if (options.form == Form::loadable)
-    with_llvm_to_itself([&] { code.bytes = link_shared_library(code.bytes); });
+  if (options.format == OutputFormat::loadable)
+    with_exclusive_llvm([&] { code.bytes = link_shared_library(code.bytes); });
   return code;
 }
 

@@ -19,9 +19,9 @@
 namespace odec::codegen {
 namespace {
 
-using kernel::Code;
 using kernel::Instruction;
 using kernel::Op;
+using kernel::Opcode;
 using kernel::Region;
 using kernel::Type;
 using llvm::Value;
@@ -31,11 +31,11 @@ bool is_cheap(const Region& region) {
   constexpr size_t longest = 32;
   size_t work = 0;
   for (const Instruction* instruction : region) {
-    const bool is_storage = instruction->code == Code::read || instruction->code == Code::write;
-    const bool is_call = instruction->code == Code::math && instruction->op >= Op::exp &&
+    const bool is_storage = instruction->code == Opcode::read || instruction->code == Opcode::write;
+    const bool is_call = instruction->code == Opcode::math && instruction->op >= Op::exp &&
                          instruction->op != Op::abs && instruction->op != Op::min &&
                          instruction->op != Op::max;
-    if (!is_storage && (!instruction->is_pure() || is_call || instruction->code == Code::lookup))
+    if (!is_storage && (!instruction->is_pure() || is_call || instruction->code == Opcode::lookup))
       return false;
     work += is_storage ? 0 : 1;
   }
@@ -85,7 +85,7 @@ class Emitter {
 
   Value* value(const Instruction* operand) {
     if (operand->is_constant()) return constant(operand->type, operand->real, operand->integer);
-    if (operand->code == Code::argument) return argument(type_of(*operand), operand->integer);
+    if (operand->code == Opcode::argument) return argument(type_of(*operand), operand->integer);
     return values_.at(operand);
   }
 
@@ -102,31 +102,31 @@ class Emitter {
   Value* emit(const Instruction& instruction) {
     const auto& operands = instruction.operands;
     switch (instruction.code) {
-      case Code::lookup: return lookup(*operands[0], value(operands[1]));
-      case Code::group_index: return target_.group_index(ir_);
-      case Code::lane_count: return ir_.getInt32(target_.lanes());
-      case Code::count_lanes: return target_.count_lanes(ir_, in_every_lane(operands[0]));
-      case Code::lanes_before: return target_.lanes_before(ir_, in_every_lane(operands[0]));
-      case Code::group_add:
+      case Opcode::lookup: return lookup(*operands[0], value(operands[1]));
+      case Opcode::group_index: return target_.group_index(ir_);
+      case Opcode::lane_count: return ir_.getInt32(target_.lanes());
+      case Opcode::count_lanes: return target_.count_lanes(ir_, in_every_lane(operands[0]));
+      case Opcode::lanes_before: return target_.lanes_before(ir_, in_every_lane(operands[0]));
+      case Opcode::group_add:
         return target_.in_one_lane(
             ir_, [&] { return atomic(Op::add, device_pointer(operands[0]), value(operands[1])); });
-      case Code::gather: return gather(instruction);
-      case Code::parameter: break;
-      case Code::declare: declare(instruction); break;
-      case Code::read: return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
-      case Code::write: write(instruction); break;
-      case Code::load:
-      case Code::load_fresh: return load(instruction);
-      case Code::store:
-      case Code::atomic: store(instruction); break;
-      case Code::if_: emit_if(instruction); break;
-      case Code::while_: emit_while(instruction); break;
-      case Code::for_:
+      case Opcode::team_reduce: return team_reduce(instruction);
+      case Opcode::parameter: break;
+      case Opcode::declare: declare(instruction); break;
+      case Opcode::read: return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
+      case Opcode::write: write(instruction); break;
+      case Opcode::load:
+      case Opcode::load_fresh: return load(instruction);
+      case Opcode::store:
+      case Opcode::atomic: store(instruction); break;
+      case Opcode::if_: emit_if(instruction); break;
+      case Opcode::while_: emit_while(instruction); break;
+      case Opcode::for_:
         instruction.is_independent&& target_.team_size() > 1 ? emit_for_team(instruction)
                                                              : emit_for(instruction, value(operands[0]), 1);
         break;
-      case Code::routine: return emit_routine(instruction);
-      case Code::call: emit_call(instruction); break;
+      case Opcode::routine: return emit_routine(instruction);
+      case Opcode::call: emit_call(instruction); break;
       default: return arithmetic(instruction);
     }
     return nullptr;
@@ -167,7 +167,7 @@ class Emitter {
   }
 
   Value* place_of(const Instruction& access) {
-    return storage_->place_of(access.operands[0], value(access.operands[1]), round_.value_or(0));
+    return storage_->place_of(access.operands[0], value(access.operands[1]), iteration_.value_or(0));
   }
 
   void write(const Instruction& instruction) {
@@ -178,14 +178,14 @@ class Emitter {
     if (!array->uniform && mask_ != mask_at_declaration_[array])
       written = ir_.CreateSelect(mask_, written, ir_.CreateLoad(written->getType(), place));
     // All threads of a team write the same, but none before the others have read what was there.
-    const bool is_by_team = target_.team_size() > 1 && !round_ && storage_->is_in_memory(array);
+    const bool is_by_team = target_.team_size() > 1 && !iteration_ && storage_->is_in_memory(array);
     if (is_by_team) synchronise_team(ir_);
     ir_.CreateStore(written, place);
     if (is_by_team) synchronise_team(ir_);
   }
 
-  Value* gather(const Instruction& instruction) {
-    const Instruction operation{.code = Code::math, .op = instruction.op};
+  Value* team_reduce(const Instruction& instruction) {
+    const Instruction operation{.code = Opcode::math, .op = instruction.op};
     return combine_across_team(
         ir_, target_.team_size(), value(instruction.operands[0]),
         [&](Value* a, Value* b) { return emit_arithmetic(ir_, target_, operation, a->getType(), {a, b}); });
@@ -210,7 +210,7 @@ class Emitter {
     if (type_of(instruction)->isVectorTy())
       return load_lanes(ir_, lane_addresses(instruction, instruction.type));
     return ir_.CreateLoad(type_of(instruction), element_pointer(instruction, instruction.type),
-                          instruction.code == Code::load_fresh);
+                          instruction.code == Opcode::load_fresh);
   }
 
   Value* atomic(Op op, Value* pointer, Value* operand) {
@@ -224,9 +224,9 @@ class Emitter {
     const Type element = instruction.operands[2]->type;
     Value* const stored = in_every_lane(instruction.operands[2]);
     const auto update = [&](Value* pointer, Value* operand) { atomic(instruction.op, pointer, operand); };
-    if (instruction.code == Code::atomic && mask_)
+    if (instruction.code == Opcode::atomic && mask_)
       for_each_lane(ir_, lane_addresses(instruction, element), stored, update);
-    else if (instruction.code == Code::atomic)
+    else if (instruction.code == Opcode::atomic)
       update(element_pointer(instruction, element), stored);
     else if (mask_)
       store_lanes(ir_, lane_addresses(instruction, element), stored);
@@ -297,34 +297,34 @@ class Emitter {
 
   // A loop over arrays that are dealt out is unrolled, since registers have no addresses.
   void emit_for_team(const Instruction& instruction) {
-    constexpr int most_unrolled_rounds = 16;
+    constexpr int most_unrolled_iterations = 16;
     bool uses_memory = false, uses_registers = false;
     walk(instruction.body, [&](const Instruction& inner) {
-      if (inner.code != Code::read && inner.code != Code::write) return;
+      if (inner.code != Opcode::read && inner.code != Opcode::write) return;
       uses_memory = uses_memory || storage_->is_in_memory(inner.operands[0]);
-      uses_registers = uses_registers || storage_->is_dealt_out(inner.operands[0]);
+      uses_registers = uses_registers || storage_->is_distributed(inner.operands[0]);
     });
     const int size = target_.team_size();
     const std::int64_t count = instruction.operands[1]->integer;
     Value* const thread = target_.lane_index(ir_);
 
     if (uses_memory) synchronise_team(ir_);
-    round_ = 0;
-    const bool is_unrolled = uses_registers || count <= size * most_unrolled_rounds;
+    iteration_ = 0;
+    const bool is_unrolled = uses_registers || count <= size * most_unrolled_iterations;
     if (!is_unrolled) emit_for(instruction, thread, size);
-    for (; is_unrolled && *round_ * size < count; ++*round_) {
-      Value* const index = values_[&instruction] = ir_.CreateNUWAdd(thread, ir_.getInt32(*round_ * size));
+    for (; is_unrolled && *iteration_ * size < count; ++*iteration_) {
+      Value* const index = values_[&instruction] = ir_.CreateNUWAdd(thread, ir_.getInt32(*iteration_ * size));
       Value* const is_within =
-          (*round_ + 1) * size <= count ? ir_.getTrue() : ir_.CreateICmpSLT(index, ir_.getInt32(count));
+          (*iteration_ + 1) * size <= count ? ir_.getTrue() : ir_.CreateICmpSLT(index, ir_.getInt32(count));
       branch(ir_, is_within, [&] { emit(instruction.body); });
     }
-    round_.reset();
+    iteration_.reset();
     if (uses_memory) synchronise_team(ir_);
   }
 
   // A routine takes the frame, its arrays, and the mask if there is one.
   Value* emit_routine(const Instruction& routine) {
-    const auto arrays = std::ranges::count(routine.body, Code::parameter, &Instruction::code);
+    const auto arrays = std::ranges::count(routine.body, Opcode::parameter, &Instruction::code);
     std::vector<llvm::Type*> parameters(1 + arrays, storage_->base->getType());
     if (mask_) parameters.push_back(mask_->getType());
     auto* const function = llvm::Function::Create(llvm::FunctionType::get(ir_.getVoidTy(), parameters, false),
@@ -355,7 +355,7 @@ class Emitter {
   std::optional<Storage> storage_;
 
   Value* arguments_ = nullptr;
-  std::optional<int> round_;  // within an independent loop that a team divides
+  std::optional<int> iteration_;  // within an independent loop that a team divides
   Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
   std::unordered_map<const Instruction*, Value*> values_;
   std::unordered_map<const Instruction*, Value*> mask_at_declaration_;

@@ -14,7 +14,7 @@ struct Frame {
   std::int64_t size = 0;
   // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
   // and so can keep them in registers.
-  std::unordered_set<const kernel::Instruction*> dealt_out;
+  std::unordered_set<const kernel::Instruction*> distributed;
 };
 
 Frame lay_out_frame(const kernel::Kernel& kernel, int team_size);

@@ -23,17 +23,17 @@ namespace Intrinsic = llvm::Intrinsic;
 constexpr int warp_size = 32;
 constexpr unsigned shared_address_space = 3, local_address_space = 5;
 
-class Gpu final : public Target {
+class GpuTarget final : public Target {
  public:
-  Gpu(int max_registers, bool in_teams) : max_registers_(max_registers), in_teams_(in_teams) {}
+  GpuTarget(int max_registers, bool in_teams) : max_registers_(max_registers), in_teams_(in_teams) {}
 
   int lanes() const override { return warp_size / team_size(); }
   int team_size() const override { return in_teams_ ? warp_size : 1; }
   bool is_vectorised() const override { return false; }
   // A block may have 48 KiB of shared memory. Of stack, the driver reserves a gigabyte for each 4 KiB in a
   // thread.
-  std::int64_t near_memory_limit() const override { return in_teams_ ? 48 << 10 : 8 << 10; }
-  Value* near_memory(IrBuilder& ir, std::int64_t bytes) const override {
+  std::int64_t local_memory_limit() const override { return in_teams_ ? 48 << 10 : 8 << 10; }
+  Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
     llvm::Type* const type = llvm::ArrayType::get(ir.getInt64Ty(), bytes / 8);
     if (!in_teams_) return ir.CreateAddrSpaceCast(new_slot(ir, type), ir.getPtrTy(local_address_space));
     return new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
@@ -97,9 +97,9 @@ class Gpu final : public Target {
     const bool is_single = x->getType()->isFloatTy();
     if (op == Op::fma) return ir.CreateFMA(x, operands[1], operands[2]);
     if (op == Op::reciprocal)
-      return is_single ? estimate(ir, kernel::Code::estimate_reciprocal, x) : reciprocal(ir, x);
+      return is_single ? estimate(ir, kernel::Opcode::estimate_reciprocal, x) : reciprocal(ir, x);
     // In single precision the hardware's own estimates are within two units in the last place.
-    if (op == Op::exp2 && is_single) return estimate(ir, kernel::Code::estimate_exp2, x);
+    if (op == Op::exp2 && is_single) return estimate(ir, kernel::Opcode::estimate_exp2, x);
     if (op == Op::rsqrt && is_single) return ir.CreateIntrinsic(Intrinsic::nvvm_rsqrt_approx_ftz_f, {x});
 
     const std::string name =
@@ -109,10 +109,10 @@ class Gpu final : public Target {
     return ir.CreateCall(ir.GetInsertBlock()->getModule()->getOrInsertFunction(name, type), operands);
   }
 
-  Value* estimate(IrBuilder& ir, kernel::Code code, Value* x) const override {
-    if (code == kernel::Code::estimate_exp2)
+  Value* estimate(IrBuilder& ir, kernel::Opcode code, Value* x) const override {
+    if (code == kernel::Opcode::estimate_exp2)
       return ir.CreateUnaryIntrinsic(Intrinsic::nvvm_ex2_approx_ftz, x);
-    if (code == kernel::Code::estimate_log2)
+    if (code == kernel::Opcode::estimate_log2)
       return ir.CreateIntrinsic(Intrinsic::nvvm_lg2_approx_ftz_f,
                                 {ir.CreateUnaryIntrinsic(Intrinsic::fabs, x)});
     return ir.CreateIntrinsic(
@@ -128,7 +128,7 @@ class Gpu final : public Target {
 
   // One cubic Newton step takes the hardware's 20 bits to 60, without the branch and the call of a division.
   Value* reciprocal(IrBuilder& ir, Value* x) const {
-    Value* const seed = estimate(ir, kernel::Code::estimate_reciprocal, x);
+    Value* const seed = estimate(ir, kernel::Opcode::estimate_reciprocal, x);
     Value* const defect = ir.CreateFMA(ir.CreateFNeg(x), seed, llvm::ConstantFP::get(x->getType(), 1));
     Value* const refined = ir.CreateFMA(seed, ir.CreateFMA(defect, defect, defect), seed);
     // At zero and at infinity the seed is right, and the step is NaN.
@@ -159,14 +159,15 @@ void link_libdevice(llvm::Module& module) {
 
 }  // namespace
 
-Code compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
+MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
-  backend.emit(kernels, Gpu(options.max_registers, kernels.front().wants_teams));
+  backend.emit(kernels, GpuTarget(options.max_registers, kernels.front().wants_teams));
   link_libdevice(backend.module());
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce),"
       "globaldce");
-  return backend.finish(options.form == Form::llvm_ir ? Form::llvm_ir : Form::assembly);
+  return backend.finish(options.format == OutputFormat::llvm_ir ? OutputFormat::llvm_ir
+                                                                : OutputFormat::assembly);
 }
 
 }  // namespace odec::codegen

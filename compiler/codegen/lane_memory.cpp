@@ -63,16 +63,17 @@ void visit_lanes(IrBuilder& ir, const LaneAddresses& where,
       });
 }
 
-// `together` gets the place that lane 0 has, or would have.
-void together_or_apart(IrBuilder& ir, const LaneAddresses& where, llvm::function_ref<void(Value*)> together,
-                       llvm::function_ref<void()> apart) {
-  if (where.address->getType()->isVectorTy()) return apart();
+// `contiguous` gets the place that lane 0 has, or would have.
+void contiguous_or_scattered(IrBuilder& ir, const LaneAddresses& where,
+                             llvm::function_ref<void(Value*)> contiguous,
+                             llvm::function_ref<void()> scattered) {
+  if (where.address->getType()->isVectorTy()) return scattered();
   Value* const origins = ir.CreateSub(where.index, ir.CreateStepVector(where.index->getType()));
   Value* const origin = ir.CreateExtractElement(origins, lowest_lane(ir, mask_bits(ir, where.mask)));
   Value* const differs = ir.CreateICmpNE(origins, ir.CreateVectorSplat(width(origins), origin));
   branch(
       ir, ir.CreateIsNull(mask_bits(ir, ir.CreateLogicalAnd(where.mask, differs))),
-      [&] { together(element_at(ir, where.element, where.address, origin)); }, apart);
+      [&] { contiguous(element_at(ir, where.element, where.address, origin)); }, scattered);
 }
 
 llvm::Align alignment(const LaneAddresses& where) {
@@ -111,7 +112,7 @@ Value* emit_load(IrBuilder& ir, const LaneAddresses& where, Value* /*values*/) {
   llvm::Type* const type = llvm::VectorType::get(where.element, width(where.mask));
   Value* const zeros = llvm::Constant::getNullValue(type);
   Value* const result = new_slot(ir, type);
-  together_or_apart(
+  contiguous_or_scattered(
       ir, where,
       [&](Value* first) {
         ir.CreateStore(ir.CreateMaskedLoad(type, first, alignment(where), where.mask, zeros), result);
@@ -127,7 +128,7 @@ Value* emit_load(IrBuilder& ir, const LaneAddresses& where, Value* /*values*/) {
 }
 
 Value* emit_store(IrBuilder& ir, const LaneAddresses& where, Value* values) {
-  together_or_apart(
+  contiguous_or_scattered(
       ir, where, [&](Value* first) { ir.CreateMaskedStore(values, first, alignment(where), where.mask); },
       [&] {
         for_each_lane(ir, where, values,

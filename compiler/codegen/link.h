@@ -5,7 +5,7 @@
 
 namespace odec::codegen {
 
-// Makes a shared library of an ELF object file. lld has global state; see `with_llvm_to_itself`.
+// Makes a shared library of an ELF object file. lld has global state; see `with_exclusive_llvm`.
 std::string link_shared_library(std::string_view object);
 
 }  // namespace odec::codegen

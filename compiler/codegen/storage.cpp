@@ -9,7 +9,7 @@ Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kern
                  llvm::function_ref<Value*()> workspace)
     : ir_(ir), target_(target), frame_(lay_out_frame(kernel, target.team_size())) {
   if (!in_workspace()) {
-    base = target.near_memory(ir, frame_.size * interleaved_lanes());
+    base = target.local_memory(ir, frame_.size * interleaved_lanes());
     return;
   }
   Value* const offset =
@@ -20,21 +20,21 @@ Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kern
 void Storage::declare(const Instruction& array, llvm::Type* element) {
   if (is_in_memory(&array)) return;
   std::vector<Value*>& registers = registers_[&array];
-  registers.resize(is_dealt_out(&array) ? llvm::divideCeil(array.integer, target_.team_size())
-                                        : array.integer);
+  registers.resize(is_distributed(&array) ? llvm::divideCeil(array.integer, target_.team_size())
+                                          : array.integer);
   for (Value*& slot : registers) slot = new_slot(ir_, element);
 }
 
 Value* Storage::memory_of(const Instruction* array) const {
-  if (array->code == kernel::Code::parameter) return parameters_.at(array);
+  if (array->code == kernel::Opcode::parameter) return parameters_.at(array);
   Value* const start =
       ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), base, frame_.offsets.at(array) * interleaved_lanes());
   if (target_.is_vectorised() || interleaved_lanes() == 1) return start;
   return ir_.CreateInBoundsGEP(ir_.getIntNTy(8 * size_in_bytes(array->type)), start, target_.lane_index(ir_));
 }
 
-Value* Storage::place_of(const Instruction* array, Value* index, int round) const {
-  if (is_dealt_out(array)) return registers_.at(array).at(round);
+Value* Storage::place_of(const Instruction* array, Value* index, int iteration) const {
+  if (is_distributed(array)) return registers_.at(array).at(iteration);
   if (!is_in_memory(array))
     return registers_.at(array).at(llvm::cast<llvm::ConstantInt>(index)->getZExtValue());
   llvm::Type* const element =

@@ -17,20 +17,20 @@ class Storage {
 
   std::int64_t workspace_bytes() const { return in_workspace() ? frame_.size * target_.lanes() : 0; }
   bool is_in_memory(const kernel::Instruction* array) const {
-    return array->code == kernel::Code::parameter || frame_.offsets.contains(array);
+    return array->code == kernel::Opcode::parameter || frame_.offsets.contains(array);
   }
-  bool is_dealt_out(const kernel::Instruction* array) const { return frame_.dealt_out.contains(array); }
+  bool is_distributed(const kernel::Instruction* array) const { return frame_.distributed.contains(array); }
 
   void declare(const kernel::Instruction& array, llvm::Type* element);
   void bind(const kernel::Instruction* parameter, llvm::Value* memory) { parameters_[parameter] = memory; }
   llvm::Value* memory_of(const kernel::Instruction* array) const;
-  // `round` says which of a thread's own elements is meant, if the array is dealt out.
-  llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int round) const;
+  // `iteration` says which of a thread's own elements is meant, if the array is dealt out.
+  llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int iteration) const;
 
   llvm::Value* base = nullptr;  // of the frame, in the function that is being emitted
 
  private:
-  bool in_workspace() const { return frame_.size > target_.near_memory_limit(); }
+  bool in_workspace() const { return frame_.size > target_.local_memory_limit(); }
   // Threads interleave their elements in the workspace, as the hardware does for their stacks.
   int interleaved_lanes() const { return target_.is_vectorised() || in_workspace() ? target_.lanes() : 1; }
 

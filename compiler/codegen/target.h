@@ -19,8 +19,8 @@ class Target {
   // How many threads work on one lane; see team.h.
   virtual int team_size() const { return 1; }
   // The memory for a lane's arrays, up to a limit in bytes; more goes to the launch's workspace.
-  virtual std::int64_t near_memory_limit() const = 0;
-  virtual llvm::Value* near_memory(IrBuilder& ir, std::int64_t bytes) const = 0;
+  virtual std::int64_t local_memory_limit() const = 0;
+  virtual llvm::Value* local_memory(IrBuilder& ir, std::int64_t bytes) const = 0;
   virtual unsigned device_address_space() const = 0;
 
   // Its first parameter points to the arguments.
@@ -37,7 +37,7 @@ class Target {
   // Any operation on reals beyond + - * /, comparisons, abs, min, max and sqrt.
   virtual llvm::Value* function(IrBuilder& ir, kernel::Op op,
                                 llvm::ArrayRef<llvm::Value*> operands) const = 0;
-  virtual llvm::Value* estimate(IrBuilder& ir, kernel::Code code, llvm::Value* operand) const = 0;
+  virtual llvm::Value* estimate(IrBuilder& ir, kernel::Opcode code, llvm::Value* operand) const = 0;
 };
 
 inline llvm::BasicBlock* new_block(IrBuilder& ir) {
@@ -63,12 +63,12 @@ inline void branch(
 inline void loop(IrBuilder& ir, llvm::function_ref<llvm::Value*()> condition,
                  llvm::function_ref<void()> body) {
   llvm::BasicBlock* const head = new_block(ir);
-  llvm::BasicBlock* const round = new_block(ir);
+  llvm::BasicBlock* const iteration = new_block(ir);
   llvm::BasicBlock* const after = new_block(ir);
   ir.CreateBr(head);
   ir.SetInsertPoint(head);
-  ir.CreateCondBr(condition(), round, after);
-  ir.SetInsertPoint(round);
+  ir.CreateCondBr(condition(), iteration, after);
+  ir.SetInsertPoint(iteration);
   body();
   ir.CreateBr(head);
   after->moveAfter(ir.GetInsertBlock());

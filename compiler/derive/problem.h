@@ -96,7 +96,7 @@ struct Settable {
 };
 
 // The symbols through which tables reach the equations; they change at the tables' times.
-struct Forcing {
+struct ForcingSymbols {
   Expr knot;                       // the time from which the inputs' cubics count
   std::vector<Expr> coefficients;  // four for each input
   std::vector<Expr> dosed;         // states
@@ -118,7 +118,7 @@ struct Problem {
   size_t differential = 0;
   std::vector<Expr> invariants;  // zero along the solution: constraints that had to be differentiated
   std::vector<Expr> noises;
-  Forcing forcing;
+  ForcingSymbols forcing;
 
   std::vector<Switch> time_switches;   // linear in time, so that their instants can be computed
   std::vector<Switch> state_switches;  // all others, which are searched for
@@ -140,7 +140,7 @@ struct Problem {
   std::vector<std::string> data_files() const;  // of the summaries, each once
   bool has_constraints() const { return differential < variables.size(); }
   // Whether steps have to land on times that are known beforehand.
-  bool has_stops() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }
+  bool has_breakpoints() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }
 
   // Handles for passes that rewrite expressions: those that steps must not cross a discontinuity of, and all.
   std::vector<Expr*> followed_expressions();

@@ -14,7 +14,7 @@ using symbolic::Op;
 TimeSwitchValues solve_time_switches(const Problem& problem) {
   constexpr double briefest = 1e-30;  // so that there is a moment after t = 0, which an f32 can hold
   const Expr t = problem.time, zero = problem.graph->constant(0), never = problem.graph->constant(INFINITY);
-  const Expr blur =
+  const Expr resolution =
       2 * time_rounding * (apply(Op::abs, t) + apply(Op::abs, problem.schedule.start)) + briefest;
   const auto if_less = [](Expr a, Expr b, Expr then, Expr otherwise) {
     return apply(Op::select, apply(Op::less, a, b), then, otherwise);
@@ -27,7 +27,7 @@ TimeSwitchValues solve_time_switches(const Problem& problem) {
     const Expr slope = differentiate(argument, t), speed = apply(Op::abs, slope);
     // Within `zone` of its threshold the argument counts as on it. Where only passing it changes the mode,
     // the change is due just beyond the zone. An infinite argument has none.
-    const Expr zone = apply(Op::min, speed * blur + 8 * DBL_EPSILON * size_of_terms(argument),
+    const Expr zone = apply(Op::min, speed * resolution + 8 * DBL_EPSILON * size_of_terms(argument),
                             problem.graph->constant(1e300));
     Expr rise, fall;
     if (is_floor) {

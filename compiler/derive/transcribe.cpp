@@ -12,23 +12,24 @@ namespace {
 using symbolic::Op;
 
 // Whether `e` changes along the solution, and without jumps of its own.
-bool flows(Expr e, const Problem& problem) {
+bool varies_continuously(Expr e, const Problem& problem) {
   bool moves = false;
   for (const Expr node : post_order(std::span(&e, 1))) {
     if (node.op() == Op::modulo ||
         (!node.operands().empty() && node.op() != Op::rate && !info(node.op()).partial))
       return false;
     const size_t state = node.op() == Op::symbol ? problem.index_of(node) : problem.variables.size();
-    const bool is_held =
+    const bool is_discrete =
         state == problem.variables.size() || problem.variables[state].equation == problem.graph->constant(0);
-    moves = moves || node == problem.time || !is_held;
+    moves = moves || node == problem.time || !is_discrete;
   }
   return moves;
 }
 
 // No step ends on an exact value, so an equality is watched for being passed.
 void watch_condition(Event& event, Expr condition, const Problem& problem) {
-  event.is_equality = condition.op() == Op::equal && flows(condition[0] - condition[1], problem);
+  event.is_equality =
+      condition.op() == Op::equal && varies_continuously(condition[0] - condition[1], problem);
   event.level = event.is_equality ? apply(Op::sign, condition[0] - condition[1]) : condition;
 }
 
@@ -90,7 +91,7 @@ bool is_smooth_comparison(Expr condition, const Problem& problem, const model::M
   const auto is_state = [&](Expr e) {
     return e.op() == Op::symbol && problem.index_of(e) < problem.variables.size();
   };
-  return flows(condition[0] - condition[1], problem) && std::ranges::any_of(nodes, is_state) &&
+  return varies_continuously(condition[0] - condition[1], problem) && std::ranges::any_of(nodes, is_state) &&
          std::ranges::none_of(nodes, can_jump);
 }
 

@@ -16,7 +16,7 @@ namespace {
 
 using derive::Problem;
 using kernel::Type;
-using numerics::Effort;
+using numerics::EvaluationCost;
 using symbolic::Expr;
 using symbolic::Op;
 
@@ -26,13 +26,13 @@ constexpr double runge_kutta_steps = 0.75;
 // Beyond this a series is no cheaper than stages are, and it takes long to find that out.
 constexpr double most_operations_for_taylor = 400;
 
-struct Candidate {
+struct MethodEstimate {
   Method method;
   double time;
 };
 
-Effort rate_effort(const Problem& problem) {
-  return numerics::effort_of(problem.equations(), problem.symbols(), problem.time);
+EvaluationCost rate_cost(const Problem& problem) {
+  return numerics::evaluation_cost(problem.equations(), problem.symbols(), problem.time);
 }
 
 double time_of(const Method& method, double operations, double live_values, Type real, double rtol) {
@@ -57,8 +57,8 @@ double runge_kutta_operations(const Method& method, double size, double rate_ope
          size * (terms + norm_operations);
 }
 
-Candidate runge_kutta(std::string_view name, const Problem& problem, const Effort& rates, Type real,
-                      double rtol) {
+MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
+                           Type real, double rtol) {
   Method method = find_method(name);
   const auto size = static_cast<double>(problem.variables.size());
   double operations = runge_kutta_operations(method, size, rates.operations);
@@ -66,16 +66,16 @@ Candidate runge_kutta(std::string_view name, const Problem& problem, const Effor
   if (is_interpolated) operations += method.dense.c.size() * (rates.operations + size * method.c.size());
   // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
   const double waste =
-      std::pow(problem.has_stops() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
+      std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
   const double live_values = size * (2 + 0.55 * method.c.size());
   const double time = runge_kutta_steps * waste * time_of(method, operations, live_values, real, rtol);
   return {std::move(method), time};
 }
 
-Effort series_effort(const Problem& problem, int order) {
+EvaluationCost series_cost(const Problem& problem, int order) {
   std::vector<Expr> moving = problem.symbols();
   const Expr scale = moving.emplace_back(problem.graph->symbol("h"));
-  return numerics::effort_of(taylor_coefficients(problem, scale, order), moving, problem.time);
+  return numerics::evaluation_cost(taylor_coefficients(problem, scale, order), moving, problem.time);
 }
 
 double taylor_operations(double series_operations, double size, int order) {
@@ -83,9 +83,9 @@ double taylor_operations(double series_operations, double size, int order) {
 }
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
-Candidate best_taylor(const Problem& problem, Type real, double rtol) {
-  const Effort first = series_effort(problem, 1), second = series_effort(problem, 4),
-               third = series_effort(problem, 7);
+MethodEstimate best_taylor(const Problem& problem, Type real, double rtol) {
+  const EvaluationCost first = series_cost(problem, 1), second = series_cost(problem, 4),
+                       third = series_cost(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
                bend = (third.operations - 2 * second.operations + first.operations) / 18;
   const auto size = static_cast<double>(problem.variables.size());
@@ -93,13 +93,13 @@ Candidate best_taylor(const Problem& problem, Type real, double rtol) {
   // Higher orders take steps in which a solution can decay by more than the tolerance makes up for.
   const double highest_order =
       std::clamp(4.01 - 1.5 * std::log10(rtol), 6.0, real == Type::f32 ? 12.0 : 24.0);
-  std::optional<Candidate> best;
+  std::optional<MethodEstimate> best;
   for (int order = 6; order <= highest_order; order += 2) {
     const double series = first.operations + (order - 1) * (slope + (order - 4) * std::max(bend, 0.0));
     const double operations = taylor_operations(series, size, order);
     const double live_values = third.live_values + (order - 7) * (third.live_values - second.live_values) / 3;
     const double waste =
-        std::pow(problem.has_stops() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
+        std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
     Method method = taylor_method(order);
     const double time = waste * time_of(method, operations, live_values + size, real, rtol);
     if (!best || time < best->time) best = {std::move(method), time};
@@ -123,10 +123,10 @@ bool is_analytic(const Problem& problem) {
 }  // namespace
 
 double step_cost(const Method& method, const Problem& problem) {
-  const double rates = rate_effort(problem).operations;
+  const double rates = rate_cost(problem).operations;
   const auto size = static_cast<double>(problem.variables.size());
   if (method.family == Family::taylor)
-    return taylor_operations(series_effort(problem, method.order).operations, size, method.order);
+    return taylor_operations(series_cost(problem, method.order).operations, size, method.order);
   return runge_kutta_operations(method, size, rates) * (method.is_implicit() ? 2 : 1);
 }
 
@@ -135,18 +135,18 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
   // Calls of library functions cannot overlap anyway; a Taylor step has few.
   constexpr double most_rate_operations = 100;
   return problem.variables.size() <= most_variables &&
-         (method.family == Family::taylor || rate_effort(problem).operations <= most_rate_operations);
+         (method.family == Family::taylor || rate_cost(problem).operations <= most_rate_operations);
 }
 
 Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) {
-  const Effort rates = rate_effort(problem);
-  std::vector<Candidate> candidates;
+  const EvaluationCost rates = rate_cost(problem);
+  std::vector<MethodEstimate> candidates;
   for (const std::string_view name : {"tsit5", "vern7", "dop853"})
     candidates.push_back(runge_kutta(name, problem, rates, real, rtol));
   if (rates.operations <= most_operations_for_taylor && !numerics::is_rolled(problem.variables.size()) &&
       is_analytic(problem))
     candidates.push_back(best_taylor(problem, real, rtol));
-  return std::ranges::min_element(candidates, {}, &Candidate::time)->method;
+  return std::ranges::min_element(candidates, {}, &MethodEstimate::time)->method;
 }
 
 Method cheapest_taylor_method(const Problem& problem, Type real, double rtol) {

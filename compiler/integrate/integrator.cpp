@@ -7,7 +7,7 @@
 namespace odec::integrate {
 namespace {
 
-constexpr int longest_coast = 4096;
+constexpr int most_fixed_steps_at_once = 4096;
 
 Observers make_observers(Run& run, const Tolerance& tolerance) {
   Observers observers;
@@ -18,7 +18,7 @@ Observers make_observers(Run& run, const Tolerance& tolerance) {
 }
 
 std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
-  switch (context.run.options.method.family) {
+  switch (context.run.config.method.family) {
     case Family::explicit_rk: return make_explicit_rk(context);
     case Family::rosenbrock: return make_rosenbrock(context);
     case Family::dirk: return make_dirk(context);
@@ -32,11 +32,11 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
 
 }  // namespace
 
-Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& options)
-    : run_(builder, problem, options),
+Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
+    : run_(builder, problem, config),
       discontinuities_(run_),
       tolerance_(run_),
-      consistency_(run_, tolerance_),
+      dae_(run_, tolerance_),
       observers_(make_observers(run_, tolerance_)),
       stepper_(make_stepper({run_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
@@ -44,9 +44,9 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       phase_(run_.integer(static_cast<int>(Phase::vacant))),
       steps_(run_.integer(0)),
       attempts_(run_.integer(0)),
-      may_coast_(boolean(builder, true)),
+      may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
-  if (options.has_fallback) stiffness_.emplace(run_, tolerance_);
+  if (config.has_fallback) stiffness_.emplace(run_, tolerance_);
 }
 
 Bool Integrator::is_interpolated() const {
@@ -72,28 +72,30 @@ void Integrator::load(Int index) {
     is_valid = apply(Op::logical_and, is_valid, requirement);
   wanted.insert(wanted.end(), {problem.schedule.start, is_valid});
 
-  const auto [given, are_finite] = run_.read_run_inputs();
-  const Vec values = run_.environment.load(given, wanted);
+  const auto [inputs, are_finite] = run_.read_run_inputs();
+  const Vec values = run_.environment.load(inputs, wanted);
   const size_t size = problem.variables.size();
-  run_.y.set(generate(run_.builder, run_.options.real, size, [&](Int i) { return run_.narrow(values[i]); }));
+  run_.y.set(
+      generate(run_.builder, run_.config.real, size, [&](Int i) { return run_.to_working(values[i]); }));
   run_.t = values[size];
   phase_ = select(are_finite && values[size + 1] != 0, run_.integer(static_cast<int>(Phase::starting)),
                   static_cast<int>(Status::bad_input));
 }
 
-void Integrator::attend() {
+void Integrator::service() {
   if_(is(Phase::starting) || is(Status::bad_input), [&] {
     steps_ = 0;
     attempts_ = 0;
-    may_coast_ = true;
+    may_run_fixed_steps_ = true;
     idle_crossings_ = 0;
     tolerance_.start(run_.y.get());
     discontinuities_.start();
     for (const auto& observer : observers_) observer->start();
     if (stiffness_) stiffness_->start();
   });
-  if_(discontinuities_.are_possible() ? is(Phase::starting) || is(Phase::settling) : is(Phase::starting),
-      [&] { settle(); });
+  if_(discontinuities_.are_possible() ? is(Phase::starting) || is(Phase::reinitialising)
+                                      : is(Phase::starting),
+      [&] { reinitialise(); });
   if (!stiffness_) return;
   if_(is(Phase::suspected_stiff), [&] {
     phase_ = static_cast<int>(Phase::stepping);
@@ -102,7 +104,7 @@ void Integrator::attend() {
   });
 }
 
-void Integrator::settle() {
+void Integrator::reinitialise() {
   const Bool is_start = discontinuities_.are_possible() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](size_t event) {
     if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
@@ -111,8 +113,8 @@ void Integrator::settle() {
   const auto on_jump = [&](Side side) {
     for (const auto& observer : observers_) observer->note_jump(side);
   };
-  phase_ = discontinuities_.settle({[&] { return consistency_.establish(); }, on_fire, on_jump},
-                                   run_.integer(static_cast<int>(Phase::stepping)));
+  phase_ = discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump},
+                                         run_.integer(static_cast<int>(Phase::stepping)));
 
   const Vec y = run_.y.get(), slope = stepper_->restart(run_.t, y);
   tolerance_.follow(y);
@@ -122,63 +124,64 @@ void Integrator::settle() {
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }
 
-bool Integrator::can_coast() const {
-  const Method& method = run_.options.method;
+bool Integrator::can_run_fixed_steps() const {
+  const Method& method = run_.config.method;
   return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state() &&
          !run_.problem.lyapunov.square;
 }
 
-int Integrator::steps_at_once() const { return can_coast() ? longest_coast : 1; }
+int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixed_steps_at_once : 1; }
 
 // The fixed steps before the next thing that happens are taken in a bare loop. If they go wrong, they are
 // taken again one by one, to find out when.
-void Integrator::coast() {
+void Integrator::run_fixed_steps() {
   const Real dt = run_.arguments[&SolveArguments::dt];
   const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t;
-  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, longest_coast), 0));
+  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, most_fixed_steps_at_once), 0));
   const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
   const Int first = control_.grid_steps();
-  if_(may_coast_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= run_.slack_at(run_.t), [&] {
-    const Real h = run_.narrow(dt);
-    const VecVar y(run_.y.get());
-    Var<Int> step(first);
-    while_(
-        run_.builder, [&] { return step < first + count; },
-        [&] {
-          const Interval interval{control_.grid_time(step), control_.grid_time(step + 1), h};
-          const Trial trial = stepper_->attempt(
-              interval.start, y.get(),
-              {h, [&](Real) { return interval; }, control_.is_fixed(), steps_ + (step - first)});
-          trial.keep();
-          y.set(trial.y);
-          step = step + 1;
-        });
-    may_coast_ = is_finite(y.get());
-    if_(
-        may_coast_,
-        [&] {
-          run_.y.set(y.get());
-          run_.t = control_.grid_time(first + count);
-          control_.skip_grid_steps(count);
-          steps_ = steps_ + count;
-          attempts_ = attempts_ + count;
-        },
-        [&] { stepper_->restart(run_.t, run_.y.get()); });
-  });
+  if_(may_run_fixed_steps_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= run_.slack_at(run_.t),
+      [&] {
+        const Real h = run_.to_working(dt);
+        const VecVar y(run_.y.get());
+        Var<Int> step(first);
+        while_(
+            run_.builder, [&] { return step < first + count; },
+            [&] {
+              const TimeStep interval{control_.grid_time(step), control_.grid_time(step + 1), h};
+              const Trial trial = stepper_->attempt(
+                  interval.start, y.get(),
+                  {h, [&](Real) { return interval; }, control_.is_fixed(), steps_ + (step - first)});
+              trial.commit();
+              y.set(trial.y);
+              step = step + 1;
+            });
+        may_run_fixed_steps_ = is_finite(y.get());
+        if_(
+            may_run_fixed_steps_,
+            [&] {
+              run_.y.set(y.get());
+              run_.t = control_.grid_time(first + count);
+              control_.skip_grid_steps(count);
+              steps_ = steps_ + count;
+              attempts_ = attempts_ + count;
+            },
+            [&] { stepper_->restart(run_.t, run_.y.get()); });
+      });
 }
 
 void Integrator::step() {
-  if (can_coast()) coast();
+  if (can_run_fixed_steps()) run_fixed_steps();
   const Vec y = run_.y.get();
-  const Trial trial = stepper_->attempt(run_.t, y, control_.pace(discontinuities_.limit(), steps_));
+  const Trial trial = stepper_->attempt(run_.t, y, control_.request(discontinuities_.limit(), steps_));
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });
   // A constraint's residual, left by the last step, can spoil the next however short it is.
   if (run_.problem.has_constraints())
-    enter_if(!verdict.is_accepted && ((attempts_ - steps_) & 7) == 0, Phase::settling);
+    enter_if(!verdict.is_accepted && ((attempts_ - steps_) & 7) == 0, Phase::reinitialising);
   // An implicit method may well get past what stops an explicit one.
-  phase_ = select(verdict.is_hopeless,
+  phase_ = select(verdict.has_failed,
                   stiffness_ ? run_.integer(static_cast<int>(Status::stiff)) : verdict.cause, phase_);
   review();
 }
@@ -186,7 +189,7 @@ void Integrator::step() {
 void Integrator::review() {
   const Bool is_spent = attempts_ >= run_.count(&SolveArguments::max_steps);
   if (discontinuities_.are_possible())
-    enter_if(is_spent && is(Phase::settling) && run_.t < run_.end(), Status::max_steps);
+    enter_if(is_spent && is(Phase::reinitialising) && run_.t < run_.end(), Status::max_steps);
   if (!stiffness_) return enter_if(is_spent && is(Phase::stepping), Status::max_steps);
   if_(attempts_ >= stiffness_->next_review() && is(Phase::stepping),
       [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
@@ -194,35 +197,35 @@ void Integrator::review() {
 
 // Ends the step at its first switch. Fixed steps stop doing so after a few crossings that neither get
 // anywhere nor assign anything, which lets them slide along a switch.
-Passage Integrator::cross(const Trial& trial, const VecVar& y) {
+AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y) {
   constexpr int most_idle_crossings = 4;
-  const Arc arc = trial.interpolant();
-  const ModeWatch::Crossing crossing = discontinuities_.switches().first_crossing(arc);
+  const DenseOutput dense = trial.interpolant();
+  const RootFinder::Crossing crossing = discontinuities_.switches().first_crossing(dense);
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
                        !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
   const Bool cuts = crossing.is_found && may_cut;
   const Bool is_early = crossing.theta < 1.0 / 64;
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
-  Var<Real> reach(run_.number(1)), end(trial.step.end);
+  Var<Real> theta_end(run_.number(1)), end(trial.step.end);
   if_(cuts, [&] {
-    y.set(arc.at(crossing.theta));
-    reach = crossing.theta;
-    discontinuities_.arrive(arc, crossing.theta);
-    end = min(arc.time_at(crossing.theta), trial.step.end);
+    y.set(dense.at(crossing.theta));
+    theta_end = crossing.theta;
+    discontinuities_.arrive(dense, crossing.theta);
+    end = min(dense.time_at(crossing.theta), trial.step.end);
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.
-    const Bool can_shrink = is_early && arc.length > run_.narrow(256 * run_.slack_at(arc.start));
-    if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * arc.length, arc.length)); });
+    const Bool can_shrink = is_early && dense.length > run_.to_working(256 * run_.slack_at(dense.start));
+    if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * dense.length, dense.length)); });
   });
-  enter_if(crossing.is_found, Phase::settling);
-  return {arc, reach, end};
+  enter_if(crossing.is_found, Phase::reinitialising);
+  return {dense, theta_end, end};
 }
 
 void Integrator::advance(const Trial& trial) {
-  const auto observe = [&](Real end, const std::function<Passage()>& passage) {
+  const auto observe = [&](Real end, const std::function<AcceptedStep()>& accepted) {
     if (observers_.empty()) return;
     if_(end > observers_idle_until(), [&] {
-      const Passage seen = passage();
+      const AcceptedStep seen = accepted();
       for (const auto& observer : observers_) observer->observe(seen);
     });
   };
@@ -230,23 +233,23 @@ void Integrator::advance(const Trial& trial) {
   Real end = trial.step.end;
   if (discontinuities_.switches().watches_state()) {
     const VecVar reached(trial.y);
-    Passage passage = cross(trial, reached);
-    end = passage.end;
-    observe(end, [&] { return passage; });
+    AcceptedStep accepted = cross(trial, reached);
+    end = accepted.end;
+    observe(end, [&] { return accepted; });
     y = reached.get();
   } else {
-    observe(end, [&] { return Passage{trial.interpolant(), run_.number(1), end}; });
+    observe(end, [&] { return AcceptedStep{trial.interpolant(), run_.number(1), end}; });
   }
 
-  trial.keep();
+  trial.commit();
   run_.y.set(y);
   run_.t = end;
-  consistency_.maintain();
+  dae_.project();
   tolerance_.follow(y);
   control_.arrive(end);
   steps_ = steps_ + 1;
   if (discontinuities_.are_possible())
-    enter_if(discontinuities_.is_due(), Phase::settling);
+    enter_if(discontinuities_.is_due(), Phase::reinitialising);
   else
     enter_if(end >= run_.end(), Status::ok);
 }
@@ -254,7 +257,7 @@ void Integrator::advance(const Trial& trial) {
 void Integrator::retire() {
   const Vec y = run_.y.get();
   enter_if(has_succeeded() && !is_finite(y), Status::not_finite);
-  const auto integers = [&](abi::Address SolveArguments::*member, Type type) {
+  const auto integers = [&](abi::Address SolveArguments::* member, Type type) {
     return run_.arguments.pointer<Int>(member, type);
   };
   integers(&SolveArguments::status, Type::i8).store(run_.index, phase_);

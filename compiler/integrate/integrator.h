@@ -1,20 +1,20 @@
 #pragma once
 
-#include "compiler/integrate/consistency.h"
+#include "compiler/integrate/control/step_control.h"
+#include "compiler/integrate/control/stiffness.h"
+#include "compiler/integrate/dae_initialiser.h"
 #include "compiler/integrate/events/discontinuities.h"
 #include "compiler/integrate/observer.h"
-#include "compiler/integrate/step_control.h"
-#include "compiler/integrate/stiffness.h"
 
 namespace odec::integrate {
 
 // Where a run is in its life. Once it is over, its phase is its abi::Status, which is not negative.
-enum class Phase { stepping = -1, starting = -2, settling = -3, suspected_stiff = -4, vacant = -5 };
+enum class Phase { stepping = -1, starting = -2, reinitialising = -3, suspected_stiff = -4, vacant = -5 };
 
 // The life of one run. kernels.cpp decides when a lane gets to each part of it.
 class Integrator {
  public:
-  Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& options);
+  Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
   Bool is(Phase phase) const { return phase_ == static_cast<int>(phase); }
   Bool is(Status status) const { return phase_ == static_cast<int>(status); }
@@ -26,30 +26,30 @@ class Integrator {
   // Takes up a run. It is recorded after all else; see Environment::load.
   void load(Int index);
   // What is rare or long: the start, events, and the test for stiffness.
-  void attend();
+  void service();
   void step();
   // Writes the results of a run that is over.
   void retire();
   void vacate_if(Bool condition) { enter_if(condition, Phase::vacant); }
 
  private:
-  template <class Code>
-  void enter_if(Bool condition, Code next) {
+  template <class PhaseOrStatus>
+  void enter_if(Bool condition, PhaseOrStatus next) {
     phase_ = select(condition, static_cast<int>(next), phase_);
   }
   Bool is_interpolated() const;
   Real observers_idle_until() const;
-  void settle();
-  bool can_coast() const;
-  void coast();
+  void reinitialise();
+  bool can_run_fixed_steps() const;
+  void run_fixed_steps();
   void advance(const Trial& trial);
-  Passage cross(const Trial& trial, const VecVar& y);
+  AcceptedStep cross(const Trial& trial, const VecVar& y);
   void review();
 
   Run run_;
   Discontinuities discontinuities_;
   Tolerance tolerance_;
-  Consistency consistency_;
+  DaeInitialiser dae_;
   Observers observers_;
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
@@ -59,7 +59,7 @@ class Integrator {
   Var<Int> phase_;
   Var<Int> steps_;
   Var<Int> attempts_;
-  Var<Bool> may_coast_;
+  Var<Bool> may_run_fixed_steps_;
   Var<Int> idle_crossings_;
 };
 

@@ -18,9 +18,9 @@ constexpr double service_operations = 400;
 // A waiting lane costs this much patience in a round, and a round costs 1 for so many operations. So the loop
 // ends now and then even if no lane waits, and the group can look whether the launch is cancelled.
 constexpr int waiting_cost = 64;
-constexpr double operations_per_patience = 500;
+constexpr double operations_per_unit = 500;
 // The flag is far away in memory, so short runs do not each look at it.
-constexpr int patience_between_looks = 2048, patience_for_serving = 128;
+constexpr int units_between_polls = 2048, units_for_service = 128;
 
 // Returns the patience that it has used.
 Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill, double step_operations) {
@@ -28,21 +28,21 @@ Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_ref
   const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
   const Int full_cost =
       wanted * waiting_cost +
-      std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_patience, 1e6),
-                      1, waiting_cost / 2);
+      std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_unit, 1e6), 1,
+                      waiting_cost / 2);
   const double service_steps = std::clamp(service_operations / step_operations, 0.6, 2.0);
-  const Int full_patience = lanes * static_cast<int>(service_steps * waiting_cost);
-  Var<Int> patience(full_patience, Sharing::uniform);
+  const Int full_budget = lanes * static_cast<int>(service_steps * waiting_cost);
+  Var<Int> budget(full_budget, Sharing::uniform);
   while_(
       builder,
       [&] {
         const Int stepping = count_lanes(integrator.is(Phase::stepping));
-        const Bool goes_on = stepping != 0 && patience > 0;
-        patience = patience - full_cost + stepping * waiting_cost;
+        const Bool goes_on = stepping != 0 && budget > 0;
+        budget = budget - full_cost + stepping * waiting_cost;
         return goes_on;
       },
       [&] { if_(integrator.is(Phase::stepping), [&] { integrator.step(); }); });
-  return full_patience - patience;
+  return full_budget - budget;
 }
 
 Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
@@ -63,41 +63,41 @@ bool suits_teams(const derive::Problem& problem, const Method& method) {
   return is_rolled(problem.variables.size()) && !method.is_implicit();
 }
 
-Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& options) {
-  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), options.in_teams);
+Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& config) {
+  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), config.in_teams);
   RunQueue queue(builder);
-  Integrator integrator(builder, problem, options);
-  Var<Int> since_look(int32(builder, 0), Sharing::uniform);
+  Integrator integrator(builder, problem, config);
+  Var<Int> since_poll(int32(builder, 0), Sharing::uniform);
   Var<Bool> goes_on(boolean(builder, true), Sharing::uniform);
   while_(
       builder, [&] { return goes_on.get(); },
       [&] {
-        integrator.attend();
-        since_look = since_look + patience_for_serving +
-                     step_while_worthwhile(builder, integrator, queue.has_more(), options.step_cost);
+        integrator.service();
+        since_poll = since_poll + units_for_service +
+                     step_while_worthwhile(builder, integrator, queue.has_more(), config.step_cost);
 
         const Bool is_over = integrator.is_over();
         if_(is_over, [&] { integrator.retire(); });
-        const Bool is_stiff = options.has_fallback ? integrator.is(Status::stiff) : boolean(builder, false);
+        const Bool is_stiff = config.has_fallback ? integrator.is(Status::stiff) : boolean(builder, false);
         queue.tally(offsetof(abi::Queue, failed), is_over && !integrator.has_succeeded() && !is_stiff);
-        if (options.has_fallback) queue.tally(offsetof(abi::Queue, stiff), is_stiff);
+        if (config.has_fallback) queue.tally(offsetof(abi::Queue, stiff), is_stiff);
         integrator.vacate_if(is_over);
 
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
-        if_(options.method.is_implicit() ? is_wanted(builder, claim) : claim.granted,
+        if_(config.method.is_implicit() ? is_wanted(builder, claim) : claim.granted,
             [&] { integrator.load(claim.run); });
         goes_on = queue.has_more() || any_lane(!integrator.is(Phase::vacant));
-        if_(since_look >= patience_between_looks, [&] {
+        if_(since_poll >= units_between_polls, [&] {
           goes_on = goes_on && !queue.is_cancelled();
-          since_look = 0;
+          since_poll = 0;
         });
       });
   return std::move(builder).finish();
 }
 
-Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& options) {
-  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), options.in_teams);
-  Run run(builder, problem, options);
+Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& config) {
+  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), config.in_teams);
+  Run run(builder, problem, config);
   for_each_run(builder, [&](Int index) {
     run.index = index;
     const model::Schedule& schedule = problem.schedule;

@@ -2,14 +2,14 @@
 
 #include <memory>
 
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 
 namespace odec::integrate {
 
-// The part of an accepted step that counts: up to θ = `reach`, which is the time `end`.
-struct Passage {
-  Arc arc;
-  Real reach;
+// The part of an accepted step that counts: up to θ = `theta_end`, which is the time `end`.
+struct AcceptedStep {
+  DenseOutput dense;
+  Real theta_end;
   Real end;
 };
 
@@ -23,7 +23,7 @@ class Observer {
   virtual void start() = 0;
   // It need not see a step that ends by this time.
   virtual Real idle_until() const = 0;
-  virtual void observe(const Passage& passage) = 0;
+  virtual void observe(const AcceptedStep& accepted) = 0;
   virtual void note_event(size_t /*event*/) {}
   // Only where the problem has tangents.
   virtual void note_jump(Side /*side*/) {}

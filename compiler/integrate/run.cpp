@@ -4,16 +4,16 @@
 
 namespace odec::integrate {
 
-Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& options)
+Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
     : builder(builder),
       problem(problem),
-      options(options),
+      config(config),
       arguments(builder),
-      environment(builder, options.real, problem.time, problem.run_inputs),
+      environment(builder, config.real, problem.time, problem.run_inputs),
       index(integer(0)),
       t(time(0)),
       y(new_vector()),
-      origin_(problem.schedule.start + problem.schedule.warmup) {}
+      recording_start_(problem.schedule.start + problem.schedule.warmup) {}
 
 Formula Run::formula(std::span<const Expr> outputs, int calls) {
   return {environment, outputs, {{problem.symbols()}, calls}};
@@ -29,14 +29,14 @@ std::pair<Vec, Bool> Run::read_run_inputs() const {
   const size_t count = problem.settable.size();
   const Pointer<Int> columns = arguments.pointer<Int>(&SolveArguments::columns, Type::i64);
   static_assert(sizeof(abi::Column) == 2 * sizeof(std::int64_t));
-  const Array<Real> given(builder, Type::f64, problem.run_inputs.size());
+  const LocalArray<Real> inputs(builder, Type::f64, problem.run_inputs.size());
   Var<Bool> are_finite(boolean(builder, true));
   const auto read = [&](Int i) {
     const Pointer<Real> values{columns[2 * i], Type::f64};
-    given.set(i, time(NAN));
+    inputs.set(i, time(NAN));
     if_(!values.is_null(), [&] {
       const Real value = values[index * to_int(Type::i32, columns[2 * i + 1])];
-      given.set(i, value);
+      inputs.set(i, value);
       are_finite = are_finite && is_finite(value);
     });
   };
@@ -45,8 +45,8 @@ std::pair<Vec, Bool> Run::read_run_inputs() const {
   count > most_unrolled ? for_(builder, count, read) : each(builder, count, read);
   size_t next = count;
   for (const auto member : {&SolveArguments::start, &SolveArguments::warmup, &SolveArguments::duration})
-    given.set(next++, arguments[member]);
-  return {Vec(given), are_finite};
+    inputs.set(next++, arguments[member]);
+  return {Vec(inputs), are_finite};
 }
 
 }  // namespace odec::integrate

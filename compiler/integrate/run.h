@@ -2,7 +2,7 @@
 
 #include "compiler/derive/problem.h"
 #include "compiler/integrate/kernel_config.h"
-#include "compiler/numerics/arc.h"
+#include "compiler/numerics/dense_output.h"
 #include "compiler/numerics/formula.h"
 #include "runtime/abi/kernel.h"
 
@@ -17,12 +17,12 @@ using abi::Status;
 // of the kernel, where it declares its variables and formulas; its methods then record code wherever they are
 // called. Times are f64 in either precision.
 struct Run {
-  Run(Builder& builder, const derive::Problem& problem, const KernelConfig& options);
+  Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
   Real start() { return environment.constant(problem.schedule.start, Type::f64); }
-  Real origin() { return environment.constant(origin_, Type::f64); }  // of the recording
+  Real recording_start() { return environment.constant(recording_start_, Type::f64); }  // of the recording
   Real duration() { return environment.constant(problem.schedule.duration, Type::f64); }
-  Real end() { return environment.constant(origin_ + problem.schedule.duration, Type::f64); }
+  Real end() { return environment.constant(recording_start_ + problem.schedule.duration, Type::f64); }
 
   // How far from `time` another time still counts as the same.
   Real slack_at(Real time) { return derive::time_rounding * (abs(time) + abs(start())); }
@@ -31,13 +31,13 @@ struct Run {
   Real last_sample_time() { return t + 2 * abi::time_slack * (abs(t) + abs(start()) + duration()); }
 
   Real number(double value) const { return environment.number(value); }
-  Real time(double value) const { return environment.wide_number(value); }
-  Real narrow(Real value) const { return to_real(options.real, value); }
+  Real time(double value) const { return environment.f64_number(value); }
+  Real to_working(Real value) const { return to_real(config.real, value); }
   Int integer(std::int64_t value) const { return int32(builder, value); }
-  Int count(std::int64_t SolveArguments::*member) const { return to_int(Type::i32, arguments[member]); }
-  VecVar new_vector() const { return {builder, options.real, problem.variables.size()}; }
+  Int count(std::int64_t SolveArguments::* member) const { return to_int(Type::i32, arguments[member]); }
+  VecVar new_vector() const { return {builder, config.real, problem.variables.size()}; }
   Vec zeros() const {
-    return generate(builder, options.real, problem.variables.size(), [&](Int) { return number(0); });
+    return generate(builder, config.real, problem.variables.size(), [&](Int) { return number(0); });
   }
 
   // A function of time and the variables.
@@ -45,8 +45,8 @@ struct Run {
 
   // Writes `values` to the columns from `first` on, in one row of an output whose rows have `width` columns.
   void store(Pointer<Real> output, Int row, size_t width, size_t first, const Vec& values) const;
-  Pointer<Real> output(abi::Address SolveArguments::*member) const {
-    return arguments.pointer<Real>(member, options.real);
+  Pointer<Real> output(abi::Address SolveArguments::* member) const {
+    return arguments.pointer<Real>(member, config.real);
   }
 
   // The given values of run `index`, and whether all that were supplied are finite.
@@ -54,7 +54,7 @@ struct Run {
 
   Builder& builder;
   const derive::Problem& problem;
-  const KernelConfig& options;
+  const KernelConfig& config;
   const Arguments<SolveArguments> arguments;
   Environment environment;
 
@@ -63,7 +63,7 @@ struct Run {
   VecVar y;
 
  private:
-  Expr origin_;
+  Expr recording_start_;
 };
 
 // Of an instant at which modes change or events fire.

@@ -2,11 +2,11 @@
 
 #include <memory>
 
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 
 namespace odec::integrate {
 
-struct Interval {
+struct TimeStep {
   Real start;  // f64
   Real end;    // f64
   Real length;
@@ -15,26 +15,26 @@ struct Interval {
 };
 
 // How long the next step may be.
-struct Pace {
+struct StepRequest {
   Real proposal;
   // The step of about this length, after limits and the grid of a fixed step have had their say.
-  std::function<Interval(Real length)> interval;
+  std::function<TimeStep(Real length)> interval;
   Bool is_fixed;
   Int number;  // of steps before it
 
-  Interval proposed() const { return interval(proposal); }
+  TimeStep proposed() const { return interval(proposal); }
 };
 
 // An attempted step. Its functions are called before the run's own variables change.
 struct Trial {
-  Interval step;
+  TimeStep step;
   Vec y;
   Vec error;        // null where the method has no estimate
   Real error_size;  // its weighted mean square
-  std::function<Arc()> interpolant;
-  std::function<void()> keep = [] {};  // tells the stepper that the step was accepted
-  std::optional<Bool> is_solved;       // of an implicit method's equations
-  std::optional<Real> next_length;     // from a method that chooses its own steps
+  std::function<DenseOutput()> interpolant;
+  std::function<void()> commit = [] {};  // tells the stepper that the step was accepted
+  std::optional<Bool> is_solved;         // of an implicit method's equations
+  std::optional<Real> next_length;       // from a method that chooses its own steps
 };
 
 class Stepper {
@@ -43,7 +43,7 @@ class Stepper {
 
   // Forgets the steps before, at the start or after a jump, and returns the right sides there.
   virtual Vec restart(Real t, const Vec& y) = 0;
-  virtual Trial attempt(Real t, const Vec& y, const Pace& pace) = 0;
+  virtual Trial attempt(Real t, const Vec& y, const StepRequest& request) = 0;
 };
 
 struct StepperContext {
@@ -60,14 +60,14 @@ std::unique_ptr<Stepper> make_taylor(const StepperContext& context);
 std::unique_ptr<Stepper> make_formula_step(const StepperContext& context);
 
 // y plus scale times the sum of θ^j weights[j - 1][i] terms[i].
-inline Arc weighted_arc(const Interval& step, const Vec& y, Real scale, const Matrix& weights,
-                        std::span<const Vec> terms) {
-  Arc arc{step.start, step.length, {y}};
-  for (const Weights& row : weights) arc.coefficients.push_back(combine(nullptr, scale, row, terms));
-  return arc;
+inline DenseOutput weighted_dense_output(const TimeStep& step, const Vec& y, Real scale,
+                                         const Matrix& weights, std::span<const Vec> terms) {
+  DenseOutput dense{step.start, step.length, {y}};
+  for (const Weights& row : weights) dense.coefficients.push_back(combine(nullptr, scale, row, terms));
+  return dense;
 }
 
-inline Arc straight_arc(const Interval& step, const Vec& from, const Vec& to) {
+inline DenseOutput linear_dense_output(const TimeStep& step, const Vec& from, const Vec& to) {
   return {step.start, step.length, {from, to.map([&](Int i) { return to[i] - from[i]; })}};
 }
 

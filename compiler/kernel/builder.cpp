@@ -56,11 +56,11 @@ Instruction* passed_through(const Instruction& math) {
 
 bool is_uniform(const Instruction& instruction) {
   switch (instruction.code) {
-    case Code::declare:
-    case Code::parameter: return instruction.uniform;
-    case Code::count_lanes: return true;
-    case Code::lanes_before:
-    case Code::atomic: return false;
+    case Opcode::declare:
+    case Opcode::parameter: return instruction.uniform;
+    case Opcode::count_lanes: return true;
+    case Opcode::lanes_before:
+    case Opcode::atomic: return false;
     default: return std::ranges::all_of(instruction.operands, &Instruction::uniform);
   }
 }
@@ -80,12 +80,13 @@ Builder::Builder(std::string name, size_t argument_bytes, bool wants_teams) : sc
 
 Instruction* Builder::constant(Type type, double value) {
   if (!is_real(type)) return integer(type, static_cast<std::int64_t>(value));
-  return add(
-      {.code = Code::constant, .type = type, .real = type == Type::f32 ? static_cast<float>(value) : value});
+  return add({.code = Opcode::constant,
+              .type = type,
+              .real = type == Type::f32 ? static_cast<float>(value) : value});
 }
 
 Instruction* Builder::integer(Type type, std::int64_t value) {
-  return add({.code = Code::constant,
+  return add({.code = Opcode::constant,
               .type = type,
               .integer = type == Type::i32 ? static_cast<std::int32_t>(value) : value});
 }
@@ -93,19 +94,19 @@ Instruction* Builder::integer(Type type, std::int64_t value) {
 Instruction* Builder::table(Type type, std::vector<double> entries) {
   // A NaN has no place in the order of the map.
   if (std::ranges::any_of(entries, [](double entry) { return std::isnan(entry); }))
-    return add({.code = Code::table, .type = type, .entries = std::move(entries)});
+    return add({.code = Opcode::table, .type = type, .entries = std::move(entries)});
   Instruction*& known = tables_[{type, entries}];
-  if (!known) known = add({.code = Code::table, .type = type, .entries = std::move(entries)});
+  if (!known) known = add({.code = Opcode::table, .type = type, .entries = std::move(entries)});
   return known;
 }
 
 Instruction* Builder::fold_constants(const Instruction& instruction) {
   Instruction* const a = instruction.operands.front();
-  if (instruction.code == Code::convert) {
+  if (instruction.code == Opcode::convert) {
     const bool stays_integer = !is_real(a->type) && !is_real(instruction.type);
     return stays_integer ? integer(instruction.type, a->integer) : constant(instruction.type, value_of(a));
   }
-  if (instruction.code != Code::math) return nullptr;
+  if (instruction.code != Opcode::math) return nullptr;
   if (!is_real(a->type)) {
     const auto result = integer_arithmetic(instruction.op, a->integer, instruction.operands.back()->integer);
     return result ? integer(instruction.type, *result) : nullptr;
@@ -118,10 +119,10 @@ Instruction* Builder::fold_constants(const Instruction& instruction) {
 Instruction* Builder::fold(const Instruction& instruction) {
   const auto& operands = instruction.operands;
   if (operands.empty()) return nullptr;
-  if (instruction.code == Code::convert && operands[0]->type == instruction.type) return operands[0];
-  if (instruction.code == Code::lookup && operands[1]->is_constant())
+  if (instruction.code == Opcode::convert && operands[0]->type == instruction.type) return operands[0];
+  if (instruction.code == Opcode::lookup && operands[1]->is_constant())
     return constant(instruction.type, operands[0]->entries.at(operands[1]->integer));
-  if (instruction.code == Code::math)
+  if (instruction.code == Opcode::math)
     if (Instruction* const same = passed_through(instruction)) return same;
   return std::ranges::all_of(operands, &Instruction::is_constant) ? fold_constants(instruction) : nullptr;
 }
@@ -129,10 +130,10 @@ Instruction* Builder::fold(const Instruction& instruction) {
 // Not what can fault: the loop may have no rounds.
 bool Builder::is_loop_invariant(const Instruction& instruction) const {
   const bool can_fault =
-      instruction.code == Code::lookup ||
+      instruction.code == Opcode::lookup ||
       (!is_real(instruction.type) && (instruction.op == Op::divide || instruction.op == Op::modulo));
   const auto is_outside = [&](const Instruction* value) {
-    return value->depth + (value->code == Code::for_ ? 2 : 1) < std::ssize(scopes_);
+    return value->depth + (value->code == Opcode::for_ ? 2 : 1) < std::ssize(scopes_);
   };
   return scopes_.back().is_loop && instruction.is_pure() && !instruction.is_anywhere() && !can_fault &&
          std::ranges::all_of(instruction.operands, is_outside);
@@ -142,7 +143,7 @@ Instruction* Builder::add(Instruction instruction) {
   if (Instruction* const folded = fold(instruction)) return folded;
   instruction.uniform = is_uniform(instruction);
 
-  const bool is_shared = instruction.is_pure() && instruction.code != Code::table;
+  const bool is_shared = instruction.is_pure() && instruction.code != Opcode::table;
   Key key{instruction.code,
           instruction.type,
           instruction.op,
@@ -151,13 +152,13 @@ Instruction* Builder::add(Instruction instruction) {
           instruction.operands};
   if (is_shared) {
     if (const auto found = anywhere_.find(key); found != anywhere_.end()) return found->second;
-    for (const Scope& scope : scopes_)
+    for (const RegionScope& scope : scopes_)
       if (const auto found = scope.values.find(key); found != scope.values.end()) return found->second;
   }
 
   const bool moves_out = is_loop_invariant(instruction);
   instruction.depth = instruction.is_anywhere() ? 0 : std::ssize(scopes_) - (moves_out ? 2 : 1);
-  Scope& scope = scopes_[instruction.depth];
+  RegionScope& scope = scopes_[instruction.depth];
   Instruction* const added =
       kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
   if (!added->is_anywhere()) scope.region->insert(scope.region->end() - (moves_out ? 1 : 0), added);

@@ -31,8 +31,8 @@ class Builder {
   Kernel finish() &&;
 
  private:
-  using Key = std::tuple<Code, Type, Op, std::int64_t, std::uint64_t, std::vector<Instruction*>>;
-  struct Scope {
+  using Key = std::tuple<Opcode, Type, Op, std::int64_t, std::uint64_t, std::vector<Instruction*>>;
+  struct RegionScope {
     Region* region;
     bool is_loop = false;
     std::map<Key, Instruction*> values;
@@ -45,7 +45,7 @@ class Builder {
   Kernel kernel_;
   std::map<Key, Instruction*> anywhere_;
   std::map<std::pair<Type, std::vector<double>>, Instruction*> tables_;
-  std::vector<Scope> scopes_;
+  std::vector<RegionScope> scopes_;
 };
 
 }  // namespace odec::kernel

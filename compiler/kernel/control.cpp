@@ -8,13 +8,13 @@ void if_(Bool condition, const Body& then, const Body& otherwise) {
     return;
   }
   Builder& builder = condition.builder();
-  Instruction* const branch = builder.add({.code = Code::if_, .operands = {condition.instruction()}});
+  Instruction* const branch = builder.add({.code = Opcode::if_, .operands = {condition.instruction()}});
   builder.fill(branch->body, then);
   if (otherwise) builder.fill(branch->other, otherwise);
 }
 
 void while_(Builder& builder, const std::function<Bool()>& condition, const Body& body) {
-  Instruction* const loop = builder.add({.code = Code::while_});
+  Instruction* const loop = builder.add({.code = Opcode::while_});
   builder.fill(loop->other, [&] { loop->operands = {condition().instruction()}; });
   builder.fill(loop->body, body, true);
 }
@@ -22,7 +22,7 @@ void while_(Builder& builder, const std::function<Bool()>& condition, const Body
 void for_(Int begin, Int end, const std::function<void(Int)>& body) {
   Builder& builder = begin.builder();
   Instruction* const loop = builder.add(
-      {.code = Code::for_, .type = begin.type(), .operands = {begin.instruction(), end.instruction()}});
+      {.code = Opcode::for_, .type = begin.type(), .operands = {begin.instruction(), end.instruction()}});
   builder.fill(loop->body, [&] { body(Int(builder, loop)); }, true);
 }
 
@@ -31,28 +31,28 @@ void for_(Builder& builder, size_t count, const std::function<void(Int)>& body) 
 }
 
 void independent_for(Builder& builder, size_t count, const std::function<void(Int)>& body) {
-  for_(builder, count, [&](Int round) {
-    round.instruction()->is_independent = true;
-    body(round);
+  for_(builder, count, [&](Int counter) {
+    counter.instruction()->is_independent = true;
+    body(counter);
   });
 }
 
 Routine::Routine(Builder& builder, const std::vector<Type>& parameters,
                  const std::function<void(Arrays)>& body)
-    : routine_(builder, builder.add({.code = Code::routine})) {
+    : routine_(builder, builder.add({.code = Opcode::routine})) {
   builder.fill(routine_.instruction()->body, [&] {
-    std::vector<Array<Real>> arrays;
+    std::vector<LocalArray<Real>> arrays;
     arrays.reserve(parameters.size());
     for (const Type type : parameters)
-      arrays.emplace_back(builder, builder.add({.code = Code::parameter, .type = type}));
+      arrays.emplace_back(builder, builder.add({.code = Opcode::parameter, .type = type}));
     body(arrays);
   });
 }
 
-void Routine::operator()(const std::vector<Array<Real>>& arrays) const {
+void Routine::operator()(const std::vector<LocalArray<Real>>& arrays) const {
   std::vector operands{routine_.instruction()};
-  for (const Array<Real>& array : arrays) operands.push_back(array.storage());
-  routine_.builder().add({.code = Code::call, .operands = std::move(operands)});
+  for (const LocalArray<Real>& array : arrays) operands.push_back(array.storage());
+  routine_.builder().add({.code = Opcode::call, .operands = std::move(operands)});
 }
 
 }  // namespace odec::kernel

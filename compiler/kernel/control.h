@@ -17,13 +17,13 @@ void for_(Int begin, Int end, const std::function<void(Int)>& body);
 void for_(Builder& builder, size_t count, const std::function<void(Int)>& body);
 
 // A loop in which no round reads what another writes, so that several threads may share it. A variable from
-// outside may only accumulate, from a neutral value, and is then read through `gathered`.
+// outside may only accumulate, from a neutral value, and is then read through `team_reduce`.
 void independent_for(Builder& builder, size_t count, const std::function<void(Int)>& body);
 
 template <class T>
-T gathered(Op op, const Var<T>& accumulated) {
+T team_reduce(Op op, const Var<T>& accumulated) {
   Builder& builder = accumulated.builder();
-  return {builder, builder.add({.code = Code::gather,
+  return {builder, builder.add({.code = Opcode::team_reduce,
                                 .type = accumulated.type(),
                                 .operands = {accumulated.get().instruction()},
                                 .op = op})};
@@ -33,14 +33,14 @@ T gathered(Op op, const Var<T>& accumulated) {
 // variables and arrays declared before it, which then stay in memory; but no other value from outside.
 class Routine {
  public:
-  using Arrays = std::span<const Array<Real>>;
+  using Arrays = std::span<const LocalArray<Real>>;
 
   // `parameters` gives the element type of each array.
   Routine(Builder& builder, const std::vector<Type>& parameters, const std::function<void(Arrays)>& body);
-  void operator()(const std::vector<Array<Real>>& arrays) const;
+  void operator()(const std::vector<LocalArray<Real>>& arrays) const;
 
  private:
-  Value routine_;
+  StagedValue routine_;
 };
 
 }  // namespace odec::kernel

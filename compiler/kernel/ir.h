@@ -19,7 +19,7 @@ inline bool is_real(Type type) { return type == Type::f32 || type == Type::f64; 
 int size_in_bytes(Type type);
 
 // The operands follow each name.
-enum class Code {
+enum class Opcode {
   // These belong to no region, and can be used anywhere.
   constant,
   table,     // constants that `lookup` reads
@@ -46,7 +46,8 @@ enum class Code {
   lanes_before,  // condition: in how many lower lanes it holds
   group_add,     // address, amount: one atomic addition for the group; gives the value from before
 
-  gather,  // value: combines, as `op` says, what the rounds of an independent loop have left in a variable
+  team_reduce,  // value: combines, as `op` says, what the rounds of an independent loop have left in a
+                // variable
 
   // A lane's own storage.
   declare,    // `integer` elements
@@ -71,7 +72,7 @@ struct Instruction;
 using Region = std::vector<Instruction*>;
 
 struct Instruction {
-  Code code;
+  Opcode code;
   Type type = Type::none;
   std::vector<Instruction*> operands;
   Op op = Op::constant;
@@ -84,9 +85,9 @@ struct Instruction {
   Region other;
   std::vector<double> entries;  // of a table
 
-  bool is_constant() const { return code == Code::constant; }
-  bool is_anywhere() const { return code <= Code::argument; }
-  bool is_pure() const { return code <= Code::lane_count; }
+  bool is_constant() const { return code == Opcode::constant; }
+  bool is_anywhere() const { return code <= Opcode::argument; }
+  bool is_pure() const { return code <= Opcode::lane_count; }
 };
 
 struct Kernel {

@@ -10,15 +10,15 @@ namespace odec::kernel {
 // A handle to elements of a lane's own, which last to the end of the enclosing region and start undefined.
 // An index must be the same in all lanes. Where all indices are constants, the elements are registers.
 template <class T>
-class Array {
+class LocalArray {
  public:
-  Array() = default;  // null
-  Array(Builder& builder, Instruction* storage) : storage_(builder, storage) {}
-  Array(Builder& builder, Type type, size_t size, bool uniform = false)
-      : Array(builder, builder.add({.code = Code::declare,
-                                    .type = type,
-                                    .integer = static_cast<std::int64_t>(size),
-                                    .uniform = uniform})) {}
+  LocalArray() = default;  // null
+  LocalArray(Builder& builder, Instruction* storage) : storage_(builder, storage) {}
+  LocalArray(Builder& builder, Type type, size_t size, bool uniform = false)
+      : LocalArray(builder, builder.add({.code = Opcode::declare,
+                                         .type = type,
+                                         .integer = static_cast<std::int64_t>(size),
+                                         .uniform = uniform})) {}
 
   Builder& builder() const { return storage_.builder(); }
   Instruction* storage() const { return storage_.instruction(); }
@@ -30,16 +30,16 @@ class Array {
   T operator[](Int index) const {
     return {
         builder(),
-        builder().add({.code = Code::read, .type = type(), .operands = {storage(), index.instruction()}})};
+        builder().add({.code = Opcode::read, .type = type(), .operands = {storage(), index.instruction()}})};
   }
   T operator[](size_t index) const { return (*this)[int32(builder(), index)]; }
   void set(Int index, T value) const {
-    builder().add({.code = Code::write, .operands = {storage(), index.instruction(), value.instruction()}});
+    builder().add({.code = Opcode::write, .operands = {storage(), index.instruction(), value.instruction()}});
   }
   void set(size_t index, T value) const { set(int32(builder(), index), value); }
 
  private:
-  Value storage_;
+  StagedValue storage_;
 };
 
 enum class Sharing { per_lane, uniform };
@@ -71,26 +71,26 @@ class Var {
   Var& operator=(const Var& other) { return *this = other.get(); }
 
  private:
-  Array<T> cell_;
+  LocalArray<T> cell_;
 };
 
 // Constants that are chosen at run time, by an index that is the same in all lanes.
 template <class T>
-class Table {
+class ConstantTable {
  public:
   template <class Entries>
-  Table(Builder& builder, Type type, const Entries& entries)
+  ConstantTable(Builder& builder, Type type, const Entries& entries)
       : table_(builder, builder.table(type, {entries.begin(), entries.end()})) {}
 
   T operator[](Int index) const {
     return {table_.builder(),
-            table_.builder().add({.code = Code::lookup,
+            table_.builder().add({.code = Opcode::lookup,
                                   .type = table_.type(),
                                   .operands = {table_.instruction(), index.instruction()}})};
   }
 
  private:
-  Value table_;
+  StagedValue table_;
 };
 
 // An address in device memory, and the type of what is there. On a CPU, access is fastest where the address
@@ -105,19 +105,19 @@ struct Pointer {
   }
   Bool is_null() const { return address == 0; }
 
-  T operator[](Int index) const { return access(Code::load, Op::constant, element, {index}); }
+  T operator[](Int index) const { return access(Opcode::load, Op::constant, element, {index}); }
   T operator[](std::int64_t index) const { return (*this)[int32(address.builder(), index)]; }
   T load_fresh() const {
-    return access(Code::load_fresh, Op::constant, element, {int32(address.builder(), 0)});
+    return access(Opcode::load_fresh, Op::constant, element, {int32(address.builder(), 0)});
   }
   void store(Int index, T value) const {
-    access(Code::store, Op::constant, Type::none, {index, narrowed(value)});
+    access(Opcode::store, Op::constant, Type::none, {index, narrowed(value)});
   }
   // Op::add for any type; Op::min and Op::max for integers.
   void atomic(Op op, Int index, T value) const {
-    access(Code::atomic, op, Type::none, {index, narrowed(value)});
+    access(Opcode::atomic, op, Type::none, {index, narrowed(value)});
   }
-  T group_add(T amount) const { return access(Code::group_add, Op::constant, element, {amount}); }
+  T group_add(T amount) const { return access(Opcode::group_add, Op::constant, element, {amount}); }
 
  private:
   T narrowed(T value) const {
@@ -127,9 +127,9 @@ struct Pointer {
       return to_int(element, value);
   }
 
-  T access(Code code, Op op, Type type, std::initializer_list<Value> rest) const {
+  T access(Opcode code, Op op, Type type, std::initializer_list<StagedValue> rest) const {
     std::vector operands{address.instruction()};
-    for (const Value& operand : rest) operands.push_back(operand.instruction());
+    for (const StagedValue& operand : rest) operands.push_back(operand.instruction());
     return {address.builder(),
             address.builder().add({.code = code, .type = type, .operands = operands, .op = op})};
   }
@@ -159,7 +159,7 @@ class Arguments {
     const Struct layout{};
     const auto offset =
         reinterpret_cast<const char*>(&(layout.*member)) - reinterpret_cast<const char*>(&layout);
-    return builder_->add({.code = Code::argument, .type = type, .integer = offset});
+    return builder_->add({.code = Opcode::argument, .type = type, .integer = offset});
   }
 
   Builder* builder_;

@@ -13,24 +13,24 @@ constexpr std::string_view type_names[] = {"none", "bool", "i8", "i32", "i64", "
 constexpr std::string_view code_names[] = {
     "constant", "table", "argument", "math", "convert", "reinterpret", "bit_and", "bit_or", "bit_xor",
     "shift_left", "shift_right", "estimate_reciprocal", "estimate_log2", "estimate_exp2", "lookup",
-    "group_index", "lane_count", "count_lanes", "lanes_before", "group_add", "gather", "declare", "parameter", "read",
+    "group_index", "lane_count", "count_lanes", "lanes_before", "group_add", "team_reduce", "declare", "parameter", "read",
     "write", "load", "load_fresh", "store", "atomic", "if", "while", "for", "routine", "call"};
 // clang-format on
-static_assert(std::size(code_names) == static_cast<size_t>(Code::call) + 1);
+static_assert(std::size(code_names) == static_cast<size_t>(Opcode::call) + 1);
 
-class Printer {
+class KernelPrinter {
  public:
   std::string text;
 
   void print(const Region& region, int depth) {
     for (const Instruction* instruction : region) {
-      if (instruction->code == Code::while_) {
+      if (instruction->code == Opcode::while_) {
         line(depth, "loop");
         print(instruction->other, depth + 1);
       }
       line(depth, describe(*instruction));
       print(instruction->body, depth + 1);
-      if (instruction->code == Code::if_ && !instruction->other.empty()) {
+      if (instruction->code == Opcode::if_ && !instruction->other.empty()) {
         line(depth, "else");
         print(instruction->other, depth + 1);
       }
@@ -42,25 +42,25 @@ class Printer {
 
   std::string name(const Instruction& value) {
     switch (value.code) {
-      case Code::constant:
+      case Opcode::constant:
         return is_real(value.type) ? fmt::to_string(value.real) : fmt::to_string(value.integer);
-      case Code::table: return fmt::format("[{}]", fmt::join(value.entries, " "));
-      case Code::argument: return fmt::format("argument@{}", value.integer);
+      case Opcode::table: return fmt::format("[{}]", fmt::join(value.entries, " "));
+      case Opcode::argument: return fmt::format("argument@{}", value.integer);
       default: return fmt::format("%{}", numbers_.try_emplace(&value, numbers_.size()).first->second);
     }
   }
 
   std::string describe(const Instruction& instruction) {
     std::string words;
-    if (instruction.type != Type::none || instruction.code == Code::routine)
+    if (instruction.type != Type::none || instruction.code == Opcode::routine)
       words = fmt::format("{}: {}{} = ", name(instruction), instruction.uniform ? "uniform " : "",
                           type_names[static_cast<int>(instruction.type)]);
-    if (instruction.code == Code::atomic) words += "atomic ";
-    if (instruction.code == Code::gather) words += "gather ";
+    if (instruction.code == Opcode::atomic) words += "atomic ";
+    if (instruction.code == Opcode::team_reduce) words += "team_reduce ";
     if (instruction.is_independent) words += "independent ";
     words += instruction.op == Op::constant ? code_names[static_cast<int>(instruction.code)]
                                             : info(instruction.op).name;
-    if (instruction.code == Code::declare) words += fmt::format(" [{}]", instruction.integer);
+    if (instruction.code == Opcode::declare) words += fmt::format(" [{}]", instruction.integer);
     for (const Instruction* operand : instruction.operands) words += " " + name(*operand);
     return words;
   }
@@ -71,7 +71,7 @@ class Printer {
 }  // namespace
 
 std::string print(const Kernel& kernel) {
-  Printer printer;
+  KernelPrinter printer;
   printer.print(kernel.body, 1);
   return fmt::format("kernel {}\n{}", kernel.name, printer.text);
 }

@@ -16,8 +16,8 @@ Needs indirect_needs(const Kernel& kernel) {
   walk(kernel.body, [&](const Instruction& instruction) {
     for (const Region* region : {&instruction.body, &instruction.other})
       for (const Instruction* inner : *region) needs[inner].push_back(&instruction);
-    if (instruction.code == Code::write) needs[instruction.operands[0]].push_back(&instruction);
-    if (instruction.code != Code::call) return;
+    if (instruction.code == Opcode::write) needs[instruction.operands[0]].push_back(&instruction);
+    if (instruction.code != Opcode::call) return;
     const Instruction* routine = instruction.operands[0];
     needs[routine].push_back(&instruction);
     for (size_t i = 1; i < instruction.operands.size(); ++i) {
@@ -46,8 +46,8 @@ void prune(Kernel& kernel) {
     if (live.insert(instruction).second) pending.push_back(instruction);
   };
   walk(kernel.body, [&](const Instruction& instruction) {
-    const Code code = instruction.code;
-    if (code == Code::store || code == Code::atomic || code == Code::group_add) mark(&instruction);
+    const Opcode code = instruction.code;
+    if (code == Opcode::store || code == Opcode::atomic || code == Opcode::group_add) mark(&instruction);
   });
   while (!pending.empty()) {
     const Instruction* instruction = pending.back();

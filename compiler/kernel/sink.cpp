@@ -27,7 +27,7 @@ void sink_within(Region& region, const Instruction* last_use) {
     needs(home, *instruction);
     for (Region* inner : {&instruction->body, &instruction->other})
       walk(*inner,
-           [&](const Instruction& user) { needs(instruction->code == Code::if_ ? inner : &region, user); });
+           [&](const Instruction& user) { needs(instruction->code == Opcode::if_ ? inner : &region, user); });
   }
   region.clear();
   for (Region* home : destinations)
@@ -36,7 +36,8 @@ void sink_within(Region& region, const Instruction* last_use) {
   for (Instruction* instruction : region) {
     if (!instruction->body.empty()) sink_within(instruction->body, nullptr);
     if (!instruction->other.empty())
-      sink_within(instruction->other, instruction->code == Code::while_ ? instruction->operands[0] : nullptr);
+      sink_within(instruction->other,
+                  instruction->code == Opcode::while_ ? instruction->operands[0] : nullptr);
   }
 }
 

@@ -10,10 +10,10 @@
 
 namespace odec::kernel {
 
-class Value {
+class StagedValue {
  public:
-  Value() = default;  // null
-  Value(Builder& builder, Instruction* instruction) : builder_(&builder), instruction_(instruction) {}
+  StagedValue() = default;  // null
+  StagedValue(Builder& builder, Instruction* instruction) : builder_(&builder), instruction_(instruction) {}
 
   Builder& builder() const { return *builder_; }
   Instruction* instruction() const { return instruction_; }
@@ -26,16 +26,16 @@ class Value {
   Instruction* instruction_ = nullptr;
 };
 
-struct Bool : Value {
-  using Value::Value;
+struct Bool : StagedValue {
+  using StagedValue::StagedValue;
   using Staged = Bool;
 };
-struct Int : Value {  // 32 or 64 bits, signed, wrapping
-  using Value::Value;
+struct Int : StagedValue {  // 32 or 64 bits, signed, wrapping
+  using StagedValue::StagedValue;
   using Staged = Int;
 };
-struct Real : Value {  // f32 or f64
-  using Value::Value;
+struct Real : StagedValue {  // f32 or f64
+  using StagedValue::StagedValue;
   using Staged = Real;
 };
 
@@ -60,7 +60,7 @@ concept Operands = (Staged<Ts> || ...) && ((Staged<Ts> || std::is_arithmetic_v<T
 
 namespace detail {
 
-Instruction* record(Builder& builder, Code code, Op op, std::vector<Instruction*> operands);
+Instruction* record(Builder& builder, Opcode code, Op op, std::vector<Instruction*> operands);
 
 template <class First, class... Rest>
 const auto& first_staged(const First& first, const Rest&... rest) {
@@ -84,7 +84,7 @@ Instruction* lift(const Model& model, const Operand& operand) {
 }
 
 template <class Result, class... Ts>
-Result operate(Code code, Op op, const Ts&... operands) {
+Result operate(Opcode code, Op op, const Ts&... operands) {
   const auto& model = first_staged(operands...);
   return {model.builder(), record(model.builder(), code, op, {lift<Common<Ts...>>(model, operands)...})};
 }
@@ -94,13 +94,13 @@ Result operate(Code code, Op op, const Ts&... operands) {
 template <class... Ts>
   requires Operands<Ts...>
 auto math(Op op, const Ts&... operands) {
-  return detail::operate<detail::Common<Ts...>>(Code::math, op, operands...);
+  return detail::operate<detail::Common<Ts...>>(Opcode::math, op, operands...);
 }
 
 template <class A, class B>
   requires Operands<A, B>
 Bool compare(Op op, const A& a, const B& b) {
-  return detail::operate<Bool>(Code::math, op, a, b);
+  return detail::operate<Bool>(Opcode::math, op, a, b);
 }
 
 #define ODEC_BINARY(name, result)     \
@@ -113,7 +113,7 @@ ODEC_BINARY(operator+, math(Op::add, a, b))
 ODEC_BINARY(operator-, math(Op::subtract, a, b))
 ODEC_BINARY(operator*, math(Op::multiply, a, b))
 ODEC_BINARY(operator/, math(Op::divide, a, b))
-ODEC_BINARY(operator%, detail::operate<Int>(Code::math, Op::modulo, a, b))
+ODEC_BINARY(operator%, detail::operate<Int>(Opcode::math, Op::modulo, a, b))
 // Of a NaN and a number, these give the number.
 ODEC_BINARY(min, math(Op::min, a, b))
 ODEC_BINARY(max, math(Op::max, a, b))
@@ -126,11 +126,11 @@ ODEC_BINARY(operator!=, compare(Op::not_equal, a, b))
 // Both sides are always computed.
 ODEC_BINARY(operator&&, compare(Op::logical_and, a, b))
 ODEC_BINARY(operator||, compare(Op::logical_or, a, b))
-ODEC_BINARY(operator&, detail::operate<Int>(Code::bit_and, Op::constant, a, b))
-ODEC_BINARY(operator|, detail::operate<Int>(Code::bit_or, Op::constant, a, b))
-ODEC_BINARY(operator^, detail::operate<Int>(Code::bit_xor, Op::constant, a, b))
-ODEC_BINARY(operator<<, detail::operate<Int>(Code::shift_left, Op::constant, a, b))
-ODEC_BINARY(operator>>, detail::operate<Int>(Code::shift_right, Op::constant, a, b))
+ODEC_BINARY(operator&, detail::operate<Int>(Opcode::bit_and, Op::constant, a, b))
+ODEC_BINARY(operator|, detail::operate<Int>(Opcode::bit_or, Op::constant, a, b))
+ODEC_BINARY(operator^, detail::operate<Int>(Opcode::bit_xor, Op::constant, a, b))
+ODEC_BINARY(operator<<, detail::operate<Int>(Opcode::shift_left, Op::constant, a, b))
+ODEC_BINARY(operator>>, detail::operate<Int>(Opcode::shift_right, Op::constant, a, b))
 #undef ODEC_BINARY
 
 inline Bool operator!(Bool a) { return math(Op::logical_not, a); }
@@ -156,7 +156,7 @@ auto select(Bool condition, const A& a, const B& b) {
   using T = detail::Common<A, B>;
   const auto& model = detail::first_staged(a, b);
   return T(model.builder(),
-           detail::record(model.builder(), Code::math, Op::select,
+           detail::record(model.builder(), Opcode::math, Op::select,
                           {condition.instruction(), detail::lift<T>(model, a), detail::lift<T>(model, b)}));
 }
 

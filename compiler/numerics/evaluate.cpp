@@ -5,7 +5,7 @@
 namespace odec::numerics {
 namespace {
 
-Bool as_bool(Value value) {
+Bool as_bool(StagedValue value) {
   return value.type() == Type::boolean ? Bool(value.builder(), value.instruction())
                                        : as_real(value.type(), value) != 0;
 }
@@ -33,12 +33,12 @@ size_t Computation::cost() const {
   return total;
 }
 
-Real as_real(Type type, Value value) {
+Real as_real(Type type, StagedValue value) {
   if (value.type() == Type::boolean) return to_real(type, as_bool(value));
   return to_real(type, Real(value.builder(), value.instruction()));
 }
 
-Value evaluate_node(Op op, Type type, std::span<const Value> operands) {
+StagedValue evaluate_node(Op op, Type type, std::span<const StagedValue> operands) {
   const auto x = [&](size_t i) { return as_real(type, operands[i]); };
   switch (op) {
     case Op::logical_not: return !as_bool(operands[0]);
@@ -57,15 +57,15 @@ Value evaluate_node(Op op, Type type, std::span<const Value> operands) {
 }
 
 Vec evaluate_straight(Builder& builder, const Computation& computation) {
-  ExprMap<Value> values;
-  const auto value_of = [&](Expr node, Type wanted) -> Value {
+  ExprMap<StagedValue> values;
+  const auto value_of = [&](Expr node, Type wanted) -> StagedValue {
     if (node.constant()) return real(builder, wanted, *node.constant());
     if (!computation.is_leaf(node)) return values.at(node);
-    const Element element = computation.locate(node, wanted);
+    const VecElement element = computation.locate(node, wanted);
     return (*element.vector)[element.index];
   };
   for (const Expr node : computation.order) {
-    std::vector<Value> operands;
+    std::vector<StagedValue> operands;
     for (const Expr operand : node.operands())
       operands.push_back(value_of(operand, computation.type_of(node)));
     values[node] = evaluate_node(node.op(), computation.type_of(node), operands);

@@ -10,7 +10,7 @@ using symbolic::Expr;
 using symbolic::ExprMap;
 using symbolic::ExprSet;
 
-struct Element {
+struct VecElement {
   const Vec* vector;
   size_t index;
 };
@@ -20,12 +20,12 @@ struct Computation {
   Type type;
   ExprSet computed;         // the other nodes are literals, or are found by `locate`
   std::vector<Expr> order;  // of the computed nodes, for straight-line code
-  ExprSet wide;             // computed in f64, whatever `type` is
+  ExprSet in_f64;           // computed in f64, whatever `type` is
   // `wanted` is the type that the leaf will be converted to.
-  std::function<Element(Expr leaf, Type wanted)> locate;
+  std::function<VecElement(Expr leaf, Type wanted)> locate;
 
   bool is_leaf(Expr node) const { return !computed.contains(node); }
-  Type type_of(Expr node) const { return wide.contains(node) ? Type::f64 : type; }
+  Type type_of(Expr node) const { return in_f64.contains(node) ? Type::f64 : type; }
   size_t cost() const;
 };
 
@@ -33,13 +33,13 @@ struct Computation {
 size_t cost_of(Op op);
 
 // One node, over operands of any real type or Bool. A condition gives a Bool.
-Value evaluate_node(Op op, Type type, std::span<const Value> operands);
-Real as_real(Type type, Value value);
+StagedValue evaluate_node(Op op, Type type, std::span<const StagedValue> operands);
+Real as_real(Type type, StagedValue value);
 
 // Straight-line code.
 Vec evaluate_straight(Builder& builder, const Computation& computation);
 
 // A loop for each kind of term that the expressions repeat. Every leaf must be in memory.
-void evaluate_rolled(const Computation& computation, const Array<Real>& results);
+void evaluate_rolled(const Computation& computation, const LocalArray<Real>& results);
 
 }  // namespace odec::numerics

@@ -15,18 +15,18 @@ namespace {
 // code is short.
 constexpr int tree_sizes[] = {32, 4, 0};
 constexpr size_t short_code = 2000;
-constexpr size_t shortest_stretch = 16, most_stretches = 5;
+constexpr size_t smallest_strided_group = 16, most_groups = 5;
 
 // In order: the value of a literal, or the index of an element.
 using Leaves = std::vector<double>;
 
-struct Shape {
+struct TreeShape {
   Op op;             // Op::constant for a literal, Op::symbol for an element of `array`
   Type type;         // of the operation or the literal
   size_t array = 0;  // an index into Roller::arrays_
   std::vector<size_t> operands;
 
-  auto operator<=>(const Shape&) const = default;
+  auto operator<=>(const TreeShape&) const = default;
 };
 
 struct Tree {
@@ -36,20 +36,20 @@ struct Tree {
   int size = 0;
 };
 
-class Roller {
+class LoopRoller {
  public:
-  Roller(const Computation& computation, const Array<Real>& results, int largest_tree)
+  LoopRoller(const Computation& computation, const LocalArray<Real>& results, int largest_tree)
       : computation_(computation),
         builder_(results.builder()),
-        narrow_(builder_, computation.type, 0),
-        wide_(builder_, Type::f64, 0) {
+        working_(builder_, computation.type, 0),
+        f64_(builder_, Type::f64, 0) {
     const ExprMap<int> uses = count_uses(computation.roots);
     for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
       if (computation.is_leaf(node)) continue;
       Tree tree = grow(node);
       if (uses.at(node) > 1 || tree.size > largest_tree ||
           std::cmp_greater(cost_of(node.op()), largest_tree)) {
-        const Array<Real>& temporaries = computation.wide.contains(node) ? wide_ : narrow_;
+        const LocalArray<Real>& temporaries = computation.in_f64.contains(node) ? f64_ : working_;
         tree = store(std::move(tree), temporaries, temporaries.grow());
       }
       trees_[node] = std::move(tree);
@@ -67,89 +67,90 @@ class Roller {
   void emit() const {
     for (const auto& [key, members] : loops_) {
       const auto& [level, shape, array] = key;
-      for (const std::span<const Leaves> stretch : regular_stretches(members, shapes_[shape]))
-        emit_loop(shapes_[shape], arrays_[array], stretch);
+      for (const std::span<const Leaves> group : strided_groups(members, shapes_[shape]))
+        emit_loop(shapes_[shape], arrays_[array], group);
     }
   }
 
  private:
-  size_t code_size(const Shape& shape) const {
+  size_t code_size(const TreeShape& shape) const {
     size_t total = shape.operands.empty() ? 2 : cost_of(shape.op);
     for (const size_t operand : shape.operands) total += code_size(shapes_[operand]);
     return total;
   }
 
-  void mark_indices(const Shape& shape, std::vector<bool>& is_index) const {
+  void mark_indices(const TreeShape& shape, std::vector<bool>& is_index) const {
     if (shape.operands.empty()) is_index.push_back(shape.op == Op::symbol);
     for (const size_t operand : shape.operands) mark_indices(shapes_[operand], is_index);
   }
 
   // A stencil's indices advance evenly but for its edges. Those get a loop of their own, which spares the
   // rest the tables.
-  std::vector<std::vector<Leaves>> regular_stretches(std::span<const Leaves> members,
-                                                     const Shape& shape) const {
+  std::vector<std::vector<Leaves>> strided_groups(std::span<const Leaves> members,
+                                                  const TreeShape& shape) const {
     std::vector<bool> is_index;
     mark_indices(shape, is_index);
     is_index.push_back(true);
-    const auto keeps_pace = [&](size_t member) {
+    const auto keeps_stride = [&](size_t member) {
       for (size_t i = 0; i < is_index.size(); ++i)
         if (is_index[i] &&
             members[member][i] - members[member - 1][i] != members[member - 1][i] - members[member - 2][i])
           return false;
       return true;
     };
-    std::vector<std::vector<Leaves>> stretches(1);  // the first has all that fit no other
+    std::vector<std::vector<Leaves>> groups(1);  // the first has all that fit no other
     for (size_t first = 0, end = 0; first < members.size(); first = end) {
       end = first + 2;
-      while (end < members.size() && keeps_pace(end)) ++end;
-      const bool is_regular = end - first >= shortest_stretch;
+      while (end < members.size() && keeps_stride(end)) ++end;
+      const bool is_regular = end - first >= smallest_strided_group;
       if (!is_regular) end = first + 1;
-      std::vector<Leaves>& stretch = is_regular ? stretches.emplace_back() : stretches.front();
-      stretch.insert(stretch.end(), members.begin() + first, members.begin() + end);
+      std::vector<Leaves>& group = is_regular ? groups.emplace_back() : groups.front();
+      group.insert(group.end(), members.begin() + first, members.begin() + end);
     }
-    if (stretches.size() > most_stretches) return {{members.begin(), members.end()}};
-    if (stretches.front().empty()) stretches.erase(stretches.begin());
-    return stretches;
+    if (groups.size() > most_groups) return {{members.begin(), members.end()}};
+    if (groups.front().empty()) groups.erase(groups.begin());
+    return groups;
   }
 
-  void emit_loop(const Shape& shape, const Array<Real>& destination, std::span<const Leaves> members) const {
+  void emit_loop(const TreeShape& shape, const LocalArray<Real>& destination,
+                 std::span<const Leaves> members) const {
     std::vector<std::vector<double>> columns(members.front().size());
     for (const Leaves& member : members)
       for (size_t i = 0; i < member.size(); ++i) columns[i].push_back(member[i]);
     const auto body = [&](Int member) {
       auto column = columns.cbegin();
-      const Value value = evaluate(shape, member, column);
+      const StagedValue value = evaluate(shape, member, column);
       destination.set(index(*column, member), as_real(destination.type(), value));
     };
     members.size() > 1 ? independent_for(builder_, members.size(), body) : body(int32(builder_, 0));
   }
 
-  size_t intern(const Shape& shape) {
+  size_t intern(const TreeShape& shape) {
     const auto [found, is_new] = shape_numbers_.try_emplace(shape, shapes_.size());
     if (is_new) shapes_.push_back(shape);
     return found->second;
   }
 
-  size_t number_of(const Array<Real>& array) {
+  size_t number_of(const LocalArray<Real>& array) {
     const size_t number =
-        std::ranges::find(arrays_, array.storage(), &Array<Real>::storage) - arrays_.begin();
+        std::ranges::find(arrays_, array.storage(), &LocalArray<Real>::storage) - arrays_.begin();
     if (number == arrays_.size()) arrays_.push_back(array);
     return number;
   }
 
-  Tree element(const Array<Real>& array, size_t index, int level) {
+  Tree element(const LocalArray<Real>& array, size_t index, int level) {
     return {intern({Op::symbol, array.type(), number_of(array)}), {static_cast<double>(index)}, level};
   }
 
   Tree tree_of(Expr node, Type wanted) {
     if (node.constant()) return {intern({Op::constant, wanted}), {*node.constant()}};
     if (!computation_.is_leaf(node)) return trees_.at(node);
-    const Element found = computation_.locate(node, wanted);
+    const VecElement found = computation_.locate(node, wanted);
     return element(found.vector->in_memory(), found.index, 0);
   }
 
   Tree grow(Expr node) {
-    Shape shape{node.op(), computation_.type_of(node)};
+    TreeShape shape{node.op(), computation_.type_of(node)};
     std::vector<Tree> operands;
     for (const Expr operand : node.operands()) operands.push_back(tree_of(operand, shape.type));
     if ((is_commutative(node.op()) || node.op() == Op::fma) &&
@@ -167,7 +168,7 @@ class Roller {
   }
 
   // Schedules the tree, and returns the leaf that stands for it.
-  Tree store(Tree tree, const Array<Real>& array, size_t index) {
+  Tree store(Tree tree, const LocalArray<Real>& array, size_t index) {
     tree.leaves.push_back(static_cast<double>(index));
     loops_[{tree.level, tree.shape, number_of(array)}].push_back(std::move(tree.leaves));
     return element(array, index, tree.level + 1);
@@ -177,20 +178,20 @@ class Roller {
     const double stride = column.size() > 1 ? column[1] - column[0] : 0;
     if (std::ranges::adjacent_find(column, [&](double a, double b) { return b - a != stride; }) !=
         column.end())
-      return Table<Int>(builder_, Type::i32, column)[member];
+      return ConstantTable<Int>(builder_, Type::i32, column)[member];
     return member * static_cast<std::int64_t>(stride) + static_cast<std::int64_t>(column[0]);
   }
 
-  Value evaluate(const Shape& shape, Int member,
-                 std::vector<std::vector<double>>::const_iterator& column) const {
+  StagedValue evaluate(const TreeShape& shape, Int member,
+                       std::vector<std::vector<double>>::const_iterator& column) const {
     if (shape.op == Op::symbol) return arrays_[shape.array][index(*column++, member)];
     if (shape.op == Op::constant) {
       const std::vector<double>& values = *column++;
       const bool differs = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
-      return differs ? Table<Real>(builder_, shape.type, values)[member]
+      return differs ? ConstantTable<Real>(builder_, shape.type, values)[member]
                      : real(builder_, shape.type, values[0]);
     }
-    std::vector<Value> operands;
+    std::vector<StagedValue> operands;
     operands.reserve(shape.operands.size());
     for (const size_t operand : shape.operands)
       operands.push_back(evaluate(shapes_[operand], member, column));
@@ -199,11 +200,11 @@ class Roller {
 
   const Computation& computation_;
   Builder& builder_;
-  Array<Real> narrow_;
-  Array<Real> wide_;
-  std::vector<Array<Real>> arrays_;
-  std::vector<Shape> shapes_;
-  std::map<Shape, size_t> shape_numbers_;
+  LocalArray<Real> working_;
+  LocalArray<Real> f64_;
+  std::vector<LocalArray<Real>> arrays_;
+  std::vector<TreeShape> shapes_;
+  std::map<TreeShape, size_t> shape_numbers_;
   ExprMap<Tree> trees_;
   // By level, shape and destination: each tree's leaves, and last the index that it is stored at.
   std::map<std::tuple<int, size_t, size_t>, std::vector<Leaves>> loops_;
@@ -211,10 +212,10 @@ class Roller {
 
 }  // namespace
 
-void evaluate_rolled(const Computation& computation, const Array<Real>& results) {
-  std::unique_ptr<Roller> best;
+void evaluate_rolled(const Computation& computation, const LocalArray<Real>& results) {
+  std::unique_ptr<LoopRoller> best;
   for (const int largest_tree : tree_sizes) {
-    auto roller = std::make_unique<Roller>(computation, results, largest_tree);
+    auto roller = std::make_unique<LoopRoller>(computation, results, largest_tree);
     if (!best || roller->code_size() < best->code_size()) best = std::move(roller);
     if (best->code_size() <= short_code) break;
   }

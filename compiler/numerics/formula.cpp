@@ -32,15 +32,15 @@ bool is_cheap_in_f64(Op op) {
 }
 
 // The cheap operations whose varying operands are all in f64 already.
-ExprSet wide_nodes(const Computation& computation, const ExprSet& variables, ExprSet wide) {
-  const auto is_narrow = [&](Expr e) {
-    return !wide.contains(e) && (computation.computed.contains(e) || variables.contains(e));
+ExprSet f64_nodes(const Computation& computation, const ExprSet& variables, ExprSet in_f64) {
+  const auto is_in_working_precision = [&](Expr e) {
+    return !in_f64.contains(e) && (computation.computed.contains(e) || variables.contains(e));
   };
   for (const Expr node : post_order(computation.roots))
     if (!computation.is_leaf(node) && is_cheap_in_f64(node.op()) &&
-        std::ranges::none_of(node.operands(), is_narrow))
-      wide.insert(node);
-  return wide;
+        std::ranges::none_of(node.operands(), is_in_working_precision))
+      in_f64.insert(node);
+  return in_f64;
 }
 
 bool should_roll(const Builder& builder, size_t cost, size_t longest_vector) {
@@ -51,7 +51,7 @@ bool should_roll(const Builder& builder, size_t cost, size_t longest_vector) {
 
 }  // namespace
 
-Effort effort_of(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
+EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
   const Computation computation = simplified(outputs, varying, time, Type::f64);
@@ -64,19 +64,19 @@ Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Exp
     : builder_(builder),
       time_(time),
       inputs_(std::move(inputs)),
-      narrow_{Vec(Array<Real>(builder, real, 0))},
-      wide_{Vec(Array<Real>(builder, Type::f64, 0))} {}
+      working_{Vec(LocalArray<Real>(builder, real, 0))},
+      f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {}
 
-VecVar Environment::hold(std::span<const Expr> symbols, Type type) {
+VecVar Environment::bind_discrete(std::span<const Expr> symbols, Type type) {
   const VecVar variable(builder_, type, symbols.size());
   const Vec& view = variables_.emplace_back(variable.elements());
-  for (size_t i = 0; i < symbols.size(); ++i) held_[symbols[i]] = {&view, i};
+  for (size_t i = 0; i < symbols.size(); ++i) discrete_[symbols[i]] = {&view, i};
   return variable;
 }
 
-Element Environment::locate(Expr leaf, Type wanted) {
-  if (const auto held = held_.find(leaf); held != held_.end()) return held->second;
-  Hoisted& hoisted = wanted == narrow_.type() ? narrow_ : wide_;
+VecElement Environment::locate(Expr leaf, Type wanted) {
+  if (const auto discrete = discrete_.find(leaf); discrete != discrete_.end()) return discrete->second;
+  Hoisted& hoisted = wanted == working_.type() ? working_ : f64_;
   if (!hoisted.indices.contains(leaf)) {
     hoisted.indices[leaf] = hoisted.values.in_memory().grow();
     hoisted.expressions.push_back(leaf);
@@ -86,13 +86,13 @@ Element Environment::locate(Expr leaf, Type wanted) {
 
 Real Environment::constant(Expr invariant, Type type) {
   if (invariant.constant()) return real(builder_, type, *invariant.constant());
-  const Element element = locate(invariant, type);
+  const VecElement element = locate(invariant, type);
   return (*element.vector)[element.index];
 }
 
 Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   std::vector<Expr> roots(more.begin(), more.end());
-  for (const Hoisted* hoisted : {&narrow_, &wide_})
+  for (const Hoisted* hoisted : {&working_, &f64_})
     roots.insert(roots.end(), hoisted->expressions.begin(), hoisted->expressions.end());
   roots = expand_whole_powers(roots);
 
@@ -100,11 +100,11 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   for (const Expr input : inputs_) places.emplace(input, places.size());
   Vec source = inputs;
   Computation computation = computation_of(roots, {inputs_.begin(), inputs_.end()}, Type::f64);
-  computation.locate = [&](Expr leaf, Type) { return Element{&source, places.at(leaf)}; };
+  computation.locate = [&](Expr leaf, Type) { return VecElement{&source, places.at(leaf)}; };
   Vec values;
   if (should_roll(builder_, computation.cost() + roots.size(), more.size())) {
     source = Vec(inputs.in_memory());
-    values = Vec(Array<Real>(builder_, Type::f64, roots.size()));
+    values = Vec(LocalArray<Real>(builder_, Type::f64, roots.size()));
     evaluate_rolled(computation, values.in_memory());
   } else {
     computation.order = schedule(roots, computation.computed);
@@ -113,7 +113,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
 
   // One by one unless there are very many: a computed index would put them all in memory.
   size_t first = more.size();
-  for (const Hoisted* hoisted : {&narrow_, &wide_}) {
+  for (const Hoisted* hoisted : {&working_, &f64_}) {
     const auto keep = [&](Int i) {
       hoisted->values.in_memory().set(i, to_real(hoisted->type(), values[i + first]));
     };
@@ -133,7 +133,7 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   signature.arguments.push_back({environment.time()});
   types.push_back(Type::f64);
 
-  ExprSet variables, wide{environment.time()};
+  ExprSet variables, in_f64{environment.time()};
   size_t longest = 0;
   for (size_t argument = 0; argument < signature.arguments.size(); ++argument) {
     const std::vector<Expr>& symbols = signature.arguments[argument];
@@ -141,9 +141,9 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
     variables.insert(symbols.begin(), symbols.end());
     longest = std::max(longest, symbols.size());
   }
-  for (const auto& [symbol, element] : environment.held_) {
+  for (const auto& [symbol, element] : environment.discrete_) {
     variables.insert(symbol);
-    if (element.vector->type() == Type::f64) wide.insert(symbol);
+    if (element.vector->type() == Type::f64) in_f64.insert(symbol);
   }
   const Type type = signature.result == Type::none ? environment.real_type() : signature.result;
   computation_ = simplified(outputs, variables, environment.time(), type);
@@ -153,7 +153,7 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   if (rolls)
     computation_ =
         computation_of(balance_long_sums(computation_.roots, computation_.computed), variables, type);
-  computation_.wide = wide_nodes(computation_, variables, std::move(wide));
+  computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
   const bool is_inlined = signature.is_rare
                               ? size <= most_rare_inlined_operations
                               : signature.calls == 1 || size * signature.calls <= most_inlined_operations;
@@ -177,7 +177,7 @@ Computation Formula::bound_to(const std::vector<Vec>& arguments) const {
   bound.locate = [this, &arguments](Expr leaf, Type wanted) {
     const auto place = places_.find(leaf);
     if (place == places_.end()) return environment_.locate(leaf, wanted);
-    return Element{&arguments[place->second.first], place->second.second};
+    return VecElement{&arguments[place->second.first], place->second.second};
   };
   return bound;
 }
@@ -190,7 +190,7 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
 
   // Long vectors are passed where they are, unless a team would rather keep them in its registers.
   const auto is_copied = [&](size_t size) { return !is_rolled(size) || builder.wants_teams(); };
-  std::vector<Array<Real>> arrays = buffers_;
+  std::vector<LocalArray<Real>> arrays = buffers_;
   for (size_t i = 0; i < all.size(); ++i) {
     if (is_copied(all[i].size()))
       each(builder, all[i].size(), [&](Int j) { arrays[i].set(j, all[i][j]); });
@@ -198,7 +198,7 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
       arrays[i] = all[i].in_memory();
   }
   const size_t size = computation_.roots.size();
-  if (!is_copied(size)) arrays.back() = Array<Real>(builder, computation_.type, size);
+  if (!is_copied(size)) arrays.back() = LocalArray<Real>(builder, computation_.type, size);
   (*routine_)(arrays);
   const Vec results(arrays.back());
   return is_copied(size) ? results.map([&](Int i) { return results[i]; }) : results;

@@ -15,13 +15,13 @@ class Environment {
   Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs);
 
   Builder& builder() const { return builder_; }
-  Type real_type() const { return narrow_.type(); }
+  Type real_type() const { return working_.type(); }
   Expr time() const { return time_; }
   Real number(double value) const { return real(builder_, real_type(), value); }
-  Real wide_number(double value) const { return real(builder_, Type::f64, value); }
+  Real f64_number(double value) const { return real(builder_, Type::f64, value); }
 
   // A variable for symbols that change only between steps. Call it before any formula uses them.
-  VecVar hold(std::span<const Expr> symbols, Type type);
+  VecVar bind_discrete(std::span<const Expr> symbols, Type type);
 
   // The value of an expression of the inputs.
   Real constant(Expr invariant, Type type);
@@ -32,7 +32,7 @@ class Environment {
 
  private:
   friend class Formula;
-  Element locate(Expr leaf, Type wanted);
+  VecElement locate(Expr leaf, Type wanted);
 
   struct Hoisted {
     Vec values;
@@ -44,10 +44,10 @@ class Environment {
   Builder& builder_;
   Expr time_;
   std::vector<Expr> inputs_;
-  Hoisted narrow_;
-  Hoisted wide_;
+  Hoisted working_;
+  Hoisted f64_;
   std::deque<Vec> variables_;
-  ExprMap<Element> held_;
+  ExprMap<VecElement> discrete_;
 };
 
 // Expressions of time and of vectors of symbols. In an f32 formula, arithmetic on time alone is still in f64.
@@ -73,15 +73,16 @@ class Formula {
   Computation computation_;
   ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument
   std::optional<Routine> routine_;
-  std::vector<Array<Real>> buffers_;  // for the routine's arguments and its result, where these are short
+  std::vector<LocalArray<Real>>
+      buffers_;  // for the routine's arguments and its result, where these are short
 };
 
-struct Effort {
+struct EvaluationCost {
   double operations;
   double live_values;  // at most
 };
 
 // Of evaluating expressions in which only time and `variables` change.
-Effort effort_of(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time);
+EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time);
 
 }  // namespace odec::numerics

@@ -10,10 +10,10 @@ struct Lu::Number {
   Real re;
   std::optional<Real> im;
 
-  static Number read(const Numbers& from, Int index) {
+  static Number read(const Parts& from, Int index) {
     return {from[0][index], from.size() > 1 ? std::optional(from[1][index]) : std::nullopt};
   }
-  void write(const Numbers& to, Int index) const {
+  void write(const Parts& to, Int index) const {
     to[0].set(index, re);
     if (to.size() > 1) to[1].set(index, im.value_or(real_like(re, 0)));
   }
@@ -36,19 +36,20 @@ struct Lu::Number {
   }
 };
 
-Lu::Lu(const LuPlan& plan, const Vec& entries, Real shift, std::optional<Real> imaginary_shift, Bool repairs)
+Lu::Lu(const LuPlan& plan, const Vec& entries, Real shift, std::optional<Real> imaginary_shift,
+       Bool perturbs_pivots)
     : plan_(plan),
       builder_(shift.builder()),
       type_(shift.type()),
       parts_(imaginary_shift ? 2 : 1),
       is_rolled_(is_rolled(plan.size) || plan.operations() * parts_ * parts_ > most_unrolled_lu_operations),
       slots_(declare(plan.slot_entry.size() + 1)),
-      is_sound_(boolean(builder_, true)) {
-  factor(is_rolled_ ? Vec(entries.in_memory()) : entries, {shift, imaginary_shift}, repairs);
+      has_good_pivots_(boolean(builder_, true)) {
+  factor(is_rolled_ ? Vec(entries.in_memory()) : entries, {shift, imaginary_shift}, perturbs_pivots);
 }
 
-Lu::Numbers Lu::declare(size_t size) const {
-  Numbers numbers;
+Lu::Parts Lu::declare(size_t size) const {
+  Parts numbers;
   for (size_t part = 0; part < parts_; ++part) numbers.emplace_back(builder_, type_, size);
   return numbers;
 }
@@ -63,17 +64,17 @@ void Lu::repeat(size_t count, const std::function<void(Int)>& body) const {
 }
 
 // Row by row: a row is spread out by its columns, the rows above are taken from it, and it is packed again.
-void Lu::factor(const Vec& entries, const Number& shift, Bool repairs) {
-  const Table<Int> entry = table(plan_.slot_entry), column = table(plan_.slot_column),
-                   rivals = table(plan_.slot_rivals);
-  const Table<Int> begin = table(plan_.row_begin), pivot = table(plan_.row_pivot),
-                   shifted = table(plan_.row_shifted);
+void Lu::factor(const Vec& entries, const Number& shift, Bool perturbs_pivots) {
+  const ConstantTable<Int> entry = table(plan_.slot_entry), column = table(plan_.slot_column),
+                           rivals = table(plan_.slot_is_rival);
+  const ConstantTable<Int> begin = table(plan_.row_begin), pivot = table(plan_.row_pivot),
+                           shifted = table(plan_.row_shifted);
   const Real zero = real(builder_, type_, 0);
   const auto initial = [&](Int slot) {
     return entries.size() == 0 ? zero : select(entry[slot] < 0, zero, -entries[max(entry[slot], 0)]);
   };
   const double half_the_digits = std::sqrt(epsilon(type_));
-  const Numbers row = declare(plan_.row_pivot.size());
+  const Parts row = declare(plan_.row_pivot.size());
 
   repeat(plan_.row_pivot.size(), [&](Int i) {
     const Bool is_shifted = shifted[i] != 0;
@@ -99,8 +100,8 @@ void Lu::factor(const Vec& entries, const Number& shift, Bool repairs) {
     Number diagonal = Number::read(row, i);
     const Real least = half_the_digits * scale;
     const Bool is_lost = diagonal.magnitude() < least;
-    is_sound_ = is_sound_ && !(is_lost && is_shifted);
-    diagonal.re = select(is_lost && (repairs || !is_shifted), least, diagonal.re);
+    has_good_pivots_ = has_good_pivots_ && !(is_lost && is_shifted);
+    diagonal.re = select(is_lost && (perturbs_pivots || !is_shifted), least, diagonal.re);
     diagonal.inverse().write(slots_, pivot[i]);
     repeat(pivot[i] + 1, begin[i + 1],
            [&](Int slot) { Number::read(row, column[slot]).write(slots_, slot); });
@@ -113,13 +114,13 @@ void Lu::factor(const Vec& entries, const Number& shift, Bool repairs) {
 }
 
 std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
-  const Table<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
-                   begin = table(plan_.step_begin);
-  const Table<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
+  const ConstantTable<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
+                           begin = table(plan_.step_begin);
+  const ConstantTable<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
   const std::vector<VecVar> unknowns(right_side.begin(), right_side.end());
-  Numbers x;
+  Parts x;
   for (const VecVar& part : unknowns) x.push_back(part.elements());
-  const Numbers sum = declare(1);
+  const Parts sum = declare(1);
   const Int only = int32(builder_, 0);
 
   repeat(plan_.step_target.size(), [&](Int step) {

@@ -73,7 +73,7 @@ class Planner {
         if (i == j) plan_.row_pivot.push_back(std::ssize(plan_.slot_entry));
         plan_.slot_entry.push_back(rows_[row].contains(column) ? rows_[row].at(column) : -1);
         plan_.slot_column.push_back(first_row + j);
-        plan_.slot_rivals.push_back(i != j && unshifted_block_of_[row] == unshifted_block_of_[column]);
+        plan_.slot_is_rival.push_back(i != j && unshifted_block_of_[row] == unshifted_block_of_[column]);
       }
       plan_.row_begin.push_back(std::ssize(plan_.slot_entry));
       plan_.row_shifted.push_back(row < shifted_rows_);

@@ -18,11 +18,11 @@ struct LuPlan {
   size_t size;
 
   // The slots hold the factors row by row, with the pivots inverted; then the entries between blocks; then 1.
-  Indices slot_entry;    // into `entries`, or -1 for fill
-  Indices slot_column;   // a row of the factors
-  Indices slot_rivals;   // 1 if the entry could be its unshifted row's pivot in another order
-  Indices row_begin{0};  // and the end of the last row
-  Indices row_pivot;     // a slot
+  Indices slot_entry;     // into `entries`, or -1 for fill
+  Indices slot_column;    // a row of the factors
+  Indices slot_is_rival;  // 1 if the entry could be its unshifted row's pivot in another order
+  Indices row_begin{0};   // and the end of the last row
+  Indices row_pivot;      // a slot
   Indices row_shifted;
 
   // A solve is steps of x[target] = (x[target] - the sum of slot*x[source]) * the slot `scale`.

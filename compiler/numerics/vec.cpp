@@ -34,7 +34,7 @@ void each(Builder& builder, size_t size, const std::function<void(Int)>& visit) 
 
 Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element) {
   if (is_rolled(size)) {
-    const Array<Real> array(builder, type, size);
+    const LocalArray<Real> array(builder, type, size);
     each(builder, size, [&](Int i) { array.set(i, element(i)); });
     return Vec(array);
   }
@@ -54,9 +54,9 @@ Real Vec::operator[](Int index) const {
   return elements_.at(static_cast<size_t>(*index.constant()));
 }
 
-Array<Real> Vec::in_memory() const {
+LocalArray<Real> Vec::in_memory() const {
   if (array_) return *array_;
-  const Array<Real> array(*builder_, type_, elements_.size());
+  const LocalArray<Real> array(*builder_, type_, elements_.size());
   for (size_t i = 0; i < elements_.size(); ++i) array.set(i, elements_[i]);
   return array;
 }
@@ -68,7 +68,7 @@ Vec Vec::map(const std::function<Real(Int)>& element) const {
 Vec Vec::only(std::span<const size_t> indices) const {
   if (indices.size() == size() && std::ranges::adjacent_find(indices, std::greater_equal()) == indices.end())
     return *this;
-  const Table<Int> places(*builder_, Type::i32, indices);
+  const ConstantTable<Int> places(*builder_, Type::i32, indices);
   return generate(*builder_, type_, indices.size(), [&](Int i) { return (*this)[places[i]]; });
 }
 

@@ -15,7 +15,7 @@ class Vec {
   Vec() = default;  // null
   Vec(Builder& builder, Type type, std::vector<Real> elements);
   // A view, which changes with the array.
-  explicit Vec(Array<Real> array) : builder_(&array.builder()), type_(array.type()), array_(array) {}
+  explicit Vec(LocalArray<Real> array) : builder_(&array.builder()), type_(array.type()), array_(array) {}
 
   Builder& builder() const { return *builder_; }
   Type type() const { return type_; }
@@ -26,7 +26,7 @@ class Vec {
   Real operator[](size_t index) const { return (*this)[int32(*builder_, index)]; }
 
   // The array behind the vector; a new one if it has none.
-  Array<Real> in_memory() const;
+  LocalArray<Real> in_memory() const;
   // Another vector of this length and type.
   Vec map(const std::function<Real(Int)>& element) const;
   Vec only(std::span<const size_t> indices) const;
@@ -36,7 +36,7 @@ class Vec {
   Builder* builder_ = nullptr;
   Type type_ = Type::none;
   std::vector<Real> elements_;
-  std::optional<Array<Real>> array_;
+  std::optional<LocalArray<Real>> array_;
 };
 
 bool is_rolled(size_t size);
@@ -51,7 +51,7 @@ T reduce(Op op, size_t size, T initial, const Combine& combine) {
   if (is_rolled(size)) {
     Var<T> total(initial);
     each(initial.builder(), size, [&](Int i) { total = combine(total.get(), i); });
-    return gathered(op, total);
+    return team_reduce(op, total);
   }
   each(initial.builder(), size, [&](Int i) { initial = combine(initial, i); });
   return initial;
@@ -83,10 +83,10 @@ class VecVar {
   void fill(Real value) const {
     set(get().map([&](Int) { return value; }));
   }
-  const Array<Real>& elements() const { return array_; }
+  const LocalArray<Real>& elements() const { return array_; }
 
  private:
-  Array<Real> array_;
+  LocalArray<Real> array_;
 };
 
 std::vector<Vec> values_of(std::span<const VecVar> variables);

@@ -48,8 +48,8 @@ TEST_P(Execution, LanesBranchAndLoopOnTheirOwn) {
 TEST_P(Execution, ArraysTablesAndRoutinesChangeOnlyActiveLanes) {
   constexpr int size = 300;
   const Rows outputs = run(Type::f64, whole_numbers(37), [](Builder& builder, const std::vector<Real>& in) {
-    const Array<Real> cells(builder, Type::f64, size);
-    const Table<Real> signs(builder, Type::f64, std::array{1.0, -1.0, 1.0});
+    const LocalArray<Real> cells(builder, Type::f64, size);
+    const ConstantTable<Real> signs(builder, Type::f64, std::array{1.0, -1.0, 1.0});
     Var<Real> calls(real_like(in[0], 0));
     const Routine double_all(builder, {Type::f64}, [&](Routine::Arrays arrays) {
       for_(builder, size, [&](Int i) { arrays[0].set(i, 2 * arrays[0][i]); });
@@ -95,7 +95,7 @@ TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
 
   for (const Type type : {Type::f64, Type::f32}) {
     const Rows outputs = run(type, inputs, [&](Builder&, const std::vector<Real>& in) {
-      const std::vector<Value> operands(in.begin(), in.end());
+      const std::vector<StagedValue> operands(in.begin(), in.end());
       std::vector<Real> results;
       results.reserve(ops.size());
       for (const symbolic::OpInfo& op : ops)

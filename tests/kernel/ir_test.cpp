@@ -45,10 +45,10 @@ const std::map<std::string, Recording> examples{
     {"routines",
      [](Builder& builder, Memory memory, Real x) {
        const Routine fill(builder, {Type::f64}, [&](Routine::Arrays arrays) {
-         const Table<Real> table(builder, Type::f64, std::array{0.5, 1.5});
+         const ConstantTable<Real> table(builder, Type::f64, std::array{0.5, 1.5});
          for_(builder, 2, [&](Int i) { arrays[0].set(i, table[i]); });
        });
-       const Array<Real> cells(builder, Type::f64, 2);
+       const LocalArray<Real> cells(builder, Type::f64, 2);
        if_(x > 0, [&] { fill({cells}); }, [&] { cells.set(1, x); });
        memory.store(int32(builder, 0), cells[1]);
      }},
@@ -80,8 +80,8 @@ TEST(Ir, StagingSlipsAreCaught) {
       {"where lanes diverge", [](Builder&, Memory, Real x) { if_(x > 0, [&] { count_lanes(x > 1); }); }},
       {"to a uniform variable",
        [](Builder&, Memory, Real x) { const Var<Real> shared(x, Sharing::uniform); }},
-      {"an index differs",
-       [](Builder& builder, Memory, Real x) { Array<Real>(builder, Type::f64, 4)[to_int(Type::i32, x)]; }},
+      {"an index differs", [](Builder& builder, Memory,
+                              Real x) { LocalArray<Real>(builder, Type::f64, 4)[to_int(Type::i32, x)]; }},
       {"the bounds of a loop",
        [](Builder& builder, Memory, Real x) { for_(int32(builder, 0), to_int(Type::i32, x), [](Int) {}); }},
       {"differ in type", [](Builder&, Memory, Real x) { x + to_real(Type::f32, x); }},

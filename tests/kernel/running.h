@@ -52,7 +52,7 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
 
   Rows execute(const Kernel& kernel, Type type, const Rows& inputs, size_t results) const {
     const bool is_gpu = GetParam() == "gpu";
-    const codegen::Code code =
+    const codegen::MachineCode code =
         is_gpu ? codegen::compile_for_gpu({&kernel, 1}, {})
                : codegen::compile_for_cpu({&kernel, 1}, {.isa = GetParam(), .element = type});
     const std::unique_ptr<Device> device = is_gpu ? open_gpu(0) : open_cpu(1);

@@ -2,10 +2,11 @@
 #include <complex>
 #include <random>
 
-#include "compiler/numerics/arc.h"
 #include "compiler/numerics/compensated_sum.h"
+#include "compiler/numerics/dense_output.h"
 #include "compiler/numerics/lu.h"
-#include "compiler/numerics/search.h"
+#include "compiler/numerics/refine_root.h"
+#include "compiler/numerics/subdivide.h"
 #include "tests/kernel/running.h"
 
 namespace odec::numerics {
@@ -85,7 +86,7 @@ TEST_P(Numerics, LuReportsAndRepairsALostPivot) {
       run(Type::f64, {{1, -1, -1, 1}, {0, 0, 0, 0}}, [&](Builder& builder, const Inputs& in) {
         const Lu lu(plan, Vec(builder, Type::f64, in), real_like(in[0], 1), {}, boolean(builder, true));
         const Vec x = lu.solve(Vec(builder, Type::f64, {real_like(in[0], 3), real_like(in[0], 5)}));
-        return Inputs{to_real(Type::f64, lu.is_sound()), x[0], x[1]};
+        return Inputs{to_real(Type::f64, lu.has_good_pivots()), x[0], x[1]};
       });
   EXPECT_EQ(outputs[0][0], 0);
   EXPECT_NEAR(outputs[0][1], 5, 1e-6);
@@ -93,14 +94,15 @@ TEST_P(Numerics, LuReportsAndRepairsALostPivot) {
   EXPECT_EQ(outputs[1], (std::vector<double>{1, 3, 5}));
 }
 
-TEST_P(Numerics, ArcsHavePartsSlopesAndBounds) {
+TEST_P(Numerics, DenseOutputHasPartsSlopesAndBounds) {
   const Rows inputs = random_rows(50, 4);
   const Rows outputs = run(Type::f64, inputs, [](Builder& builder, const Inputs& in) {
     const auto number = [&](double value) { return real_like(in[0], value); };
-    Arc arc{number(10), number(2)};
-    for (const Real coefficient : in) arc.coefficients.emplace_back(builder, Type::f64, Inputs{coefficient});
-    const Arc part = arc.part(number(0.25), number(0.75));
-    return Inputs{part.at(number(0.75))[0], part.time_at(number(0.75)), arc.derivative().at(number(0.5))[0],
+    DenseOutput dense{number(10), number(2)};
+    for (const Real coefficient : in)
+      dense.coefficients.emplace_back(builder, Type::f64, Inputs{coefficient});
+    const DenseOutput part = dense.part(number(0.25), number(0.75));
+    return Inputs{part.at(number(0.75))[0], part.time_at(number(0.75)), dense.derivative().at(number(0.5))[0],
                   part.bounds().first[0], part.bounds().second[0]};
   });
   for (size_t run = 0; run < inputs.size(); ++run) {
@@ -120,10 +122,10 @@ TEST_P(Numerics, CrossingsAreFoundWhateverTheShape) {
   const Rows outputs = run(Type::f64, inputs, [](Builder&, const Inputs& in) {
     Var<Real> looks(real_like(in[0], 0));
     const Real root =
-        find_crossing(real_like(in[0], 0), real_like(in[0], 1), real_like(in[0], 1e-30), 1e-14, [&](Real x) {
+        refine_root(real_like(in[0], 0), real_like(in[0], 1), real_like(in[0], 1e-30), 1e-14, [&](Real x) {
           looks = looks + 1;
           const Real size = math(Op::power, abs(in[0] - x), in[1]);
-          return Sighting{max(select(x < in[0], size, -size), in[2]), x >= in[0]};
+          return RootSample{max(select(x < in[0], size, -size), in[2]), x >= in[0]};
         });
     return Inputs{root, looks};
   });
@@ -134,19 +136,19 @@ TEST_P(Numerics, CrossingsAreFoundWhateverTheShape) {
   }
 }
 
-TEST_P(Numerics, CellsCoverAnIntervalWithBoundedEffort) {
+TEST_P(Numerics, SubdivisionCoversAnIntervalWithBoundedEffort) {
   // The first run has one point that needs short cells; the second is never satisfied.
   const Rows outputs = run(Type::f64, {{1e-6}, {-1}}, [](Builder& builder, const Inputs& in) {
     const Real zero = real_like(in[0], 0);
     Var<Real> covered(zero), visits(zero), at_point(zero);
-    cover(zero, zero + 1, zero, 64, [&](const Cell& cell) {
-      const Real width = cell.to - cell.from;
-      const Bool holds_point = cell.from <= 0.3 && cell.to > 0.3;
+    subdivide(zero, zero + 1, zero, 64, [&](const Subinterval& piece) {
+      const Real width = piece.to - piece.from;
+      const Bool holds_point = piece.from <= 0.3 && piece.to > 0.3;
       const Bool is_resolved = in[0] > 0 && (!holds_point || width <= in[0]);
-      covered = covered + select(is_resolved || cell.is_final, width, 0);
+      covered = covered + select(is_resolved || piece.is_final, width, 0);
       at_point = select(holds_point, width, at_point);
       visits = visits + 1;
-      return CellVerdict{is_resolved, boolean(builder, false)};
+      return SubintervalVerdict{is_resolved, boolean(builder, false)};
     });
     return Inputs{covered, visits, at_point};
   });

@@ -6,32 +6,35 @@ Discontinuities::Discontinuities(Run& run)
     : run_(run),
       forcing_(run),
       switches_(run),
-      stretch_(run.problem.lyapunov.square ? std::make_optional<Stretch>(run) : std::nullopt),
-      tangents_(run.problem.saltation.shifts.empty() ? std::nullopt : std::make_optional<TangentJumps>(run)),
+      renormaliser_(run.problem.lyapunov.square ? std::make_optional<LyapunovRenormaliser>(run)
+                                                : std::nullopt),
+      saltation_(run.problem.saltation.shifts.empty() ? std::nullopt
+                                                      : std::make_optional<SaltationUpdate>(run)),
       events_(run),
       limit_(run.time(0)),
-      settlings_(run.integer(0)),
+      reinitialisations_(run.integer(0)),
       counted_since_(run.time(0)) {}
 
 bool Discontinuities::are_possible() const {
-  return run_.problem.has_stops() || run_.problem.has_constraints() || switches_.watches_state() || stretch_;
+  return run_.problem.has_breakpoints() || run_.problem.has_constraints() || switches_.watches_state() ||
+         renormaliser_;
 }
 
 Bool Discontinuities::is_due() const {
   const Bool is_at_limit = run_.t >= limit();
-  return stretch_ ? is_at_limit || stretch_->is_out_of_range() : is_at_limit;
+  return renormaliser_ ? is_at_limit || renormaliser_->is_out_of_range() : is_at_limit;
 }
 
 void Discontinuities::start() {
   forcing_.start();
-  if (tangents_) {
-    tangents_->start();
+  if (saltation_) {
+    saltation_->start();
     forcing_.update_inputs();
   }
-  if (stretch_) stretch_->start();
+  if (renormaliser_) renormaliser_->start();
   switches_.start();
   events_.start();
-  settlings_ = 0;
+  reinitialisations_ = 0;
   counted_since_ = run_.t;
 }
 
@@ -42,17 +45,17 @@ Bool Discontinuities::is_chattering() {
   constexpr int sample = 1024;
   constexpr double early_bar = 1e12;  // over the count so far
   if (!switches_.watches_state()) return boolean(run_.builder, false);
-  settlings_ = settlings_ + 1;
-  const Bool is_due = (settlings_ & (sample - 1)) == 0;
+  reinitialisations_ = reinitialisations_ + 1;
+  const Bool is_due = (reinitialisations_ & (sample - 1)) == 0;
   const Real budget = to_real(Type::f64, run_.arguments[&SolveArguments::max_steps]);
-  const Real bar = max(budget, early_bar * estimate_reciprocal(to_real(Type::f64, settlings_)));
+  const Real bar = max(budget, early_bar * estimate_reciprocal(to_real(Type::f64, reinitialisations_)));
   const Bool is_hopeless = is_due && (run_.t - counted_since_) * bar < sample * (run_.end() - run_.t);
   counted_since_ = select(is_due, run_.t, counted_since_);
   return is_hopeless;
 }
 
-Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
-  const size_t most_rounds = 1000 + 4 * run_.problem.events.size();
+Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
+  const size_t most_iterations = 1000 + 4 * run_.problem.events.size();
   Var<Int> status(going_on);
   Var<Bool> has_flowed(boolean(run_.builder, true));
   const auto end_if = [&](Bool condition, Status ending) {
@@ -60,7 +63,7 @@ Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
   };
 
   // One thing happens in a round, and everything is looked at again after it.
-  const auto round = [&] {
+  const auto iterate = [&] {
     Var<Bool> has_changed(switches_.update_in_state());
     if (run_.problem.has_constraints()) {
       if_(!has_changed, [&] {
@@ -68,9 +71,9 @@ Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
         has_changed = switches_.update_in_state();
       });
     }
-    if_(!has_changed && status == going_on, [&] { status = events_.conclude(going_on); });
+    if_(!has_changed && status == going_on, [&] { status = events_.finish_firing(going_on); });
     if_(!has_changed && status == going_on, [&] {
-      events_.notice(has_flowed);
+      events_.read_levels(has_flowed);
       has_flowed = false;
       const Bool is_dose_due = forcing_.is_dose_due(), is_event_due = events_.is_any_due();
       has_changed = is_dose_due || is_event_due;
@@ -81,38 +84,38 @@ Int Discontinuities::run_rounds(const Hooks& hooks, Int going_on) {
   };
 
   if (are_possible() || !run_.problem.events.empty()) {
-    Var<Int> rounds(run_.integer(0));
+    Var<Int> iterations(run_.integer(0));
     while_(
-        run_.builder, [&] { return round() && status == going_on; },
+        run_.builder, [&] { return iterate() && status == going_on; },
         [&] {
-          rounds = rounds + 1;
-          end_if(rounds > most_rounds, Status::too_many_events);
+          iterations = iterations + 1;
+          end_if(iterations > most_iterations, Status::too_many_events);
         });
     end_if(status == going_on && is_chattering(), Status::too_many_events);
   } else {
-    round();
+    iterate();
   }
 
   return status;
 }
 
-Int Discontinuities::settle(const Hooks& hooks, Int going_on) {
+Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   const Real next_knot = forcing_.update_inputs();
 
-  if (tangents_) {
+  if (saltation_) {
     std::vector<Real> changes = switches_.changes();
-    changes.push_back(to_real(run_.options.real, forcing_.is_dose_due()));
-    tangents_->enter(Vec(run_.builder, run_.options.real, changes), [&] {
+    changes.push_back(to_real(run_.config.real, forcing_.is_dose_due()));
+    saltation_->enter(Vec(run_.builder, run_.config.real, changes), [&] {
       hooks.on_jump(Side::before);
-      if (stretch_) stretch_->enter();
+      if (renormaliser_) renormaliser_->enter();
     });
   }
   const Real next_stop = min(next_knot, switches_.update_in_time());
-  const Int status = run_rounds(hooks, going_on);
+  const Int status = iterate_events(hooks, going_on);
   // A run that stops here ends at the shifted time.
-  if (tangents_) if_(status == going_on, [&] { tangents_->leave([&] { hooks.on_jump(Side::after); }); });
+  if (saltation_) if_(status == going_on, [&] { saltation_->leave([&] { hooks.on_jump(Side::after); }); });
 
-  if (stretch_) stretch_->leave();
+  if (renormaliser_) renormaliser_->leave();
 
   const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
   limit_ = select(stop < end - run_.slack_at(end), max(stop, run_.t + run_.slack_at(run_.t)), end);

@@ -2,9 +2,9 @@
 
 #include "compiler/integrate/events/events.h"
 #include "compiler/integrate/events/forcing.h"
-#include "compiler/integrate/events/stretch.h"
+#include "compiler/integrate/events/lyapunov_renormaliser.h"
+#include "compiler/integrate/events/saltation_update.h"
 #include "compiler/integrate/events/switches.h"
-#include "compiler/integrate/events/tangent_jumps.h"
 
 namespace odec::integrate {
 
@@ -18,7 +18,7 @@ class Discontinuities {
   bool are_possible() const;
   const Switches& switches() const { return switches_; }
   // The time that the next step must not pass.
-  Real limit() const { return run_.problem.has_stops() ? limit_.get() : run_.end(); }
+  Real limit() const { return run_.problem.has_breakpoints() ? limit_.get() : run_.end(); }
 
   // Whether the run has to settle after a step that crossed no switch.
   Bool is_due() const;
@@ -30,25 +30,25 @@ class Discontinuities {
   };
   void start();
   // Tells that a step is cut short at a switch.
-  void arrive(const Arc& arc, Real theta) const {
-    if (tangents_) tangents_->arrive(arc, theta);
+  void arrive(const DenseOutput& dense, Real theta) const {
+    if (saltation_) saltation_->arrive(dense, theta);
   }
   // Does all that happens at the present instant. Returns the status that the run ends with, or `going_on`.
-  Int settle(const Hooks& hooks, Int going_on);
+  Int reinitialise(const Hooks& hooks, Int going_on);
   void finish() const { events_.finish(); }
 
  private:
-  Int run_rounds(const Hooks& hooks, Int going_on);
+  Int iterate_events(const Hooks& hooks, Int going_on);
   Bool is_chattering();
 
   Run& run_;
-  Forcing forcing_;
+  ForcingTables forcing_;
   Switches switches_;
-  std::optional<Stretch> stretch_;
-  std::optional<TangentJumps> tangents_;
+  std::optional<LyapunovRenormaliser> renormaliser_;
+  std::optional<SaltationUpdate> saltation_;
   Events events_;
   Var<Real> limit_;
-  Var<Int> settlings_;
+  Var<Int> reinitialisations_;
   Var<Real> counted_since_;
 };
 

@@ -17,7 +17,7 @@ std::vector<Expr> levels_of(const std::vector<derive::Event>& events) {
 Events::Events(Run& run)
     : run_(run),
       events_(run.problem.events),
-      keeps_log_(run.options.has(Feature::event_log) &&
+      keeps_log_(run.config.has(Feature::event_log) &&
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
       levels_(run.environment, levels_of(events_),
               {.arguments = {run.problem.symbols()}, .result = Type::f64}),
@@ -44,10 +44,10 @@ void Events::start() {
   ending_ = -1;
 }
 
-void Events::notice(Bool has_flowed) {
+void Events::read_levels(Bool has_flowed) {
   const Vec levels = levels_(run_.t, run_.y.get());
   for (size_t i = 0; i < events_.size(); ++i) {
-    Trigger& trigger = triggers_[i];
+    EventState& trigger = triggers_[i];
     const Real rise = levels[i] - trigger.level;
     const Bool meets_zero = abs(trigger.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
     trigger.due = trigger.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
@@ -57,12 +57,12 @@ void Events::notice(Bool has_flowed) {
 
 Bool Events::is_any_due() const {
   Bool any = boolean(run_.builder, false);
-  for (const Trigger& trigger : triggers_) any = any || trigger.due > 0;
+  for (const EventState& trigger : triggers_) any = any || trigger.due > 0;
   return any;
 }
 
 // It fired a moment ago too, or will in a moment, as a ball does that is coming to rest.
-Bool Events::piles_up(Trigger& trigger) {
+Bool Events::is_zeno(EventState& trigger) {
   // Times are resolved to 2^-52. This leaves a pile-up room to be seen before it gets lost, however far the
   // run's start is from 0.
   const Real moment = fma(0x1p-36, run_.t - run_.start(), 16 * run_.slack_at(run_.t));
@@ -77,13 +77,13 @@ void Events::fire_first(const std::function<void(size_t)>& on_fire) {
   Var<Bool> has_fired(boolean(run_.builder, false));
   for (size_t i = 0; i < events_.size(); ++i) {
     const derive::Event& event = events_[i];
-    Trigger& trigger = triggers_[i];
+    EventState& trigger = triggers_[i];
     if_(!has_fired && trigger.due > 0, [&] {
       trigger.assignments.assign();
       if (event.stops)
         ending_ = static_cast<int>(Status::stopped);
       else if (event.has_condition && !event.assignments.empty())
-        ending_ = select(piles_up(trigger), static_cast<int>(Status::too_many_events), ending_);
+        ending_ = select(is_zeno(trigger), static_cast<int>(Status::too_many_events), ending_);
       trigger.due = trigger.due - 1;
       has_fired = true;
       to_log_ = event.log_number;
@@ -92,9 +92,10 @@ void Events::fire_first(const std::function<void(size_t)>& on_fire) {
   }
 }
 
-Int Events::conclude(Int going_on) {
+Int Events::finish_firing(Int going_on) {
   if (events_.empty()) return going_on;
-  if (keeps_log_) if_(to_log_ >= 0 && run_.t + run_.slack_at(run_.t) >= run_.origin(), [&] { log(to_log_); });
+  if (keeps_log_)
+    if_(to_log_ >= 0 && run_.t + run_.slack_at(run_.t) >= run_.recording_start(), [&] { log(to_log_); });
   to_log_ = -1;
   return select(ending_ < 0, going_on, ending_);
 }

@@ -14,32 +14,32 @@ class Events {
   void start();
   // Reads the levels. An event whose level has risen is due, and stays so until it fires. `has_flowed` says
   // that nothing but the passing of time has changed the variables since the last reading.
-  void notice(Bool has_flowed);
+  void read_levels(Bool has_flowed);
   Bool is_any_due() const;
 
   // Fires the first that is due. `on_fire` records code for the firing of an event.
   void fire_first(const std::function<void(size_t event)>& on_fire);
   // Logs the last firing, once the constraints have caught up with it. Returns the status that it ends the
   // run with, or `going_on`.
-  Int conclude(Int going_on);
+  Int finish_firing(Int going_on);
   void finish() const;
 
  private:
-  struct Trigger {
+  struct EventState {
     Assigner assignments;
     std::optional<Formula> loses_rebound;
     Var<Real> level;
     Var<Real> due;
     Var<Real> last_fired;
   };
-  Bool piles_up(Trigger& trigger);
+  Bool is_zeno(EventState& trigger);
   void log(Int number);
 
   Run& run_;
   const std::vector<derive::Event>& events_;
   bool keeps_log_;
   Formula levels_;
-  std::deque<Trigger> triggers_;
+  std::deque<EventState> triggers_;
   Var<Int> logged_;
   Var<Int> to_log_;  // the number of the last firing, or -1
   Var<Int> ending_;  // a Status that it brings, or -1

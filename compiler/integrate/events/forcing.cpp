@@ -1,14 +1,14 @@
 #include "compiler/integrate/events/forcing.h"
 
-#include "compiler/integrate/timeline.h"
+#include "compiler/integrate/time_table_view.h"
 
 namespace odec::integrate {
 namespace {
 
-Timeline doses_of(const Run& run) { return {run, abi::dose_timeline, 4}; }
+TimeTableView doses_of(const Run& run) { return {run, abi::dose_timeline, 4}; }
 
 // The first row that is later than `time`.
-Int first_row_after(const Timeline& table, Real time) {
+Int first_row_after(const TimeTableView& table, Real time) {
   Var<Int> low(table.begin), high(table.end);
   while_(
       time.builder(), [&] { return low < high; },
@@ -23,24 +23,24 @@ Int first_row_after(const Timeline& table, Real time) {
 
 }  // namespace
 
-Forcing::Forcing(Run& run)
+ForcingTables::ForcingTables(Run& run)
     : run_(run),
       symbols_(run.problem.forcing),
       has_doses_(!symbols_.dosed.empty()),
-      knot_(run.environment.hold(std::span(&symbols_.knot, symbols_.knot ? 1 : 0), Type::f64)),
-      coefficients_(run.environment.hold(symbols_.coefficients, run.options.real)),
-      infusions_(run.environment.hold(symbols_.infusions, run.options.real)),
+      knot_(run.environment.bind_discrete(std::span(&symbols_.knot, symbols_.knot ? 1 : 0), Type::f64)),
+      coefficients_(run.environment.bind_discrete(symbols_.coefficients, run.config.real)),
+      infusions_(run.environment.bind_discrete(symbols_.infusions, run.config.real)),
       dose_row_(run.integer(0)) {}
 
-void Forcing::start() {
+void ForcingTables::start() {
   if (!has_doses_) return;
   dose_row_ = doses_of(run_).begin;
   infusions_.fill(run_.number(0));
 }
 
-Real Forcing::update_inputs() {
+Real ForcingTables::update_inputs() {
   if (!symbols_.knot) return run_.time(INFINITY);
-  const Timeline table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
+  const TimeTableView table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
   Var<Real> next(run_.time(INFINITY));
   knot_.elements().set(0, run_.t.get());
   coefficients_.fill(run_.number(NAN));
@@ -52,27 +52,28 @@ Real Forcing::update_inputs() {
     const Int after = first_row_after(table, now - offset), row = max(after - 1, table.begin);
     const Bool is_inside = after > table.begin && after < table.end;
     knot_.elements().set(0, table.cell(row, 0) + offset);
-    coefficients_.set(coefficients_.get().map(
-        [&](Int i) { return select(is_inside || (i & 3) == 0, run_.narrow(table.cell(row, i + 1)), 0); }));
+    coefficients_.set(coefficients_.get().map([&](Int i) {
+      return select(is_inside || (i & 3) == 0, run_.to_working(table.cell(row, i + 1)), 0);
+    }));
     // Rounding can leave a repeating table's time just outside it; the next look will be inside.
     next = max(select(repeats && !is_inside, now, table.time(after) + offset), now);
   });
   return next;
 }
 
-Real Forcing::next_dose_time() const {
+Real ForcingTables::next_dose_time() const {
   return has_doses_ ? doses_of(run_).time(dose_row_) : run_.time(INFINITY);
 }
 
-void Forcing::give_doses() {
-  const Timeline table = doses_of(run_);
+void ForcingTables::give_doses() {
+  const TimeTableView table = doses_of(run_);
   while_(
       run_.builder, [&] { return is_dose_due(); },
       [&] {
-        const Real state = table.cell(dose_row_, 1), rate = run_.narrow(table.cell(dose_row_, 3));
+        const Real state = table.cell(dose_row_, 1), rate = run_.to_working(table.cell(dose_row_, 3));
         // An infusion that began before the start is still running, but a bolus from then is past.
         const Bool is_past = table.cell(dose_row_, 0) < run_.start() - run_.slack_at(run_.start());
-        const Real bolus = select(is_past, 0, run_.narrow(table.cell(dose_row_, 2)));
+        const Real bolus = select(is_past, 0, run_.to_working(table.cell(dose_row_, 2)));
         for (size_t i = 0; i < symbols_.dosed.size(); ++i) {
           if_(state == i, [&] {
             const size_t variable = run_.problem.index_of(symbols_.dosed[i]);

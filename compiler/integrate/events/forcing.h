@@ -5,9 +5,9 @@
 namespace odec::integrate {
 
 // Feeds the tables of inputs and of doses into the equations. Steps end on each of their times.
-class Forcing {
+class ForcingTables {
  public:
-  explicit Forcing(Run& run);
+  explicit ForcingTables(Run& run);
 
   void start();
   // Takes up the inputs' pieces that begin at the present time, and returns when they end.
@@ -21,7 +21,7 @@ class Forcing {
 
  private:
   Run& run_;
-  const derive::Forcing& symbols_;
+  const derive::ForcingSymbols& symbols_;
   bool has_doses_;
   VecVar knot_;
   VecVar coefficients_;

@@ -11,14 +11,14 @@ namespace {
 using derive::Switch;
 
 // Enough to close in on a bounce that is over in 1e-12 of a step.
-constexpr int halvings = 96;
+constexpr int max_bisections = 96;
 
 std::vector<Switch> floors_last(std::vector<Switch> switches) {
   std::ranges::stable_sort(switches, {}, &Switch::is_floor);
   return switches;
 }
 
-std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::*member) {
+std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::* member) {
   std::vector<Expr> values(switches.size());
   std::ranges::transform(switches, values.begin(), member);
   return values;
@@ -29,16 +29,16 @@ std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::*memb
 Switches::Switches(Run& run)
     : run_(run),
       state_switches_(floors_last(run.problem.state_switches)),
-      time_modes_(run.environment.hold(column(run.problem.time_switches, &Switch::mode), Type::f64)),
-      state_modes_(run.environment.hold(column(state_switches_, &Switch::mode), run.options.real)) {
+      time_modes_(run.environment.bind_discrete(column(run.problem.time_switches, &Switch::mode), Type::f64)),
+      state_modes_(run.environment.bind_discrete(column(state_switches_, &Switch::mode), run.config.real)) {
   if (!run.problem.time_switches.empty()) {
     auto [outputs, next_change] = derive::solve_time_switches(run.problem);
     outputs.push_back(next_change);
     in_time_.emplace(run.environment, outputs, Formula::Signature{.result = Type::f64});
   }
   if (!state_switches_.empty())
-    watch_.emplace(run, column(state_switches_, &Switch::argument), 0,
-                   std::ranges::count_if(state_switches_, &Switch::is_floor), halvings);
+    root_finder_.emplace(run, column(state_switches_, &Switch::argument), 0,
+                         std::ranges::count_if(state_switches_, &Switch::is_floor), max_bisections);
 }
 
 void Switches::start() {
@@ -48,26 +48,26 @@ void Switches::start() {
   if (in_time_)
     time_modes_.set(
         time_values(run_.t - fma(8, run_.slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
-  if (watch_)
-    while_(
-        run_.builder, [&] { return update_in_state(); }, [] {});
+  if (root_finder_) while_(run_.builder, [&] { return update_in_state(); }, [] {});
 }
 
 Vec Switches::time_values(Real time) const { return (*in_time_)(time, std::vector<Vec>{}); }
 
 Vec Switches::state_values() const {
-  return watch_->modes_at(watch_->focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
+  return root_finder_->modes_at(root_finder_->restrict(DenseOutput::point(run_.t, run_.y.get())),
+                                run_.number(0));
 }
 
 std::vector<Real> Switches::changes() const {
   std::vector<Real> flags;
   flags.reserve(run_.problem.time_switches.size() + state_switches_.size());
-  const Vec in_time = in_time_ ? time_values(run_.t) : Vec(), in_state = watch_ ? state_values() : Vec();
+  const Vec in_time = in_time_ ? time_values(run_.t) : Vec(),
+            in_state = root_finder_ ? state_values() : Vec();
   for (size_t i = 0; i < run_.problem.time_switches.size(); ++i)
-    flags.push_back(to_real(run_.options.real, in_time[i] != time_modes_.elements()[i]));
+    flags.push_back(to_real(run_.config.real, in_time[i] != time_modes_.elements()[i]));
   for (const Switch& each : run_.problem.state_switches) {
     const size_t i = std::ranges::find(state_switches_, each.mode, &Switch::mode) - state_switches_.begin();
-    flags.push_back(to_real(run_.options.real, in_state[i] != state_modes_.elements()[i]));
+    flags.push_back(to_real(run_.config.real, in_state[i] != state_modes_.elements()[i]));
   }
   return flags;
 }
@@ -80,7 +80,7 @@ Real Switches::update_in_time() {
 }
 
 Bool Switches::update_in_state() {
-  if (!watch_) return boolean(run_.builder, false);
+  if (!root_finder_) return boolean(run_.builder, false);
   const Vec old = state_modes_.get();
   const Vec modes = state_values();
   const Bool are_same =
@@ -89,9 +89,9 @@ Bool Switches::update_in_state() {
   return !are_same;
 }
 
-ModeWatch::Crossing Switches::first_crossing(const Arc& arc) const {
-  return watch_->first_crossing(watch_->focus(arc), run_.number(0), run_.number(1), state_modes_.get(),
-                                epsilon(run_.options.real));
+RootFinder::Crossing Switches::first_crossing(const DenseOutput& dense) const {
+  return root_finder_->first_crossing(root_finder_->restrict(dense), run_.number(0), run_.number(1),
+                                      state_modes_.get(), epsilon(run_.config.real));
 }
 
 }  // namespace odec::integrate

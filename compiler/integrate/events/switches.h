@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/root_finder.h"
 
 namespace odec::integrate {
 
@@ -18,8 +18,8 @@ class Switches {
   // 1 for each time switch and then each state switch whose mode is out of date, in the problem's order.
   std::vector<Real> changes() const;
 
-  bool watches_state() const { return watch_.has_value(); }
-  ModeWatch::Crossing first_crossing(const Arc& arc) const;
+  bool watches_state() const { return root_finder_.has_value(); }
+  RootFinder::Crossing first_crossing(const DenseOutput& dense) const;
 
  private:
   Vec time_values(Real time) const;
@@ -30,7 +30,7 @@ class Switches {
   VecVar time_modes_;
   VecVar state_modes_;
   std::optional<Formula> in_time_;
-  std::optional<ModeWatch> watch_;
+  std::optional<RootFinder> root_finder_;
 };
 
 }  // namespace odec::integrate

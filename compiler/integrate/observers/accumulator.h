@@ -2,13 +2,13 @@
 
 #include <memory>
 
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 
 namespace odec::integrate {
 
 // A stretch of a step that lies within one window.
 struct Segment {
-  Arc arc;
+  DenseOutput dense;
   Real from;
   Real to;
   Real end;  // the time at `to`
@@ -23,11 +23,11 @@ class Accumulator {
   virtual bool reads_every_step() const { return true; }
   virtual void start_run() {}
   virtual void clear() = 0;
-  virtual void absorb(const Segment& /*segment*/) {}
+  virtual void accumulate(const Segment& /*segment*/) {}
   // The end of a window or of the warm-up.
   virtual void note_boundary(const Segment& /*before*/) {}
   // The run's last instant, after any event there.
-  virtual void absorb_last(const Arc& /*point*/) {}
+  virtual void accumulate_last(const DenseOutput& /*point*/) {}
   virtual void note_event(size_t /*event*/) {}
   virtual void note_jump(Side /*side*/) {}
   // A value for each of the summary's columns.
@@ -35,7 +35,7 @@ class Accumulator {
 };
 
 using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const derive::Summary& summary);
-AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_pulse_length, make_tally,
+AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_pulse_duration, make_occurrences,
     make_distance, make_mean_slope;
 std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary, const Tolerance& tolerance);
 

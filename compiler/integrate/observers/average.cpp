@@ -22,7 +22,7 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
                              0.20069870738798111, 0.20069870738798111,  0.13424404493416672,
                              0.052328113013233633};
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
-constexpr int halvings = 64, halvings_for_spikes = 256;
+constexpr int max_bisections = 64, max_bisections_for_spikes = 256;
 
 bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
   std::vector<Expr> moving = problem.symbols();
@@ -52,10 +52,10 @@ class Average final : public Accumulator {
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
         spikes_(SpikeWatch::of(run, summary.subject)),
         kinks_(run, kink_arguments(summary.subject), 0, 2),
-        rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.options.real))),
+        rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.config.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
         // large.
-        allowance_(run.narrow(estimate_exp2(estimate_log2(rtol_) * 0.7))),
+        allowance_(run.to_working(estimate_exp2(estimate_log2(rtol_) * 0.7))),
         moments_(run),
         widest_(run.number(0)),
         last_(run.number(0)) {
@@ -68,21 +68,22 @@ class Average final : public Accumulator {
     last_ = NAN;
   }
 
-  void absorb(const Segment& segment) override {
-    const Arc arc = subject_.focus(segment.arc);
-    if (is_linear_) return absorb_exactly(arc, segment);
-    const Vec floors = spikes_ ? spikes_->floors(segment.arc) : Vec();
-    cover(segment.from, segment.to, subject_.radians(arc), spikes_ ? halvings_for_spikes : halvings,
-          [&](const Cell& cell) {
-            Bool is_suspect = may_hide_kink(segment.arc, cell);
-            if (spikes_)
-              is_suspect = is_suspect || spikes_->may_hide_spike(segment.arc, cell, offsets.back(), floors);
-            return absorb_cell(arc, cell, is_suspect);
-          });
+  void accumulate(const Segment& segment) override {
+    const DenseOutput dense = subject_.restrict(segment.dense);
+    if (is_linear_) return accumulate_exactly(dense, segment);
+    const Vec floors = spikes_ ? spikes_->floors(segment.dense) : Vec();
+    subdivide(segment.from, segment.to, subject_.radians(dense),
+              spikes_ ? max_bisections_for_spikes : max_bisections, [&](const Subinterval& piece) {
+                Bool is_suspect = may_hide_kink(segment.dense, piece);
+                if (spikes_)
+                  is_suspect =
+                      is_suspect || spikes_->may_hide_spike(segment.dense, piece, offsets.back(), floors);
+                return accumulate_piece(dense, piece, is_suspect);
+              });
   }
 
-  void absorb_last(const Arc& point) override {
-    last_ = subject_.at(subject_.focus(point), run_.number(0))[0];
+  void accumulate_last(const DenseOutput& point) override {
+    last_ = subject_.at(subject_.restrict(point), run_.number(0))[0];
   }
 
   void note_jump(Side side) override {
@@ -98,29 +99,29 @@ class Average final : public Accumulator {
 
  private:
   // The mean of a linear function is its value at the mean time and state.
-  void absorb_exactly(const Arc& arc, const Segment& segment) {
-    const Real weight = (segment.to - segment.from) * arc.length;
-    const Arc mean =
-        Arc::point(arc.time_at(0.5 * (segment.from + segment.to)), arc.mean(segment.from, segment.to));
+  void accumulate_exactly(const DenseOutput& dense, const Segment& segment) {
+    const Real weight = (segment.to - segment.from) * dense.length;
+    const DenseOutput mean = DenseOutput::point(dense.time_at(0.5 * (segment.from + segment.to)),
+                                                dense.mean(segment.from, segment.to));
     moments_.add(weight, weight * subject_.at(mean, run_.number(0))[0], run_.number(0));
   }
 
   // The two rules can agree across a kink, above all on one that lies beyond their outer nodes. Its error
   // falls as the square of the width, and that of a derivative's jump as the width.
-  Bool may_hide_kink(const Arc& arc, const Cell& cell) const {
-    const Arc own = kinks_.focus(arc);
-    const Vec left = kinks_.at(own, cell.from), right = kinks_.at(own, cell.to);
-    const Real width = cell.to - cell.from;
+  Bool may_hide_kink(const DenseOutput& dense, const Subinterval& piece) const {
+    const DenseOutput own = kinks_.restrict(dense);
+    const Vec left = kinks_.at(own, piece.from), right = kinks_.at(own, piece.to);
+    const Real width = piece.to - piece.from;
     return (gain_ ? width : width * width) > 100 * rtol_ &&
            !all_of(left, [&](Int i) { return (left[i] > 0) == (right[i] > 0); });
   }
 
-  CellVerdict absorb_cell(const Arc& arc, const Cell& cell, Bool is_suspect) {
-    const Real width = cell.to - cell.from, middle = fma(0.5, width, cell.from),
-               centre = subject_.at(arc, middle)[0];
+  SubintervalVerdict accumulate_piece(const DenseOutput& dense, const Subinterval& piece, Bool is_suspect) {
+    const Real width = piece.to - piece.from, middle = fma(0.5, width, piece.from),
+               centre = subject_.at(dense, middle)[0];
     Real shift = run_.number(0), squares = shift, difference = shift, spread = shift;
     for (size_t i = 1; i < offsets.size(); ++i) {
-      const Real deviation = subject_.at(arc, fma(offsets[i], width, middle))[0] - centre;
+      const Real deviation = subject_.at(dense, fma(offsets[i], width, middle))[0] - centre;
       shift = fma(kronrod[i], deviation, shift);
       squares = fma(kronrod[i] * deviation, deviation, squares);
       difference = fma(kronrod[i] - gauss[i], deviation, difference);
@@ -130,8 +131,8 @@ class Average final : public Accumulator {
     widest_ = max(widest_, spread);
     const Bool is_resolved = !is_suspect && !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_),
                                                                     0.1 * rtol_ * abs(centre)));
-    const Real weight = width * arc.length;
-    if_((is_resolved || cell.is_final) && weight > 0,
+    const Real weight = width * dense.length;
+    if_((is_resolved || piece.is_final) && weight > 0,
         [&] { moments_.add(weight, weight * (centre + shift), weight * fma(-shift, shift, squares)); });
     return {is_resolved, boolean(run_.builder, false)};
   }
@@ -139,9 +140,9 @@ class Average final : public Accumulator {
   Run& run_;
   model::SummaryKind kind_;
   bool is_linear_;
-  Track subject_;
+  StepFunction subject_;
   std::optional<SpikeWatch> spikes_;
-  Track kinks_;
+  StepFunction kinks_;
   Real rtol_;
   Real allowance_;
   Moments moments_;

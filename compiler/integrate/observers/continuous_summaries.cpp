@@ -12,25 +12,26 @@ namespace {
 
 std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& summary,
                                               const Tolerance& tolerance) {
-  using Kind = model::SummaryKind;
+  using model::SummaryKind;
   switch (summary.kind) {
-    case Kind::mean:
-    case Kind::std:
-    case Kind::rms:
-    case Kind::integral: return make_average(run, summary);
-    case Kind::lyapunov: return make_mean_slope(run, summary);
-    case Kind::min:
-    case Kind::max:
-    case Kind::time_of_min:
-    case Kind::time_of_max: return (summary.tangent ? make_extreme_tangent : make_extreme)(run, summary);
-    case Kind::peaks:
-    case Kind::troughs: return make_peaks(run, summary, tolerance);
-    case Kind::count:
-    case Kind::first:
-    case Kind::last:
-    case Kind::period: return make_tally(run, summary);
-    case Kind::apd: return make_pulse_length(run, summary);
-    case Kind::distance: return make_distance(run, summary);
+    case SummaryKind::mean:
+    case SummaryKind::std:
+    case SummaryKind::rms:
+    case SummaryKind::integral: return make_average(run, summary);
+    case SummaryKind::lyapunov: return make_mean_slope(run, summary);
+    case SummaryKind::min:
+    case SummaryKind::max:
+    case SummaryKind::time_of_min:
+    case SummaryKind::time_of_max:
+      return (summary.tangent ? make_extreme_tangent : make_extreme)(run, summary);
+    case SummaryKind::peaks:
+    case SummaryKind::troughs: return make_peaks(run, summary, tolerance);
+    case SummaryKind::count:
+    case SummaryKind::first:
+    case SummaryKind::last:
+    case SummaryKind::period: return make_occurrences(run, summary);
+    case SummaryKind::apd: return make_pulse_duration(run, summary);
+    case SummaryKind::distance: return make_distance(run, summary);
     default: internal_error("a summary that should have been rewritten");
   }
 }
@@ -51,7 +52,7 @@ class ContinuousSummaries final : public Observer {
   Bool is_in_use() const override { return windows_.in_launch() > 0; }
 
   void start() override {
-    window_ = select(run_.origin() > run_.t, run_.integer(-1), 0);
+    window_ = select(run_.recording_start() > run_.t, run_.integer(-1), 0);
     for_each([](Accumulator& accumulator) { accumulator.start_run(); });
     open_window();
   }
@@ -65,20 +66,20 @@ class ContinuousSummaries final : public Observer {
   }
 
   // A window closes before the events at its end, which so belong to the next.
-  void observe(const Passage& passage) override {
+  void observe(const AcceptedStep& accepted) override {
     Var<Real> from(run_.number(0));
     Var<Bool> goes_on(is_in_use());
-    const Real slack = run_.slack_at(passage.end);
+    const Real resolution = run_.slack_at(accepted.end);
     while_(
         run_.builder, [&] { return goes_on.get(); },
         [&] {
-          const Bool is_cut = window_end_ < passage.end - slack;
-          const Real to =
-              select(is_cut, min(passage.arc.theta_at(window_end_), passage.reach), passage.reach);
-          const Segment segment{passage.arc, from, to, select(is_cut, window_end_, passage.end)};
+          const Bool is_cut = window_end_ < accepted.end - resolution;
+          const Real to = select(is_cut, min(accepted.dense.theta_at(window_end_), accepted.theta_end),
+                                 accepted.theta_end);
+          const Segment segment{accepted.dense, from, to, select(is_cut, window_end_, accepted.end)};
           if_(window_ >= 0 && to > from,
-              [&] { for_each([&](Accumulator& accumulator) { accumulator.absorb(segment); }); });
-          if_(window_end_ <= passage.end + slack, [&] {
+              [&] { for_each([&](Accumulator& accumulator) { accumulator.accumulate(segment); }); });
+          if_(window_end_ <= accepted.end + resolution, [&] {
             for_each([&](Accumulator& accumulator) { accumulator.note_boundary(segment); });
             if_(window_ >= 0, [&] { write_window(); });
             window_ = window_ + 1;
@@ -100,7 +101,9 @@ class ContinuousSummaries final : public Observer {
   void finish(Bool has_succeeded) override {
     const Bool has_window = is_in_use() && has_succeeded && window_ >= 0;
     if_(has_window, [&] {
-      for_each([&](Accumulator& accumulator) { accumulator.absorb_last(Arc::point(run_.t, run_.y.get())); });
+      for_each([&](Accumulator& accumulator) {
+        accumulator.accumulate_last(DenseOutput::point(run_.t, run_.y.get()));
+      });
       write_window();
     });
     windows_.leave_empty(select(has_window, window_ + 1, max(window_, 0)),
@@ -117,7 +120,7 @@ class ContinuousSummaries final : public Observer {
   }
 
   void open_window() {
-    window_end_ = run_.origin() + select(window_ < 0, 0, windows_.end_of(window_));
+    window_end_ = run_.recording_start() + select(window_ < 0, 0, windows_.end_of(window_));
     for_each([](Accumulator& accumulator) { accumulator.clear(); });
   }
 

@@ -2,14 +2,14 @@
 #include <algorithm>
 
 #include "compiler/integrate/observers/accumulator.h"
-#include "compiler/integrate/timeline.h"
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/step_function.h"
+#include "compiler/integrate/time_table_view.h"
 #include "compiler/numerics/compensated_sum.h"
 
 namespace odec::integrate {
 namespace {
 
-int timeline_of(const derive::Problem& problem, const derive::Summary& summary) {
+int table_number_of(const derive::Problem& problem, const derive::Summary& summary) {
   const std::vector<std::string> files = problem.data_files();
   return abi::first_data_timeline + (std::ranges::find(files, summary.data_file) - files.begin());
 }
@@ -18,21 +18,21 @@ class Distance final : public Accumulator {
  public:
   Distance(Run& run, const derive::Summary& summary)
       : run_(run),
-        timeline_(timeline_of(run.problem, summary)),
+        table_number_(table_number_of(run.problem, summary)),
         wants_tangent_(summary.tangent),
         subject_(run, {summary.subject, summary.tangent ? summary.tangent : summary.subject}, 0, 2),
         row_(run.integer(0)),
         time_(run.time(0)),
-        squares_(run.builder, run.options.real),
-        slopes_(run.builder, run.options.real),
+        squares_(run.builder, run.config.real),
+        slopes_(run.builder, run.config.real),
         count_(run.integer(0)),
         is_cut_short_(boolean(run.builder, false)) {}
 
   void start_run() override {
-    const Timeline data = table();
+    const TimeTableView data = table();
     move_to(data, data.begin);
     while_(
-        run_.builder, [&] { return time_ < run_.origin() - run_.slack_at(run_.origin()); },
+        run_.builder, [&] { return time_ < run_.recording_start() - run_.slack_at(run_.recording_start()); },
         [&] { move_to(data, row_ + 1); });
     is_cut_short_ = false;
   }
@@ -43,38 +43,38 @@ class Distance final : public Accumulator {
     count_ = 0;
   }
 
-  void absorb(const Segment& segment) override {
-    compare_until(segment.end - run_.slack_at(segment.end), segment.arc,
-                  [&] { return segment.arc.theta_at(time_); });
+  void accumulate(const Segment& segment) override {
+    compare_until(segment.end - run_.slack_at(segment.end), segment.dense,
+                  [&] { return segment.dense.theta_at(time_); });
   }
 
   // A run that stops before the data do must not look like a good fit.
-  void absorb_last(const Arc& point) override {
+  void accumulate_last(const DenseOutput& point) override {
     compare_until(point.start + run_.slack_at(point.start) + 1e-300, point, [&] { return run_.number(0); });
     is_cut_short_ = time_ <= run_.end();
   }
 
   Vec results() const override {
-    const Real count = to_real(run_.options.real, count_), distance = sqrt(squares_.get() / count);
+    const Real count = to_real(run_.config.real, count_), distance = sqrt(squares_.get() / count);
     const Real tangent = select(distance == 0, 0, slopes_.get() / (count * distance));
     return one_result(select(is_cut_short_, NAN, wants_tangent_ ? tangent : distance));
   }
 
  private:
-  Timeline table() const { return {run_, timeline_, 2}; }
+  TimeTableView table() const { return {run_, table_number_, 2}; }
 
-  void move_to(const Timeline& data, Int row) {
+  void move_to(const TimeTableView& data, Int row) {
     row_ = row;
     time_ = data.time(row);
   }
 
-  void compare_until(Real until, const Arc& arc, const std::function<Real()>& theta) {
+  void compare_until(Real until, const DenseOutput& dense, const std::function<Real()>& theta) {
     while_(
         run_.builder, [&] { return time_ < until; },
         [&] {
-          const Timeline data = table();
-          const Vec values = subject_.at(subject_.focus(arc), theta());
-          const Real miss = values[0] - run_.narrow(data.cell(row_, 1));
+          const TimeTableView data = table();
+          const Vec values = subject_.at(subject_.restrict(dense), theta());
+          const Real miss = values[0] - run_.to_working(data.cell(row_, 1));
           squares_.add(miss * miss);
           slopes_.add(miss * values[1]);
           count_ = count_ + 1;
@@ -83,9 +83,9 @@ class Distance final : public Accumulator {
   }
 
   Run& run_;
-  int timeline_;
+  int table_number_;
   bool wants_tangent_;
-  Track subject_;  // and its tangent
+  StepFunction subject_;  // and its tangent
   Var<Int> row_;
   Var<Real> time_;
   CompensatedSum squares_;

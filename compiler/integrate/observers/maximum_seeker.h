@@ -10,22 +10,23 @@ class MaximumSeeker : public Accumulator {
   MaximumSeeker(Run& run, const derive::Summary& summary)
       : run_(run), sign_(sign_for(summary.kind)), points_(run, sign_ * summary.subject) {}
 
-  void absorb(const Segment& segment) override {
-    points_.visit(segment.arc, segment.from, segment.to,
-                  [&](const TurningPoints::Point& point) { see(segment.arc, point.theta, point.value); });
+  void accumulate(const Segment& segment) override {
+    points_.visit(segment.dense, segment.from, segment.to,
+                  [&](const TurningPoints::Point& point) { see(segment.dense, point.theta, point.value); });
   }
 
-  void absorb_last(const Arc& point) override { see(point, run_.number(0), value_at(point)); }
+  void accumulate_last(const DenseOutput& point) override { see(point, run_.number(0), value_at(point)); }
 
  protected:
   static double sign_for(model::SummaryKind kind) {
-    using Kind = model::SummaryKind;
-    return kind == Kind::min || kind == Kind::time_of_min || kind == Kind::troughs ? -1 : 1;
+    using model::SummaryKind;
+    return kind == SummaryKind::min || kind == SummaryKind::time_of_min || kind == SummaryKind::troughs ? -1
+                                                                                                        : 1;
   }
-  Real value_at(const Arc& point) const {
-    return points_.values().at(points_.values().focus(point), run_.number(0))[0];
+  Real value_at(const DenseOutput& point) const {
+    return points_.values().at(points_.values().restrict(point), run_.number(0))[0];
   }
-  virtual void see(const Arc& arc, Real theta, Real value) = 0;
+  virtual void see(const DenseOutput& dense, Real theta, Real value) = 0;
 
   Run& run_;
   double sign_;

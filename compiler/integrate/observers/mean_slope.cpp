@@ -1,6 +1,6 @@
 // The subject's change over a window, divided by the window's length.
 #include "compiler/integrate/observers/accumulator.h"
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/step_function.h"
 
 namespace odec::integrate {
 namespace {
@@ -25,18 +25,18 @@ class MeanSlope final : public Accumulator {
   }
   void note_boundary(const Segment& before) override {
     latest_.time = before.end;
-    latest_.value = subject_.at(subject_.focus(before.arc), before.to)[0];
+    latest_.value = subject_.at(subject_.restrict(before.dense), before.to)[0];
   }
   void note_jump(Side side) override {
     if (side == Side::before) read_now();
     is_in_jump_ = side == Side::before;
   }
   // A run that stops does not complete its jump.
-  void absorb_last(const Arc& /*point*/) override {
+  void accumulate_last(const DenseOutput& /*point*/) override {
     if_(!is_in_jump_, [&] { read_now(); });
   }
   Vec results() const override {
-    return one_result((latest_.value - first_.value) / run_.narrow(latest_.time - first_.time));
+    return one_result((latest_.value - first_.value) / run_.to_working(latest_.time - first_.time));
   }
 
  private:
@@ -46,11 +46,11 @@ class MeanSlope final : public Accumulator {
   };
 
   void read_now() {
-    note_boundary({Arc::point(run_.t, run_.y.get()), run_.number(0), run_.number(0), run_.t});
+    note_boundary({DenseOutput::point(run_.t, run_.y.get()), run_.number(0), run_.number(0), run_.t});
   }
 
   Run& run_;
-  Track subject_;
+  StepFunction subject_;
   Reading first_;
   Reading latest_;
   Var<Bool> is_in_jump_;

@@ -10,9 +10,9 @@ namespace odec::integrate {
 class Moments {
  public:
   explicit Moments(const Run& run)
-      : weight_(run.builder, run.options.real),
-        sum_(run.builder, run.options.real),
-        spread_(run.builder, run.options.real) {}
+      : weight_(run.builder, run.config.real),
+        sum_(run.builder, run.config.real),
+        spread_(run.builder, run.config.real) {}
 
   void clear() {
     for (CompensatedSum* part : {&weight_, &sum_, &spread_}) part->clear();

@@ -16,16 +16,16 @@ class Uncertainty {
         gradient_(jacobian(std::array{subject}, run.problem.symbols())),
         slopes_(run, derive::values_of(gradient_), 0, 2) {}
 
-  Real at(const Arc& arc, Real theta, Real value) const {
-    const Vec slopes = slopes_.at(slopes_.focus(arc), theta);
-    const Vec end = arc.at(run_.number(1));
+  Real at(const DenseOutput& dense, Real theta, Real value) const {
+    const Vec slopes = slopes_.at(slopes_.restrict(dense), theta);
+    const Vec end = dense.at(run_.number(1));
     Real sum = 8 * epsilon(value.type()) * abs(value);
     for (size_t k = 0; k < gradient_.size(); ++k) {
       const size_t i = gradient_[k].column;
-      const Real change = arc.coefficients.size() > 1 ? abs(arc.coefficients[1][i]) : run_.number(0);
+      const Real change = dense.coefficients.size() > 1 ? abs(dense.coefficients[1][i]) : run_.number(0);
       // At the edge of stability, a variable that has died away ripples by many times its atol, and most of
       // all between the ends of a step.
-      const Real atol = tolerance_.atol(run_.integer(i)), size = abs(arc.coefficients[0][i]);
+      const Real atol = tolerance_.atol(run_.integer(i)), size = abs(dense.coefficients[0][i]);
       const Bool has_died = max(size, abs(end[i])) < 64 * atol;
       const Real error = fma(8 * tolerance_.rtol(), size, select(has_died, 4096 * atol, 256 * atol));
       sum = sum + max(abs(slopes[k]) * fma(64 * epsilon(value.type()), change, error), 0);
@@ -37,7 +37,7 @@ class Uncertainty {
   Run& run_;
   const Tolerance& tolerance_;
   std::vector<symbolic::MatrixEntry> gradient_;
-  Track slopes_;
+  StepFunction slopes_;
 };
 
 // A peak counts once the value has fallen from it by more than its uncertainty, and had so risen to it.
@@ -47,16 +47,16 @@ class Peaks final : public MaximumSeeker {
       : MaximumSeeker(run, summary),
         uncertainty_(run, tolerance, summary.subject),
         wanted_(static_cast<size_t>(summary.amount)),
-        found_(run.builder, run.options.real, 2 * wanted_ + 1),
+        found_(run.builder, run.config.real, 2 * wanted_ + 1),
         turn_value_(run.number(0)),
         turn_time_(run.time(0)),
-        turn_blur_(run.number(0)),
+        turn_uncertainty_(run.number(0)),
         is_rising_(boolean(run.builder, false)),
         is_plateau_(boolean(run.builder, false)) {}
 
   void start_run() override {
     turn_value_ = INFINITY;
-    turn_blur_ = 0;
+    turn_uncertainty_ = 0;
     is_rising_ = false;
   }
   void clear() override {
@@ -65,37 +65,37 @@ class Peaks final : public MaximumSeeker {
   Vec results() const override { return found_.get(); }
 
  private:
-  void see(const Arc& arc, Real theta, Real value) override {
-    const Real time = arc.time_at(theta),
+  void see(const DenseOutput& dense, Real theta, Real value) override {
+    const Real time = dense.time_at(theta),
                advance = select(is_rising_, value - turn_value_, turn_value_ - value);
-    const bool is_point = arc.coefficients.size() == 1;
+    const bool is_point = dense.coefficients.size() == 1;
     const Real drift =
-        is_point ? run_.number(0) : abs(points_.slope_at(arc, theta)) * estimate_reciprocal(arc.length);
-    const Real blur =
-        uncertainty_.at(arc, theta, value) + max(drift * run_.narrow(8 * run_.slack_at(time)), 0);
-    const Bool has_turned = -advance > max(blur, turn_blur_);
+        is_point ? run_.number(0) : abs(points_.slope_at(dense, theta)) * estimate_reciprocal(dense.length);
+    const Real uncertainty =
+        uncertainty_.at(dense, theta, value) + max(drift * run_.to_working(8 * run_.slack_at(time)), 0);
+    const Bool has_turned = -advance > max(uncertainty, turn_uncertainty_);
     // Rounding levels any top a little, but leaves it a slope.
     if (!is_point)
       if_(!has_turned && advance <= 0 && time > turn_time_ + 16 * run_.slack_at(time), [&] {
-        const Real between = 0.5 * (max(arc.theta_at(turn_time_), 0) + theta);
-        is_plateau_ = is_plateau_ || (theta > 0 && points_.slope_at(arc, between) == 0);
+        const Real between = 0.5 * (max(dense.theta_at(turn_time_), 0) + theta);
+        is_plateau_ = is_plateau_ || (theta > 0 && points_.slope_at(dense, between) == 0);
       });
     if_(has_turned && is_rising_ && !is_plateau_, [&] { record(); });
     if_(has_turned || advance > 0, [&] {
       turn_value_ = value;
       turn_time_ = time;
-      turn_blur_ = select(is_finite(blur), blur, 0);
+      turn_uncertainty_ = select(is_finite(uncertainty), uncertainty, 0);
       is_plateau_ = false;
     });
     is_rising_ = is_rising_ != has_turned;
   }
 
   void record() {
-    const Array<Real>& cells = found_.elements();
+    const LocalArray<Real>& cells = found_.elements();
     const Real count = cells[2 * wanted_];
     each(run_.builder, wanted_, [&](Int k) {
       if_(count == to_real(count.type(), k), [&] {
-        cells.set(k, run_.narrow(turn_time_));
+        cells.set(k, run_.to_working(turn_time_));
         cells.set(k + wanted_, sign_ * turn_value_);
       });
     });
@@ -107,7 +107,7 @@ class Peaks final : public MaximumSeeker {
   VecVar found_;          // the times, the values and the count
   Var<Real> turn_value_;  // the furthest since the last turn
   Var<Real> turn_time_;
-  Var<Real> turn_blur_;
+  Var<Real> turn_uncertainty_;
   Var<Bool> is_rising_;
   Var<Bool> is_plateau_;  // and so no strict extreme
 };

@@ -6,7 +6,7 @@
 #include "compiler/integrate/observer.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/windows.h"
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/step_function.h"
 
 namespace odec::integrate {
 namespace {
@@ -39,38 +39,39 @@ class SampledSummaries final : public Observer {
       : run_(run),
         windows_(run),
         summaries_(sampled_summaries(run.problem)),
-        track_(run, sampled_expressions(summaries_), 0, 4),
+        subjects_(run, sampled_expressions(summaries_), 0, 4),
         spacing_(run.arguments[&SolveArguments::sample_every]),
-        narrow_spacing_(run.narrow(spacing_)),
-        per_spacing_(run.narrow(1 / spacing_)),
+        working_spacing_(run.to_working(spacing_)),
+        per_spacing_(run.to_working(1 / spacing_)),
         next_(run.time(0)),
         taken_(run.integer(0)),
         window_(run.integer(0)),
         last_in_window_(run.integer(0)) {
     for (size_t i = 0; i < summaries_.size(); ++i)
-      gathered_.push_back({Moments(run), Var(run.number(0)), Var(run.number(0))});
+      totals_.push_back({Moments(run), Var(run.number(0)), Var(run.number(0))});
   }
 
   Bool is_in_use() const override { return windows_.in_launch() > 0 && is_sampling(run_); }
 
   void start() override {
     taken_ = 0;
-    next_ = select(is_in_use(), run_.origin() + spacing_, INFINITY);
+    next_ = select(is_in_use(), run_.recording_start() + spacing_, INFINITY);
     window_ = 0;
     open_window();
   }
 
   Real idle_until() const override { return next_; }
 
-  void observe(const Passage& passage) override {
-    take(track_.focus(passage.arc), passage.end - run_.slack_at(passage.end));
+  void observe(const AcceptedStep& accepted) override {
+    take(subjects_.restrict(accepted.dense), accepted.end - run_.slack_at(accepted.end));
   }
 
   void finish(Bool has_succeeded) override {
     if_(is_in_use(), [&] {
       const Real until = run_.last_sample_time();
-      if_(has_succeeded, [&] { take(track_.focus(Arc::point(run_.t, run_.y.get())), until); });
-      if_(has_succeeded || run_.origin() + windows_.end_of(window_) < run_.t, [&] { close_window(); });
+      if_(has_succeeded, [&] { take(subjects_.restrict(DenseOutput::point(run_.t, run_.y.get())), until); });
+      if_(has_succeeded || run_.recording_start() + windows_.end_of(window_) < run_.t,
+          [&] { close_window(); });
       windows_.leave_empty(window_, [&](size_t i) {
         return boolean(run_.builder, can_be_sampled(run_.problem.summaries[i]));
       });
@@ -78,7 +79,7 @@ class SampledSummaries final : public Observer {
   }
 
  private:
-  struct Gathered {
+  struct SampleTotals {
     Moments moments;
     Var<Real> extreme;
     Var<Real> tangent;  // there
@@ -87,7 +88,7 @@ class SampledSummaries final : public Observer {
   void open_window() {
     last_in_window_ =
         to_int(Type::i32, min(windows_.end_of(window_) / spacing_ * (1 + abi::time_slack), most_samples));
-    for (Gathered& each : gathered_) {
+    for (SampleTotals& each : totals_) {
       each.moments.clear();
       each.extreme = NAN;
       each.tangent = NAN;
@@ -97,64 +98,64 @@ class SampledSummaries final : public Observer {
   void close_window() {
     for (size_t i = 0; i < summaries_.size(); ++i) {
       const derive::Summary& summary = *summaries_[i];
-      const Gathered& own = gathered_[i];
+      const SampleTotals& own = totals_[i];
       const bool is_extreme = summary.kind == SummaryKind::min || summary.kind == SummaryKind::max;
       const Real result = summary.tangent ? own.tangent.get()
                           : is_extreme    ? own.extreme.get()
                                           : own.moments.result(summary.kind);
       windows_.write(window_, &summary - run_.problem.summaries.data(),
-                     Vec(run_.builder, run_.options.real, {result}));
+                     Vec(run_.builder, run_.config.real, {result}));
     }
     window_ = window_ + 1;
   }
 
   // Takes the samples before `until`. A batch errs on the short side, so that only an f64 decides on the
   // last.
-  void take(const Arc& arc, Real until) {
+  void take(const DenseOutput& dense, Real until) {
     const auto next_window = [&] {
       close_window();
       open_window();
     };
     const auto next_batch = [&] {
-      const Real more = run_.narrow(until - next_) * (per_spacing_ * (1 - 0x1p-18));
-      take_batch(arc, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
-      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.origin());
+      const Real more = run_.to_working(until - next_) * (per_spacing_ * (1 - 0x1p-18));
+      take_batch(dense, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
+      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.recording_start());
     };
     while_(
         run_.builder, [&] { return next_ < until; },
         [&] { if_(taken_ >= last_in_window_, next_window, next_batch); });
   }
 
-  void take_batch(const Arc& arc, Int count) {
-    const bool is_point = arc.coefficients.size() == 1;
-    const Real first = is_point ? run_.number(0) : arc.theta_at(next_);
-    const Real stride = is_point ? first : narrow_spacing_ * reciprocal(arc.length);
-    const Vec reference = track_.at(arc, first), zeros = reference.map([&](Int) { return run_.number(0); });
+  void take_batch(const DenseOutput& dense, Int count) {
+    const bool is_point = dense.coefficients.size() == 1;
+    const Real first = is_point ? run_.number(0) : dense.theta_at(next_);
+    const Real stride = is_point ? first : working_spacing_ * reciprocal(dense.length);
+    const Vec reference = subjects_.at(dense, first),
+              zeros = reference.map([&](Int) { return run_.number(0); });
     const VecVar sums(zeros), offsets(zeros), squares(zeros);
     Var<Real> theta(first);
     Var<Int> left(count);
     while_(
         run_.builder, [&] { return left > 0; },
         [&] {
-          const Vec values = track_.at(arc, theta);
-          for (size_t i = 0; i < gathered_.size(); ++i) {
+          const Vec values = subjects_.at(dense, theta);
+          for (size_t i = 0; i < totals_.size(); ++i) {
             const Real value = values[2 * i], offset = value - reference[2 * i];
             sums.elements().set(i, sums.elements()[i] + value);
             offsets.elements().set(i, offsets.elements()[i] + offset);
             squares.elements().set(i, fma(offset, offset, squares.elements()[i]));
-            const Real extreme = math(summaries_[i]->kind == SummaryKind::min ? Op::min : Op::max,
-                                      gathered_[i].extreme, value);
-            gathered_[i].tangent =
-                select(extreme != gathered_[i].extreme, values[2 * i + 1], gathered_[i].tangent);
-            gathered_[i].extreme = extreme;
+            const Real extreme =
+                math(summaries_[i]->kind == SummaryKind::min ? Op::min : Op::max, totals_[i].extreme, value);
+            totals_[i].tangent = select(extreme != totals_[i].extreme, values[2 * i + 1], totals_[i].tangent);
+            totals_[i].extreme = extreme;
           }
           theta = theta + stride;
           left = left - 1;
         });
-    const Real weight = to_real(run_.options.real, count);
-    for (size_t i = 0; i < gathered_.size(); ++i) {
+    const Real weight = to_real(run_.config.real, count);
+    for (size_t i = 0; i < totals_.size(); ++i) {
       const Real offset = offsets.elements()[i];
-      gathered_[i].moments.add(weight, sums.elements()[i], squares.elements()[i] - offset * offset / weight);
+      totals_[i].moments.add(weight, sums.elements()[i], squares.elements()[i] - offset * offset / weight);
     }
     taken_ = taken_ + count;
   }
@@ -162,21 +163,21 @@ class SampledSummaries final : public Observer {
   Run& run_;
   Windows windows_;
   std::vector<const derive::Summary*> summaries_;
-  Track track_;
+  StepFunction subjects_;
   Real spacing_;
-  Real narrow_spacing_;
+  Real working_spacing_;
   Real per_spacing_;
   Var<Real> next_;  // the time of the next sample
   Var<Int> taken_;
   Var<Int> window_;
   Var<Int> last_in_window_;
-  std::deque<Gathered> gathered_;
+  std::deque<SampleTotals> totals_;
 };
 
 }  // namespace
 
 void add_sampled_summaries(Observers& observers, Run& run) {
-  if (run.options.has(Feature::sampled_summaries) &&
+  if (run.config.has(Feature::sampled_summaries) &&
       std::ranges::any_of(run.problem.summaries, can_be_sampled))
     observers.push_back(std::make_unique<SampledSummaries>(run));
 }

@@ -1,14 +1,14 @@
 #include <cmath>
 
 #include "compiler/integrate/observer.h"
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/step_function.h"
 
 namespace odec::integrate {
 namespace {
 
-class Series final : public Observer {
+class SeriesObserver final : public Observer {
  public:
-  explicit Series(Run& run)
+  explicit SeriesObserver(Run& run)
       : run_(run),
         saved_(run, derive::values_of(run.problem.series), 0, 2),
         row_(run.integer(0)),
@@ -23,17 +23,17 @@ class Series final : public Observer {
 
   Real idle_until() const override { return time_ + run_.slack_at(time_); }
 
-  void observe(const Passage& passage) override {
-    const Arc arc = saved_.focus(passage.arc);
-    const Real until = passage.end - run_.slack_at(passage.end), per_length = reciprocal(arc.length);
+  void observe(const AcceptedStep& accepted) override {
+    const DenseOutput dense = saved_.restrict(accepted.dense);
+    const Real until = accepted.end - run_.slack_at(accepted.end), per_length = reciprocal(dense.length);
     while_(
         run_.builder, [&] { return time_ < until; },
-        [&] { write(saved_.at(arc, run_.narrow(time_ - arc.start) * per_length), has_started()); });
+        [&] { write(saved_.at(dense, run_.to_working(time_ - dense.start) * per_length), has_started()); });
   }
 
   void finish(Bool has_succeeded) override {
     if_(row_ < rows(), [&] {
-      const Vec last = saved_.at(saved_.focus(Arc::point(run_.t, run_.y.get())), run_.number(0));
+      const Vec last = saved_.at(saved_.restrict(DenseOutput::point(run_.t, run_.y.get())), run_.number(0));
       const Real until = run_.last_sample_time();
       while_(
           run_.builder, [&] { return row_ < rows(); },
@@ -55,8 +55,9 @@ class Series final : public Observer {
     const Pointer<Real> listed = run_.arguments.pointer<Real>(&SolveArguments::save_times, Type::f64);
     const Int first = run_.arguments[&SolveArguments::first_row];
     const Real number = to_real(Type::f64, row_) + to_real(Type::f64, first);
-    time_ = select(row_ < rows(), fma(number, run_.arguments[&SolveArguments::save_every], run_.origin()),
-                   INFINITY);
+    time_ =
+        select(row_ < rows(),
+               fma(number, run_.arguments[&SolveArguments::save_every], run_.recording_start()), INFINITY);
     if_(!listed.is_null(), [&] { if_(row_ < rows(), [&] { time_ = (listed + first)[row_]; }); });
   }
 
@@ -68,7 +69,7 @@ class Series final : public Observer {
   }
 
   Run& run_;
-  Track saved_;
+  StepFunction saved_;
   Var<Int> row_;
   Var<Real> time_;  // of that row; infinity after the last
 };
@@ -76,8 +77,8 @@ class Series final : public Observer {
 }  // namespace
 
 void add_series(Observers& observers, Run& run) {
-  if (run.options.has(Feature::series) && !run.problem.series.empty())
-    observers.push_back(std::make_unique<Series>(run));
+  if (run.config.has(Feature::series) && !run.problem.series.empty())
+    observers.push_back(std::make_unique<SeriesObserver>(run));
 }
 
 }  // namespace odec::integrate

@@ -54,21 +54,22 @@ std::optional<SpikeWatch> SpikeWatch::of(Run& run, Expr subject) {
   return std::optional<SpikeWatch>(std::in_place, run, std::move(factors));
 }
 
-Vec SpikeWatch::heights(const Arc& own) const {
+Vec SpikeWatch::heights(const DenseOutput& own) const {
   const Vec bounds = factors_.over(own);
   const size_t count = bounds.size() / 2;
   return generate(bounds.builder(), bounds.type(), count,
                   [&](Int i) { return max(-bounds[i], bounds[i + count]); });
 }
 
-Vec SpikeWatch::floors(const Arc& arc) const {
-  const Vec overall = heights(factors_.focus(arc));
+Vec SpikeWatch::floors(const DenseOutput& dense) const {
+  const Vec overall = heights(factors_.restrict(dense));
   return overall.map([&](Int i) { return select(is_finite(overall[i]), 1e-9 * overall[i], 0); });
 }
 
-Bool SpikeWatch::may_hide_spike(const Arc& arc, const Cell& cell, double reach, const Vec& floors) const {
-  const Arc own = factors_.focus(arc).part(cell.from, cell.to);
-  const auto seen_at = [&](double theta) { return factors_.at(own, real_like(cell.from, theta)); };
+Bool SpikeWatch::may_hide_spike(const DenseOutput& dense, const Subinterval& piece, double reach,
+                                const Vec& floors) const {
+  const DenseOutput own = factors_.restrict(dense).part(piece.from, piece.to);
+  const auto seen_at = [&](double theta) { return factors_.at(own, real_like(piece.from, theta)); };
   const Vec height = heights(own), left = seen_at(0.5 - reach), middle = seen_at(0.5),
             right = seen_at(0.5 + reach);
   return !all_of(height, [&](Int i) {

@@ -1,7 +1,7 @@
 #pragma once
 
-#include "compiler/integrate/track.h"
-#include "compiler/numerics/search.h"
+#include "compiler/integrate/step_function.h"
+#include "compiler/numerics/subdivide.h"
 
 namespace odec::integrate {
 
@@ -14,14 +14,15 @@ class SpikeWatch {
   SpikeWatch(Run& run, std::vector<Expr> factors) : factors_(run, std::move(factors), 3) {}
 
   // The height below which a spike does not matter, for each factor. The arc is that of all variables.
-  Vec floors(const Arc& arc) const;
+  Vec floors(const DenseOutput& dense) const;
   // `reach` is how far the outer nodes lie from the cell's middle, as a share of its width.
-  Bool may_hide_spike(const Arc& arc, const Cell& cell, double reach, const Vec& floors) const;
+  Bool may_hide_spike(const DenseOutput& dense, const Subinterval& piece, double reach,
+                      const Vec& floors) const;
 
  private:
-  Vec heights(const Arc& own) const;
+  Vec heights(const DenseOutput& own) const;
 
-  Range factors_;
+  StepEnclosure factors_;
 };
 
 }  // namespace odec::integrate

@@ -6,10 +6,10 @@
 
 namespace odec::integrate {
 
-using Kind = model::SummaryKind;
+using model::SummaryKind;
 
 std::vector<std::string> column_names(const derive::Summary& summary) {
-  if (summary.kind != Kind::peaks && summary.kind != Kind::troughs) return {summary.name};
+  if (summary.kind != SummaryKind::peaks && summary.kind != SummaryKind::troughs) return {summary.name};
   std::vector<std::string> names;
   for (const char* part : {"time", "value"})
     for (int k = 1; k <= summary.amount; ++k)
@@ -26,14 +26,14 @@ std::vector<std::string> summary_columns(const derive::Problem& problem) {
 }
 
 bool can_be_sampled(const derive::Summary& summary) {
-  const Kind kind = summary.kind;
-  return kind == Kind::mean || kind == Kind::std || kind == Kind::rms || kind == Kind::min ||
-         kind == Kind::max;
+  const SummaryKind kind = summary.kind;
+  return kind == SummaryKind::mean || kind == SummaryKind::std || kind == SummaryKind::rms ||
+         kind == SummaryKind::min || kind == SummaryKind::max;
 }
 
 Bool is_sampling(const Run& run) {
-  const bool samples = run.options.has(Feature::sampled_summaries);
-  if (samples && run.options.has(Feature::continuous_summaries))
+  const bool samples = run.config.has(Feature::sampled_summaries);
+  if (samples && run.config.has(Feature::continuous_summaries))
     return run.arguments[&SolveArguments::sample_every] > 0;
   return boolean(run.builder, samples);
 }
@@ -62,7 +62,7 @@ void Windows::leave_empty(Int first_window, const std::function<Bool(size_t)>& i
           const size_t columns = first_columns_[i + 1] - first_columns_[i];
           if_(is_chosen(i), [&] {
             write(window, i,
-                  generate(run_.builder, run_.options.real, columns, [&](Int) { return run_.number(NAN); }));
+                  generate(run_.builder, run_.config.real, columns, [&](Int) { return run_.number(NAN); }));
           });
         }
         window = window + 1;

@@ -3,7 +3,7 @@
 #include <deque>
 
 #include "compiler/integrate/steppers/implicit_system.h"
-#include "compiler/integrate/steppers/newton.h"
+#include "compiler/integrate/steppers/simplified_newton.h"
 
 namespace odec::integrate {
 namespace {
@@ -12,15 +12,15 @@ class Collocation final : public Stepper {
  public:
   explicit Collocation(const StepperContext& context)
       : run_(context.run),
-        method_(run_.options.method),
+        method_(run_.config.method),
         tolerance_(context.tolerance),
         real_stages_(method_.real_eigenvalue != 0 ? 1 : 0),
         system_(context, std::ssize(method_.c) + 2) {}
 
   Vec restart(Real t, const Vec& y) override { return system_.f(t, y); }
 
-  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
-    const Interval step = pace.proposed();
+  Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
+    const TimeStep step = request.proposed();
     std::vector<VecVar> increments;
     increments.reserve(method_.c.size());
     for (size_t i = 0; i < method_.c.size(); ++i) increments.emplace_back(run_.zeros());
@@ -30,34 +30,34 @@ class Collocation final : public Stepper {
       const Vec newest = increments.back().get();
       const ImplicitSystem::Linearisation linear =
           system_.linearise(t, y.map([&](Int i) { return y[i] + newest[i]; }));
-      const std::deque<Lu> factors = factor(linear.jacobian, step, pace.is_fixed);
+      const std::deque<Lu> factors = factor(linear.jacobian, step, request.is_fixed);
       Bool is_solved = iterate_newton(run_, tolerance_, y, increments, [&](const std::vector<Vec>& z) {
         return correction(factors, step, y, z);
       });
-      for (const Lu& lu : factors) is_solved = is_solved && (lu.is_sound() || pace.is_fixed);
+      for (const Lu& lu : factors) is_solved = is_solved && (lu.has_good_pivots() || request.is_fixed);
       Trial trial = result();
       trial.is_solved = is_solved;
       estimate_error(trial, factors.front(), y, linear.f, values_of(increments));
       return trial;
     };
-    return solve_step(run_, pace.is_fixed, solve, result);
+    return solve_step(run_, request.is_fixed, solve, result);
   }
 
  private:
-  Trial trial_of(const Interval& step, const Vec& y, const std::vector<Vec>& z) const {
+  Trial trial_of(const TimeStep& step, const Vec& y, const std::vector<Vec>& z) const {
     const Real one = run_.number(1);
     return {.step = step, .y = combine(&y, one, method_.advance, z), .interpolant = [=, this] {
-              return weighted_arc(step, y, one, method_.dense.weights, z);
+              return weighted_dense_output(step, y, one, method_.dense.weights, z);
             }};
   }
 
-  std::deque<Lu> factor(const Vec& jacobian, const Interval& step, Bool repairs) const {
+  std::deque<Lu> factor(const Vec& jacobian, const TimeStep& step, Bool perturbs_pivots) const {
     const Real per_step = reciprocal(step.length);
     std::deque<Lu> factors;
     if (real_stages_ > 0)
-      factors.push_back(system_.factor(jacobian, method_.real_eigenvalue * per_step, {}, repairs));
+      factors.push_back(system_.factor(jacobian, method_.real_eigenvalue * per_step, {}, perturbs_pivots));
     for (const Weights& pair : method_.complex_eigenvalues)
-      factors.push_back(system_.factor(jacobian, pair[0] * per_step, pair[1] * per_step, repairs));
+      factors.push_back(system_.factor(jacobian, pair[0] * per_step, pair[1] * per_step, perturbs_pivots));
     return factors;
   }
 
@@ -67,7 +67,7 @@ class Collocation final : public Stepper {
     return result;
   }
 
-  std::vector<Vec> correction(const std::deque<Lu>& factors, const Interval& step, const Vec& y,
+  std::vector<Vec> correction(const std::deque<Lu>& factors, const TimeStep& step, const Vec& y,
                               const std::vector<Vec>& z) const {
     std::vector<Vec> slopes;
     slopes.reserve(z.size());

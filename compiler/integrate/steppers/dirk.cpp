@@ -2,7 +2,7 @@
 // slope is recovered from its stage's value: evaluating f there would multiply Newton's error by the
 // stiffness.
 #include "compiler/integrate/steppers/implicit_system.h"
-#include "compiler/integrate/steppers/newton.h"
+#include "compiler/integrate/steppers/simplified_newton.h"
 
 namespace odec::integrate {
 namespace {
@@ -11,7 +11,7 @@ class Dirk final : public Stepper {
  public:
   explicit Dirk(const StepperContext& context)
       : run_(context.run),
-        method_(run_.options.method),
+        method_(run_.config.method),
         tolerance_(context.tolerance),
         gamma_(method_.a.back().back()),
         first_implicit_(method_.a.front().front() == 0 ? 1 : 0),
@@ -24,8 +24,8 @@ class Dirk final : public Stepper {
     return f;
   }
 
-  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
-    const Interval step = pace.proposed();
+  Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
+    const TimeStep step = request.proposed();
     Stages stages{.latest = VecVar(y), .is_first_try = Var(boolean(run_.builder, true))};
     for (size_t i = 0; i < method_.c.size(); ++i) {
       stages.increments.emplace_back(run_.zeros());
@@ -35,8 +35,8 @@ class Dirk final : public Stepper {
     const auto solve = [&] {
       const Real shift = reciprocal(gamma_ * step.length);
       const Lu lu =
-          system_.factor(system_.linearise(t, stages.latest.get()).jacobian, shift, {}, pace.is_fixed);
-      const Bool has_converged = solve_stages(stages, lu, step, y, lu.is_sound() || pace.is_fixed);
+          system_.factor(system_.linearise(t, stages.latest.get()).jacobian, shift, {}, request.is_fixed);
+      const Bool has_converged = solve_stages(stages, lu, step, y, lu.has_good_pivots() || request.is_fixed);
       Trial trial = result();
       trial.is_solved = has_converged;
       if (!method_.is_adaptive()) return trial;
@@ -46,7 +46,7 @@ class Dirk final : public Stepper {
       system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
       return trial;
     };
-    return solve_step(run_, pace.is_fixed, solve, result);
+    return solve_step(run_, request.is_fixed, solve, result);
   }
 
  private:
@@ -57,15 +57,16 @@ class Dirk final : public Stepper {
     Var<Bool> is_first_try;
   };
 
-  Trial trial_of(const Interval& step, const Vec& y, const std::vector<Vec>& slopes) const {
-    return {.step = step,
-            .y = combine(&y, step.length, method_.b, slopes),
-            .interpolant =
-                [=, this] { return weighted_arc(step, y, step.length, method_.dense.weights, slopes); },
-            .keep = [this, last = slopes.back()] { slope_.set(last); }};
+  Trial trial_of(const TimeStep& step, const Vec& y, const std::vector<Vec>& slopes) const {
+    return {
+        .step = step,
+        .y = combine(&y, step.length, method_.b, slopes),
+        .interpolant =
+            [=, this] { return weighted_dense_output(step, y, step.length, method_.dense.weights, slopes); },
+        .commit = [this, last = slopes.back()] { slope_.set(last); }};
   }
 
-  Bool solve_stages(Stages& stages, const Lu& lu, const Interval& step, const Vec& y, Bool can_start) const {
+  Bool solve_stages(Stages& stages, const Lu& lu, const TimeStep& step, const Vec& y, Bool can_start) const {
     const Real shift = reciprocal(gamma_ * step.length);
     Var<Bool> has_converged(can_start);
     for (size_t i = first_implicit_; i < method_.c.size(); ++i) {

@@ -9,7 +9,7 @@ namespace {
 class ExplicitRk final : public Stepper {
  public:
   explicit ExplicitRk(const StepperContext& context)
-      : method_(context.run.options.method),
+      : method_(context.run.config.method),
         tolerance_(context.tolerance),
         sums_(context.run),
         f_(context.run.formula(sums_.unscaled_rates(), std::ssize(method_.c) + 1)),
@@ -21,8 +21,8 @@ class ExplicitRk final : public Stepper {
     return sums_.rescaled(slope);
   }
 
-  Trial attempt(Real /*t*/, const Vec& y, const Pace& pace) override {
-    const Interval step = pace.proposed();
+  Trial attempt(Real /*t*/, const Vec& y, const StepRequest& request) override {
+    const TimeStep step = request.proposed();
     std::vector<Vec> slopes{slope_.get()};
     for (size_t i = 1; i < method_.c.size(); ++i) {
       sums_.start_later_sums(slopes);
@@ -34,7 +34,7 @@ class ExplicitRk final : public Stepper {
 
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
     trial.interpolant = [=, this] { return interpolant(step, y, slopes); };
-    trial.keep = [this, last = slopes.back()] { slope_.set(last); };
+    trial.commit = [this, last = slopes.back()] { slope_.set(last); };
     return trial;
   }
 
@@ -52,7 +52,7 @@ class ExplicitRk final : public Stepper {
   }
 
   // The weights are large and cancel, so they are applied to each slope's difference from the first.
-  Arc interpolant(const Interval& step, const Vec& y, std::vector<Vec> slopes) const {
+  DenseOutput interpolant(const TimeStep& step, const Vec& y, std::vector<Vec> slopes) const {
     for (Vec& slope : slopes) slope = sums_.rescaled(slope);
     for (size_t i = 0; i < method_.dense.c.size(); ++i)
       slopes.push_back(sums_.rescaled(
@@ -61,7 +61,7 @@ class ExplicitRk final : public Stepper {
       slope = slope.map([&](Int i) { return slope[i] - slopes[0][i]; });
     Matrix weights = method_.dense.weights;
     for (Weights& row : weights) row[0] = &row == &weights.front() ? 1 : 0;  // the sum of the row
-    return weighted_arc(step, y, step.length, weights, slopes);
+    return weighted_dense_output(step, y, step.length, weights, slopes);
   }
 
   const Method& method_;

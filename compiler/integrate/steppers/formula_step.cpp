@@ -2,14 +2,14 @@
 
 #include "compiler/derive/step_formulas.h"
 #include "compiler/integrate/stepper.h"
-#include "compiler/integrate/steppers/noise.h"
+#include "compiler/integrate/steppers/normal_generator.h"
 
 namespace odec::integrate {
 namespace {
 
 derive::StepFormula formula_of(const Run& run) {
-  const Method& method = run.options.method;
-  if (method.family == Family::rush_larsen) return rush_larsen_step(run.problem, epsilon(run.options.real));
+  const Method& method = run.config.method;
+  if (method.family == Family::rush_larsen) return rush_larsen_step(run.problem, epsilon(run.config.real));
   return method.order == 1 ? euler_maruyama_step(run.problem) : wagner_platen_step(run.problem);
 }
 
@@ -26,15 +26,15 @@ class FormulaStep final : public Stepper {
     return run_.zeros();
   }
 
-  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
-    const Interval step = pace.proposed();
-    const Vec next = next_(t, {y, Vec(y.builder(), y.type(), {step.length}), noise_.draw(pace.number)});
-    return {.step = step, .y = next, .interpolant = [=] { return straight_arc(step, y, next); }};
+  Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
+    const TimeStep step = request.proposed();
+    const Vec next = next_(t, {y, Vec(y.builder(), y.type(), {step.length}), noise_.draw(request.number)});
+    return {.step = step, .y = next, .interpolant = [=] { return linear_dense_output(step, y, next); }};
   }
 
  private:
   Run& run_;
-  Noise noise_;
+  NormalGenerator noise_;
   Formula next_;
 };
 

@@ -53,10 +53,10 @@ void ImplicitSystem::measure_error(Trial& trial, const Vec& y,
   const Vec weights = tolerance_.weights(y, trial.y);
   Var<Real> size(mean_square(trial.error, weights));
   if_(is_interpolated_, [&] {
-    const Arc arc = trial.interpolant();
-    const Real half = real_like(arc.length, 0.5);
-    const Vec defect = add_mass_times(f(trial.step.at(0.5), arc.at(half)), -reciprocal(arc.length),
-                                      std::array{1.0}, std::array{arc.derivative().at(half)});
+    const DenseOutput dense = trial.interpolant();
+    const Real half = real_like(dense.length, 0.5);
+    const Vec defect = add_mass_times(f(trial.step.at(0.5), dense.at(half)), -reciprocal(dense.length),
+                                      std::array{1.0}, std::array{dense.derivative().at(half)});
     const Real between = mean_square(solve(defect), weights);
     size = select(between > size, between, size);  // a NaN in `size` stays
   });

@@ -19,8 +19,9 @@ class ImplicitSystem {
 
   Vec f(Real t, const Vec& y) const { return f_(t, y); }
   Linearisation linearise(Real t, const Vec& y) const;
-  Lu factor(const Vec& jacobian, Real shift, std::optional<Real> imaginary_shift, Bool repairs) const {
-    return {plan_, jacobian, shift, imaginary_shift, repairs};
+  Lu factor(const Vec& jacobian, Real shift, std::optional<Real> imaginary_shift,
+            Bool perturbs_pivots) const {
+    return {plan_, jacobian, shift, imaginary_shift, perturbs_pivots};
   }
 
   Bool is_differential(Int i) const {

@@ -9,12 +9,12 @@ namespace {
 class Rosenbrock final : public Stepper {
  public:
   explicit Rosenbrock(const StepperContext& context)
-      : method_(context.run.options.method), system_(context, std::ssize(method_.c) - 1) {}
+      : method_(context.run.config.method), system_(context, std::ssize(method_.c) - 1) {}
 
   Vec restart(Real t, const Vec& y) override { return system_.f(t, y); }
 
-  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
-    const Interval step = pace.proposed();
+  Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
+    const TimeStep step = request.proposed();
     const Real one = real_like(step.length, 1), per_step = reciprocal(step.length);
     const ImplicitSystem::Linearisation at_start = system_.linearise(t, y);
     const Lu lu =
@@ -30,12 +30,12 @@ class Rosenbrock final : public Stepper {
         side = combine(&side, step.length, std::array{method_.d[i]}, std::array{*at_start.time_derivative});
       stages.push_back(lu.solve(side));
     }
-    Trial trial{
-        .step = step,
-        .y = combine(&y, one, method_.b, stages),
-        .error = combine(nullptr, one, method_.error, stages),
-        .interpolant = [=, this] { return weighted_arc(step, y, one, method_.dense.weights, stages); },
-        .is_solved = lu.is_sound()};
+    Trial trial{.step = step,
+                .y = combine(&y, one, method_.b, stages),
+                .error = combine(nullptr, one, method_.error, stages),
+                .interpolant =
+                    [=, this] { return weighted_dense_output(step, y, one, method_.dense.weights, stages); },
+                .is_solved = lu.has_good_pivots()};
     system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
     return trial;
   }

@@ -14,7 +14,7 @@ double cleaned(double weight) { return std::abs(weight) < 1e-13 ? 0 : weight; }
 }  // namespace
 
 StageSums::StageSums(const Run& run)
-    : method_(run.options.method), stage_rows_(method_.a), unscaled_rates_(run.problem.equations()) {
+    : method_(run.config.method), stage_rows_(method_.a), unscaled_rates_(run.problem.equations()) {
   stage_rows_.push_back(method_.b);
   const derive::Problem& problem = run.problem;
   if (is_rolled(problem.variables.size())) return;

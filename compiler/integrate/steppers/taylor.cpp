@@ -13,9 +13,9 @@ namespace {
 
 // The step as a multiple of the series' scale. Below the first, the scale was too far off to trust the
 // weights.
-constexpr double least_stretch = 0.125, most_stretch = 16;
+constexpr double least_step_ratio = 0.125, most_step_ratio = 16;
 
-struct Expansion {
+struct TaylorExpansion {
   std::vector<Expr> coefficients;  // over the variables, `scale` and `carried`
   Expr scale;
   // The library functions and reciprocals at order 0. The check at the end of a step computes them for the
@@ -24,8 +24,8 @@ struct Expansion {
   std::vector<Expr> rates_and_carried;
 };
 
-Expansion expand(const derive::Problem& problem, int order) {
-  Expansion expansion{.scale = problem.graph->symbol("h"), .rates_and_carried = problem.equations()};
+TaylorExpansion expand(const derive::Problem& problem, int order) {
+  TaylorExpansion expansion{.scale = problem.graph->symbol("h"), .rates_and_carried = problem.equations()};
   const std::vector<Expr> coefficients = taylor_coefficients(problem, expansion.scale, order);
   ExprSet moving{problem.time};
   for (const Expr symbol : problem.symbols()) moving.insert(symbol);
@@ -55,46 +55,46 @@ bool is_autonomous_cubic(const derive::Problem& problem) {
 
 class Taylor final : public Stepper {
  public:
-  Taylor(const StepperContext& context, const Expansion& expansion)
+  Taylor(const StepperContext& context, const TaylorExpansion& expansion)
       : run_(context.run),
         tolerance_(context.tolerance),
-        order_(run_.options.method.order),
+        order_(run_.config.method.order),
         size_(run_.problem.variables.size()),
         always_checks_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
         series_(run_.environment, expansion.coefficients,
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
         at_point_(run_.formula(expansion.rates_and_carried, 2)),
-        carried_(run_.builder, run_.options.real, expansion.carried.size()),
-        is_wary_(boolean(run_.builder, true)),
-        most_log_stretch_(real(run_.builder, Type::f32, 0)) {}
+        carried_(run_.builder, run_.config.real, expansion.carried.size()),
+        must_check_end_(boolean(run_.builder, true)),
+        most_log_ratio_(real(run_.builder, Type::f32, 0)) {}
 
   Vec restart(Real t, const Vec& y) override {
     const Vec values = at_point_(t, y);
     carried_.set(carried_part(values));
-    is_wary_ = true;
-    most_log_stretch_ = std::log2(most_stretch);
+    must_check_end_ = true;
+    most_log_ratio_ = std::log2(most_step_ratio);
     return values.slice(0, size_);
   }
 
-  Trial attempt(Real t, const Vec& y, const Pace& pace) override {
-    const Real scale = pace.proposal;
+  Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
+    const Real scale = request.proposal;
     const Vec all = series_(t, {y, Vec(run_.builder, y.type(), {scale}), carried_.get()});
-    Arc series{t, scale, {y}};
+    DenseOutput series{t, scale, {y}};
     for (int k = 0; k < order_; ++k) series.coefficients.push_back(all.slice(k * size_, size_));
 
-    const Real stretch = longest_stretch(series), natural = scale * stretch;
-    const Interval step = pace.interval(natural);
+    const Real ratio = longest_step_ratio(series), natural = scale * ratio;
+    const TimeStep step = request.interval(natural);
     const Real theta = step.length * reciprocal(scale);
     Trial trial{.step = step, .y = series.at(theta), .interpolant = [=] {
-                  return stretched(series, theta, step.length);
+                  return rescaled(series, theta, step.length);
                 }};
 
-    const Bool is_usable = stretch > least_stretch;
+    const Bool is_usable = ratio > least_step_ratio;
     const VecVar error(run_.zeros()), carried(carried_.get());
     Var<Real> error_size(run_.number(0));
     // A polynomial field of low degree can hide terms only where its series starts with zeros, and then the
     // series allows a much longer step than the one before.
-    if_(always_checks_ ? boolean(run_.builder, true) : is_wary_ || stretch > 2, [&] {
+    if_(always_checks_ ? boolean(run_.builder, true) : must_check_end_ || ratio > 2, [&] {
       const Vec values = at_point_(step.end, trial.y), slope = series.derivative().at(theta);
       // Integrated over the step, and with room for a next term that is a little larger than the last.
       const Real share = theta * (0.25 / (order_ + 1));
@@ -107,12 +107,12 @@ class Taylor final : public Stepper {
     trial.error_size = error_size + select(is_usable, run_.number(0), INFINITY);
     trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));
     // As for a rejection, after which the step must not grow back.
-    is_wary_ = true;
-    most_log_stretch_ = 0;
-    trial.keep = [this, carried] {
+    must_check_end_ = true;
+    most_log_ratio_ = 0;
+    trial.commit = [this, carried] {
       carried_.set(carried.get());
-      is_wary_ = false;
-      most_log_stretch_ = std::log2(most_stretch);
+      must_check_end_ = false;
+      most_log_ratio_ = std::log2(most_step_ratio);
     };
     return trial;
   }
@@ -121,22 +121,23 @@ class Taylor final : public Stepper {
   Vec carried_part(const Vec& values) const { return values.slice(size_, values.size() - size_); }
 
   // Two terms, because every other one vanishes where the solution is symmetric.
-  Real longest_stretch(const Arc& series) const {
+  Real longest_step_ratio(const DenseOutput& series) const {
     const Vec& y = series.coefficients[0];
     const Vec weights = tolerance_.weights(y, series.coefficients[1]);
-    const auto log_stretch = [&](int k) {
+    const auto log_ratio = [&](int k) {
       const Real size = reduce(Op::add, size_, run_.number(0), [&](Real sum, Int i) {
         return fma(abs(series.coefficients[k][i]), weights[i], sum);
       });
       return fma(estimate_log2(size), -1.0 / k, std::log2(std::max<size_t>(size_, 1)) / (2 * k));
     };
-    const Real last = log_stretch(order_), before_last = log_stretch(order_ - 1);
+    const Real last = log_ratio(order_), before_last = log_ratio(order_ - 1);
     const Real shorter =
         select(before_last < last, before_last, last);  // NaN if the last is, and then the least
-    return run_.narrow(estimate_exp2(min(max(shorter, std::log2(least_stretch) - 0.1), most_log_stretch_)));
+    return run_.to_working(
+        estimate_exp2(min(max(shorter, std::log2(least_step_ratio) - 0.1), most_log_ratio_)));
   }
 
-  static Arc stretched(Arc series, Real theta, Real length) {
+  static DenseOutput rescaled(DenseOutput series, Real theta, Real length) {
     Real power = real_like(theta, 1);
     for (Vec& coefficient : series.coefficients) {
       coefficient = coefficient.map([&](Int i) { return power * coefficient[i]; });
@@ -154,14 +155,14 @@ class Taylor final : public Stepper {
   Formula series_;
   Formula at_point_;
   VecVar carried_;
-  Var<Bool> is_wary_;  // after a restart or a rejection
-  Var<Real> most_log_stretch_;
+  Var<Bool> must_check_end_;  // after a restart or a rejection
+  Var<Real> most_log_ratio_;
 };
 
 }  // namespace
 
 std::unique_ptr<Stepper> make_taylor(const StepperContext& context) {
-  return std::make_unique<Taylor>(context, expand(context.run.problem, context.run.options.method.order));
+  return std::make_unique<Taylor>(context, expand(context.run.problem, context.run.config.method.order));
 }
 
 }  // namespace odec::integrate

@@ -6,22 +6,22 @@ namespace odec::numerics {
 
 // A piece of the solution: for each state a polynomial in θ, which runs from 0 to 1 as time runs from `start`
 // over `length`. Every method's interpolant is one.
-struct Arc {
+struct DenseOutput {
   Real start;  // f64
   Real length;
   std::vector<Vec> coefficients;  // the lowest first
 
-  static Arc point(Real time, const Vec& value);
+  static DenseOutput point(Real time, const Vec& value);
 
   Real time_at(Real theta) const { return start + to_f64(length * theta); }
   Real theta_at(Real time) const { return to_real(length.type(), time - start) * reciprocal(length); }
   Vec at(Real theta) const;
   Vec mean(Real from, Real to) const;
 
-  Arc only(std::span<const size_t> states) const;
-  Arc derivative() const;  // by θ
+  DenseOutput only(std::span<const size_t> states) const;
+  DenseOutput derivative() const;  // by θ
   // The piece from θ = `from` to `to`, with a θ of its own.
-  Arc part(Real from, Real to) const;
+  DenseOutput part(Real from, Real to) const;
   // A lower and an upper bound on each state.
   std::pair<Vec, Vec> bounds() const;
 };

@@ -1,4 +1,4 @@
-#include "compiler/integrate/events/stretch.h"
+#include "compiler/integrate/events/lyapunov_renormaliser.h"
 
 namespace odec::integrate {
 namespace {
@@ -8,35 +8,35 @@ constexpr double least_square = 0x1p-8, greatest_square = 0x1p24;
 
 }  // namespace
 
-Stretch::Stretch(Run& run)
+LyapunovRenormaliser::LyapunovRenormaliser(Run& run)
     : run_(run),
-      held_(run.environment.hold(std::array{run.problem.lyapunov.decay, run.problem.lyapunov.offset},
-                                 Type::f64)),
+      decay_and_offset_(run.environment.bind_discrete(
+          std::array{run.problem.lyapunov.decay, run.problem.lyapunov.offset}, Type::f64)),
       square_(run.formula(std::array{run.problem.lyapunov.square}, 4)),
       left_at_(run.time(0)),
       square_on_leaving_(run.number(0)) {}
 
-void Stretch::start() {
-  held_.fill(run_.time(0));
+void LyapunovRenormaliser::start() {
+  decay_and_offset_.fill(run_.time(0));
   leave();
 }
 
 // A reset can leave no tangent at all, and then the exponent is not finite.
-Bool Stretch::is_out_of_range() const {
+Bool LyapunovRenormaliser::is_out_of_range() const {
   const Real now = square();
   return (now < least_square && now > 0) || now > greatest_square;
 }
 
-void Stretch::enter() {
-  const Real now = square(), old_decay = held_.elements()[0];
+void LyapunovRenormaliser::enter() {
+  const Real now = square(), old_decay = decay_and_offset_.elements()[0];
   const Real growth = to_f64(0.5 * math(Op::log, now / square_on_leaving_)) / (run_.t - left_at_);
   const Real decay = select(is_out_of_range() && is_finite(growth), max(old_decay - growth, 0), old_decay);
-  held_.elements().set(0, decay);
-  held_.elements().set(1,
-                       held_.elements()[1] + to_f64(0.5 * math(Op::log, now)) + (decay - old_decay) * run_.t);
+  decay_and_offset_.elements().set(0, decay);
+  decay_and_offset_.elements().set(
+      1, decay_and_offset_.elements()[1] + to_f64(0.5 * math(Op::log, now)) + (decay - old_decay) * run_.t);
 }
 
-void Stretch::leave() {
+void LyapunovRenormaliser::leave() {
   left_at_ = run_.t;
   square_on_leaving_ = square();
 }

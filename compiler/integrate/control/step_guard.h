@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/step_function.h"
 
 namespace odec::integrate {
 
@@ -11,15 +11,15 @@ class StepGuard {
 
   // Whether the step comes near a pulse or a pole, and is too long to show its shape. The straight line
   // between its ends will do: wherever the variables are monotonic, its bounds are theirs.
-  Bool is_blind(const Arc& chord) const;
+  Bool may_miss_feature(const DenseOutput& chord) const;
 
  private:
-  Bool may_miss_pulse(const Arc& chord) const;
-  Bool may_miss_pole(const Arc& chord) const;
+  Bool may_miss_pulse(const DenseOutput& chord) const;
+  Bool may_miss_pole(const DenseOutput& chord) const;
 
   Run& run_;
-  std::optional<Range> exponents_;
-  std::optional<Range> denominators_;
+  std::optional<StepEnclosure> exponents_;
+  std::optional<StepEnclosure> denominators_;
 };
 
 }  // namespace odec::integrate

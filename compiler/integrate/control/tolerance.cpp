@@ -1,4 +1,4 @@
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 
 #include <algorithm>
 #include <cmath>
@@ -46,14 +46,14 @@ Formula terms_of_rates(Run& run) {
 
 Tolerance::Tolerance(Run& run)
     : run_(run),
-      rtol_(max(run.narrow(run.arguments[&SolveArguments::rtol]), epsilon(run.options.real))),
+      rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), epsilon(run.config.real))),
       half_rtol_(0.5 * rtol_),
-      shared_atol_(max(run.narrow(run.arguments[&SolveArguments::atol]), smallest_atol(run.options.real))),
-      share_(max(followed_range * rtol_, epsilon(run.options.real) / 16)),
+      shared_atol_(max(run.to_working(run.arguments[&SolveArguments::atol]), smallest_atol(run.config.real))),
+      share_(max(followed_range * rtol_, epsilon(run.config.real) / 16)),
       periods_(find_periods(run.problem)) {
-  if (!run.options.has(Feature::state_atol)) return;
+  if (!run.config.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
-  depths_.emplace(run.builder, run.options.real, depths_of(run.problem));
+  depths_.emplace(run.builder, run.config.real, depths_of(run.problem));
   terms_.emplace(terms_of_rates(run));
 }
 
@@ -61,11 +61,11 @@ void Tolerance::start(const Vec& y) {
   if (!own_atol_) return;
   std::vector<int> places(y.size());
   std::ranges::transform(run_.problem.variables, places.begin(), &derive::Variable::declared);
-  const Table<Int> declared(run_.builder, Type::i32, places);
+  const ConstantTable<Int> declared(run_.builder, Type::i32, places);
   const Pointer<Real> given = run_.arguments.pointer<Real>(&SolveArguments::state_atol, Type::f64);
   const double smallest = smallest_atol(y.type());
   own_atol_->set(y.map([&](Int i) {
-    const Real own = select(declared[i] < 0, NAN, run_.narrow(given[max(declared[i], 0)]));
+    const Real own = select(declared[i] < 0, NAN, run_.to_working(given[max(declared[i], 0)]));
     const Real followed = select(y[i] == 0, smallest_scale, max(share(i) * abs(y[i]), smallest));
     return select(own == own, -max(own, smallest), followed);  // NOLINT(misc-redundant-expression): not NaN
   }));
@@ -83,11 +83,12 @@ void Tolerance::follow(const Vec& y) {
 // A kink's error also falls slowly, and the other variables may be in quite other units. So the excuse is no
 // more than what rounding could add up to over the run: by the terms of the variable's own rate, or by its
 // error in a step that is too short to have any other.
-void Tolerance::excuse_noise(const Vec& y, const Vec& error, Real length) {
+void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& error, Real length) {
   if (!own_atol_) return;
-  const Real span = run_.narrow(run_.end() - run_.start()), elapsed = run_.narrow(run_.t - run_.start());
+  const Real span = run_.to_working(run_.end() - run_.start()),
+             elapsed = run_.to_working(run_.t - run_.start());
   const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);
-  const Bool is_unresolved = length <= run_.narrow(0x1p-42 * abs(run_.t));
+  const Bool is_unresolved = length <= run_.to_working(0x1p-42 * abs(run_.t));
   const Real largest = largest_magnitude(y);
   const Real most = 16 * epsilon(y.type()) * largest, per_term = 8 * epsilon(y.type()) * span;
   const Real per_error = select(is_short, span * estimate_reciprocal(length), 0),
@@ -111,7 +112,7 @@ Real Tolerance::counted_size(Int i, Real twice_size) const {
                             ? std::isfinite(periods_[*i.constant()])
                             : std::ranges::any_of(periods_, [](double p) { return std::isfinite(p); });
   if (!is_angle) return twice_size;
-  const Real period = Table<Real>(run_.builder, twice_size.type(), periods_)[i];
+  const Real period = ConstantTable<Real>(run_.builder, twice_size.type(), periods_)[i];
   const Real rounding = 4 * epsilon(twice_size.type()) * estimate_reciprocal(rtol_);
   return min(twice_size, fma(rounding, twice_size, 2 * period));
 }

@@ -1,4 +1,4 @@
-#include "compiler/integrate/consistency.h"
+#include "compiler/integrate/dae_initialiser.h"
 
 #include <algorithm>
 #include <map>
@@ -40,24 +40,24 @@ std::vector<MatrixEntry> times_own_transpose(const std::vector<MatrixEntry>& mat
 
 }  // namespace
 
-Consistency::System::System(Run& run, const std::vector<Expr>& residuals,
-                            const std::vector<MatrixEntry>& matrix, const std::vector<Expr>& multipliers,
-                            const std::vector<Expr>& change)
+DaeInitialiser::System::System(Run& run, const std::vector<Expr>& residuals,
+                               const std::vector<MatrixEntry>& matrix, const std::vector<Expr>& multipliers,
+                               const std::vector<Expr>& change)
     : plan(residuals.size(), 0, matrix),
       matrix(run.formula(values_of(matrix), 2)),
       residuals(run.formula(residuals, 3)),
       change(run.environment, change, {{run.problem.symbols(), multipliers}, 3}) {}
 
-Lu Consistency::System::factor(Run& run, const Vec& y) const {
+Lu DaeInitialiser::System::factor(Run& run, const Vec& y) const {
   return {plan, matrix(run.t, y), run.number(0), {}, boolean(run.builder, true)};
 }
 
 // With no shift, the factors are those of minus the matrix.
-Vec Consistency::System::correction(Run& run, const Lu& lu, const Vec& y) const {
+Vec DaeInitialiser::System::correction(Run& run, const Lu& lu, const Vec& y) const {
   return change(run.t, {y, lu.solve(residuals(run.t, y))});
 }
 
-Consistency::Consistency(Run& run, const Tolerance& tolerance) : run_(run), tolerance_(tolerance) {
+DaeInitialiser::DaeInitialiser(Run& run, const Tolerance& tolerance) : run_(run), tolerance_(tolerance) {
   const derive::Problem& problem = run.problem;
   if (!problem.has_constraints()) return;
   const std::vector<Expr> symbols = problem.symbols(), equations = problem.equations();
@@ -83,13 +83,13 @@ Consistency::Consistency(Run& run, const Tolerance& tolerance) : run_(run), tole
 
 // Of a correction's weighted mean square. Such a correction is not made: it would be rounding noise, and
 // could take the solution back across a switch that it has just passed.
-Bool Consistency::is_negligible(Real size) const {
-  const Real noise = 8 * epsilon(run_.options.real) * estimate_reciprocal(tolerance_.rtol());
+Bool DaeInitialiser::is_negligible(Real size) const {
+  const Real noise = 8 * epsilon(run_.config.real) * estimate_reciprocal(tolerance_.rtol());
   return size <= max(1e-6, noise * noise);
 }
 
 // Away from a guess at which the constraints have no slope or no value, as z^3 and log(z) at 0.
-void Consistency::nudge_guesses() {
+void DaeInitialiser::nudge_guesses() {
   const Vec y = run_.y.get();
   run_.y.set(y.map([&](Int i) {
     const Real share = fma(to_real(y.type(), (i * 5) & 7), 0.01, 0.1);  // differs between neighbours
@@ -98,7 +98,7 @@ void Consistency::nudge_guesses() {
 }
 
 // Newton's method, damped until the next correction is smaller than this one (Deuflhard's monotonicity test).
-Bool Consistency::solve(const System& system) {
+Bool DaeInitialiser::solve(const System& system) {
   constexpr int most_iterations = 200;
   constexpr double least_damping = 1e-9;
   Builder& builder = run_.builder;
@@ -141,14 +141,14 @@ Bool Consistency::solve(const System& system) {
   return has_converged && is_finite(run_.y.get());
 }
 
-Bool Consistency::establish() {
+Bool DaeInitialiser::initialise() {
   Bool has_worked = boolean(run_.builder, true);
   for (const auto* system : {&projection_, &algebraic_})
     if (*system) has_worked = has_worked && solve(**system);
   return has_worked;
 }
 
-void Consistency::maintain() {
+void DaeInitialiser::project() {
   if (!projection_) return;
   const Vec y = run_.y.get(), step = projection_->correction(run_, projection_->factor(run_, y), y);
   if_(!is_negligible(mean_square(step, tolerance_.weights(y, y))),

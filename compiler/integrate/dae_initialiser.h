@@ -1,20 +1,20 @@
 #pragma once
 
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 #include "compiler/numerics/lu.h"
 
 namespace odec::integrate {
 
 // Keeps a run on its constraints.
-class Consistency {
+class DaeInitialiser {
  public:
-  Consistency(Run& run, const Tolerance& tolerance);
+  DaeInitialiser(Run& run, const Tolerance& tolerance);
 
   // Moves the differential variables onto the invariants and then solves for the algebraic ones, from however
   // poor a guess. Tells whether that worked.
-  Bool establish();
+  Bool initialise();
   // Takes out the drift of one step.
-  void maintain();
+  void project();
 
  private:
   // Equations, and the matrix of Newton's method for them.

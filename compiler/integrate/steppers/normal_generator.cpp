@@ -1,4 +1,4 @@
-#include "compiler/integrate/steppers/noise.h"
+#include "compiler/integrate/steppers/normal_generator.h"
 
 #include <utility>
 
@@ -20,39 +20,39 @@ std::array<Real, 2> normal_pair(Type type, Int bits) {
 
 }  // namespace
 
-Noise::Noise(Run& run, size_t per_step)
+NormalGenerator::NormalGenerator(Run& run, size_t per_step)
     : run_(run),
       per_step_(per_step),
       log_steps_in_round_(per_step == 1   ? 2
                           : per_step == 2 ? 1
                                           : 0),
-      kept_(run.builder, run.options.real, per_block),
+      kept_(run.builder, run.config.real, per_block),
       kept_round_(run.integer(-1)) {}
 
-void Noise::generate(Int round, const Array<Real>& normals) const {
+void NormalGenerator::generate(Int round, const LocalArray<Real>& normals) const {
   const Int run = run_.arguments[&SolveArguments::first_run] + to_i64(run_.index);
   const auto fill = [&](Int block) {
     Int place = block * per_block;
     for (const Int bits :
          philox(run_.arguments[&SolveArguments::seed], run, (to_i64(round) << 32) + to_i64(block)))
-      for (const Real normal : normal_pair(run_.options.real, bits))
+      for (const Real normal : normal_pair(run_.config.real, bits))
         normals.set(std::exchange(place, place + 1), normal);
   };
   const size_t blocks = normals.size() / per_block;
   is_rolled(per_step_) ? for_(run_.builder, blocks, fill) : each(run_.builder, blocks, fill);
 }
 
-Vec Noise::draw(Int step) {
+Vec NormalGenerator::draw(Int step) {
   if (log_steps_in_round_ == 0) {
-    const Array<Real> normals(run_.builder, run_.options.real,
-                              (per_step_ + per_block - 1) / per_block * per_block);
+    const LocalArray<Real> normals(run_.builder, run_.config.real,
+                                   (per_step_ + per_block - 1) / per_block * per_block);
     generate(step, normals);
     return Vec(normals).slice(0, per_step_);
   }
   const Int round = step >> log_steps_in_round_, turn = step - (round << log_steps_in_round_);
   if_(round != kept_round_, [&] { generate(round, kept_); });
   kept_round_ = round;
-  return numerics::generate(run_.builder, run_.options.real, per_step_, [&](Int i) {
+  return numerics::generate(run_.builder, run_.config.real, per_step_, [&](Int i) {
     Real chosen = kept_[i];
     for (int later = 1; later < 1 << log_steps_in_round_; ++later)
       chosen = select(turn == later, kept_[i + later * per_step_], chosen);

@@ -1,4 +1,4 @@
-#include "compiler/integrate/step_guard.h"
+#include "compiler/integrate/control/step_guard.h"
 
 #include "compiler/derive/sharp_terms.h"
 #include "compiler/symbolic/bounds.h"
@@ -25,9 +25,9 @@ StepGuard::StepGuard(Run& run) : run_(run) {
     denominators_.emplace(run, with_sizes(found), 1);
 }
 
-Bool StepGuard::may_miss_pulse(const Arc& chord) const {
+Bool StepGuard::may_miss_pulse(const DenseOutput& chord) const {
   if (!exponents_) return boolean(run_.builder, false);
-  const Vec bounds = exponents_->over(exponents_->focus(chord));
+  const Vec bounds = exponents_->over(exponents_->restrict(chord));
   const size_t count = bounds.size() / 2;
   return !all_of(bounds.slice(0, count), [&](Int i) {
     const Real low = bounds[i], high = bounds[i + count];
@@ -35,9 +35,9 @@ Bool StepGuard::may_miss_pulse(const Arc& chord) const {
   });
 }
 
-Bool StepGuard::may_miss_pole(const Arc& chord) const {
+Bool StepGuard::may_miss_pole(const DenseOutput& chord) const {
   if (!denominators_) return boolean(run_.builder, false);
-  const Vec bounds = denominators_->over(denominators_->focus(chord));
+  const Vec bounds = denominators_->over(denominators_->restrict(chord));
   const size_t count = bounds.size() / 4;
   return !all_of(bounds.slice(0, count), [&](Int i) {
     const Real low = bounds[i], high = bounds[i + 2 * count];
@@ -49,9 +49,9 @@ Bool StepGuard::may_miss_pole(const Arc& chord) const {
 
 // A step that is close to the rounding of the time or of the variables goes through, since a pole may be
 // harmless, as in a term that is switched off.
-Bool StepGuard::is_blind(const Arc& chord) const {
+Bool StepGuard::may_miss_feature(const DenseOutput& chord) const {
   return (may_miss_pulse(chord) || may_miss_pole(chord)) &&
-         chord.length > run_.narrow(1024 * run_.slack_at(chord.start));
+         chord.length > run_.to_working(1024 * run_.slack_at(chord.start));
 }
 
 }  // namespace odec::integrate

@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/integrate/observers/turning_points.h"
-#include "compiler/numerics/search.h"
+#include "compiler/numerics/refine_root.h"
 
 namespace odec::integrate {
 namespace {
@@ -11,9 +11,9 @@ namespace {
 // Beside the pulse before it, a lower one than this is a ripple.
 constexpr double least_height = 0.25;
 
-class PulseLength final : public Accumulator {
+class PulseDuration final : public Accumulator {
  public:
-  PulseLength(Run& run, const derive::Summary& summary)
+  PulseDuration(Run& run, const derive::Summary& summary)
       : run_(run),
         fraction_(summary.amount),
         points_(run, summary.subject),
@@ -34,12 +34,12 @@ class PulseLength final : public Accumulator {
   void clear() override { length_ = NAN; }
   Vec results() const override { return one_result(length_); }
 
-  void absorb(const Segment& segment) override {
+  void accumulate(const Segment& segment) override {
     Var<Real> last_theta(segment.from);
-    points_.visit(segment.arc, segment.from, segment.to, [&](const TurningPoints::Point& point) {
+    points_.visit(segment.dense, segment.from, segment.to, [&](const TurningPoints::Point& point) {
       if_(
-          point.value > last_value_, [&] { rise(segment.arc, last_theta, point); },
-          [&] { fall(segment.arc, last_theta, point); });
+          point.value > last_value_, [&] { rise(segment.dense, last_theta, point); },
+          [&] { fall(segment.dense, last_theta, point); });
       last_theta = point.theta;
       last_value_ = point.value;
     });
@@ -57,29 +57,28 @@ class PulseLength final : public Accumulator {
     steepest_ = max(steepest_, slope);
   }
 
-  void rise(const Arc& arc, Real from, const TurningPoints::Point& to) {
+  void rise(const DenseOutput& dense, Real from, const TurningPoints::Point& to) {
     peak_ = max(peak_, to.value);
     const Bool is_jump = to.theta == from &&
                          to.value - last_value_ > 1e3 * points_.noise() * max(abs(to.value), peak_ - foot_);
-    note_slope(arc.time_at(from), select(is_jump, run_.number(INFINITY), 0));
+    note_slope(dense.time_at(from), select(is_jump, run_.number(INFINITY), 0));
     if_(to.theta > from, [&] {
-      slopes_.visit(arc, from, to.theta, [&](const TurningPoints::Point& slope) {
-        note_slope(arc.time_at(slope.theta), slope.value / arc.length);
+      slopes_.visit(dense, from, to.theta, [&](const TurningPoints::Point& slope) {
+        note_slope(dense.time_at(slope.theta), slope.value / dense.length);
       });
     });
   }
 
-  void fall(const Arc& arc, Real from, const TurningPoints::Point& to) {
+  void fall(const DenseOutput& dense, Real from, const TurningPoints::Point& to) {
     const Real height = peak_ - foot_, level = fma(-fraction_, height, peak_);
     const Bool is_pulse = height > points_.noise() * abs(peak_) && height >= least_height * last_height_;
     if_(is_pulse && to.value <= level, [&] {
-      const Arc own = points_.values().focus(arc);
-      const Real theta =
-          find_crossing(from, to.theta, run_.number(epsilon(level.type())), 0, [&](Real there) {
-            const Real above = points_.values().at(own, there)[0] - level;
-            return Sighting{above, above <= 0};
-          });
-      length_ = run_.narrow(arc.time_at(theta) - upstroke_);
+      const DenseOutput own = points_.values().restrict(dense);
+      const Real theta = refine_root(from, to.theta, run_.number(epsilon(level.type())), 0, [&](Real there) {
+        const Real above = points_.values().at(own, there)[0] - level;
+        return RootSample{above, above <= 0};
+      });
+      length_ = run_.to_working(dense.time_at(theta) - upstroke_);
       last_height_ = height;
     });
     if_(!(to.value > level), [&] { begin_pulse(to.value); });
@@ -100,8 +99,8 @@ class PulseLength final : public Accumulator {
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_pulse_length(Run& run, const derive::Summary& summary) {
-  return std::make_unique<PulseLength>(run, summary);
+std::unique_ptr<Accumulator> make_pulse_duration(Run& run, const derive::Summary& summary) {
+  return std::make_unique<PulseDuration>(run, summary);
 }
 
 }  // namespace odec::integrate

@@ -2,14 +2,14 @@
 #include <cmath>
 
 #include "compiler/integrate/observers/accumulator.h"
-#include "compiler/integrate/track.h"
+#include "compiler/integrate/root_finder.h"
 
 namespace odec::integrate {
 namespace {
 
-class Tally : public Accumulator {
+class Occurrences : public Accumulator {
  public:
-  Tally(Run& run, const derive::Summary& summary)
+  Occurrences(Run& run, const derive::Summary& summary)
       : run_(run), summary_(summary), count_(run.integer(0)), first_(run.time(0)), last_(run.time(0)) {}
 
   bool reads_every_step() const override { return !summary_.event; }
@@ -23,7 +23,7 @@ class Tally : public Accumulator {
     if (event == summary_.event) note(run_.t);
   }
 
-  Vec results() const override { return one_result(run_.narrow(result())); }
+  Vec results() const override { return one_result(run_.to_working(result())); }
 
  protected:
   void note(Real time) {
@@ -51,27 +51,29 @@ class Tally : public Accumulator {
   Var<Real> last_;
 };
 
-class CrossingTally final : public Tally {
+class CrossingOccurrences final : public Occurrences {
  public:
-  CrossingTally(Run& run, const derive::Summary& summary)
-      : Tally(run, summary), watch_(run, {summary.subject}, 0, 0, halvings), mode_(run.number(0)) {}
+  CrossingOccurrences(Run& run, const derive::Summary& summary)
+      : Occurrences(run, summary),
+        root_finder_(run, {summary.subject}, 0, 0, max_bisections),
+        mode_(run.number(0)) {}
 
   void start_run() override { mode_ = NAN; }
 
-  void absorb(const Segment& segment) override {
-    const Arc arc = watch_.focus(segment.arc);
-    if_(!is_finite(mode_), [&] { mode_ = watch_.modes_at(arc, segment.from)[0]; });
+  void accumulate(const Segment& segment) override {
+    const DenseOutput dense = root_finder_.restrict(segment.dense);
+    if_(!is_finite(mode_), [&] { mode_ = root_finder_.modes_at(dense, segment.from)[0]; });
     // A count need not know where within a cell the crossing is.
-    const double precision = summary_.kind == model::SummaryKind::count ? 1 : epsilon(run_.options.real);
-    Var<Real> from(segment.from), crossings_left(most_crossings + watch_.radians(arc));
+    const double precision = summary_.kind == model::SummaryKind::count ? 1 : epsilon(run_.config.real);
+    Var<Real> from(segment.from), crossings_left(most_crossings + root_finder_.radians(dense));
     while_(
         run_.builder, [&] { return from < segment.to && crossings_left > 0; },
         [&] {
-          const ModeWatch::Crossing crossing =
-              watch_.first_crossing(arc, from, segment.to, one_result(mode_), precision);
+          const RootFinder::Crossing crossing =
+              root_finder_.first_crossing(dense, from, segment.to, one_result(mode_), precision);
           if_(crossing.is_found, [&] {
             mode_ = 1 - mode_;
-            if_(mode_ == summary_.is_for_positive, [&] { note(arc.time_at(crossing.theta)); });
+            if_(mode_ == summary_.is_for_positive, [&] { note(dense.time_at(crossing.theta)); });
           });
           from = select(crossing.is_last, segment.to, crossing.theta);
           crossings_left = crossings_left - 1;
@@ -81,17 +83,17 @@ class CrossingTally final : public Tally {
  private:
   // More in one step are rounding noise, which has no end of them.
   static constexpr double most_crossings = 64;
-  static constexpr int halvings = 96;
+  static constexpr int max_bisections = 96;
 
-  ModeWatch watch_;
+  RootFinder root_finder_;
   Var<Real> mode_;  // NaN before the recording begins
 };
 
 }  // namespace
 
-std::unique_ptr<Accumulator> make_tally(Run& run, const derive::Summary& summary) {
-  if (summary.event) return std::make_unique<Tally>(run, summary);
-  return std::make_unique<CrossingTally>(run, summary);
+std::unique_ptr<Accumulator> make_occurrences(Run& run, const derive::Summary& summary) {
+  if (summary.event) return std::make_unique<Occurrences>(run, summary);
+  return std::make_unique<CrossingOccurrences>(run, summary);
 }
 
 }  // namespace odec::integrate

@@ -6,10 +6,10 @@ namespace odec::integrate {
 
 // Keeps the account of the Lyapunov tangent's growth, which each jump scales back; see
 // derive::LyapunovTangent.
-class Stretch {
+class LyapunovRenormaliser {
  public:
   // Made before any formula that uses its symbols.
-  explicit Stretch(Run& run);
+  explicit LyapunovRenormaliser(Run& run);
 
   void start();
   // Whether the tangent has to be scaled back, though nothing else happens.
@@ -22,7 +22,7 @@ class Stretch {
   Real square() const { return square_(run_.t, run_.y.get())[0]; }
 
   Run& run_;
-  VecVar held_;  // the decay and the offset
+  VecVar decay_and_offset_;  // the decay and the offset
   Formula square_;
   Var<Real> left_at_;
   Var<Real> square_on_leaving_;

@@ -1,4 +1,4 @@
-#include "compiler/integrate/steppers/newton.h"
+#include "compiler/integrate/steppers/simplified_newton.h"
 
 #include <cmath>
 
@@ -32,14 +32,14 @@ Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
         }
         const Real size = sqrt(squares * (1.0 / values.size())), rate = size * estimate_reciprocal(previous);
         // A variable that leaves 0 changes by all of itself, and may do so only in a later iteration.
-        const Bool is_settling = iterations < 3 && rate < 2;
-        if_(is_settling || rate < 1, [&] {
+        const Bool is_starting = iterations < 3 && rate < 2;
+        if_(is_starting || rate < 1, [&] {
           for (size_t stage = 0; stage < values.size(); ++stage) increments[stage].set(values[stage]);
         });
         has_converged =
             size <= negligible || (iterations >= first_trusted && rate * size <= allowed * (1 - rate));
         iterations = iterations + 1;
-        goes_on = !has_converged && iterations < most_iterations && (is_settling || rate < 0.7);
+        goes_on = !has_converged && iterations < most_iterations && (is_starting || rate < 0.7);
         previous = size;
       });
   return has_converged;
@@ -59,7 +59,7 @@ Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& so
         const Trial solved = solve();
         is_solved = *solved.is_solved;
         left = left - 1;
-        if (!run.options.method.is_adaptive()) return;
+        if (!run.config.method.is_adaptive()) return;
         error.set(solved.error);
         error_size = solved.error_size;
       });

@@ -7,9 +7,9 @@
 namespace odec::integrate {
 
 // A run's rows of an abi::TimeTable. It is made where it is used, and holds nothing between uses.
-class Timeline {
+class TimeTableView {
  public:
-  Timeline(const Run& run, int place, size_t width) : width_(width) {
+  TimeTableView(const Run& run, int place, size_t width) : width_(width) {
     static_assert(sizeof(abi::TimeTable) == 3 * sizeof(std::int64_t));
     const Pointer<Int> fields =
         run.arguments.pointer<Int>(&SolveArguments::timelines, Type::i64) + run.integer(3 * place);

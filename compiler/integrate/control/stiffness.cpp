@@ -1,4 +1,4 @@
-#include "compiler/integrate/stiffness.h"
+#include "compiler/integrate/control/stiffness.h"
 
 #include "compiler/symbolic/derivative.h"
 
@@ -50,16 +50,16 @@ void StiffnessTest::start() {
 
 Bool StiffnessTest::review(Int attempts) {
   const Int budget = run_.count(&SolveArguments::max_steps);
-  const auto as_real = [&](Int count) { return to_real(run_.options.real, count); };
-  const Real stretches_ahead =
-      run_.narrow(run_.end() - run_.t) * estimate_reciprocal(run_.narrow(run_.t - reviewed_time_));
-  steps_ahead_ = stretches_ahead * as_real(attempts - reviewed_attempts_);
+  const auto as_real = [&](Int count) { return to_real(run_.config.real, count); };
+  const Real intervals_ahead =
+      run_.to_working(run_.end() - run_.t) * estimate_reciprocal(run_.to_working(run_.t - reviewed_time_));
+  steps_ahead_ = intervals_ahead * as_real(attempts - reviewed_attempts_);
   reviewed_attempts_ = attempts;
   reviewed_time_ = run_.t;
   next_review_ =
       attempts + min(budget - attempts, select(attempts < young, 3 * attempts, max(attempts >> 2, young)));
 
-  const Real strictness = run_.narrow(estimate_exp2(-0.2 * estimate_log2(1e6 * tolerance_.rtol())));
+  const Real strictness = run_.to_working(estimate_exp2(-0.2 * estimate_log2(1e6 * tolerance_.rtol())));
   const Real bar =
       max(steps_worth_saving * max(strictness, 1), early_bar * estimate_reciprocal(as_real(attempts)));
   const Bool is_slow = steps_ahead_ > max(bar, as_real(attempts)) || attempts >= budget;
@@ -90,7 +90,7 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   // `reach` is h times the largest eigenvalue, and `change` the solution's relative change in a step. At a
   // tight tolerance a fast decay limits the step well before it makes it unstable.
   const Real reach = sqrt(growth * earlier_growth);
-  const double bound = run_.options.method.stability;
+  const double bound = run_.config.method.stability;
   // A stiff layer that is thinner than the tolerance, as of tanh(x/1e-9), shows only in the rejections.
   const Bool zigzags = attempts >= young && attempts - steps > attempts / 3 && steps_ahead_ > very_many_steps;
   const Bool looks_stiff = zigzags || (reach > 0.7 * bound && change < 0.1) ||

@@ -1,12 +1,12 @@
-#include "compiler/numerics/arc.h"
+#include "compiler/numerics/dense_output.h"
 
 namespace odec::numerics {
 
-Arc Arc::point(Real time, const Vec& value) {
+DenseOutput DenseOutput::point(Real time, const Vec& value) {
   return {time, real(value.builder(), value.type(), 0), {value}};
 }
 
-Vec Arc::at(Real theta) const {
+Vec DenseOutput::at(Real theta) const {
   if (theta.constant() == 0) return coefficients.front();
   return coefficients.front().map([&](Int i) {
     Real value = coefficients.back()[i];
@@ -16,7 +16,7 @@ Vec Arc::at(Real theta) const {
 }
 
 // The divided difference of the antiderivative, by Horner's rule, so that nothing cancels on a short piece.
-Vec Arc::mean(Real from, Real to) const {
+Vec DenseOutput::mean(Real from, Real to) const {
   return coefficients.front().map([&](Int i) {
     Real at_end = coefficients.back()[i] * (1.0 / coefficients.size()), difference = at_end;
     for (size_t k = coefficients.size() - 1; k-- > 0;) {
@@ -27,14 +27,14 @@ Vec Arc::mean(Real from, Real to) const {
   });
 }
 
-Arc Arc::only(std::span<const size_t> states) const {
-  Arc chosen{start, length};
+DenseOutput DenseOutput::only(std::span<const size_t> states) const {
+  DenseOutput chosen{start, length};
   for (const Vec& coefficient : coefficients) chosen.coefficients.push_back(coefficient.only(states));
   return chosen;
 }
 
-Arc Arc::derivative() const {
-  Arc slope{start, length};
+DenseOutput DenseOutput::derivative() const {
+  DenseOutput slope{start, length};
   for (size_t k = 1; k < coefficients.size(); ++k)
     slope.coefficients.push_back(coefficients[k].map([&](Int i) { return k * coefficients[k][i]; }));
   if (slope.coefficients.empty())
@@ -42,7 +42,7 @@ Arc Arc::derivative() const {
   return slope;
 }
 
-Arc Arc::part(Real from, Real to) const {
+DenseOutput DenseOutput::part(Real from, Real to) const {
   // Repeated synthetic division moves the origin.
   std::vector<Vec> moved = coefficients;
   const Real width = to - from;
@@ -56,7 +56,7 @@ Arc Arc::part(Real from, Real to) const {
   return {time_at(from), length * width, std::move(moved)};
 }
 
-std::pair<Vec, Vec> Arc::bounds() const {
+std::pair<Vec, Vec> DenseOutput::bounds() const {
   // Horner's rule on the interval [0, 1], which maps a bound b to min(b, 0) or max(b, 0).
   const auto bound = [&](Op side) {
     return coefficients.front().map([&](Int i) {

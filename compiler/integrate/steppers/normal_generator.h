@@ -5,21 +5,21 @@
 namespace odec::integrate {
 
 // Standard normal numbers, keyed by the seed, the run's number in the whole batch, and the step.
-class Noise {
+class NormalGenerator {
  public:
-  Noise(Run& run, size_t per_step);
+  NormalGenerator(Run& run, size_t per_step);
 
   void restart() { kept_round_ = -1; }
   Vec draw(Int step);
 
  private:
-  void generate(Int round, const Array<Real>& normals) const;
+  void generate(Int round, const LocalArray<Real>& normals) const;
 
   Run& run_;
   size_t per_step_;
   // The generator gives four at once, so a round of it serves several steps that need one or two.
   int log_steps_in_round_;
-  Array<Real> kept_;
+  LocalArray<Real> kept_;
   Var<Int> kept_round_;
 };
 

@@ -1,4 +1,4 @@
-#include "compiler/integrate/step_control.h"
+#include "compiler/integrate/control/step_control.h"
 
 #include <cmath>
 
@@ -16,10 +16,10 @@ StepControl::StepControl(Run& run, Tolerance& tolerance)
     : run_(run),
       tolerance_(tolerance),
       guard_(run),
-      has_options_(run.options.has(Feature::step_options)),
-      is_fixed_(run.options.method.is_adaptive() && has_options_
+      has_options_(run.config.has(Feature::step_options)),
+      is_fixed_(run.config.method.is_adaptive() && has_options_
                     ? run.arguments[&SolveArguments::fixed] != 0
-                    : boolean(run.builder, !run.options.method.is_adaptive())),
+                    : boolean(run.builder, !run.config.method.is_adaptive())),
       h_(run.number(0)),
       grid_steps_(run.integer(0)),
       last_wanted_(single(run, 0)),
@@ -32,11 +32,11 @@ void StepControl::start(const Vec& y, const Vec& slope) {
   const Vec weights = tolerance_.initial_weights(y);
   const Real rate =
       tolerance_.rtol() * largest_magnitude(y.map([&](Int i) { return slope[i] * weights[i]; }));
-  const Real tau = min(estimate_reciprocal(rate), run_.narrow(run_.end() - run_.t));
+  const Real tau = min(estimate_reciprocal(rate), run_.to_working(run_.end() - run_.t));
   const Real share =
-      estimate_exp2(estimate_log2(tolerance_.rtol()) * (1.0 / (run_.options.method.error_order + 1)));
-  const Real dt = run_.narrow(run_.arguments[&SolveArguments::dt]);
-  const Real estimate = max(tau * run_.narrow(share), run_.narrow(run_.slack_at(run_.t)));
+      estimate_exp2(estimate_log2(tolerance_.rtol()) * (1.0 / (run_.config.method.error_order + 1)));
+  const Real dt = run_.to_working(run_.arguments[&SolveArguments::dt]);
+  const Real estimate = max(tau * run_.to_working(share), run_.to_working(run_.slack_at(run_.t)));
   h_ = select(is_fixed_, dt, bounded(has_options_ ? select(dt > 0, dt, estimate) : estimate));
   grid_steps_ = 0;
 }
@@ -50,18 +50,18 @@ void StepControl::restart() {
 
 Real StepControl::bounded(Real length) const {
   if (!has_options_) return length;
-  return min(max(length, run_.narrow(run_.arguments[&SolveArguments::dt_min])),
-             run_.narrow(run_.arguments[&SolveArguments::dt_max]));
+  return min(max(length, run_.to_working(run_.arguments[&SolveArguments::dt_min])),
+             run_.to_working(run_.arguments[&SolveArguments::dt_max]));
 }
 
 Real StepControl::grid_time(Int steps) const {
   return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.start());
 }
 
-Pace StepControl::pace(Real limit, Int number) const {
+StepRequest StepControl::request(Real limit, Int number) const {
   const Real t = run_.t;
-  const auto interval = [=, this](Real wanted) -> Interval {
-    const Real length = bounded(wanted), left = run_.narrow(limit - t);
+  const auto interval = [=, this](Real wanted) -> TimeStep {
+    const Real length = bounded(wanted), left = run_.to_working(limit - t);
     // A step is stretched a little rather than leave a sliver.
     const Bool lands = bounded(1.01 * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
@@ -69,8 +69,9 @@ Pace StepControl::pace(Real limit, Int number) const {
     // A whole step is exactly dt long, as it is while coasting.
     const Bool is_whole =
         abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.slack_at(fixed_end);
-    return {t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
-            select(is_fixed_, select(is_whole, h_, run_.narrow(fixed_end - t)), select(lands, left, length))};
+    return {
+        t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
+        select(is_fixed_, select(is_whole, h_, run_.to_working(fixed_end - t)), select(lands, left, length))};
   };
   return {h_, interval, is_fixed_, number};
 }
@@ -82,7 +83,7 @@ void StepControl::arrive(Real time) {
 
 // The gains are those of Hairer and Wanner (IV.2), of Kennedy and Carpenter (2003), and of Gustafsson (1994).
 Real StepControl::smoothed(Real wanted, Real log_length) const {
-  switch (run_.options.controller) {
+  switch (run_.config.controller) {
     case Controller::i: break;
     case Controller::pi: return fma(0.85, wanted, -0.2 * last_wanted_);
     case Controller::pid: return fma(0.49, wanted, fma(-0.34, last_wanted_, 0.1 * older_wanted_));
@@ -93,12 +94,13 @@ Real StepControl::smoothed(Real wanted, Real log_length) const {
 }
 
 Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y) {
-  const double power = run_.options.method.error_order + 1;
+  const double power = run_.config.method.error_order + 1;
   const Real wanted = fma(estimate_log2(trial.error_size), -0.5 / power, log_safety);
   // Truncation errors fall much faster than the step does.
   const Real recovery = wanted - rejected_wanted_;
-  if (run_.options.has(Feature::state_atol))
-    if_(!is_accepted && recovery < 0.3, [&] { tolerance_.excuse_noise(y, trial.error, trial.step.length); });
+  if (run_.config.has(Feature::state_atol))
+    if_(!is_accepted && recovery < 0.3,
+        [&] { tolerance_.raise_atol_to_noise(y, trial.error, trial.step.length); });
   const Bool follows_rejection = is_finite(rejected_wanted_);
   rejected_wanted_ = select(is_accepted, NAN, max(wanted, -100));
   if (trial.next_length) return *trial.next_length;
@@ -111,35 +113,36 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y
   last_wanted_ = select(is_accepted, min(wanted, 1), last_wanted_);
   last_log_length_ = select(is_accepted, log_length, last_log_length_);
   const Real log_factor = max(select(is_accepted, if_accepted, if_rejected), log_most_shrinkage);
-  const Real next = trial.step.length * run_.narrow(estimate_exp2(log_factor));
+  const Real next = trial.step.length * run_.to_working(estimate_exp2(log_factor));
   // A step that was cut short to land on a switch says little about a longer one.
-  return run_.problem.has_stops() ? select(is_accepted && trial.step.length < 0.5 * h_, h_, next) : next;
+  return run_.problem.has_breakpoints() ? select(is_accepted && trial.step.length < 0.5 * h_, h_, next)
+                                        : next;
 }
 
 StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
   const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true));
   const auto status = [&](Status value) { return run_.integer(static_cast<int>(value)); };
-  Var<Bool> is_accepted(is_solved), is_hopeless(is_solved), is_number(is_solved);
+  Var<Bool> is_accepted(is_solved), has_failed(is_solved), is_number(is_solved);
   if_(
       is_fixed_,
       [&] {
         is_number = is_finite(trial.y);
         is_accepted = is_solved && is_number;
-        is_hopeless = !is_accepted;
+        has_failed = !is_accepted;
       },
       [&] {
         is_number = trial.error_size == trial.error_size;  // NOLINT(misc-redundant-expression): not NaN
-        const Bool is_blind = guard_.is_blind(straight_arc(trial.step, y, trial.y));
-        is_accepted = is_solved && trial.error_size <= 1 && !is_blind;
-        is_hopeless = boolean(run_.builder, false);
+        const Bool may_miss_feature = guard_.may_miss_feature(linear_dense_output(trial.step, y, trial.y));
+        is_accepted = is_solved && trial.error_size <= 1 && !may_miss_feature;
+        has_failed = boolean(run_.builder, false);
         if (has_options_)
-          is_hopeless = !is_accepted &&
-                        trial.step.length <= 1.02 * run_.narrow(run_.arguments[&SolveArguments::dt_min]);
+          has_failed = !is_accepted &&
+                       trial.step.length <= 1.02 * run_.to_working(run_.arguments[&SolveArguments::dt_min]);
         const Real next = next_length(trial, is_accepted, y);
-        h_ = bounded(select(is_blind, min(next, 0.25 * trial.step.length), next));
+        h_ = bounded(select(may_miss_feature, min(next, 0.25 * trial.step.length), next));
       });
   const Bool stands_still = !(trial.step.end > trial.step.start);
-  return {is_accepted, is_hopeless || stands_still,
+  return {is_accepted, has_failed || stands_still,
           select(is_solved, select(is_number, status(Status::step_too_small), status(Status::not_finite)),
                  status(Status::no_convergence))};
 }

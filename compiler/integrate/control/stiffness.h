@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/tolerance.h"
+#include "compiler/integrate/control/tolerance.h"
 
 namespace odec::integrate {
 

@@ -17,7 +17,7 @@ class Tolerance {
   void follow(const Vec& y);
   // For a step whose error does not fall with its length. A variable that is all error may then be rounding
   // noise, or be leaving 0 too abruptly for the time to resolve.
-  void excuse_noise(const Vec& y, const Vec& error, Real length);
+  void raise_atol_to_noise(const Vec& y, const Vec& error, Real length);
 
   Real rtol() const { return rtol_; }
   Real atol(Int i) const { return own_atol_ ? abs(own_atol_->elements()[i]) : shared_atol_; }
@@ -37,9 +37,9 @@ class Tolerance {
   Real shared_atol_;
   Real share_;
   std::vector<double> periods_;
-  std::optional<Table<Real>> depths_;  // how much further than usual each variable is followed
-  std::optional<VecVar> own_atol_;     // negative where it was given, and so stays
-  std::optional<Formula> terms_;       // the size of what cancels in each rate
+  std::optional<ConstantTable<Real>> depths_;  // how much further than usual each variable is followed
+  std::optional<VecVar> own_atol_;             // negative where it was given, and so stays
+  std::optional<Formula> terms_;               // the size of what cancels in each rate
 };
 
 // The square of the root-mean-square norm: a step is good where that of its error is at most 1.

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/step_guard.h"
+#include "compiler/integrate/control/step_guard.h"
 #include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
@@ -16,11 +16,11 @@ class StepControl {
   void restart();
 
   // For a step that goes no further than `limit`.
-  Pace pace(Real limit, Int number) const;
+  StepRequest request(Real limit, Int number) const;
 
   struct Verdict {
     Bool is_accepted;
-    Bool is_hopeless;
+    Bool has_failed;
     Int cause;  // a Status, where it is
   };
   Verdict judge(const Trial& trial, const Vec& y);

@@ -1,0 +1,39 @@
+#pragma once
+
+#include "compiler/integrate/step_function.h"
+
+namespace odec::integrate {
+
+// Finds where the first of several expressions changes its mode: its sign, or its floor.
+//
+// Interval arithmetic shows for each cell of the arc that no mode changes there, or that each expression is
+// monotonic, so that the cell's end tells. Other cells are halved. So two crossings within a step are found
+// however close they are, until `max_bisections` are spent.
+class RootFinder : public StepFunction {
+ public:
+  // The last `floors` of the expressions are watched for their floor.
+  RootFinder(Run& run, std::vector<Expr> expressions, int derivative, size_t floors, int max_bisections);
+
+  Vec modes_at(const DenseOutput& dense, Real theta) const;
+
+  struct Crossing {
+    Bool is_found;
+    Real theta;    // the first place past it, else `to`
+    Bool is_last;  // no sign changes twice on the arc
+  };
+  Crossing first_crossing(const DenseOutput& dense, Real from, Real to, const Vec& modes,
+                          double precision) const;
+
+ private:
+  Real mode_of(Real value, Int i) const;
+  Bool keeps_mode(Real value, Real mode, Int i) const;
+  Real margin(Real value, Real mode, Int i) const;
+  Real locate(const DenseOutput& dense, Real before, Real past, const Vec& modes, const Vec& values_past,
+              double precision) const;
+
+  size_t signs_;
+  int max_bisections_;
+  Formula bounds_;  // of the expressions and of their slopes
+};
+
+}  // namespace odec::integrate

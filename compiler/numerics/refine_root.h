@@ -1,0 +1,18 @@
+#pragma once
+
+#include "compiler/numerics/vec.h"
+
+namespace odec::numerics {
+
+// A continuous function's value at a point, and whether the point is past the place sought. Before that
+// place `distance` is not negative, and past it not positive.
+struct RootSample {
+  Real distance;
+  Bool is_past;
+};
+
+// Narrows the bracket until it is about `resolution` plus `precision` times θ wide, and returns its far end.
+Real refine_root(Real before, Real past, Real resolution, double precision,
+                 const std::function<RootSample(Real)>& sample);
+
+}  // namespace odec::numerics
