@@ -19,7 +19,7 @@ Expr unless_missing(Expr given, Expr fallback) {
 }
 
 Expr tabulated(Problem& problem, const model::Input& input) {
-  Forcing& forcing = problem.forcing;
+  ForcingSymbols& forcing = problem.forcing;
   if (!forcing.knot) forcing.knot = problem.graph->symbol("knot");
   std::array<Expr, 4> c;
   for (size_t power = 0; power < c.size(); ++power)
