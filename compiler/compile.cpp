@@ -22,8 +22,8 @@ using Kernels = std::vector<kernel::Kernel>;
 constexpr int block_size = 64;
 
 Kernels record_kernels(const Job& job, integrate::KernelConfig program, const abi::Manifest& manifest,
-                       bool in_teams) {
-  program.in_teams = in_teams;
+                       integrate::Processor processor) {
+  program.layout = choose_layout(program.method, job.problem, processor);
   Kernels kernels;
   kernels.push_back(integrate::record_solve_kernel(job.problem, program));
   if (manifest.per_run_schedule()) kernels.push_back(integrate::record_schedule_kernel(job.problem, program));
@@ -47,8 +47,8 @@ class Program {
  public:
   Program(const Job& job, const integrate::KernelConfig& program, const CompileOptions& options)
       : manifest_(describe(job, program, options)) {
-    const auto kernels = [&](bool in_teams) {
-      Kernels& recorded = kernels_[in_teams];
+    const auto kernels = [&](integrate::Processor in_teams) {
+      Kernels& recorded = kernels_[choose_layout(program.method, job.problem, in_teams) != kernel::Layout()];
       if (recorded.empty()) recorded = record_kernels(job, program, manifest_, in_teams);
       return std::span(recorded);
     };
@@ -56,12 +56,12 @@ class Program {
     if (std::ranges::count(options.targets, "cpu") > 0) {
       const codegen::CpuOptions cpu = cpu_options(job, program, options, OutputFormat::loadable);
       manifest_.cpu = {manifest_.name + ".so", cpu.isa};
-      cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels(false), cpu);
+      cpu_ =
+          std::async(std::launch::async, codegen::compile_for_cpu, kernels(integrate::Processor::cpu), cpu);
     }
     if (std::ranges::count(options.targets, "gpu") > 0) {
       manifest_.gpu = {manifest_.name + ".ptx", options.arch, block_size};
-      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu,
-                        kernels(suits_teams(job.problem, program.method)),
+      gpu_ = std::async(std::launch::async, codegen::compile_for_gpu, kernels(integrate::Processor::gpu),
                         gpu_options(options, OutputFormat::loadable));
     }
   }
@@ -120,8 +120,8 @@ std::string dump(const CompileOptions& options, std::string_view stage) {
   if (stage == "manifest") return to_json(manifest);
   if (stage == "problem") return print(job.problem);
   const bool is_for_gpu = stage == "gpu-llvm" || stage == "ptx";
-  const Kernels kernels =
-      record_kernels(job, job.main, manifest, is_for_gpu && suits_teams(job.problem, job.main.method));
+  const Kernels kernels = record_kernels(job, job.main, manifest,
+                                         is_for_gpu ? integrate::Processor::gpu : integrate::Processor::cpu);
   if (stage == "kernel") return print(kernels.front());
   const OutputFormat form = stage.ends_with("llvm") ? OutputFormat::llvm_ir : OutputFormat::assembly;
   if (is_for_gpu) return compile_for_gpu(kernels, gpu_options(options, form)).bytes;

@@ -4,7 +4,7 @@
 
 namespace odec::codegen {
 
-// Emits an instruction from Code::math up to the estimates. The operands have the shape of `type`.
+// Emits an instruction from Opcode::math up to the estimates. The operands have the shape of `type`.
 llvm::Value* emit_arithmetic(IrBuilder& ir, const Target& target, const kernel::Instruction& instruction,
                              llvm::Type* type, llvm::ArrayRef<llvm::Value*> operands);
 

@@ -27,7 +27,7 @@ class Backend {
   llvm::Module& module() { return module_; }
   void emit(std::span<const kernel::Kernel> kernels, const Target& target);
   void optimise(const char* passes);
-  // Form::loadable stops at the object file.
+  // OutputFormat::loadable stops at the object file.
   MachineCode finish(OutputFormat format);
 
  private:

@@ -10,7 +10,6 @@
 #include <unordered_map>
 
 #include "compiler/codegen/arithmetic.h"
-
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/storage.h"
 #include "compiler/codegen/team.h"
@@ -28,7 +27,7 @@ using llvm::Value;
 
 // Whether running a region with no lane active is harmless, and cheaper than testing for that.
 bool is_cheap(const Region& region) {
-  constexpr size_t longest = 32;
+  constexpr size_t longest = 32;  // operations: about the cost of a mispredicted branch
   size_t work = 0;
   for (const Instruction* instruction : region) {
     const bool is_storage = instruction->code == Opcode::read || instruction->code == Opcode::write;
@@ -295,7 +294,7 @@ class Emitter {
         });
   }
 
-  // A loop over arrays that are dealt out is unrolled, since registers have no addresses.
+  // A loop over arrays that are distributed is unrolled, since registers have no addresses.
   void emit_for_team(const Instruction& instruction) {
     constexpr int most_unrolled_iterations = 16;
     bool uses_memory = false, uses_registers = false;

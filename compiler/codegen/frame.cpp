@@ -23,11 +23,13 @@ void add_shared_storage(const Instruction& routine, StorageSet& in_memory) {
   });
 }
 
-// An element that is picked by the round of an independent loop always belongs to the same thread of a team.
+// An element that is picked by the counter of an independent loop always belongs to the same thread of a
+// team.
 bool is_by_counter(const Instruction& access) { return access.operands[1]->is_independent; }
 
 StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, StorageSet& distributed) {
-  constexpr int most_registers_in_array = 32;
+  constexpr int most_registers_in_array =
+      32;  // of a thread; a step has several such arrays, and 255 registers
   StorageSet in_memory, at_constant_index;
   walk(kernel.body, [&](const Instruction& instruction) {
     if (instruction.code == Opcode::call)

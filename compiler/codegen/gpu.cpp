@@ -25,17 +25,19 @@ constexpr unsigned shared_address_space = 3, local_address_space = 5;
 
 class GpuTarget final : public Target {
  public:
-  GpuTarget(int max_registers, bool in_teams) : max_registers_(max_registers), in_teams_(in_teams) {}
+  GpuTarget(int max_registers, const kernel::Layout& layout)
+      : max_registers_(max_registers), layout_(layout) {}
 
   int lanes() const override { return warp_size / team_size(); }
-  int team_size() const override { return in_teams_ ? warp_size : 1; }
+  int team_size() const override { return layout_.team_size; }
   bool is_vectorised() const override { return false; }
   // A block may have 48 KiB of shared memory. Of stack, the driver reserves a gigabyte for each 4 KiB in a
   // thread.
-  std::int64_t local_memory_limit() const override { return in_teams_ ? 48 << 10 : 8 << 10; }
+  std::int64_t local_memory_limit() const override { return layout_.has_teams() ? 48 << 10 : 8 << 10; }
   Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
     llvm::Type* const type = llvm::ArrayType::get(ir.getInt64Ty(), bytes / 8);
-    if (!in_teams_) return ir.CreateAddrSpaceCast(new_slot(ir, type), ir.getPtrTy(local_address_space));
+    if (!layout_.has_teams())
+      return ir.CreateAddrSpaceCast(new_slot(ir, type), ir.getPtrTy(local_address_space));
     return new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
                                     llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
                                     nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
@@ -53,7 +55,7 @@ class GpuTarget final : public Target {
         .addAlignmentAttr(8);
     function->addParamAttrs(0, by_value);
     // A block is one team, which has the shared memory to itself.
-    if (in_teams_) function->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
+    if (layout_.has_teams()) function->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
     if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
     return function;
   }
@@ -73,12 +75,12 @@ class GpuTarget final : public Target {
   }
 
   Value* count_lanes(IrBuilder& ir, Value* condition) const override {
-    if (in_teams_) return ir.CreateZExt(ir.CreateIsNotNull(ballot(ir, condition)), ir.getInt32Ty());
+    if (layout_.has_teams()) return ir.CreateZExt(ir.CreateIsNotNull(ballot(ir, condition)), ir.getInt32Ty());
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ballot(ir, condition));
   }
 
   Value* lanes_before(IrBuilder& ir, Value* condition) const override {
-    if (in_teams_) return ir.getInt32(0);
+    if (layout_.has_teams()) return ir.getInt32(0);
     Value* const lower = ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {});
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ir.CreateAnd(ballot(ir, condition), lower));
   }
@@ -136,7 +138,7 @@ class GpuTarget final : public Target {
   }
 
   int max_registers_;
-  bool in_teams_;
+  kernel::Layout layout_;
 };
 
 void link_libdevice(llvm::Module& module) {
@@ -161,7 +163,7 @@ void link_libdevice(llvm::Module& module) {
 
 MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
-  backend.emit(kernels, GpuTarget(options.max_registers, kernels.front().wants_teams));
+  backend.emit(kernels, GpuTarget(options.max_registers, kernels.front().layout));
   link_libdevice(backend.module());
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce),"

@@ -24,7 +24,7 @@ class Storage {
   void declare(const kernel::Instruction& array, llvm::Type* element);
   void bind(const kernel::Instruction* parameter, llvm::Value* memory) { parameters_[parameter] = memory; }
   llvm::Value* memory_of(const kernel::Instruction* array) const;
-  // `iteration` says which of a thread's own elements is meant, if the array is dealt out.
+  // `iteration` says which of a thread's own elements is meant, if the array is distributed.
   llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int iteration) const;
 
   llvm::Value* base = nullptr;  // of the frame, in the function that is being emitted

@@ -1,5 +1,5 @@
 // A warp as a team of threads that work on one lane. They all compute its scalars, and so agree on every
-// branch, and they divide among them the rounds of its independent loops.
+// branch, and they divide among them the iterations of its independent loops.
 #pragma once
 
 #include "compiler/codegen/target.h"

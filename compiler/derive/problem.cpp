@@ -33,6 +33,32 @@ size_t Problem::index_of(Expr symbol) const {
   return std::ranges::find(variables, symbol, &Variable::symbol) - variables.begin();
 }
 
+std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
+  const auto column = [](const auto& rows, auto member) {
+    std::vector<Expr> symbols(rows.size());
+    std::ranges::transform(rows, symbols.begin(), member);
+    return symbols;
+  };
+  switch (group) {
+    case Discrete::knot: return forcing.knot ? std::vector{forcing.knot} : std::vector<Expr>{};
+    case Discrete::coefficients: return forcing.coefficients;
+    case Discrete::infusions: return forcing.infusions;
+    case Discrete::time_modes: return column(time_switches, &Switch::mode);
+    case Discrete::state_modes: return column(signs_then_floors(), &Switch::mode);
+    case Discrete::lyapunov:
+      return lyapunov.square ? std::vector{lyapunov.decay, lyapunov.offset} : std::vector<Expr>{};
+    case Discrete::shifts: return column(saltation.shifts, &Assignment::symbol);
+    case Discrete::slopes: break;
+  }
+  return saltation.slopes;
+}
+
+std::vector<Switch> Problem::signs_then_floors() const {
+  std::vector<Switch> switches = state_switches;
+  std::ranges::stable_sort(switches, {}, &Switch::is_floor);
+  return switches;
+}
+
 std::vector<std::string> Problem::data_files() const {
   std::vector<std::string> files;
   for (const model::Summary& summary : summaries)

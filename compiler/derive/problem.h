@@ -103,6 +103,19 @@ struct ForcingSymbols {
   std::vector<Expr> infusions;     // a rate for each of them
 };
 
+// The groups of symbols that keep their values during a step, and may change between two.
+enum class Discrete {
+  knot,
+  coefficients,
+  infusions,
+  time_modes,
+  state_modes,  // in the order of Problem::signs_then_floors
+  lyapunov,     // the decay and the offset
+  shifts,
+  slopes,
+};
+inline constexpr size_t discrete_groups = static_cast<size_t>(Discrete::slopes) + 1;
+
 struct Problem {
   std::shared_ptr<symbolic::Graph> graph;
   Expr time;
@@ -137,7 +150,9 @@ struct Problem {
   std::vector<Expr> equations() const;
   ExprMap<Expr> rates() const;  // of time and of the differential variables
   size_t index_of(Expr symbol) const;
-  std::vector<std::string> data_files() const;  // of the summaries, each once
+  std::vector<Expr> discrete_symbols(Discrete group) const;
+  std::vector<Switch> signs_then_floors() const;  // the state switches
+  std::vector<std::string> data_files() const;    // of the summaries, each once
   bool has_constraints() const { return differential < variables.size(); }
   // Whether steps have to land on times that are known beforehand.
   bool has_breakpoints() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }

@@ -8,7 +8,6 @@
 
 #include "compiler/derive/taylor_series.h"
 #include "compiler/numerics/formula.h"
-#include "compiler/numerics/size_rule.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -20,8 +19,9 @@ using numerics::EvaluationCost;
 using symbolic::Expr;
 using symbolic::Op;
 
+// Of judging a step and choosing the next.
 constexpr double control_operations = 70;
-// Beside a Taylor series of the same order.
+// How many steps a Runge-Kutta method takes for each of a Taylor series of the same order.
 constexpr double runge_kutta_steps = 0.75;
 // Beyond this a series is no cheaper than stages are, and it takes long to find that out.
 constexpr double most_operations_for_taylor = 400;
@@ -36,6 +36,7 @@ EvaluationCost rate_cost(const Problem& problem) {
 }
 
 double time_of(const Method& method, double operations, double live_values, Type real, double rtol) {
+  // A thread has 255 registers, of which the loop around the step takes some.
   constexpr double free_registers = 230, spilled_for_double_time = 300, worst_penalty = 3;
   const double spilled = std::max(live_values * size_in_bytes(real) / 4 - free_registers, 0.0);
   const double reachable = std::clamp(rtol, numerics::epsilon(real), 1e-2);
@@ -138,13 +139,23 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
          (method.family == Family::taylor || rate_cost(problem).operations <= most_rate_operations);
 }
 
+// A thread would keep long vectors in memory, whereas a warp has registers enough. An implicit method's time
+// goes into its factorisation, which one thread would have to do.
+kernel::Layout choose_layout(const Method& method, const Problem& problem, Processor processor) {
+  constexpr int warp_size = 32;
+  kernel::Layout layout;
+  if (processor == Processor::gpu && layout.is_rolled(problem.variables.size()) && !method.is_implicit())
+    layout.team_size = warp_size;
+  return layout;
+}
+
 Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) {
   const EvaluationCost rates = rate_cost(problem);
   std::vector<MethodEstimate> candidates;
   for (const std::string_view name : {"tsit5", "vern7", "dop853"})
     candidates.push_back(runge_kutta(name, problem, rates, real, rtol));
-  if (rates.operations <= most_operations_for_taylor && !numerics::is_rolled(problem.variables.size()) &&
-      is_analytic(problem))
+  if (rates.operations <= most_operations_for_taylor &&
+      !kernel::Layout().is_rolled(problem.variables.size()) && is_analytic(problem))
     candidates.push_back(best_taylor(problem, real, rtol));
   return std::ranges::min_element(candidates, {}, &MethodEstimate::time)->method;
 }

@@ -1,11 +1,15 @@
 #pragma once
 
 #include "compiler/integrate/control/tolerance.h"
-#include "compiler/numerics/lu.h"
+#include "compiler/numerics/linear/lu_plan.h"
+#include "compiler/numerics/newton.h"
 
 namespace odec::integrate {
 
-// Keeps a run on its constraints.
+// Consistent initialisation of a DAE y' = f(t, y, z), 0 = g(t, y, z), and projection onto the invariants
+// c(t, y) = 0 that index reduction left. Both are Newton iterations:
+//   z ← z − (∂g/∂z)⁻¹·g,   y ← y − Cᵀ·(C·Cᵀ)⁻¹·c with C = ∂c/∂y.
+// The second is the shortest move that meets the invariants (Hairer and Wanner, VII.2).
 class DaeInitialiser {
  public:
   DaeInitialiser(Run& run, const Tolerance& tolerance);
@@ -18,26 +22,21 @@ class DaeInitialiser {
 
  private:
   // Equations, and the matrix of Newton's method for them.
-  struct System {
-    System(Run& run, const std::vector<Expr>& residuals, const std::vector<symbolic::MatrixEntry>& matrix,
-           const std::vector<Expr>& multipliers, const std::vector<Expr>& change);
-    Lu factor(Run& run, const Vec& y) const;
-    // What brings the residuals at `y` to 0, to first order.
-    Vec correction(Run& run, const Lu& lu, const Vec& y) const;
+  struct Equations {
+    Equations(Run& run, const std::vector<Expr>& residuals, const std::vector<symbolic::MatrixEntry>& matrix,
+              const std::vector<Expr>& multipliers, const std::vector<Expr>& change);
 
     LuPlan plan;
     Formula matrix;
     Formula residuals;
     Formula change;  // of all variables, from the solution of the linear system
   };
-  Bool solve(const System& system);
-  Bool is_negligible(Real size) const;
-  void nudge_guesses();
+  NonlinearSystem system_of(const Equations& equations) const;
 
   Run& run_;
   const Tolerance& tolerance_;
-  std::optional<System> projection_;
-  std::optional<System> algebraic_;
+  std::optional<Equations> projection_;
+  std::optional<Equations> algebraic_;
 };
 
 }  // namespace odec::integrate

@@ -7,7 +7,16 @@
 namespace odec::integrate {
 namespace {
 
+// Between two looks at whether the launch is cancelled.
 constexpr int most_fixed_steps_at_once = 4096;
+// The residual of a constraint can spoil a step however short it is, so the constraints are solved again
+// after this many rejections. It is a power of 2.
+constexpr int rejections_per_reinitialisation = 8;
+// A crossing within this share of a step has made next to no progress.
+constexpr double early_crossing = 1.0 / 64;
+// Fixed steps stop ending at switches after this many early crossings in a row that assign nothing, which
+// lets them slide along a switch.
+constexpr int most_idle_crossings = 4;
 
 Observers make_observers(Run& run, const Tolerance& tolerance) {
   Observers observers;
@@ -34,11 +43,12 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
 
 Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
     : run_(builder, problem, config),
+      rhs_(run_),
       discontinuities_(run_),
       tolerance_(run_),
       dae_(run_, tolerance_),
       observers_(make_observers(run_, tolerance_)),
-      stepper_(make_stepper({run_, tolerance_, is_interpolated()})),
+      stepper_(make_stepper({run_, rhs_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
       final_(run_.formula(derive::values_of(problem.final), 1)),
       phase_(run_.integer(static_cast<int>(Phase::vacant))),
@@ -46,7 +56,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       attempts_(run_.integer(0)),
       may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
-  if (config.has_fallback) stiffness_.emplace(run_, tolerance_);
+  if (config.has_fallback) stiffness_.emplace(run_, rhs_, tolerance_);
 }
 
 Bool Integrator::is_interpolated() const {
@@ -137,6 +147,7 @@ int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixe
 void Integrator::run_fixed_steps() {
   const Real dt = run_.arguments[&SolveArguments::dt];
   const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t;
+  // The margin leaves a step that ends right on that time to the careful loop.
   const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, most_fixed_steps_at_once), 0));
   const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
   const Int first = control_.grid_steps();
@@ -177,9 +188,9 @@ void Integrator::step() {
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });
-  // A constraint's residual, left by the last step, can spoil the next however short it is.
   if (run_.problem.has_constraints())
-    enter_if(!verdict.is_accepted && ((attempts_ - steps_) & 7) == 0, Phase::reinitialising);
+    enter_if(!verdict.is_accepted && ((attempts_ - steps_) & (rejections_per_reinitialisation - 1)) == 0,
+             Phase::reinitialising);
   // An implicit method may well get past what stops an explicit one.
   phase_ = select(verdict.has_failed,
                   stiffness_ ? run_.integer(static_cast<int>(Status::stiff)) : verdict.cause, phase_);
@@ -195,16 +206,14 @@ void Integrator::review() {
       [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
 }
 
-// Ends the step at its first switch. Fixed steps stop doing so after a few crossings that neither get
-// anywhere nor assign anything, which lets them slide along a switch.
+// Ends the step at its first zero crossing.
 AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y) {
-  constexpr int most_idle_crossings = 4;
   const DenseOutput dense = trial.interpolant();
   const RootFinder::Crossing crossing = discontinuities_.switches().first_crossing(dense);
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
                        !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
   const Bool cuts = crossing.is_found && may_cut;
-  const Bool is_early = crossing.theta < 1.0 / 64;
+  const Bool is_early = crossing.theta < early_crossing;
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
   Var<Real> theta_end(run_.number(1)), end(trial.step.end);
   if_(cuts, [&] {

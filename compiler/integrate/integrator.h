@@ -47,6 +47,7 @@ class Integrator {
   void review();
 
   Run run_;
+  RightHandSide rhs_;
   Discontinuities discontinuities_;
   Tolerance tolerance_;
   DaeInitialiser dae_;

@@ -17,8 +17,8 @@ struct KernelConfig {
   kernel::Type real = kernel::Type::f64;
   std::set<abi::Feature> features;
   double step_cost = 0;       // roughly the arithmetic operations in a step
-  bool in_teams = false;      // see kernel::Kernel::wants_teams
   bool has_fallback = false;  // runs that turn out stiff end as Status::stiff
+  kernel::Layout layout;
 
   bool has(abi::Feature feature) const { return features.contains(feature); }
 };

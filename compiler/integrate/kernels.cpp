@@ -15,14 +15,15 @@ namespace {
 
 // Roughly the operations in retiring a run and starting the next.
 constexpr double service_operations = 400;
-// A waiting lane costs this much patience in a round, and a round costs 1 for so many operations. So the loop
-// ends now and then even if no lane waits, and the group can look whether the launch is cancelled.
+// The loop of steps has a budget. A step takes `waiting_cost` units of it for each lane that waits, and one
+// for every `operations_per_unit`. So the loop ends now and then even if no lane waits, and the group can
+// look whether the launch is cancelled.
 constexpr int waiting_cost = 64;
 constexpr double operations_per_unit = 500;
-// The flag is far away in memory, so short runs do not each look at it.
+// The flag that cancels is far away in memory, so short runs do not each look at it.
 constexpr int units_between_polls = 2048, units_for_service = 128;
 
-// Returns the patience that it has used.
+// Returns the units of budget that it has used.
 Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill, double step_operations) {
   const Int lanes = lane_count(builder);
   const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
@@ -57,14 +58,8 @@ Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
 
 }  // namespace
 
-// A thread would keep such vectors in memory, whereas a warp has registers enough. An implicit method's time
-// goes into its factorisation, which one thread would have to do.
-bool suits_teams(const derive::Problem& problem, const Method& method) {
-  return is_rolled(problem.variables.size()) && !method.is_implicit();
-}
-
 Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& config) {
-  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), config.in_teams);
+  Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), config.layout);
   RunQueue queue(builder);
   Integrator integrator(builder, problem, config);
   Var<Int> since_poll(int32(builder, 0), Sharing::uniform);
@@ -96,7 +91,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
 }
 
 Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& config) {
-  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), config.in_teams);
+  Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), config.layout);
   Run run(builder, problem, config);
   for_each_run(builder, [&](Int index) {
     run.index = index;

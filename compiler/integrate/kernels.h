@@ -6,9 +6,6 @@
 
 namespace odec::integrate {
 
-// Whether a GPU does better with a warp on each run than with a thread.
-bool suits_teams(const derive::Problem& problem, const Method& method);
-
 kernel::Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& config);
 kernel::Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& config);
 

@@ -4,11 +4,12 @@
 
 namespace odec::integrate {
 
-// Finds where the first of several expressions changes its mode: its sign, or its floor.
+// Zero crossing detection: finds where the first of several expressions changes its mode: its sign, or its
+// floor.
 //
-// Interval arithmetic shows for each cell of the arc that no mode changes there, or that each expression is
-// monotonic, so that the cell's end tells. Other cells are halved. So two crossings within a step are found
-// however close they are, until `max_bisections` are spent.
+// Interval arithmetic shows for each subinterval of the step that no mode changes there, or that each
+// expression is monotonic, so that the subinterval's end tells. Others are halved. So two crossings within a
+// step are found however close they are, until `max_bisections` are spent.
 class RootFinder : public StepFunction {
  public:
   // The last `floors` of the expressions are watched for their floor.
@@ -19,7 +20,7 @@ class RootFinder : public StepFunction {
   struct Crossing {
     Bool is_found;
     Real theta;    // the first place past it, else `to`
-    Bool is_last;  // no sign changes twice on the arc
+    Bool is_last;  // no sign changes twice in the step
   };
   Crossing first_crossing(const DenseOutput& dense, Real from, Real to, const Vec& modes,
                           double precision) const;

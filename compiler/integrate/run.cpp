@@ -3,13 +3,29 @@
 #include <cmath>
 
 namespace odec::integrate {
+namespace {
+
+// Those that are times, or are multiplied by one, are f64 in either precision.
+std::vector<Environment::DiscreteGroup> discrete_groups_of(const derive::Problem& problem, Type real) {
+  std::vector<Environment::DiscreteGroup> groups;
+  for (size_t i = 0; i < derive::discrete_groups; ++i) {
+    const auto group = static_cast<Discrete>(i);
+    const bool meets_time =
+        group == Discrete::knot || group == Discrete::time_modes || group == Discrete::lyapunov;
+    groups.push_back({problem.discrete_symbols(group), meets_time ? Type::f64 : real});
+  }
+  return groups;
+}
+
+}  // namespace
 
 Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
     : builder(builder),
       problem(problem),
       config(config),
       arguments(builder),
-      environment(builder, config.real, problem.time, problem.run_inputs),
+      environment(builder, config.real, problem.time, problem.run_inputs,
+                  discrete_groups_of(problem, config.real)),
       index(integer(0)),
       t(time(0)),
       y(new_vector()),

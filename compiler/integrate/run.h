@@ -12,6 +12,7 @@ using namespace numerics;
 using abi::Feature;
 using abi::SolveArguments;
 using abi::Status;
+using derive::Discrete;
 
 // The run that a lane is solving, as all parts of the integrator see it. Every part is constructed at the top
 // of the kernel, where it declares its variables and formulas; its methods then record code wherever they are
@@ -20,7 +21,7 @@ struct Run {
   Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
   Real start() { return environment.constant(problem.schedule.start, Type::f64); }
-  Real recording_start() { return environment.constant(recording_start_, Type::f64); }  // of the recording
+  Real recording_start() { return environment.constant(recording_start_, Type::f64); }
   Real duration() { return environment.constant(problem.schedule.duration, Type::f64); }
   Real end() { return environment.constant(recording_start_ + problem.schedule.duration, Type::f64); }
 
@@ -40,6 +41,8 @@ struct Run {
     return generate(builder, config.real, problem.variables.size(), [&](Int) { return number(0); });
   }
 
+  const VecVar& discrete(Discrete group) const { return environment.discrete(static_cast<size_t>(group)); }
+
   // A function of time and the variables.
   Formula formula(std::span<const Expr> outputs, int calls);
 
@@ -49,7 +52,7 @@ struct Run {
     return arguments.pointer<Real>(member, config.real);
   }
 
-  // The given values of run `index`, and whether all that were supplied are finite.
+  // The inputs of run `index`, and whether all that were supplied are finite.
   std::pair<Vec, Bool> read_run_inputs() const;
 
   Builder& builder;

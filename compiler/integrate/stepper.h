@@ -3,6 +3,7 @@
 #include <memory>
 
 #include "compiler/integrate/control/tolerance.h"
+#include "compiler/integrate/rhs.h"
 
 namespace odec::integrate {
 
@@ -37,17 +38,19 @@ struct Trial {
   std::optional<Real> next_length;       // from a method that chooses its own steps
 };
 
+// A one-step method. It proposes steps, and leaves their judgement to StepControl.
 class Stepper {
  public:
   virtual ~Stepper() = default;
 
-  // Forgets the steps before, at the start or after a jump, and returns the right sides there.
+  // Forgets the steps before, at the start or after a jump, and returns the right-hand side there.
   virtual Vec restart(Real t, const Vec& y) = 0;
   virtual Trial attempt(Real t, const Vec& y, const StepRequest& request) = 0;
 };
 
 struct StepperContext {
   Run& run;
+  const RightHandSide& rhs;
   const Tolerance& tolerance;
   Bool is_interpolated;  // whether anything reads between the steps' ends
 };

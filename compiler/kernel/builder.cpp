@@ -72,10 +72,10 @@ int size_in_bytes(Type type) {
   return type == Type::i32 || type == Type::f32 ? 4 : 1;
 }
 
-Builder::Builder(std::string name, size_t argument_bytes, bool wants_teams) : scopes_{{&kernel_.body}} {
+Builder::Builder(std::string name, size_t argument_bytes, const Layout& layout) : scopes_{{&kernel_.body}} {
   kernel_.name = std::move(name);
   kernel_.argument_bytes = argument_bytes;
-  kernel_.wants_teams = wants_teams;
+  kernel_.layout = layout;
 }
 
 Instruction* Builder::constant(Type type, double value) {
@@ -127,7 +127,7 @@ Instruction* Builder::fold(const Instruction& instruction) {
   return std::ranges::all_of(operands, &Instruction::is_constant) ? fold_constants(instruction) : nullptr;
 }
 
-// Not what can fault: the loop may have no rounds.
+// What can fault stays inside, since the loop may have no iterations.
 bool Builder::is_loop_invariant(const Instruction& instruction) const {
   const bool can_fault =
       instruction.code == Opcode::lookup ||

@@ -8,15 +8,15 @@
 
 namespace odec::kernel {
 
-// Records a kernel. Constants are folded and equal values shared as they are added. Kernels are written with
-// the types of values.h, control.h and memory.h, which call this.
+// Records a kernel. Constant folding, value numbering and loop-invariant code motion happen as instructions
+// are added. Kernels are written with the types of values.h, control.h and memory.h, which call this.
 class Builder {
  public:
-  Builder(std::string name, size_t argument_bytes, bool wants_teams = false);
+  Builder(std::string name, size_t argument_bytes, const Layout& layout = {});
   Builder(const Builder&) = delete;
   Builder& operator=(const Builder&) = delete;
 
-  bool wants_teams() const { return kernel_.wants_teams; }
+  const Layout& layout() const { return kernel_.layout; }
 
   Instruction* add(Instruction instruction);
   Instruction* table(Type type, std::vector<double> entries);
@@ -27,7 +27,7 @@ class Builder {
   // loop.
   void fill(Region& region, const std::function<void()>& record, bool is_loop = false);
 
-  // The kernel, verified and tidied.
+  // The kernel, verified, pruned and sunk.
   Kernel finish() &&;
 
  private:

@@ -16,8 +16,8 @@ void while_(Builder& builder, const std::function<Bool()>& condition, const Body
 void for_(Int begin, Int end, const std::function<void(Int)>& body);
 void for_(Builder& builder, size_t count, const std::function<void(Int)>& body);
 
-// A loop in which no round reads what another writes, so that several threads may share it. A variable from
-// outside may only accumulate, from a neutral value, and is then read through `team_reduce`.
+// A loop in which no iteration reads what another writes, so that several threads may share it. A variable
+// from outside may only accumulate, from a neutral value, and is then read through `team_reduce`.
 void independent_for(Builder& builder, size_t count, const std::function<void(Int)>& body);
 
 template <class T>

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/kernel/layout.h"
 #include "compiler/symbolic/op.h"
 
 namespace odec::kernel {
@@ -46,8 +47,8 @@ enum class Opcode {
   lanes_before,  // condition: in how many lower lanes it holds
   group_add,     // address, amount: one atomic addition for the group; gives the value from before
 
-  team_reduce,  // value: combines, as `op` says, what the rounds of an independent loop have left in a
-                // variable
+  // Across a team.
+  team_reduce,  // value: combines, as `op` says, what each thread accumulated in an independent loop
 
   // A lane's own storage.
   declare,    // `integer` elements
@@ -62,7 +63,7 @@ enum class Opcode {
   atomic,      // address, index, value: add, min or max, as `op` says
 
   if_,      // condition; `body`, else `other`
-  while_,   // condition, which `other` computes before each round of `body`
+  while_,   // condition, which `other` computes before each iteration of `body`
   for_,     // begin, end; is itself the counter in `body`
   routine,  // its parameters are the first instructions of `body`; it can use storage declared before it
   call,     // routine, arrays
@@ -79,7 +80,7 @@ struct Instruction {
   std::int64_t integer = 0;
   double real = 0;
   bool uniform = false;         // the same in all lanes of a group
-  bool is_independent = false;  // of a for_: no round reads what another writes, so they may run side by side
+  bool is_independent = false;  // of a for_: no iteration reads what another writes
   int depth = 0;                // of its region
   Region body;
   Region other;
@@ -93,8 +94,7 @@ struct Instruction {
 struct Kernel {
   std::string name;
   size_t argument_bytes = 0;
-  // On a GPU, a whole warp then works on each lane, and divides the rounds of independent loops.
-  bool wants_teams = false;
+  Layout layout;
   Region body;
   std::vector<std::unique_ptr<Instruction>> instructions;  // owns them, so a kernel can only be moved
 };
@@ -109,10 +109,10 @@ void walk(const Region& region, const Visit& visit) {
   }
 }
 
-// Removes what no store to device memory depends on.
+// Dead code elimination: removes what no store to device memory depends on.
 void prune(Kernel& kernel);
 
-// Moves what only one arm of a branch needs into it. The kernel must be pruned.
+// Code sinking: moves what only one arm of a branch needs into it. The kernel must be pruned.
 void sink(Kernel& kernel);
 
 // Fails with an internal error where a value is used outside its region, or where something that must be

@@ -4,7 +4,8 @@
 
 namespace odec::numerics {
 
-// Kahan's summation: the rounding error does not grow with the number of terms.
+// Kahan's compensated summation. What rounding added to the sum s with a term x, ((s + x) − s) − x, is taken
+// off the next term, so the error does not grow with the number of terms.
 class CompensatedSum {
  public:
   CompensatedSum(Builder& builder, Type type)

@@ -4,8 +4,8 @@
 
 namespace odec::numerics {
 
-// A piece of the solution: for each state a polynomial in θ, which runs from 0 to 1 as time runs from `start`
-// over `length`. Every method's interpolant is one.
+// The continuous extension of a step, y(start + θ·length) = Σ coefficients[k]·θ^k for θ from 0 to 1 (Hairer,
+// Nørsett and Wanner, II.6). Every method's interpolant has this form.
 struct DenseOutput {
   Real start;  // f64
   Real length;
@@ -22,7 +22,7 @@ struct DenseOutput {
   DenseOutput derivative() const;  // by θ
   // The piece from θ = `from` to `to`, with a θ of its own.
   DenseOutput part(Real from, Real to) const;
-  // A lower and an upper bound on each state.
+  // A lower and an upper bound on each state, by interval arithmetic.
   std::pair<Vec, Vec> bounds() const;
 };
 

@@ -1,5 +1,6 @@
-// The graph is cut into small trees, at the nodes that several others use. Trees that have the same shape and
-// do not wait for one another become one loop, which finds its leaves and its literals in tables.
+// Loop rolling. The graph is cut into small trees, at the nodes that several others use. Trees that have the
+// same shape and do not wait for one another become one loop, which finds its leaves and its literals in
+// tables.
 #include <algorithm>
 #include <map>
 #include <memory>
@@ -14,7 +15,9 @@ namespace {
 // Large trees keep their values in registers, but few of them may be alike. Smaller ones are tried until the
 // code is short.
 constexpr int tree_sizes[] = {32, 4, 0};
-constexpr size_t short_code = 2000;
+constexpr size_t short_code = 2000;  // operations
+// Terms with evenly spaced indices get a loop without tables, if there are enough of them to pay for its
+// code, and few enough such loops: a stencil has its interior and its edges.
 constexpr size_t smallest_strided_group = 16, most_groups = 5;
 
 // In order: the value of a literal, or the index of an element.
@@ -23,7 +26,7 @@ using Leaves = std::vector<double>;
 struct TreeShape {
   Op op;             // Op::constant for a literal, Op::symbol for an element of `array`
   Type type;         // of the operation or the literal
-  size_t array = 0;  // an index into Roller::arrays_
+  size_t array = 0;  // an index into LoopRoller::arrays_
   std::vector<size_t> operands;
 
   auto operator<=>(const TreeShape&) const = default;

@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/numerics/size_rule.h"
 #include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/schedule.h"
@@ -43,10 +42,11 @@ ExprSet f64_nodes(const Computation& computation, const ExprSet& variables, Expr
   return in_f64;
 }
 
-bool should_roll(const Builder& builder, size_t cost, size_t longest_vector) {
+bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
+  if (!layout.is_rolled(longest_vector)) return cost > layout.most_straight_operations;
   // Every thread of a team would run all of straight-line code.
-  if (builder.wants_teams() && is_rolled(longest_vector)) return cost > longest_unrolled_vector;
-  return cost > (is_rolled(longest_vector) ? most_straight_operations_on_arrays : most_straight_operations);
+  return cost >
+         (layout.has_teams() ? layout.longest_unrolled_vector : layout.most_straight_operations_on_arrays);
 }
 
 }  // namespace
@@ -60,18 +60,17 @@ EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Ex
   return {static_cast<double>(computation.cost()), alive.empty() ? 0.0 : std::ranges::max(alive)};
 }
 
-Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs)
+Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs,
+                         std::span<const DiscreteGroup> discrete)
     : builder_(builder),
       time_(time),
       inputs_(std::move(inputs)),
       working_{Vec(LocalArray<Real>(builder, real, 0))},
-      f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {}
-
-VecVar Environment::bind_discrete(std::span<const Expr> symbols, Type type) {
-  const VecVar variable(builder_, type, symbols.size());
-  const Vec& view = variables_.emplace_back(variable.elements());
-  for (size_t i = 0; i < symbols.size(); ++i) discrete_[symbols[i]] = {&view, i};
-  return variable;
+      f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {
+  for (const auto& [symbols, type] : discrete) {
+    const Vec& view = views_.emplace_back(variables_.emplace_back(builder, type, symbols.size()).elements());
+    for (size_t i = 0; i < symbols.size(); ++i) discrete_[symbols[i]] = {&view, i};
+  }
 }
 
 VecElement Environment::locate(Expr leaf, Type wanted) {
@@ -102,7 +101,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   Computation computation = computation_of(roots, {inputs_.begin(), inputs_.end()}, Type::f64);
   computation.locate = [&](Expr leaf, Type) { return VecElement{&source, places.at(leaf)}; };
   Vec values;
-  if (should_roll(builder_, computation.cost() + roots.size(), more.size())) {
+  if (should_roll(builder_.layout(), computation.cost() + roots.size(), more.size())) {
     source = Vec(inputs.in_memory());
     values = Vec(LocalArray<Real>(builder_, Type::f64, roots.size()));
     evaluate_rolled(computation, values.in_memory());
@@ -117,7 +116,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
     const auto keep = [&](Int i) {
       hoisted->values.in_memory().set(i, to_real(hoisted->type(), values[i + first]));
     };
-    if (hoisted->expressions.size() > most_straight_operations_on_arrays)
+    if (hoisted->expressions.size() > builder_.layout().most_straight_operations_on_arrays)
       for_(builder_, hoisted->expressions.size(), keep);
     else
       for (size_t i = 0; i < hoisted->expressions.size(); ++i) keep(int32(builder_, i));
@@ -129,6 +128,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
 Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signature signature)
     : environment_(environment) {
   Builder& builder = environment.builder();
+  const Layout& layout = builder.layout();
   std::vector<Type> types(signature.arguments.size(), environment.real_type());
   signature.arguments.push_back({environment.time()});
   types.push_back(Type::f64);
@@ -149,14 +149,14 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   computation_ = simplified(outputs, variables, environment.time(), type);
 
   const size_t size = cost() + outputs.size();
-  const bool rolls = should_roll(builder, size, longest);
+  const bool rolls = should_roll(layout, size, longest);
   if (rolls)
     computation_ =
         computation_of(balance_long_sums(computation_.roots, computation_.computed), variables, type);
   computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
-  const bool is_inlined = signature.is_rare
-                              ? size <= most_rare_inlined_operations
-                              : signature.calls == 1 || size * signature.calls <= most_inlined_operations;
+  const bool is_inlined =
+      signature.is_rare ? size <= layout.most_rare_inlined_operations
+                        : signature.calls == 1 || size * signature.calls <= layout.most_inlined_operations;
   if (!rolls) computation_.order = schedule(computation_.roots, computation_.computed);
   if (!rolls && is_inlined) return;
 
@@ -189,7 +189,9 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
   if (!routine_) return evaluate_straight(builder, bound_to(all));
 
   // Long vectors are passed where they are, unless a team would rather keep them in its registers.
-  const auto is_copied = [&](size_t size) { return !is_rolled(size) || builder.wants_teams(); };
+  const auto is_copied = [&](size_t size) {
+    return !builder.layout().is_rolled(size) || builder.layout().has_teams();
+  };
   std::vector<LocalArray<Real>> arrays = buffers_;
   for (size_t i = 0; i < all.size(); ++i) {
     if (is_copied(all[i].size()))

@@ -11,8 +11,15 @@ namespace odec::numerics {
 // What symbols stand for, other than a formula's own arguments. It is made at the top of the kernel.
 class Environment {
  public:
+  // Symbols that change only between steps, and live in one vector variable.
+  struct DiscreteGroup {
+    std::vector<Expr> symbols;
+    Type type;
+  };
+
   // `inputs` keep their values for a whole run.
-  Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs);
+  Environment(Builder& builder, Type real, Expr time, std::vector<Expr> inputs,
+              std::span<const DiscreteGroup> discrete);
 
   Builder& builder() const { return builder_; }
   Type real_type() const { return working_.type(); }
@@ -20,8 +27,7 @@ class Environment {
   Real number(double value) const { return real(builder_, real_type(), value); }
   Real f64_number(double value) const { return real(builder_, Type::f64, value); }
 
-  // A variable for symbols that change only between steps. Call it before any formula uses them.
-  VecVar bind_discrete(std::span<const Expr> symbols, Type type);
+  const VecVar& discrete(size_t group) const { return variables_.at(group); }
 
   // The value of an expression of the inputs.
   Real constant(Expr invariant, Type type);
@@ -46,7 +52,8 @@ class Environment {
   std::vector<Expr> inputs_;
   Hoisted working_;
   Hoisted f64_;
-  std::deque<Vec> variables_;
+  std::vector<VecVar> variables_;
+  std::deque<Vec> views_;  // of the variables
   ExprMap<VecElement> discrete_;
 };
 
@@ -73,8 +80,8 @@ class Formula {
   Computation computation_;
   ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument
   std::optional<Routine> routine_;
-  std::vector<LocalArray<Real>>
-      buffers_;  // for the routine's arguments and its result, where these are short
+  // For the routine's arguments and its result, where these are short.
+  std::vector<LocalArray<Real>> buffers_;
 };
 
 struct EvaluationCost {

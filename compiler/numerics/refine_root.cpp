@@ -2,9 +2,8 @@
 
 namespace odec::numerics {
 
-// The secant through the bracket's ends, with the Anderson-Björck rule against an end that stays put, and
-// bisection whenever three rounds have not halved the bracket. Each round waits for the one before, so the
-// chain from one sighting to the next is kept short.
+// Every fourth iteration bisects, unless the three before have halved the bracket. Each iteration waits for
+// the one before, so the chain of operations from one sample to the next is kept short.
 Real refine_root(Real before, Real past, Real resolution, double precision,
                  const std::function<RootSample(Real)>& sample) {
   Builder& builder = before.builder();
@@ -28,7 +27,7 @@ Real refine_root(Real before, Real past, Real resolution, double precision,
 
         const Real ratio = fma(-distance, per_last, 1);
         const Real damping = select(iteration > 0 && is_past == was_past, select(ratio > 0, ratio, 0.5), 1);
-        // On a stretch where the function is exactly 0 the secant stays put. Ever longer strides leave it.
+        // Over a range where the function is exactly 0 the secant stays put. Ever longer strides leave it.
         const Bool is_flat = distance == 0 && (low_value == 0 || high_value == 0);
         stride = select(is_flat, 4 * stride, stride);
         low_value = select(is_past, damping * low_value, distance);

@@ -4,7 +4,12 @@ namespace odec::numerics {
 
 void subdivide(Real from, Real to, Real radians, int max_bisections,
                const std::function<SubintervalVerdict(const Subinterval&)>& visit) {
-  constexpr double bisections_per_radian = 16, most_radians = 1e6, pieces_without_budget = 8;
+  // Each turn of an oscillation brings features of its own, and so more budget.
+  constexpr double bisections_per_radian = 16;
+  // A faster oscillation within one step is taken for noise, so that the loop ends.
+  constexpr double most_radians = 1e6;
+  // Once the budget is spent, what is left is covered in even pieces.
+  constexpr double pieces_without_budget = 8;
   const Real frequency = min(radians, most_radians);
   const Real longest = 2 / max(frequency, 2);
   Var<Real> left(from), width(min(to - from, longest)), budget(real_like(from, max_bisections));

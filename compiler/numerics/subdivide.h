@@ -1,4 +1,4 @@
-// Searches along an interval of θ.
+// Adaptive bisection of an interval of θ, for root isolation and quadrature.
 #pragma once
 
 #include "compiler/numerics/vec.h"
@@ -13,13 +13,13 @@ struct Subinterval {
 
 struct SubintervalVerdict {
   Bool is_resolved;
-  Bool ends_search;  // only of a cell that is resolved or final
+  Bool ends_search;  // only of a subinterval that is resolved or final
 };
 
-// Covers [from, to] with cells from left to right, halving those that are not resolved. `max_bisections`
-// bounds the work on a function that never is, such as rounding noise. `radians` is how far the fastest
-// oscillation in the function turns per unit of θ; cells are no longer than a third of its period, and the
-// bound grows with it.
+// Covers [from, to] with subintervals from left to right, halving those that are not resolved.
+// `max_bisections` bounds the work on a function that never is, such as rounding noise. `radians` is how far
+// the fastest oscillation in the function turns per unit of θ; subintervals are no longer than a third of its
+// period, and the bound grows with it.
 void subdivide(Real from, Real to, Real radians, int max_bisections,
                const std::function<SubintervalVerdict(const Subinterval&)>& visit);
 

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/numerics/size_rule.h"
 #include "compiler/support/errors.h"
 
 namespace odec::numerics {
@@ -25,15 +24,13 @@ Real relative_sum(std::span<const double> weights, std::span<const Vec> terms, I
 
 }  // namespace
 
-bool is_rolled(size_t size) { return size > longest_unrolled_vector; }
-
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit) {
-  if (is_rolled(size)) return independent_for(builder, size, visit);
+  if (builder.layout().is_rolled(size)) return independent_for(builder, size, visit);
   for (size_t i = 0; i < size; ++i) visit(int32(builder, i));
 }
 
 Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element) {
-  if (is_rolled(size)) {
+  if (builder.layout().is_rolled(size)) {
     const LocalArray<Real> array(builder, type, size);
     each(builder, size, [&](Int i) { array.set(i, element(i)); });
     return Vec(array);
@@ -45,7 +42,7 @@ Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(
 
 Vec::Vec(Builder& builder, Type type, std::vector<Real> elements)
     : builder_(&builder), type_(type), elements_(std::move(elements)) {
-  if (is_rolled(elements_.size())) array_ = in_memory();
+  if (builder.layout().is_rolled(elements_.size())) array_ = in_memory();
 }
 
 Real Vec::operator[](Int index) const {
@@ -91,6 +88,20 @@ Real largest_magnitude(const Vec& vector) {
                 [&](Real so_far, Int i) { return max(so_far, abs(vector[i])); });
 }
 
+Real dot(const Vec& a, const Vec& b) {
+  return reduce(Op::add, a.size(), real(a.builder(), a.type(), 0),
+                [&](Real sum, Int i) { return fma(a[i], b[i], sum); });
+}
+
+Real mean_square(const Vec& values, const Vec& weights) {
+  const Real sum =
+      reduce(Op::add, values.size(), real(values.builder(), values.type(), 0), [&](Real so_far, Int i) {
+        const Real scaled = values[i] * weights[i];
+        return fma(scaled, scaled, so_far);
+      });
+  return sum * (1.0 / std::max<size_t>(values.size(), 1));
+}
+
 Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::span<const Vec> terms) {
   const Vec& shape = base ? *base : terms.front();
   const size_t lead = first_nonzero(weights);
@@ -103,8 +114,10 @@ Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::s
 }
 
 void combine_ahead(std::span<const std::vector<double>> weights, std::span<const Vec> terms) {
-  if (weights.size() >= terms.size() || is_rolled(terms.front().size())) return;
-  each(terms.front().builder(), terms.front().size(), [&](Int i) {
+  if (weights.size() >= terms.size()) return;
+  Builder& builder = terms.front().builder();
+  if (builder.layout().is_rolled(terms.front().size())) return;
+  each(builder, terms.front().size(), [&](Int i) {
     for (const std::span<const double> row : weights) {
       const auto known = row.first(std::min(row.size(), terms.size()));
       if (first_nonzero(known) < known.size()) relative_sum(known, terms, i);
@@ -114,7 +127,7 @@ void combine_ahead(std::span<const std::vector<double>> weights, std::span<const
 
 Vec VecVar::get() const {
   const Vec view(array_);
-  return is_rolled(view.size()) ? view : view.map([&](Int i) { return view[i]; });
+  return view.builder().layout().is_rolled(view.size()) ? view : view.map([&](Int i) { return view[i]; });
 }
 
 std::vector<Vec> values_of(std::span<const VecVar> variables) {

@@ -1,4 +1,5 @@
-// Staged vectors of reals. Code written with them is unrolled or rolled by their length alone.
+// Staged vectors of reals. The kernel's Layout says which lengths are unrolled into registers and which
+// are arrays with loops over them; code that is written with these types serves both.
 #pragma once
 
 #include "compiler/kernel/control.h"
@@ -39,8 +40,6 @@ class Vec {
   std::optional<LocalArray<Real>> array_;
 };
 
-bool is_rolled(size_t size);
-
 // Visits the indices from 0 to `size`, one by one or in an independent loop.
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit);
 Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element);
@@ -48,7 +47,7 @@ Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(
 // `combine` takes one more element into a total by the operation `op`, for which `initial` is neutral.
 template <class T, class Combine>
 T reduce(Op op, size_t size, T initial, const Combine& combine) {
-  if (is_rolled(size)) {
+  if (initial.builder().layout().is_rolled(size)) {
     Var<T> total(initial);
     each(initial.builder(), size, [&](Int i) { total = combine(total.get(), i); });
     return team_reduce(op, total);
@@ -60,6 +59,9 @@ T reduce(Op op, size_t size, T initial, const Combine& combine) {
 Bool all_of(const Vec& vector, const std::function<Bool(Int)>& holds);
 Bool is_finite(const Vec& vector);
 Real largest_magnitude(const Vec& vector);
+Real dot(const Vec& a, const Vec& b);
+// The square of the weighted root-mean-square norm: the mean of (values[i]*weights[i])^2.
+Real mean_square(const Vec& values, const Vec& weights);
 
 // scale * the sum of weights[i]*terms[i], plus `base` if there is one. Missing weights are zeros, and zeros
 // emit nothing.
@@ -77,7 +79,7 @@ class VecVar {
     set(initial);
   }
 
-  // A long vector is not copied, so its value holds only until the next `set`.
+  // The value holds only until the next `set`: in a rolled layout it is a view.
   Vec get() const;
   void set(const Vec& value) const;
   void fill(Real value) const {

@@ -4,7 +4,8 @@
 
 #include "compiler/numerics/compensated_sum.h"
 #include "compiler/numerics/dense_output.h"
-#include "compiler/numerics/lu.h"
+#include "compiler/numerics/linear/sparse_lu.h"
+#include "compiler/numerics/newton.h"
 #include "compiler/numerics/refine_root.h"
 #include "compiler/numerics/subdivide.h"
 #include "tests/kernel/running.h"
@@ -45,9 +46,11 @@ class Numerics : public OnEachTarget {
       const Vec jacobian(builder, Type::f64, Inputs(in.begin(), in.end() - size)),
           side(builder, Type::f64, Inputs(in.end() - size, in.end()));
       const Vec zeros = side.map([&](Int) { return real_like(in[0], 0); });
-      const Lu lu(plan, jacobian, real_like(in[0], shift.real()),
-                  is_complex ? std::optional(real_like(in[0], shift.imag())) : std::nullopt,
-                  boolean(builder, false));
+      SparseLu lu(builder, Type::f64, plan, is_complex ? Field::complex : Field::real);
+      lu.setup(jacobian,
+               {real_like(in[0], shift.real()),
+                is_complex ? std::optional(real_like(in[0], shift.imag())) : std::nullopt},
+               boolean(builder, false));
       const auto [re, im] = is_complex ? lu.solve(side, zeros) : std::pair(lu.solve(side), zeros);
       Inputs results;
       for (size_t i = 0; i < size; ++i) results.insert(results.end(), {re[i], im[i]});
@@ -84,14 +87,55 @@ TEST_P(Numerics, LuReportsAndRepairsALostPivot) {
   // 1 - J exchanges the two unknowns in the first run, and is the identity in the second.
   const Rows outputs =
       run(Type::f64, {{1, -1, -1, 1}, {0, 0, 0, 0}}, [&](Builder& builder, const Inputs& in) {
-        const Lu lu(plan, Vec(builder, Type::f64, in), real_like(in[0], 1), {}, boolean(builder, true));
+        SparseLu lu(builder, Type::f64, plan);
+        const Bool is_regular =
+            lu.setup(Vec(builder, Type::f64, in), {real_like(in[0], 1)}, boolean(builder, true));
         const Vec x = lu.solve(Vec(builder, Type::f64, {real_like(in[0], 3), real_like(in[0], 5)}));
-        return Inputs{to_real(Type::f64, lu.has_good_pivots()), x[0], x[1]};
+        return Inputs{to_real(Type::f64, is_regular), x[0], x[1]};
       });
   EXPECT_EQ(outputs[0][0], 0);
   EXPECT_NEAR(outputs[0][1], 5, 1e-6);
   EXPECT_NEAR(outputs[0][2], 3, 1e-6);
   EXPECT_EQ(outputs[1], (std::vector<double>{1, 3, 5}));
+}
+
+TEST_P(Numerics, FactorsLastInEachLaneUntilItFactorsAgain) {
+  const std::vector<MatrixEntry> entries{{0, 0, graph.symbol("j")}};
+  const LuPlan plan(1, 1, entries);
+  // Iteration k factors k + 1 - J, with J = -1, unless the run's input is below k.
+  const Rows outputs = run(Type::f64, {{0}, {2}, {6}, {2}}, [&](Builder& builder, const Inputs& in) {
+    const Vec minus_one(builder, Type::f64, {real_like(in[0], -1)});
+    SparseLu lu(builder, Type::f64, plan);
+    Var<Real> solution(in[0]);
+    for_(builder, 10, [&](Int iteration) {
+      const Real k = to_real(Type::f64, iteration);
+      if_(k <= in[0], [&] { lu.setup(minus_one, {k + 1}, boolean(builder, false)); });
+      solution = lu.solve(minus_one)[0];
+    });
+    return Inputs{solution};
+  });
+  EXPECT_EQ(outputs, (Rows{{-0.5}, {-0.25}, {-0.125}, {-0.25}}));
+}
+
+TEST_P(Numerics, DampedNewtonConvergesWhereTheFullStepDiverges) {
+  // The full step on atan(y - 1) = 0 diverges from further than 1.4 away.
+  const Rows outputs = run(Type::f64, {{1.5}, {3}, {-40}}, [](Builder& builder, const Inputs& in) {
+    const VecVar y(Vec(builder, Type::f64, in));
+    const auto linearise = [](const Vec& at) -> NewtonCorrection {
+      const Real per_slope = fma(at[0] - 1, at[0] - 1, 1);
+      return
+          [=](const Vec& x) { return x.map([&](Int i) { return -math(Op::atan, x[i] - 1) * per_slope; }); };
+    };
+    const auto weights = [](const Vec& from, const Vec&) {
+      return from.map([&](Int) { return real_like(from[0], 1e12); });
+    };
+    const Bool has_converged = solve_newton(y, {linearise, weights, real_like(in[0], 1), 0});
+    return Inputs{to_real(Type::f64, has_converged), y.get()[0]};
+  });
+  for (const std::vector<double>& out : outputs) {
+    EXPECT_EQ(out[0], 1);
+    EXPECT_NEAR(out[1], 1, 1e-12);
+  }
 }
 
 TEST_P(Numerics, DenseOutputHasPartsSlopesAndBounds) {

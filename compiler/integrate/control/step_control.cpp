@@ -5,8 +5,17 @@
 namespace odec::integrate {
 namespace {
 
+// The usual bounds on the change of a step, as in Hairer's codes. All are base-2 logarithms of factors.
 const double log_safety = std::log2(0.9), log_most_shrinkage = std::log2(0.2),
              log_most_growth = std::log2(10.0);
+// After equations that could not be solved, which say nothing of the error.
+constexpr double log_shrinkage_if_unsolved = -1.5;
+// A shorter retry improves a truncation error by far more than this. Rounding noise does not improve.
+constexpr double log_least_recovery = 0.3;
+// Keeps the factor of an infinite error finite, since NaN stands for no rejection.
+constexpr double log_least_factor = -100;
+// A step is made up to this much longer, rather than leave a sliver before its limit.
+constexpr double most_lengthening = 1.01;
 
 Real single(const Run& run, double value) { return real(run.builder, Type::f32, value); }
 
@@ -62,11 +71,10 @@ StepRequest StepControl::request(Real limit, Int number) const {
   const Real t = run_.t;
   const auto interval = [=, this](Real wanted) -> TimeStep {
     const Real length = bounded(wanted), left = run_.to_working(limit - t);
-    // A step is stretched a little rather than leave a sliver.
-    const Bool lands = bounded(1.01 * wanted) >= left;
+    const Bool lands = bounded(most_lengthening * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
     const Real fixed_end = select(next_on_grid >= limit - run_.slack_at(limit), limit, next_on_grid);
-    // A whole step is exactly dt long, as it is while coasting.
+    // A whole step is exactly dt long, as it is in run_fixed_steps.
     const Bool is_whole =
         abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.slack_at(fixed_end);
     return {
@@ -96,19 +104,19 @@ Real StepControl::smoothed(Real wanted, Real log_length) const {
 Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y) {
   const double power = run_.config.method.error_order + 1;
   const Real wanted = fma(estimate_log2(trial.error_size), -0.5 / power, log_safety);
-  // Truncation errors fall much faster than the step does.
   const Real recovery = wanted - rejected_wanted_;
   if (run_.config.has(Feature::state_atol))
-    if_(!is_accepted && recovery < 0.3,
+    if_(!is_accepted && recovery < log_least_recovery,
         [&] { tolerance_.raise_atol_to_noise(y, trial.error, trial.step.length); });
   const Bool follows_rejection = is_finite(rejected_wanted_);
-  rejected_wanted_ = select(is_accepted, NAN, max(wanted, -100));
+  rejected_wanted_ = select(is_accepted, NAN, max(wanted, log_least_factor));
   if (trial.next_length) return *trial.next_length;
 
   const Real log_length = estimate_log2(trial.step.length);
   const Real if_accepted =
       min(smoothed(wanted, log_length), select(follows_rejection, 0, single(run_, log_most_growth)));
-  const Real if_rejected = trial.is_solved ? select(*trial.is_solved, wanted, -1.5) : wanted;
+  const Real if_rejected =
+      trial.is_solved ? select(*trial.is_solved, wanted, log_shrinkage_if_unsolved) : wanted;
   older_wanted_ = select(is_accepted, last_wanted_, older_wanted_);
   last_wanted_ = select(is_accepted, min(wanted, 1), last_wanted_);
   last_log_length_ = select(is_accepted, log_length, last_log_length_);
@@ -135,6 +143,7 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
         const Bool may_miss_feature = guard_.may_miss_feature(linear_dense_output(trial.step, y, trial.y));
         is_accepted = is_solved && trial.error_size <= 1 && !may_miss_feature;
         has_failed = boolean(run_.builder, false);
+        // With room for a last step that was lengthened.
         if (has_options_)
           has_failed = !is_accepted &&
                        trial.step.length <= 1.02 * run_.to_working(run_.arguments[&SolveArguments::dt_min]);

@@ -5,8 +5,11 @@
 
 namespace odec::integrate {
 
-// Chooses the length of each step, and judges it. Fixed steps keep to the grid start + k*dt, whatever cuts
-// one short.
+// Step size control. A step is accepted if the weighted root mean square E of its estimated error is at most
+// 1. Where E shrinks as h^q, the step that would just pass is h·w, with w = safety·E^(−1/q), and a controller
+// smooths the latest factors w (Hairer and Wanner, IV.2).
+//
+// Fixed steps keep to the grid start + k·dt, whatever cuts one short.
 class StepControl {
  public:
   StepControl(Run& run, Tolerance& tolerance);

@@ -1,7 +1,5 @@
 #include "compiler/integrate/control/stiffness.h"
 
-#include "compiler/symbolic/derivative.h"
-
 namespace odec::integrate {
 namespace {
 
@@ -15,26 +13,12 @@ constexpr double early_bar = 2e6;
 constexpr double hopeless = 1e7;
 constexpr double very_many_steps = 5e4;
 
-Formula product_formula(Run& run) {
-  std::vector<Expr> direction, outputs = run.problem.equations();
-  ExprMap<Expr> seeds;
-  for (const Expr symbol : run.problem.symbols())
-    seeds[symbol] = direction.emplace_back(run.problem.graph->symbol("v"));
-  for (const Expr product : differentiate(run.problem.equations(), seeds)) outputs.push_back(product);
-  return {run.environment, outputs, {.arguments = {run.problem.symbols(), direction}, .is_rare = true}};
-}
-
-Real dot(const Vec& a, const Vec& b) {
-  return reduce(Op::add, a.size(), real(a.builder(), a.type(), 0),
-                [&](Real sum, Int i) { return fma(a[i], b[i], sum); });
-}
-
 }  // namespace
 
-StiffnessTest::StiffnessTest(Run& run, const Tolerance& tolerance)
+StiffnessTest::StiffnessTest(Run& run, const RightHandSide& rhs, const Tolerance& tolerance)
     : run_(run),
       tolerance_(tolerance),
-      rates_and_product_(product_formula(run)),
+      f_and_product_(rhs.followed_by_product()),
       next_review_(run.integer(0)),
       reviewed_attempts_(run.integer(0)),
       reviewed_time_(run.time(0)),
@@ -76,14 +60,14 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   Var<Real> growth(run_.number(0)), earlier_growth(run_.number(0)), alignment(run_.number(0)),
       change(run_.number(0));
   for_(run_.builder, iterations, [&](Int) {
-    const Vec v = direction.get(), both = rates_and_product_(run_.t, {y, v});
-    const Vec product = both.slice(y.size(), y.size());
+    const Vec v = direction.get(), both = f_and_product_(run_.t, {y, v});
+    const Vec f = both.slice(0, y.size()), product = both.slice(y.size(), y.size());
     earlier_growth = growth;
     growth = h * largest_magnitude(product);
     const Real scale = h * estimate_reciprocal(growth);
     const Vec next = product.map([&](Int i) { return scale * product[i]; });
     alignment = dot(v, next) * estimate_reciprocal(dot(v, v));
-    change = h * tolerance_.rtol() * sqrt(mean_square(both.slice(0, y.size()), tolerance_.weights(y, y)));
+    change = h * tolerance_.rtol() * sqrt(mean_square(f, tolerance_.weights(y, y)));
     direction.set(next);
   });
 

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/integrate/control/tolerance.h"
+#include "compiler/integrate/rhs.h"
 
 namespace odec::integrate {
 
@@ -9,7 +10,7 @@ namespace odec::integrate {
 // so its verdict on a run depends on nothing else.
 class StiffnessTest {
  public:
-  StiffnessTest(Run& run, const Tolerance& tolerance);
+  StiffnessTest(Run& run, const RightHandSide& rhs, const Tolerance& tolerance);
 
   void start();
   Int next_review() const { return next_review_; }
@@ -20,7 +21,7 @@ class StiffnessTest {
  private:
   Run& run_;
   const Tolerance& tolerance_;
-  Formula rates_and_product_;  // f, then the Jacobian times a vector
+  Formula f_and_product_;
   Var<Int> next_review_;
   Var<Int> reviewed_attempts_;
   Var<Real> reviewed_time_;

@@ -128,13 +128,4 @@ Vec Tolerance::initial_weights(const Vec& y) const {
   return y.map([&](Int i) { return select(y[i] == 0 && atol(i) <= smallest_scale, 0, all[i]); });
 }
 
-Real mean_square(const Vec& values, const Vec& weights) {
-  const Real sum =
-      reduce(Op::add, values.size(), real(values.builder(), values.type(), 0), [&](Real so_far, Int i) {
-        const Real scaled = values[i] * weights[i];
-        return fma(scaled, scaled, so_far);
-      });
-  return sum * (1.0 / std::max<size_t>(values.size(), 1));
-}
-
 }  // namespace odec::integrate

@@ -42,7 +42,4 @@ class Tolerance {
   std::optional<Formula> terms_;               // the size of what cancels in each rate
 };
 
-// The square of the root-mean-square norm: a step is good where that of its error is at most 1.
-Real mean_square(const Vec& values, const Vec& weights);
-
 }  // namespace odec::integrate

@@ -42,8 +42,9 @@ void Discontinuities::start() {
 // which the run would never end within its budget. A short burst of events can have such a pace too, so the
 // fewer there have been, the worse it must be.
 Bool Discontinuities::is_chattering() {
-  constexpr int sample = 1024;
-  constexpr double early_bar = 1e12;  // over the count so far
+  constexpr int sample = 1024;  // restarts over which the pace is measured; a power of 2
+  // After n restarts, a run ends if more than this over n lie ahead, and more than its budget of steps.
+  constexpr double early_bar = 1e12;
   if (!switches_.watches_state()) return boolean(run_.builder, false);
   reinitialisations_ = reinitialisations_ + 1;
   const Bool is_due = (reinitialisations_ & (sample - 1)) == 0;
@@ -55,6 +56,7 @@ Bool Discontinuities::is_chattering() {
 }
 
 Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
+  // A cascade may fire each event a few times, and one event often. Beyond that it is taken for a loop.
   const size_t most_iterations = 1000 + 4 * run_.problem.events.size();
   Var<Int> status(going_on);
   Var<Bool> has_flowed(boolean(run_.builder, true));
@@ -62,7 +64,7 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
     status = select(condition, static_cast<int>(ending), status);
   };
 
-  // One thing happens in a round, and everything is looked at again after it.
+  // One thing happens in an iteration, and everything is looked at again after it.
   const auto iterate = [&] {
     Var<Bool> has_changed(switches_.update_in_state());
     if (run_.problem.has_constraints()) {

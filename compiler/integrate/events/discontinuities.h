@@ -11,16 +11,15 @@ namespace odec::integrate {
 // All that interrupts a run's smooth course: switches, tables and events.
 class Discontinuities {
  public:
-  // Made before any other formula of the run, since it holds symbols that they use.
   explicit Discontinuities(Run& run);
 
-  // Whether a run can need settling anywhere but at its start.
+  // Whether a run can need reinitialising after its start.
   bool are_possible() const;
   const Switches& switches() const { return switches_; }
   // The time that the next step must not pass.
   Real limit() const { return run_.problem.has_breakpoints() ? limit_.get() : run_.end(); }
 
-  // Whether the run has to settle after a step that crossed no switch.
+  // Whether the run has to be reinitialised after a step that crossed no switch.
   Bool is_due() const;
 
   struct Hooks {

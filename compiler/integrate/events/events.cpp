@@ -27,17 +27,17 @@ Events::Events(Run& run)
   for (const derive::Event& event : events_) {
     std::optional<Formula> loses_rebound;
     if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
-    triggers_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
-                         Var(run.time(0)), Var(run.time(0))});
+    states_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
+                       Var(run.time(0)), Var(run.time(0))});
   }
 }
 
 void Events::start() {
   for (size_t i = 0; i < events_.size(); ++i) {
     const Expr before = events_[i].level_before_start;
-    triggers_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
-    triggers_[i].due = 0;
-    triggers_[i].last_fired = -INFINITY;
+    states_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
+    states_[i].due = 0;
+    states_[i].last_fired = -INFINITY;
   }
   logged_ = 0;
   to_log_ = -1;
@@ -47,44 +47,44 @@ void Events::start() {
 void Events::read_levels(Bool has_flowed) {
   const Vec levels = levels_(run_.t, run_.y.get());
   for (size_t i = 0; i < events_.size(); ++i) {
-    EventState& trigger = triggers_[i];
-    const Real rise = levels[i] - trigger.level;
-    const Bool meets_zero = abs(trigger.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
-    trigger.due = trigger.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
-    trigger.level = levels[i];
+    EventState& state = states_[i];
+    const Real rise = levels[i] - state.level;
+    const Bool meets_zero = abs(state.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
+    state.due = state.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
+    state.level = levels[i];
   }
 }
 
 Bool Events::is_any_due() const {
   Bool any = boolean(run_.builder, false);
-  for (const EventState& trigger : triggers_) any = any || trigger.due > 0;
+  for (const EventState& state : states_) any = any || state.due > 0;
   return any;
 }
 
 // It fired a moment ago too, or will in a moment, as a ball does that is coming to rest.
-Bool Events::is_zeno(EventState& trigger) {
+Bool Events::is_zeno(EventState& state) {
   // Times are resolved to 2^-52. This leaves a pile-up room to be seen before it gets lost, however far the
   // run's start is from 0.
   const Real moment = fma(0x1p-36, run_.t - run_.start(), 16 * run_.slack_at(run_.t));
-  const Real pause = run_.t - trigger.last_fired;
-  trigger.last_fired = run_.t;
+  const Real pause = run_.t - state.last_fired;
+  state.last_fired = run_.t;
   const Bool is_crowded = pause > 0 && pause <= moment;
-  return trigger.loses_rebound ? is_crowded || (*trigger.loses_rebound)(run_.t, run_.y.get())[0] != 0
-                               : is_crowded;
+  return state.loses_rebound ? is_crowded || (*state.loses_rebound)(run_.t, run_.y.get())[0] != 0
+                             : is_crowded;
 }
 
 void Events::fire_first(const std::function<void(size_t)>& on_fire) {
   Var<Bool> has_fired(boolean(run_.builder, false));
   for (size_t i = 0; i < events_.size(); ++i) {
     const derive::Event& event = events_[i];
-    EventState& trigger = triggers_[i];
-    if_(!has_fired && trigger.due > 0, [&] {
-      trigger.assignments.assign();
+    EventState& state = states_[i];
+    if_(!has_fired && state.due > 0, [&] {
+      state.assignments.assign();
       if (event.stops)
         ending_ = static_cast<int>(Status::stopped);
       else if (event.has_condition && !event.assignments.empty())
-        ending_ = select(is_zeno(trigger), static_cast<int>(Status::too_many_events), ending_);
-      trigger.due = trigger.due - 1;
+        ending_ = select(is_zeno(state), static_cast<int>(Status::too_many_events), ending_);
+      state.due = state.due - 1;
       has_fired = true;
       to_log_ = event.log_number;
       on_fire(i);

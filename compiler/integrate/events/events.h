@@ -32,14 +32,14 @@ class Events {
     Var<Real> due;
     Var<Real> last_fired;
   };
-  Bool is_zeno(EventState& trigger);
+  Bool is_zeno(EventState& state);
   void log(Int number);
 
   Run& run_;
   const std::vector<derive::Event>& events_;
   bool keeps_log_;
   Formula levels_;
-  std::deque<EventState> triggers_;
+  std::deque<EventState> states_;
   Var<Int> logged_;
   Var<Int> to_log_;  // the number of the last firing, or -1
   Var<Int> ending_;  // a Status that it brings, or -1

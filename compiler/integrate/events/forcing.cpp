@@ -27,9 +27,9 @@ ForcingTables::ForcingTables(Run& run)
     : run_(run),
       symbols_(run.problem.forcing),
       has_doses_(!symbols_.dosed.empty()),
-      knot_(run.environment.bind_discrete(std::span(&symbols_.knot, symbols_.knot ? 1 : 0), Type::f64)),
-      coefficients_(run.environment.bind_discrete(symbols_.coefficients, run.config.real)),
-      infusions_(run.environment.bind_discrete(symbols_.infusions, run.config.real)),
+      knot_(run.discrete(Discrete::knot)),
+      coefficients_(run.discrete(Discrete::coefficients)),
+      infusions_(run.discrete(Discrete::infusions)),
       dose_row_(run.integer(0)) {}
 
 void ForcingTables::start() {

@@ -3,15 +3,15 @@
 namespace odec::integrate {
 namespace {
 
-// A tangent that grows keeps its accuracy, whereas one that shrinks falls towards its atol.
+// A tangent that grows keeps its accuracy, whereas one that shrinks falls towards its atol. So its
+// length is kept between 1/16 and 4096.
 constexpr double least_square = 0x1p-8, greatest_square = 0x1p24;
 
 }  // namespace
 
 LyapunovRenormaliser::LyapunovRenormaliser(Run& run)
     : run_(run),
-      decay_and_offset_(run.environment.bind_discrete(
-          std::array{run.problem.lyapunov.decay, run.problem.lyapunov.offset}, Type::f64)),
+      decay_and_offset_(run.discrete(Discrete::lyapunov)),
       square_(run.formula(std::array{run.problem.lyapunov.square}, 4)),
       left_at_(run.time(0)),
       square_on_leaving_(run.number(0)) {}

@@ -4,11 +4,10 @@
 
 namespace odec::integrate {
 
-// Keeps the account of the Lyapunov tangent's growth, which each jump scales back; see
-// derive::LyapunovTangent.
+// The renormalisation of Benettin's method for the largest Lyapunov exponent: the tangent is scaled back to a
+// length of 1 at each restart, and the logarithms of the factors are summed. See derive::LyapunovTangent.
 class LyapunovRenormaliser {
  public:
-  // Made before any formula that uses its symbols.
   explicit LyapunovRenormaliser(Run& run);
 
   void start();
@@ -22,7 +21,7 @@ class LyapunovRenormaliser {
   Real square() const { return square_(run_.t, run_.y.get())[0]; }
 
   Run& run_;
-  VecVar decay_and_offset_;  // the decay and the offset
+  VecVar decay_and_offset_;
   Formula square_;
   Var<Real> left_at_;
   Var<Real> square_on_leaving_;

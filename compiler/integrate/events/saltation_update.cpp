@@ -1,23 +1,13 @@
 #include "compiler/integrate/events/saltation_update.h"
 
-#include <algorithm>
 #include <cmath>
 
 namespace odec::integrate {
-namespace {
-
-std::vector<Expr> shift_symbols(const derive::Problem& problem) {
-  std::vector<Expr> symbols(problem.saltation.shifts.size());
-  std::ranges::transform(problem.saltation.shifts, symbols.begin(), &derive::Assignment::symbol);
-  return symbols;
-}
-
-}  // namespace
 
 SaltationUpdate::SaltationUpdate(Run& run)
     : run_(run),
-      shifts_(run.environment.bind_discrete(shift_symbols(run.problem), run.config.real)),
-      slopes_(run.environment.bind_discrete(run.problem.saltation.slopes, run.config.real)),
+      shifts_(run.discrete(Discrete::shifts)),
+      slopes_(run.discrete(Discrete::slopes)),
       shift_values_(run.environment, derive::values_of(run.problem.saltation.shifts),
                     {{run.problem.symbols(), run.problem.saltation.changes}}),
       before_(run, run.problem.saltation.before),

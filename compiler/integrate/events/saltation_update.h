@@ -4,10 +4,11 @@
 
 namespace odec::integrate {
 
-// Carries the tangents across an instant at which switches change and events fire; see derive::Saltation.
+// Carries the tangents s across an instant τ at which switches change and events map y to g(y):
+//   s⁺ = g'(y)·(s⁻ + f⁻·dτ) − f⁺·dτ,
+// where the shift dτ is how far the instant moves. The formulas are those of derive::Saltation.
 class SaltationUpdate {
  public:
-  // Made before any formula that uses the symbols of the shifts and the slopes.
   explicit SaltationUpdate(Run& run);
 
   void start() const;

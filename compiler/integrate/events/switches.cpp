@@ -13,31 +13,26 @@ using derive::Switch;
 // Enough to close in on a bounce that is over in 1e-12 of a step.
 constexpr int max_bisections = 96;
 
-std::vector<Switch> floors_last(std::vector<Switch> switches) {
-  std::ranges::stable_sort(switches, {}, &Switch::is_floor);
-  return switches;
-}
-
-std::vector<Expr> column(const std::vector<Switch>& switches, Expr Switch::* member) {
-  std::vector<Expr> values(switches.size());
-  std::ranges::transform(switches, values.begin(), member);
-  return values;
+std::vector<Expr> arguments_of(const std::vector<Switch>& switches) {
+  std::vector<Expr> arguments(switches.size());
+  std::ranges::transform(switches, arguments.begin(), &Switch::argument);
+  return arguments;
 }
 
 }  // namespace
 
 Switches::Switches(Run& run)
     : run_(run),
-      state_switches_(floors_last(run.problem.state_switches)),
-      time_modes_(run.environment.bind_discrete(column(run.problem.time_switches, &Switch::mode), Type::f64)),
-      state_modes_(run.environment.bind_discrete(column(state_switches_, &Switch::mode), run.config.real)) {
+      state_switches_(run.problem.signs_then_floors()),
+      time_modes_(run.discrete(Discrete::time_modes)),
+      state_modes_(run.discrete(Discrete::state_modes)) {
   if (!run.problem.time_switches.empty()) {
     auto [outputs, next_change] = derive::solve_time_switches(run.problem);
     outputs.push_back(next_change);
     in_time_.emplace(run.environment, outputs, Formula::Signature{.result = Type::f64});
   }
   if (!state_switches_.empty())
-    root_finder_.emplace(run, column(state_switches_, &Switch::argument), 0,
+    root_finder_.emplace(run, arguments_of(state_switches_), 0,
                          std::ranges::count_if(state_switches_, &Switch::is_floor), max_bisections);
 }
 

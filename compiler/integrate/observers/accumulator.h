@@ -6,7 +6,7 @@
 
 namespace odec::integrate {
 
-// A stretch of a step that lies within one window.
+// The part of a step that lies within one window.
 struct Segment {
   DenseOutput dense;
   Real from;

@@ -1,4 +1,5 @@
-// mean, std, rms and integral, by adaptive Gauss-Kronrod quadrature on the interpolant.
+// mean, std, rms and integral, by adaptive Gauss-Kronrod quadrature on the dense output. A subinterval
+// is halved until the rules of 3 and of 7 points agree.
 #include <cmath>
 
 #include "compiler/derive/taylor_series.h"
@@ -22,6 +23,7 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
                              0.20069870738798111, 0.20069870738798111,  0.13424404493416672,
                              0.052328113013233633};
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
+// For each step: enough to close in on a few kinks, or on the two flanks of a few spikes.
 constexpr int max_bisections = 64, max_bisections_for_spikes = 256;
 
 bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
@@ -146,7 +148,7 @@ class Average final : public Accumulator {
   Real rtol_;
   Real allowance_;
   Moments moments_;
-  Var<Real> widest_;  // variation within a cell
+  Var<Real> widest_;  // variation within a subinterval
   Var<Real> last_;
   std::optional<Formula> gain_;
 };

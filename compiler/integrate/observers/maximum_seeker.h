@@ -4,7 +4,8 @@
 
 namespace odec::integrate {
 
-// Sees each point at which the subject may have a maximum; for minima and troughs, its negative does.
+// The base of the summaries of extremes. It sees each point at which the subject may have a maximum; for
+// minima and troughs, its negative does.
 class MaximumSeeker : public Accumulator {
  public:
   MaximumSeeker(Run& run, const derive::Summary& summary)

@@ -5,8 +5,9 @@
 
 namespace odec::integrate {
 
-// The mean and the variance of a quantity, gathered in pieces. The variance is merged piece by piece (Chan,
-// Golub and LeVeque, 1979), so it stays accurate however large the mean is.
+// The mean and the variance of a quantity, gathered in pieces. Two pieces of weights w₁ and w₂, whose means
+// differ by δ, have the sum of squared deviations S₁ + S₂ + δ²·w₁w₂/(w₁ + w₂) (Chan, Golub and LeVeque,
+// 1979). That stays accurate however large the mean is.
 class Moments {
  public:
   explicit Moments(const Run& run)

@@ -63,7 +63,7 @@ class CrossingOccurrences final : public Occurrences {
   void accumulate(const Segment& segment) override {
     const DenseOutput dense = root_finder_.restrict(segment.dense);
     if_(!is_finite(mode_), [&] { mode_ = root_finder_.modes_at(dense, segment.from)[0]; });
-    // A count need not know where within a cell the crossing is.
+    // A count need not know where within a subinterval the crossing is.
     const double precision = summary_.kind == model::SummaryKind::count ? 1 : epsilon(run_.config.real);
     Var<Real> from(segment.from), crossings_left(most_crossings + root_finder_.radians(dense));
     while_(
@@ -83,7 +83,7 @@ class CrossingOccurrences final : public Occurrences {
  private:
   // More in one step are rounding noise, which has no end of them.
   static constexpr double most_crossings = 64;
-  static constexpr int max_bisections = 96;
+  static constexpr int max_bisections = 96;  // two for each bit of θ that matters
 
   RootFinder root_finder_;
   Var<Real> mode_;  // NaN before the recording begins

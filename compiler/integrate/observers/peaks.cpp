@@ -7,7 +7,12 @@
 namespace odec::integrate {
 namespace {
 
-// How far the solver's error, or rounding, may have moved an expression's value.
+// A variable's global error, in multiples of what one step is allowed. At the edge of stability, one that has
+// died away ripples by many times its atol, and most of all between the ends of a step.
+constexpr double rtols_of_error = 8, atols_of_error = 256, atols_of_ripple = 4096, atols_when_dead = 64;
+
+// How far the solver's error, or rounding, may have moved an expression g: the sum of |∂g/∂yᵢ| times the
+// error of yᵢ.
 class Uncertainty {
  public:
   Uncertainty(Run& run, const Tolerance& tolerance, Expr subject)
@@ -23,11 +28,10 @@ class Uncertainty {
     for (size_t k = 0; k < gradient_.size(); ++k) {
       const size_t i = gradient_[k].column;
       const Real change = dense.coefficients.size() > 1 ? abs(dense.coefficients[1][i]) : run_.number(0);
-      // At the edge of stability, a variable that has died away ripples by many times its atol, and most of
-      // all between the ends of a step.
       const Real atol = tolerance_.atol(run_.integer(i)), size = abs(dense.coefficients[0][i]);
-      const Bool has_died = max(size, abs(end[i])) < 64 * atol;
-      const Real error = fma(8 * tolerance_.rtol(), size, select(has_died, 4096 * atol, 256 * atol));
+      const Bool has_died = max(size, abs(end[i])) < atols_when_dead * atol;
+      const Real error = fma(rtols_of_error * tolerance_.rtol(), size,
+                             select(has_died, atols_of_ripple * atol, atols_of_error * atol));
       sum = sum + max(abs(slopes[k]) * fma(64 * epsilon(value.type()), change, error), 0);
     }
     return sum;
@@ -91,15 +95,15 @@ class Peaks final : public MaximumSeeker {
   }
 
   void record() {
-    const LocalArray<Real>& cells = found_.elements();
-    const Real count = cells[2 * wanted_];
+    const LocalArray<Real>& slots = found_.elements();
+    const Real count = slots[2 * wanted_];
     each(run_.builder, wanted_, [&](Int k) {
       if_(count == to_real(count.type(), k), [&] {
-        cells.set(k, run_.to_working(turn_time_));
-        cells.set(k + wanted_, sign_ * turn_value_);
+        slots.set(k, run_.to_working(turn_time_));
+        slots.set(k + wanted_, sign_ * turn_value_);
       });
     });
-    cells.set(2 * wanted_, count + 1);
+    slots.set(2 * wanted_, count + 1);
   }
 
   Uncertainty uncertainty_;

@@ -10,6 +10,8 @@ namespace {
 
 // Beside the pulse before it, a lower one than this is a ripple.
 constexpr double least_height = 0.25;
+// Between two steps, a rise of this many times the solver's error is a jump, and so the steepest of all.
+constexpr double least_jump = 1e3;
 
 class PulseDuration final : public Accumulator {
  public:
@@ -59,8 +61,8 @@ class PulseDuration final : public Accumulator {
 
   void rise(const DenseOutput& dense, Real from, const TurningPoints::Point& to) {
     peak_ = max(peak_, to.value);
-    const Bool is_jump = to.theta == from &&
-                         to.value - last_value_ > 1e3 * points_.noise() * max(abs(to.value), peak_ - foot_);
+    const Bool is_jump = to.theta == from && to.value - last_value_ > least_jump * points_.noise() *
+                                                                          max(abs(to.value), peak_ - foot_);
     note_slope(dense.time_at(from), select(is_jump, run_.number(INFINITY), 0));
     if_(to.theta > from, [&] {
       slopes_.visit(dense, from, to.theta, [&](const TurningPoints::Point& slope) {

@@ -15,7 +15,7 @@ using model::SummaryKind;
 
 // A plain sum of this many loses little.
 constexpr int longest_batch = 32;
-constexpr double most_samples = 2e9;
+constexpr double most_samples = 2e9;  // fits an i32
 
 // Two for each summary: its subject, and what is reported from where that is extreme.
 std::vector<Expr> sampled_expressions(const std::vector<const derive::Summary*>& summaries) {

@@ -19,7 +19,7 @@ class TurningPoints {
   Real slope_at(const DenseOutput& dense, Real theta) const {
     return slope_.at(slope_.restrict(dense), theta)[0];
   }
-  // Visits the start, each turning point and the end, in order. The arc is that of all variables.
+  // Visits the start, each turning point and the end, in order. The dense output is that of all variables.
   void visit(const DenseOutput& dense, Real from, Real to,
              const std::function<void(const Point&)>& visitor) const;
 

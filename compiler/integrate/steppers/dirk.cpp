@@ -1,7 +1,8 @@
-// Diagonally implicit Runge-Kutta methods with one diagonal value and perhaps an explicit first stage. A
-// slope is recovered from its stage's value: evaluating f there would multiply Newton's error by the
-// stiffness.
-#include "compiler/integrate/steppers/implicit_system.h"
+// Singly diagonally implicit Runge-Kutta methods, perhaps with an explicit first stage (SDIRK and ESDIRK;
+// Hairer and Wanner, IV.6). Newton's method solves for each stage's increment zᵢ in turn:
+//   zᵢ = h·Σ aᵢⱼkⱼ + hγ·kᵢ over j < i,   M·kᵢ = f(t + cᵢh, y + zᵢ),   y₁ = y + h·Σ bᵢkᵢ.
+// The slope kᵢ is recovered from zᵢ: evaluating f there would multiply Newton's error by the stiffness.
+#include "compiler/integrate/steppers/implicit_error.h"
 #include "compiler/integrate/steppers/simplified_newton.h"
 
 namespace odec::integrate {
@@ -15,12 +16,13 @@ class Dirk final : public Stepper {
         tolerance_(context.tolerance),
         gamma_(method_.a.back().back()),
         first_implicit_(method_.a.front().front() == 0 ? 1 : 0),
-        system_(context, std::ssize(method_.c) - first_implicit_),
+        rhs_(context.rhs),
+        error_(context),
         slope_(run_.new_vector()) {}
 
   Vec restart(Real t, const Vec& y) override {
-    Vec f = system_.f(t, y);
-    slope_.set(f.map([&](Int i) { return select(system_.is_differential(i), f[i], 0); }));
+    Vec f = rhs_(t, y);
+    slope_.set(f.map([&](Int i) { return select(rhs_.is_differential(i), f[i], 0); }));
     return f;
   }
 
@@ -34,16 +36,17 @@ class Dirk final : public Stepper {
     const auto result = [&] { return trial_of(step, y, values_of(stages.slopes)); };
     const auto solve = [&] {
       const Real shift = reciprocal(gamma_ * step.length);
-      const Lu lu =
-          system_.factor(system_.linearise(t, stages.latest.get()).jacobian, shift, {}, request.is_fixed);
-      const Bool has_converged = solve_stages(stages, lu, step, y, lu.has_good_pivots() || request.is_fixed);
+      const Vec jacobian = rhs_.linearise(t, stages.latest.get()).jacobian;
+      const std::unique_ptr<LinearSolver> solver = rhs_.make_linear_solver();
+      const Bool is_regular = solver->setup(jacobian, {shift}, request.is_fixed);
+      const Bool has_converged = solve_stages(stages, *solver, step, y, is_regular || request.is_fixed);
       Trial trial = result();
       trial.is_solved = has_converged;
       if (!method_.is_adaptive()) return trial;
       // The plain estimate is unbounded for stiff variables; the step's own matrix damps them.
-      trial.error = lu.solve(system_.add_mass_times(run_.zeros(), run_.number(1 / gamma_), method_.error,
-                                                    values_of(stages.slopes)));
-      system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
+      trial.error = solver->solve(rhs_.add_mass_times(run_.zeros(), run_.number(1 / gamma_), method_.error,
+                                                      values_of(stages.slopes)));
+      error_.measure(trial, y, [&](const Vec& side) { return solver->solve(side); });
       return trial;
     };
     return solve_step(run_, request.is_fixed, solve, result);
@@ -66,7 +69,8 @@ class Dirk final : public Stepper {
         .commit = [this, last = slopes.back()] { slope_.set(last); }};
   }
 
-  Bool solve_stages(Stages& stages, const Lu& lu, const TimeStep& step, const Vec& y, Bool can_start) const {
+  Bool solve_stages(Stages& stages, const LinearSolver& solver, const TimeStep& step, const Vec& y,
+                    Bool can_start) const {
     const Real shift = reciprocal(gamma_ * step.length);
     Var<Bool> has_converged(can_start);
     for (size_t i = first_implicit_; i < method_.c.size(); ++i) {
@@ -78,9 +82,9 @@ class Dirk final : public Stepper {
                                            values_of(std::span(stages.slopes).first(i)));
         has_converged =
             iterate_newton(run_, tolerance_, y, std::span(&increment, 1), [&](const std::vector<Vec>& z) {
-              const Vec f = system_.f(step.at(method_.c[i]), y.map([&](Int j) { return y[j] + z[0][j]; }));
-              return std::vector{
-                  lu.solve(system_.add_mass_times(f, shift, std::array{1.0, -1.0}, std::array{known, z[0]}))};
+              const Vec f = rhs_(step.at(method_.c[i]), y.map([&](Int j) { return y[j] + z[0][j]; }));
+              return std::vector{solver.solve(
+                  rhs_.add_mass_times(f, shift, std::array{1.0, -1.0}, std::array{known, z[0]}))};
             });
         const Vec z = increment.get();
         stages.slopes[i].set(z.map([&](Int j) { return (z[j] - known[j]) * shift; }));
@@ -96,7 +100,8 @@ class Dirk final : public Stepper {
   const Tolerance& tolerance_;
   double gamma_;
   size_t first_implicit_;
-  ImplicitSystem system_;
+  const RightHandSide& rhs_;
+  ImplicitError error_;
   VecVar slope_;  // at the start of the step, for an explicit first stage
 };
 

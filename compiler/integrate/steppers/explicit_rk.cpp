@@ -1,5 +1,7 @@
-// Explicit Runge-Kutta methods. After the stages comes the slope at the step's end, which starts the next
-// step, and then any stages that only the interpolant needs.
+// Explicit Runge-Kutta methods (Hairer, Nørsett and Wanner, II.1 and II.4 to II.6):
+//   kᵢ = f(t + cᵢh, y + h·Σ aᵢⱼkⱼ),   y₁ = y + h·Σ bᵢkᵢ,   error = h·Σ errorᵢ·kᵢ.
+// After the stages comes the slope at the step's end, which starts the next step (first same as last), and
+// then any stages that only the dense output needs.
 #include "compiler/integrate/stepper.h"
 #include "compiler/integrate/steppers/stage_sums.h"
 
@@ -11,14 +13,14 @@ class ExplicitRk final : public Stepper {
   explicit ExplicitRk(const StepperContext& context)
       : method_(context.run.config.method),
         tolerance_(context.tolerance),
-        sums_(context.run),
-        f_(context.run.formula(sums_.unscaled_rates(), std::ssize(method_.c) + 1)),
+        rhs_(context.rhs),
+        sums_(method_, rhs_),
         slope_(context.run.new_vector()) {}
 
   Vec restart(Real t, const Vec& y) override {
-    const Vec slope = f_(t, y);
+    const Vec slope = rhs_.unscaled(t, y);
     slope_.set(slope);
-    return sums_.rescaled(slope);
+    return rhs_.scaled(slope);
   }
 
   Trial attempt(Real /*t*/, const Vec& y, const StepRequest& request) override {
@@ -26,11 +28,12 @@ class ExplicitRk final : public Stepper {
     std::vector<Vec> slopes{slope_.get()};
     for (size_t i = 1; i < method_.c.size(); ++i) {
       sums_.start_later_sums(slopes);
-      slopes.push_back(f_(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
+      slopes.push_back(
+          rhs_.unscaled(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
     }
     sums_.start_later_sums(slopes);
     Trial trial{.step = step, .y = sums_.sum(y, true, step.length, method_.b, slopes)};
-    slopes.push_back(f_(step.end, trial.y));
+    slopes.push_back(rhs_.unscaled(step.end, trial.y));
 
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
     trial.interpolant = [=, this] { return interpolant(step, y, slopes); };
@@ -44,7 +47,8 @@ class ExplicitRk final : public Stepper {
     trial.error = sums_.sum(y, false, trial.step.length, method_.error, slopes);
     trial.error_size = mean_square(trial.error, weights);
     if (method_.coarse_error.empty()) return;
-    // Two estimates of low order extrapolate to one of high order (Hairer, Nørsett and Wanner, II.10).
+    // Two estimates of low order extrapolate to one of high order (Hairer, Nørsett and Wanner, II.10):
+    // error = fine²/√(fine² + 0.01·coarse²), here in squares. The last term keeps 0/0 away.
     const Real fine = trial.error_size;
     const Real coarse =
         mean_square(sums_.sum(y, false, trial.step.length, method_.coarse_error, slopes), weights);
@@ -53,10 +57,10 @@ class ExplicitRk final : public Stepper {
 
   // The weights are large and cancel, so they are applied to each slope's difference from the first.
   DenseOutput interpolant(const TimeStep& step, const Vec& y, std::vector<Vec> slopes) const {
-    for (Vec& slope : slopes) slope = sums_.rescaled(slope);
+    for (Vec& slope : slopes) slope = rhs_.scaled(slope);
     for (size_t i = 0; i < method_.dense.c.size(); ++i)
-      slopes.push_back(sums_.rescaled(
-          f_(step.at(method_.dense.c[i]), combine(&y, step.length, method_.dense.a[i], slopes))));
+      slopes.push_back(
+          rhs_(step.at(method_.dense.c[i]), combine(&y, step.length, method_.dense.a[i], slopes)));
     for (Vec& slope : std::span(slopes).subspan(1))
       slope = slope.map([&](Int i) { return slope[i] - slopes[0][i]; });
     Matrix weights = method_.dense.weights;
@@ -66,8 +70,8 @@ class ExplicitRk final : public Stepper {
 
   const Method& method_;
   const Tolerance& tolerance_;
+  const RightHandSide& rhs_;
   StageSums sums_;
-  Formula f_;
   VecVar slope_;
 };
 

@@ -39,7 +39,8 @@ void NormalGenerator::generate(Int round, const LocalArray<Real>& normals) const
         normals.set(std::exchange(place, place + 1), normal);
   };
   const size_t blocks = normals.size() / per_block;
-  is_rolled(per_step_) ? for_(run_.builder, blocks, fill) : each(run_.builder, blocks, fill);
+  run_.builder.layout().is_rolled(per_step_) ? for_(run_.builder, blocks, fill)
+                                             : each(run_.builder, blocks, fill);
 }
 
 Vec NormalGenerator::draw(Int step) {

@@ -4,7 +4,8 @@
 
 namespace odec::integrate {
 
-// Standard normal numbers, keyed by the seed, the run's number in the whole batch, and the step.
+// Standard normal numbers, keyed by the seed, the run's number in the whole batch, and the step. Philox gives
+// uniform u and v, and the Box-Muller transform makes √(−2·log u)·(cos 2πv, sin 2πv) of them.
 class NormalGenerator {
  public:
   NormalGenerator(Run& run, size_t per_step);

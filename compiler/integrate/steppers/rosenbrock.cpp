@@ -1,7 +1,8 @@
-// Rosenbrock methods, in the form that needs no product with the Jacobian (Hairer and Wanner, IV.7).
+// Rosenbrock methods, in the form that needs no product with the Jacobian (Hairer and Wanner, IV.7):
+//   (M/(hγ) − J)·uᵢ = f(t + cᵢh, y + Σ aᵢⱼuⱼ) + M·Σ couplingᵢⱼ·uⱼ/h + h·dᵢ·∂f/∂t,   y₁ = y + Σ bᵢuᵢ.
 #include <algorithm>
 
-#include "compiler/integrate/steppers/implicit_system.h"
+#include "compiler/integrate/steppers/implicit_error.h"
 
 namespace odec::integrate {
 namespace {
@@ -9,34 +10,34 @@ namespace {
 class Rosenbrock final : public Stepper {
  public:
   explicit Rosenbrock(const StepperContext& context)
-      : method_(context.run.config.method), system_(context, std::ssize(method_.c) - 1) {}
+      : method_(context.run.config.method), rhs_(context.rhs), error_(context) {}
 
-  Vec restart(Real t, const Vec& y) override { return system_.f(t, y); }
+  Vec restart(Real t, const Vec& y) override { return rhs_(t, y); }
 
   Trial attempt(Real t, const Vec& y, const StepRequest& request) override {
     const TimeStep step = request.proposed();
     const Real one = real_like(step.length, 1), per_step = reciprocal(step.length);
-    const ImplicitSystem::Linearisation at_start = system_.linearise(t, y);
-    const Lu lu =
-        system_.factor(at_start.jacobian, per_step * (1 / method_.gamma), {}, boolean(t.builder(), false));
+    const RightHandSide::Linearisation at_start = rhs_.linearise(t, y);
+    const std::unique_ptr<LinearSolver> solver = rhs_.make_linear_solver();
+    const Bool is_regular =
+        solver->setup(at_start.jacobian, {per_step * (1 / method_.gamma)}, boolean(t.builder(), false));
 
     std::vector<Vec> stages;
     for (size_t i = 0; i < method_.c.size(); ++i) {
       combine_ahead(sums_from(i), stages);
-      Vec side =
-          i == 0 ? at_start.f : system_.f(step.at(method_.c[i]), combine(&y, one, method_.a[i], stages));
-      side = system_.add_mass_times(side, per_step, method_.coupling[i], stages);
+      Vec side = i == 0 ? at_start.f : rhs_(step.at(method_.c[i]), combine(&y, one, method_.a[i], stages));
+      side = rhs_.add_mass_times(side, per_step, method_.coupling[i], stages);
       if (at_start.time_derivative)
         side = combine(&side, step.length, std::array{method_.d[i]}, std::array{*at_start.time_derivative});
-      stages.push_back(lu.solve(side));
+      stages.push_back(solver->solve(side));
     }
     Trial trial{.step = step,
                 .y = combine(&y, one, method_.b, stages),
                 .error = combine(nullptr, one, method_.error, stages),
                 .interpolant =
                     [=, this] { return weighted_dense_output(step, y, one, method_.dense.weights, stages); },
-                .is_solved = lu.has_good_pivots()};
-    system_.measure_error(trial, y, [&](const Vec& side) { return lu.solve(side); });
+                .is_solved = is_regular};
+    error_.measure(trial, y, [&](const Vec& side) { return solver->solve(side); });
     return trial;
   }
 
@@ -56,7 +57,8 @@ class Rosenbrock final : public Stepper {
   }
 
   const Method& method_;
-  ImplicitSystem system_;
+  const RightHandSide& rhs_;
+  ImplicitError error_;
 };
 
 }  // namespace

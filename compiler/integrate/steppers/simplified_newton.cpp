@@ -3,12 +3,25 @@
 #include <cmath>
 
 namespace odec::integrate {
+namespace {
+
+// The share of the step's tolerance that the iteration may leave, as in RADAU5.
+constexpr double allowed = 0.03;
+// At a slower rate of convergence, or after more iterations, a shorter step is cheaper.
+constexpr double slowest_rate = 0.7;
+constexpr int most_iterations = 10;
+// A variable that leaves 0 changes by all of itself, and may do so only in a later iteration. So at first a
+// correction may even grow.
+constexpr int lenient_iterations = 3;
+constexpr double most_early_growth = 2;
+// Of a fixed step, which cannot be shortened.
+constexpr int most_linearisations = 100;
+
+}  // namespace
 
 Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
                     std::span<const VecVar> increments,
                     const std::function<std::vector<Vec>(const std::vector<Vec>&)>& correction) {
-  constexpr int most_iterations = 10;
-  constexpr double allowed = 0.03;  // of the step's tolerance
   // The first correction is mostly the states' own change, so the first rate says little about an unknown.
   // What is left of a constraint's residual spoils the next step's interpolant, however short that step is.
   const int first_trusted = run.problem.has_constraints() ? 2 : 1;
@@ -31,15 +44,14 @@ Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
                                 tolerance.weights(y, y.map([&](Int i) { return y[i] + values[stage][i]; })));
         }
         const Real size = sqrt(squares * (1.0 / values.size())), rate = size * estimate_reciprocal(previous);
-        // A variable that leaves 0 changes by all of itself, and may do so only in a later iteration.
-        const Bool is_starting = iterations < 3 && rate < 2;
+        const Bool is_starting = iterations < lenient_iterations && rate < most_early_growth;
         if_(is_starting || rate < 1, [&] {
           for (size_t stage = 0; stage < values.size(); ++stage) increments[stage].set(values[stage]);
         });
         has_converged =
             size <= negligible || (iterations >= first_trusted && rate * size <= allowed * (1 - rate));
         iterations = iterations + 1;
-        goes_on = !has_converged && iterations < most_iterations && (is_starting || rate < 0.7);
+        goes_on = !has_converged && iterations < most_iterations && (is_starting || rate < slowest_rate);
         previous = size;
       });
   return has_converged;
@@ -47,12 +59,11 @@ Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
 
 Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& solve,
                  const std::function<Trial()>& result) {
-  constexpr int most_attempts = 100;
   if (is_fixed.constant() == 0) return solve();
   const VecVar error = run.new_vector();
   Var<Real> error_size(run.number(0));
   Var<Bool> is_solved(boolean(run.builder, false));
-  Var<Int> left(select(is_fixed, run.integer(most_attempts), 1));
+  Var<Int> left(select(is_fixed, run.integer(most_linearisations), 1));
   while_(
       run.builder, [&] { return !is_solved && left > 0; },
       [&] {

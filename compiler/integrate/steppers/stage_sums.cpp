@@ -8,33 +8,18 @@
 namespace odec::integrate {
 namespace {
 
-// What the order conditions make 0 comes out as rounding.
+// What the order conditions make 0 comes out as the rounding of weights that are up to some hundreds.
 double cleaned(double weight) { return std::abs(weight) < 1e-13 ? 0 : weight; }
 
 }  // namespace
 
-StageSums::StageSums(const Run& run)
-    : method_(run.config.method), stage_rows_(method_.a), unscaled_rates_(run.problem.equations()) {
-  stage_rows_.push_back(method_.b);
-  const derive::Problem& problem = run.problem;
-  if (is_rolled(problem.variables.size())) return;
-  const auto velocity_of = [&](size_t i) { return problem.index_of(problem.variables[i].equation); };
-  for (size_t i = 0; i < problem.variables.size(); ++i) {
-    const size_t velocity = velocity_of(i);
-    if (velocity == problem.variables.size() || velocity_of(velocity) < problem.variables.size()) continue;
-    positions_.push_back(i);
-    velocities_.push_back(velocity);
-  }
-  if (method_.is_adaptive() || !positions_.empty()) return;
-  for (Expr& rate : unscaled_rates_) {
-    const bool has_factor = rate.op() == Op::multiply && rate[0].constant();
-    factors_.push_back(has_factor ? *rate[0].constant() : 1);
-    if (has_factor) rate = rate[1];
-  }
-}
-
-Vec StageSums::rescaled(const Vec& slope) const {
-  return factors_.empty() ? slope : slope.map([&](Int i) { return factors_[*i.constant()] * slope[i]; });
+StageSums::StageSums(const Method& method, const RightHandSide& rhs)
+    : method_(method),
+      stage_rows_(method.a),
+      factors_(rhs.factors()),
+      positions_(rhs.positions()),
+      velocities_(rhs.velocities()) {
+  stage_rows_.push_back(method.b);
 }
 
 Vec StageSums::plain_sum(const Vec* y, Real h, const Weights& weights, std::span<const Vec> slopes) const {

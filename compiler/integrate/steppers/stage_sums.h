@@ -1,22 +1,17 @@
 #pragma once
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/rhs.h"
 
 namespace odec::integrate {
 
-// The weighted sums of an explicit Runge-Kutta step's slopes.
+// The weighted sums of an explicit Runge-Kutta step's slopes, which are RightHandSide::unscaled.
 //
 // Where a model says x' = u, the slopes of x are themselves sums of those of u. Summing these directly, as
 // Nyström methods do, gives the same step with half the slopes to keep; and where no rate reads u, its stages
 // are not computed at all.
 class StageSums {
  public:
-  explicit StageSums(const Run& run);
-
-  // The slopes that the other members take are the values of these: the rates, perhaps without a literal
-  // factor. With a fixed step such a factor joins the step's length once, instead of each slope.
-  const std::vector<Expr>& unscaled_rates() const { return unscaled_rates_; }
-  Vec rescaled(const Vec& slope) const;
+  StageSums(const Method& method, const RightHandSide& rhs);
 
   // y + h * the sum of weights*slopes; without y unless `from_y`. The slopes are those of the stages so far.
   Vec sum(const Vec& y, bool from_y, Real h, const Weights& weights, std::span<const Vec> slopes) const;
@@ -29,8 +24,7 @@ class StageSums {
   std::vector<Vec> accelerations(std::span<const Vec> slopes) const;
 
   const Method& method_;
-  Matrix stage_rows_;  // the tableau, and then the result
-  std::vector<Expr> unscaled_rates_;
+  Matrix stage_rows_;            // the tableau, and then the result
   std::vector<double> factors_;  // empty where all are 1
   std::vector<size_t> positions_;
   std::vector<size_t> velocities_;

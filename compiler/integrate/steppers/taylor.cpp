@@ -21,11 +21,11 @@ struct TaylorExpansion {
   // The library functions and reciprocals at order 0. The check at the end of a step computes them for the
   // next.
   std::vector<Expr> carried;
-  std::vector<Expr> rates_and_carried;
+  std::vector<Expr> carried_values;
 };
 
 TaylorExpansion expand(const derive::Problem& problem, int order) {
-  TaylorExpansion expansion{.scale = problem.graph->symbol("h"), .rates_and_carried = problem.equations()};
+  TaylorExpansion expansion{.scale = problem.graph->symbol("h")};
   const std::vector<Expr> coefficients = taylor_coefficients(problem, expansion.scale, order);
   ExprSet moving{problem.time};
   for (const Expr symbol : problem.symbols()) moving.insert(symbol);
@@ -41,7 +41,7 @@ TaylorExpansion expand(const derive::Problem& problem, int order) {
   for (const Expr node : post_order(coefficients, is_carried)) {
     if (!is_carried(node)) continue;
     stand_ins[node] = expansion.carried.emplace_back(problem.graph->symbol("carried"));
-    expansion.rates_and_carried.push_back(node);
+    expansion.carried_values.push_back(node);
   }
   expansion.coefficients = substitute(coefficients, stand_ins);
   return expansion;
@@ -63,7 +63,7 @@ class Taylor final : public Stepper {
         always_checks_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
         series_(run_.environment, expansion.coefficients,
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
-        at_point_(run_.formula(expansion.rates_and_carried, 2)),
+        at_point_(context.rhs.followed_by(expansion.carried_values, {{run_.problem.symbols()}, 2})),
         carried_(run_.builder, run_.config.real, expansion.carried.size()),
         must_check_end_(boolean(run_.builder, true)),
         most_log_ratio_(real(run_.builder, Type::f32, 0)) {}

@@ -1,4 +1,4 @@
-#include "compiler/numerics/lu_plan.h"
+#include "compiler/numerics/linear/lu_plan.h"
 
 #include <algorithm>
 #include <map>
@@ -18,9 +18,9 @@ std::vector<size_t> block_numbers(const Pattern& blocks, size_t size) {
   return numbers;
 }
 
-class Planner {
+class LuPlanner {
  public:
-  Planner(LuPlan& plan, size_t shifted_rows, std::span<const MatrixEntry> entries)
+  LuPlanner(LuPlan& plan, size_t shifted_rows, std::span<const MatrixEntry> entries)
       : plan_(plan), shifted_rows_(shifted_rows), entries_(entries), rows_(plan.size) {
     Pattern pattern(plan.size), unshifted(plan.size);
     for (size_t i = 0; i < entries.size(); ++i) {
@@ -121,7 +121,7 @@ class Planner {
 }  // namespace
 
 LuPlan::LuPlan(size_t size, size_t shifted_rows, std::span<const MatrixEntry> entries) : size(size) {
-  const Planner planner(*this, shifted_rows, entries);
+  const LuPlanner planner(*this, shifted_rows, entries);
 }
 
 size_t LuPlan::operations() const {

@@ -1,12 +1,10 @@
-#include "compiler/numerics/lu.h"
+#include "compiler/numerics/linear/sparse_lu.h"
 
 #include <cmath>
 
-#include "compiler/numerics/size_rule.h"
-
 namespace odec::numerics {
 
-struct Lu::Number {
+struct SparseLu::Number {
   Real re;
   std::optional<Real> im;
 
@@ -22,7 +20,7 @@ struct Lu::Number {
     if (!im) return {re * b.re};
     return {fma(re, b.re, -(*im * *b.im)), fma(re, *b.im, *im * b.re)};
   }
-  Number less_product(const Number& a, const Number& b) const {
+  Number minus_product(const Number& a, const Number& b) const {
     if (!im) return {fma(-a.re, b.re, re)};
     return {fma(*a.im, *b.im, fma(-a.re, b.re, re)), fma(-*a.im, b.re, fma(-a.re, *b.im, *im))};
   }
@@ -36,35 +34,38 @@ struct Lu::Number {
   }
 };
 
-Lu::Lu(const LuPlan& plan, const Vec& entries, Real shift, std::optional<Real> imaginary_shift,
-       Bool perturbs_pivots)
+SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
     : plan_(plan),
-      builder_(shift.builder()),
-      type_(shift.type()),
-      parts_(imaginary_shift ? 2 : 1),
-      is_rolled_(is_rolled(plan.size) || plan.operations() * parts_ * parts_ > most_unrolled_lu_operations),
-      slots_(declare(plan.slot_entry.size() + 1)),
-      has_good_pivots_(boolean(builder_, true)) {
-  factor(is_rolled_ ? Vec(entries.in_memory()) : entries, {shift, imaginary_shift}, perturbs_pivots);
+      builder_(builder),
+      type_(type),
+      parts_(field == Field::complex ? 2 : 1),
+      is_rolled_(builder.layout().is_rolled(plan.size) ||
+                 plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
+      slots_(declare(plan.slot_entry.size() + 1)) {}
+
+Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) {
+  return factor(is_rolled_ ? Vec(jacobian.in_memory()) : jacobian, {shift.re, shift.im}, regularises);
 }
 
-Lu::Parts Lu::declare(size_t size) const {
+SparseLu::Parts SparseLu::declare(size_t size) const {
   Parts numbers;
   for (size_t part = 0; part < parts_; ++part) numbers.emplace_back(builder_, type_, size);
   return numbers;
 }
 
-void Lu::repeat(Int begin, Int end, const std::function<void(Int)>& body) const {
+void SparseLu::repeat(Int begin, Int end, const std::function<void(Int)>& body) const {
   if (is_rolled_) return for_(begin, end, body);
   for (auto i = static_cast<int>(*begin.constant()); i < *end.constant(); ++i) body(int32(builder_, i));
 }
 
-void Lu::repeat(size_t count, const std::function<void(Int)>& body) const {
+void SparseLu::repeat(size_t count, const std::function<void(Int)>& body) const {
   repeat(int32(builder_, 0), int32(builder_, count), body);
 }
 
-// Row by row: a row is spread out by its columns, the rows above are taken from it, and it is packed again.
-void Lu::factor(const Vec& entries, const Number& shift, Bool perturbs_pivots) {
+// Doolittle elimination by rows: a row is scattered by its columns, multiples of the rows above are
+// subtracted, and it is gathered again.
+Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises) {
+  Var<Bool> has_good_pivots(boolean(builder_, true));
   const ConstantTable<Int> entry = table(plan_.slot_entry), column = table(plan_.slot_column),
                            rivals = table(plan_.slot_is_rival);
   const ConstantTable<Int> begin = table(plan_.row_begin), pivot = table(plan_.row_pivot),
@@ -93,15 +94,15 @@ void Lu::factor(const Vec& entries, const Number& shift, Bool perturbs_pivots) {
       multiplier.write(slots_, slot);
       repeat(pivot[above] + 1, begin[above + 1], [&](Int upper) {
         Number::read(row, column[upper])
-            .less_product(multiplier, Number::read(slots_, upper))
+            .minus_product(multiplier, Number::read(slots_, upper))
             .write(row, column[upper]);
       });
     });
     Number diagonal = Number::read(row, i);
     const Real least = half_the_digits * scale;
     const Bool is_lost = diagonal.magnitude() < least;
-    has_good_pivots_ = has_good_pivots_ && !(is_lost && is_shifted);
-    diagonal.re = select(is_lost && (perturbs_pivots || !is_shifted), least, diagonal.re);
+    has_good_pivots = has_good_pivots && !(is_lost && is_shifted);
+    diagonal.re = select(is_lost && (regularises || !is_shifted), least, diagonal.re);
     diagonal.inverse().write(slots_, pivot[i]);
     repeat(pivot[i] + 1, begin[i + 1],
            [&](Int slot) { Number::read(row, column[slot]).write(slots_, slot); });
@@ -111,9 +112,10 @@ void Lu::factor(const Vec& entries, const Number& shift, Bool perturbs_pivots) {
   repeat(int32(builder_, plan_.row_begin.back()), one,
          [&](Int slot) { Number{initial(slot)}.write(slots_, slot); });
   Number{real(builder_, type_, 1)}.write(slots_, one);
+  return has_good_pivots;
 }
 
-std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
+std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const {
   const ConstantTable<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
                            begin = table(plan_.step_begin);
   const ConstantTable<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
@@ -127,7 +129,7 @@ std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
     Number::read(x, target[step]).write(sum, only);
     repeat(begin[step], begin[step + 1], [&](Int term) {
       Number::read(sum, only)
-          .less_product(Number::read(slots_, slot[term]), Number::read(x, source[term]))
+          .minus_product(Number::read(slots_, slot[term]), Number::read(x, source[term]))
           .write(sum, only);
     });
     const Number total = Number::read(sum, only);
@@ -135,13 +137,6 @@ std::vector<Vec> Lu::solve_parts(const std::vector<Vec>& right_side) const {
     (is_unscaled ? total : total.times(Number::read(slots_, scale[step]))).write(x, target[step]);
   });
   return values_of(unknowns);
-}
-
-Vec Lu::solve(const Vec& right_side) const { return solve_parts({right_side}).front(); }
-
-std::pair<Vec, Vec> Lu::solve(const Vec& real_part, const Vec& imaginary_part) const {
-  const std::vector<Vec> parts = solve_parts({real_part, imaginary_part});
-  return {parts[0], parts[1]};
 }
 
 }  // namespace odec::numerics

@@ -1,0 +1,35 @@
+// How a kernel spreads the work of one run over threads, registers and memory. It is chosen for each target
+// before the kernel is recorded (see integrate/cost_model.h), and changes no result beyond rounding.
+//
+// Unrolled code keeps its values in registers. That is several times faster while they fit, but it takes
+// longer to compile, and spills once they do not. The defaults are where the two met on the models in bench/.
+#pragma once
+
+#include <cstddef>
+
+namespace odec::kernel {
+
+struct Layout {
+  // How many GPU threads work on one run. They all compute its scalars, and divide its independent loops.
+  int team_size = 1;
+
+  // A longer vector is an array, and operations on it are loops.
+  size_t longest_unrolled_vector = 64;
+
+  // The rest count operations. A formula that would add more than this in all the places that call it is
+  // emitted once, as a routine.
+  size_t most_inlined_operations = 8000;
+  // The same for a formula that is rarely called, and would only crowd the registers of the step.
+  size_t most_rare_inlined_operations = 400;
+  // A formula of more than this becomes loops over its repeating terms; sooner if its vectors are arrays.
+  size_t most_straight_operations = 12000;
+  size_t most_straight_operations_on_arrays = 500;
+  // A factorisation and a solve of more than this are loops over index tables.
+  size_t most_unrolled_lu_operations = 3000;
+
+  bool has_teams() const { return team_size > 1; }
+  bool is_rolled(size_t vector_size) const { return vector_size > longest_unrolled_vector; }
+  bool operator==(const Layout&) const = default;
+};
+
+}  // namespace odec::kernel

@@ -1,0 +1,40 @@
+#pragma once
+
+#include "compiler/numerics/linear/linear_solver.h"
+#include "compiler/numerics/linear/lu_plan.h"
+
+namespace odec::numerics {
+
+// Sparse LU factorisation with static pivoting, by the tables of an LuPlan. One text gives straight-line code
+// or loops, in real or complex numbers.
+//
+// The order of the pivots cannot follow the values, so a pivot can vanish in a regular matrix. One that has
+// lost half its digits is regularised: it is replaced by √ε times the largest entry that could have taken its
+// place, which changes the matrix by as little.
+class SparseLu final : public LinearSolver {
+ public:
+  SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field = Field::real);
+
+  Bool setup(const Vec& jacobian, const Shift& shift, Bool regularises) override;
+
+ private:
+  struct Number;
+  // One array for real numbers, two for complex ones.
+  using Parts = std::vector<LocalArray<Real>>;
+
+  Parts declare(size_t size) const;
+  ConstantTable<Int> table(const LuPlan::Indices& indices) const { return {builder_, Type::i32, indices}; }
+  void repeat(Int begin, Int end, const std::function<void(Int)>& body) const;
+  void repeat(size_t count, const std::function<void(Int)>& body) const;
+  Bool factor(const Vec& entries, const Number& shift, Bool regularises);
+  std::vector<Vec> solve_parts(const std::vector<Vec>& right_side) const override;
+
+  const LuPlan& plan_;
+  Builder& builder_;
+  Type type_;
+  size_t parts_;
+  bool is_rolled_;
+  Parts slots_;
+};
+
+}  // namespace odec::numerics
