@@ -12,6 +12,7 @@ dependencies:
   - fmt=12
   - expat=2
   - gtest=1
+  - mpfr=4
   - cli11=2
   - nlohmann_json=3
   - sleef=3

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <charconv>
 #include <map>
+#include <span>
 #include <tuple>
 
 namespace odec::importers {
@@ -33,24 +34,39 @@ void refuse(const Span& span, std::string_view features, std::string help) {
   fail(span, std::string(features) + " are not supported", std::move(help));
 }
 
-void freeze_start_values(syntax::File& file) {
+std::set<std::string> dependents(const syntax::File& file, std::vector<std::string> roots) {
+  // Functions have names of their own, which the brackets keep apart.
   std::multimap<std::string, std::string> users;
-  std::vector<std::string> pending{"t"};
-  for (const syntax::Statement& statement : file.statements) {
-    if (statement.role == Role::state || statement.role == Role::unknown)
-      pending.push_back(statement.target.name);
-    if (statement.role != Role::parameter && statement.role != Role::definition) continue;
-    std::set<std::string> used;
-    collect_names(statement.value, used);
-    for (const std::string& name : used) users.emplace(name, statement.target.name);
-  }
-  std::set<std::string> varying(pending.begin(), pending.end());
-  while (!pending.empty()) {
-    const auto [first, last] = users.equal_range(pending.back());
-    pending.pop_back();
+  const auto add_user = [&](const std::string& user, const Expression& formula,
+                            std::span<const Expression> locals) {
+    for_each_node(formula, [&](const Expression& node) {
+      if (node.kind == Kind::call) users.emplace(node.name + "()", user);
+      if ((node.kind == Kind::name || node.kind == Kind::index) &&
+          std::ranges::count(locals, node.name, &Expression::name) == 0)
+        users.emplace(node.name, user);
+    });
+  };
+  for (const syntax::Statement& statement : file.statements)
+    if (statement.role == Role::parameter || statement.role == Role::definition)
+      add_user(statement.target.name, statement.value, {});
+  for (const syntax::Function& function : file.functions)
+    add_user(function.name.name + "()", function.body, function.parameters);
+  std::set<std::string> found(roots.begin(), roots.end());
+  while (!roots.empty()) {
+    const auto [first, last] = users.equal_range(roots.back());
+    roots.pop_back();
     for (auto user = first; user != last; ++user)
-      if (varying.insert(user->second).second) pending.push_back(user->second);
+      if (found.insert(user->second).second) roots.push_back(user->second);
   }
+  return found;
+}
+
+void freeze_start_values(syntax::File& file) {
+  std::vector<std::string> moving{"t"};
+  for (const syntax::Statement& statement : file.statements)
+    if (statement.role == Role::state || statement.role == Role::unknown)
+      moving.push_back(statement.target.name);
+  const std::set<std::string> varying = dependents(file, std::move(moving));
   std::vector<syntax::Statement> rates;
   for (syntax::Statement& statement : file.statements)
     if (statement.role == Role::parameter && varying.contains(statement.target.name)) {

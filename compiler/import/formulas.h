@@ -49,6 +49,10 @@ void collect_names(const Expression& e, std::set<std::string>& names);
 // Throws the SourceError that says so. `features` is a plural, such as "delays".
 [[noreturn]] void refuse(const Span& span, std::string_view features, std::string help = {});
 
+// The `roots`, and the names of the parameters, named expressions and functions that use any of them, however
+// indirectly.
+std::set<std::string> dependents(const syntax::File& file, std::vector<std::string> roots);
+
 // Makes a state that never changes of each parameter whose value needs a state or time, and so is known only
 // when a run starts.
 void freeze_start_values(syntax::File& file);

@@ -25,17 +25,20 @@ void check_name(const syntax::Expression& name) {
 
 }  // namespace
 
-model::Model load_model(const Source& source, const model::Request& request) {
+syntax::File read_model(const Source& source) {
   const syntax::SourcePtr text = syntax::decode(source);
-  if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text))
-    return model::load_model(*text, request);
+  if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text)) return syntax::parse_file(text);
   syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text) : read_xpp(text);
   if (file.statements.empty() && file.events.empty()) fail({text}, "this model is empty");
   for (const syntax::Statement& statement : file.statements) check_name(statement.target);
   for (const syntax::Event& event : file.events)
     if (event.name) check_name(*event.name);
   file.uses.push_back(syntax::make_name({}, "math"));
-  return model::build_model(std::move(file), request);
+  return file;
+}
+
+model::Model load_model(const Source& source, const model::Request& request) {
+  return model::build_model(read_model(source), request);
 }
 
 model::Model load_model_file(const std::filesystem::path& path, const model::Request& request) {

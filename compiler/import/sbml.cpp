@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <utility>
 
 #include "compiler/import/formats.h"
@@ -181,21 +182,42 @@ class Importer {
     };
     add(Role::definition, rate,
         math_in(law) ? formula(*math_in(law), {local_name}) : make_number(law->span, 0));
-    for (const Element* reactant : list(reaction, "listOfReactants"))
-      add_flux(*reactant, Operator::subtract, rate);
-    for (const Element* product : list(reaction, "listOfProducts")) add_flux(*product, Operator::add, rate);
+    for (auto& [name, net] : net_stoichiometries(reaction))
+      add_flux(quantities_.at(name), std::move(net), rate);
   }
 
-  void add_flux(const Element& reference, Operator direction, const Expression& rate) {
-    Expression stoichiometry = make_number(reference.span, reference.number("stoichiometry").value_or(1));
-    if (const Element* math = math_in(reference.child("stoichiometryMath")))
-      stoichiometry = formula(*math);
-    else if (const std::string id = reference.attribute("id"); !id.empty())
-      stoichiometry = add_quantity(reference, id, stoichiometry).name;
-    Quantity& species = referenced(reference, "species");
+  // By species, products minus reactants. Adding a catalyst's flux and taking it off again would round away
+  // its slower terms.
+  std::map<std::string, Expression> net_stoichiometries(const Element& reaction) {
+    std::map<std::string, Expression> net;
+    for (const bool is_product : {false, true})
+      for (const Element* reference : list(reaction, is_product ? "listOfProducts" : "listOfReactants")) {
+        Expression count = stoichiometry(*reference);
+        const std::string& species = referenced(*reference, "species").name.name;
+        Expression& sum = net.try_emplace(species, make_number(reference->span, 0)).first->second;
+        if (sum.kind == Kind::number && count.kind == Kind::number)
+          sum.number += is_product ? count.number : -count.number;
+        else
+          sum =
+              make_binary(is_product ? Operator::add : Operator::subtract, std::move(sum), std::move(count));
+      }
+    return net;
+  }
+
+  Expression stoichiometry(const Element& reference) {
+    if (const Element* math = math_in(reference.child("stoichiometryMath"))) return formula(*math);
+    Expression number = make_number(reference.span, reference.number("stoichiometry").value_or(1));
+    const std::string id = reference.attribute("id");
+    return id.empty() ? number : add_quantity(reference, id, number).name;
+  }
+
+  static void add_flux(Quantity& species, Expression net, const Expression& rate) {
     if (species.element->flag("boundaryCondition") || species.element->flag("constant")) return;
-    if (!species.production) species.production = make_number(reference.span, 0);
-    species.production = make_binary(direction, std::move(*species.production), stoichiometry * rate);
+    if (!species.production) species.production = make_number(net.span, 0);
+    if (net.kind == Kind::number && net.number == 0) return;
+    const Operator direction = net.number < 0 ? Operator::subtract : Operator::add;
+    net.number = std::abs(net.number);
+    species.production = make_binary(direction, std::move(*species.production), std::move(net) * rate);
   }
 
   void read_initial_assignment(const Element& element) {

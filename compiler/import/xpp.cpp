@@ -19,11 +19,11 @@ using syntax::xpp::Form;
 using xpp::take_word;
 
 const std::map<std::string, std::string> library_functions{
-    {"ln", "log"},    {"log", "log"},     {"log10", "log10"}, {"flr", "floor"}, {"ceil", "ceil"},
-    {"heav", "step"}, {"sign", "sign"},   {"abs", "abs"},     {"exp", "exp"},   {"sqrt", "sqrt"},
-    {"min", "min"},   {"max", "max"},     {"sin", "sin"},     {"cos", "cos"},   {"tan", "tan"},
-    {"asin", "asin"}, {"acos", "acos"},   {"atan", "atan"},   {"sinh", "sinh"}, {"cosh", "cosh"},
-    {"tanh", "tanh"}, {"atan2", "atan2"}, {"erf", "erf"},     {"erfc", "erfc"}};
+    {"ln", "log"},      {"log", "log"},   {"log10", "log10"}, {"flr", "floor"}, {"heav", "step"},
+    {"sign", "sign"},   {"abs", "abs"},   {"exp", "exp"},     {"sqrt", "sqrt"}, {"min", "min"},
+    {"max", "max"},     {"sin", "sin"},   {"cos", "cos"},     {"tan", "tan"},   {"asin", "asin"},
+    {"acos", "acos"},   {"atan", "atan"}, {"sinh", "sinh"},   {"cosh", "cosh"}, {"tanh", "tanh"},
+    {"atan2", "atan2"}, {"erf", "erf"},   {"erfc", "erfc"}};
 
 const std::map<std::string, std::string_view> refused_functions{{"delay", "delays"},
                                                                 {"del_shft", "delays"},
@@ -94,6 +94,15 @@ Expression call(const Span& span, std::string function, std::vector<Expression> 
   return make_node(Kind::library_call, span, std::move(operands), std::move(function));
 }
 
+// XPPAUT's mod(x, y) is C's fmod(x, y), plus y if that is negative. For y > 0 that is x % y.
+syntax::Function mod_function(const Span& span) {
+  const Expression x = make_name(span, "x"), y = make_name(span, "y"), zero = make_number(span, 0);
+  const Expression rest = make_binary(Operator::modulo, x, call(span, "abs", {y}));
+  const Expression is_lower = make_binary(Operator::logical_and, make_binary(Operator::less, y, zero),
+                                          make_binary(Operator::less, x * rest, zero));
+  return {make_name(span, "mod"), {x, y}, make_node(Kind::conditional, span, {is_lower, rest + y + y, rest})};
+}
+
 void rename(Expression& e, const std::map<std::string, std::string>& names) {
   for_each_node(e, [&](Expression& node) {
     if (node.kind == Kind::name && names.contains(node.name)) node.name = names.at(node.name);
@@ -111,6 +120,7 @@ class Importer {
     diagnostics_.throw_if_any();
     if (!shifted_.empty()) add_shift_array();
     declare_states();
+    freeze_derived();
     for (size_t i = 0; i < flags_.size(); ++i) add_event(std::move(flags_[i]), i + 1);
     for (const Expression& angle : folded_) add_folding(angle);
     for (Statement& statement : file_.statements)
@@ -184,6 +194,7 @@ class Importer {
     auto [form, names, written] = syntax::xpp::parse_equation(line);
     Expression value = translated(std::move(written));
     switch (form) {
+      case Form::derived: derived_.push_back({Role::definition, names.front(), value}); [[fallthrough]];
       case Form::fixed: return add(Role::definition, names.front(), std::move(value));
       case Form::rate: return add(Role::rate, names.front(), std::move(value));
       case Form::constraint: return add(Role::constraint, make_number(line, 0), std::move(value));
@@ -252,8 +263,7 @@ class Importer {
     if (refused_functions.contains(e.name)) refuse(e.span, refused_functions.at(e.name));
     if (library_functions.contains(e.name))
       return call(e.span, library_functions.at(e.name), std::move(operands));
-    if (e.name == "mod" && operands.size() == 2)
-      return make_binary(Operator::modulo, std::move(operands[0]), std::move(operands[1]));
+    if (e.name == "mod" && !std::exchange(has_mod_, true)) file_.functions.push_back(mod_function(e.span));
     if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name) {
       shifted_.emplace(operands[0].name, operands[0].span);
       return make_node(Kind::index, e.span, {position_of(operands[0]) + count(operands[1])}, shift_array);
@@ -305,6 +315,44 @@ class Importer {
           {stray.target.span, fmt::format("`{}` has an initial value but no differential equation", name)});
   }
 
+  // A derived parameter is worked out at the start, and again only by a flag that assigns a parameter. One
+  // whose formula changes in between becomes a state that holds the value.
+  void freeze_derived() {
+    std::vector<std::string> roots(states_.begin(), states_.end());
+    roots.emplace_back("t");
+    for (const Statement& statement : file_.statements)
+      if (statement.role == Role::unknown) roots.push_back(statement.target.name);
+    const std::set<std::string> moving = dependents(file_, std::move(roots));
+    for (const Statement& derived : derived_)
+      if (moving.contains(derived.target.name)) frozen_.insert(derived.target.name);
+    std::vector<Statement> rates;
+    for (Statement& statement : file_.statements)
+      if (statement.role == Role::definition && frozen_.contains(statement.target.name)) {
+        statement.role = Role::state;
+        rates.push_back({Role::rate, statement.target, make_number(statement.target.span, 0)});
+      }
+    file_.statements.insert(file_.statements.end(), rates.begin(), rates.end());
+  }
+
+  // Works out the derived parameters again, in their order, from the values that the event leaves.
+  void refresh_derived(syntax::Event& event) {
+    std::map<std::string, std::string> new_values;
+    const auto name_new_value = [&](const Statement& statement) {
+      const Expression named =
+          make_name(statement.target.span, event.name->name + "." + statement.target.name);
+      add(Role::definition, named, statement.value);
+      new_values[statement.target.name] = named.name;
+      return named;
+    };
+    for (const Statement& assignment : event.assignments) name_new_value(assignment);
+    for (Statement derived : derived_) {
+      rename(derived.value, new_values);
+      const Expression value = name_new_value(derived);
+      if (frozen_.contains(derived.target.name))
+        event.assignments.push_back({Role::assignment, derived.target, value});
+    }
+  }
+
   // In XPPAUT a formula sees the states that the flag has already assigned, whereas ours all see the old
   // ones.
   void add_event(syntax::Event event, size_t number) {
@@ -329,6 +377,8 @@ class Importer {
                     [&](const Statement& earlier) { return earlier.target.name == target.name; });
       event.assignments.push_back(written[i]);
     }
+    const auto sets_parameter = [&](const Statement& a) { return !states_.contains(a.target.name); };
+    if (!frozen_.empty() && std::ranges::any_of(event.assignments, sets_parameter)) refresh_derived(event);
     file_.events.push_back(std::move(event));
   }
 
@@ -359,6 +409,9 @@ class Importer {
   Diagnostics diagnostics_;
   std::map<std::string, Statement> initial_values_;
   std::vector<Statement> auxiliaries_;
+  std::vector<Statement> derived_;
+  std::set<std::string> frozen_;  // the derived parameters that are states
+  bool has_mod_ = false;
   std::vector<syntax::Event> flags_;
   std::map<std::string, Span> shifted_;
   std::vector<Expression> folded_;

@@ -33,10 +33,7 @@ Model build_model(syntax::File file, const Request& request) {
 }
 
 Model load_model(const Source& source, const Request& request) {
-  Diagnostics diagnostics;
-  syntax::File file = syntax::parse_file(syntax::decode(source), diagnostics);
-  diagnostics.throw_if_any();
-  return build_model(std::move(file), request);
+  return build_model(syntax::parse_file(syntax::decode(source)), request);
 }
 
 double evaluate_constant(const std::string& origin, const std::string& text) {

@@ -243,6 +243,13 @@ File parse_file(const SourcePtr& source, Diagnostics& diagnostics) {
   return file;
 }
 
+File parse_file(const SourcePtr& source) {
+  Diagnostics diagnostics;
+  File file = parse_file(source, diagnostics);
+  diagnostics.throw_if_any();
+  return file;
+}
+
 Expression parse_expression(const SourcePtr& source) {
   return parse_flag(source,
                     [](P& p, Builder builder) { return builder.build(p.expressionFlag()->expression()); });

@@ -21,6 +21,8 @@ SourcePtr read_source(const std::filesystem::path& path, const Span& mention);
 
 // Leaves out the statements that have errors.
 File parse_file(const SourcePtr& source, Diagnostics& diagnostics);
+// Throws UserError with all of them instead.
+File parse_file(const SourcePtr& source);
 
 // These throw SourceError.
 Expression parse_expression(const SourcePtr& source);

@@ -15,7 +15,7 @@ class Builder : TreeBuilder {
 
   Equation build(P::EquationContext* c) {
     P::LeftContext* left = c->left();
-    Equation equation{.form = Form::fixed, .value = build(c->formula())};
+    Equation equation{.form = left->BANG() ? Form::derived : Form::fixed, .value = build(c->formula())};
     for (auto* node : left->NAME()) equation.names.push_back(name(node));
     if (left->NUMBER() && number(left->NUMBER()->getSymbol()).number != 0)
       fail(span(left->NUMBER()->getSymbol()), "the only number that can stand here is 0");
