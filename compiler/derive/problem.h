@@ -156,6 +156,10 @@ struct Problem {
   bool has_constraints() const { return differential < variables.size(); }
   // Whether steps have to land on times that are known beforehand.
   bool has_breakpoints() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }
+  // Whether a run can be reinitialised after its start.
+  bool has_restarts() const {
+    return has_breakpoints() || has_constraints() || !state_switches.empty() || lyapunov.square;
+  }
 
   // Handles for passes that rewrite expressions: those that steps must not cross a discontinuity of, and all.
   std::vector<Expr*> followed_expressions();

@@ -72,9 +72,9 @@ NonlinearSystem DaeInitialiser::system_of(const Equations& equations) const {
   const auto linearise = [this, &equations](const Vec& at) -> NewtonCorrection {
     // With no shift, the factors are those of minus the matrix.
     const auto lu = std::make_shared<SparseLu>(run_.builder, at.type(), equations.plan);
-    lu->setup(equations.matrix(run_.t, at), {run_.number(0)}, boolean(run_.builder, true));
+    lu->setup(equations.matrix(run_.t(), at), {run_.number(0)}, boolean(run_.builder, true));
     return [this, &equations, lu](const Vec& y) {
-      return equations.change(run_.t, {y, lu->solve(equations.residuals(run_.t, y))});
+      return equations.change(run_.t(), {y, lu->solve(equations.residuals(run_.t(), y))});
     };
   };
   // A correction below a thousandth of the tolerance, or of mere rounding, is not made: it could take the

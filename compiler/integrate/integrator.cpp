@@ -39,6 +39,11 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
   internal_error("a method of no known family");
 }
 
+Real samples_until(const Clock& clock, const TimeStep& step, Bool may_end_at_jump) {
+  return select(may_end_at_jump, step.end - clock.rounding_at(step.end),
+                clock.first_time_after(step.elapsed));
+}
+
 }  // namespace
 
 Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
@@ -87,7 +92,7 @@ void Integrator::load(Int index) {
   const size_t size = problem.variables.size();
   run_.y.set(
       generate(run_.builder, run_.config.real, size, [&](Int i) { return run_.to_working(values[i]); }));
-  run_.t = values[size];
+  run_.clock.reset(values[size]);
   phase_ = select(are_finite && values[size + 1] != 0, run_.integer(static_cast<int>(Phase::starting)),
                   static_cast<int>(Status::bad_input));
 }
@@ -103,8 +108,7 @@ void Integrator::service() {
     for (const auto& observer : observers_) observer->start();
     if (stiffness_) stiffness_->start();
   });
-  if_(discontinuities_.are_possible() ? is(Phase::starting) || is(Phase::reinitialising)
-                                      : is(Phase::starting),
+  if_(run_.problem.has_restarts() ? is(Phase::starting) || is(Phase::reinitialising) : is(Phase::starting),
       [&] { reinitialise(); });
   if (!stiffness_) return;
   if_(is(Phase::suspected_stiff), [&] {
@@ -115,7 +119,8 @@ void Integrator::service() {
 }
 
 void Integrator::reinitialise() {
-  const Bool is_start = discontinuities_.are_possible() ? is(Phase::starting) : boolean(run_.builder, true);
+  run_.clock.restart();
+  const Bool is_start = run_.problem.has_restarts() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](size_t event) {
     if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
     for (const auto& observer : observers_) observer->note_event(event);
@@ -126,11 +131,11 @@ void Integrator::reinitialise() {
   phase_ = discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump},
                                          run_.integer(static_cast<int>(Phase::stepping)));
 
-  const Vec y = run_.y.get(), slope = stepper_->restart(run_.t, y);
+  const Vec y = run_.y.get(), slope = stepper_->restart(run_.t(), y);
   tolerance_.follow(y);
   if_(is_start, [&] { control_.start(y, slope); });
   control_.restart();
-  enter_if(is(Phase::stepping) && run_.t >= run_.end(), Status::ok);
+  enter_if(is(Phase::stepping) && run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }
 
@@ -146,12 +151,13 @@ int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixe
 // taken again one by one, to find out when.
 void Integrator::run_fixed_steps() {
   const Real dt = run_.arguments[&SolveArguments::dt];
-  const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t;
+  const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t();
   // The margin leaves a step that ends right on that time to the careful loop.
   const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, most_fixed_steps_at_once), 0));
   const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
   const Int first = control_.grid_steps();
-  if_(may_run_fixed_steps_ && count > 0 && abs(run_.t - control_.grid_time(first)) <= run_.slack_at(run_.t),
+  if_(may_run_fixed_steps_ && count > 0 &&
+          abs(run_.t() - control_.grid_time(first)) <= run_.clock.rounding_at(run_.t()),
       [&] {
         const Real h = run_.to_working(dt);
         const VecVar y(run_.y.get());
@@ -172,19 +178,19 @@ void Integrator::run_fixed_steps() {
             may_run_fixed_steps_,
             [&] {
               run_.y.set(y.get());
-              run_.t = control_.grid_time(first + count);
+              run_.clock.reset(control_.grid_time(first + count));
               control_.skip_grid_steps(count);
               steps_ = steps_ + count;
               attempts_ = attempts_ + count;
             },
-            [&] { stepper_->restart(run_.t, run_.y.get()); });
+            [&] { stepper_->restart(run_.t(), run_.y.get()); });
       });
 }
 
 void Integrator::step() {
   if (can_run_fixed_steps()) run_fixed_steps();
   const Vec y = run_.y.get();
-  const Trial trial = stepper_->attempt(run_.t, y, control_.request(discontinuities_.limit(), steps_));
+  const Trial trial = stepper_->attempt(run_.t(), y, control_.request(discontinuities_.limit(), steps_));
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });
@@ -199,15 +205,15 @@ void Integrator::step() {
 
 void Integrator::review() {
   const Bool is_spent = attempts_ >= run_.count(&SolveArguments::max_steps);
-  if (discontinuities_.are_possible())
-    enter_if(is_spent && is(Phase::reinitialising) && run_.t < run_.end(), Status::max_steps);
+  if (run_.problem.has_restarts())
+    enter_if(is_spent && is(Phase::reinitialising) && run_.t() < run_.clock.end(), Status::max_steps);
   if (!stiffness_) return enter_if(is_spent && is(Phase::stepping), Status::max_steps);
   if_(attempts_ >= stiffness_->next_review() && is(Phase::stepping),
       [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
 }
 
 // Ends the step at its first zero crossing.
-AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y) {
+AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& taken) {
   const DenseOutput dense = trial.interpolant();
   const RootFinder::Crossing crossing = discontinuities_.switches().first_crossing(dense);
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
@@ -215,52 +221,62 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y) {
   const Bool cuts = crossing.is_found && may_cut;
   const Bool is_early = crossing.theta < early_crossing;
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
-  Var<Real> theta_end(run_.number(1)), end(trial.step.end);
+  Var<Real> theta_end(run_.number(1)), end(taken.end), elapsed(taken.elapsed);
   if_(cuts, [&] {
     y.set(dense.at(crossing.theta));
     theta_end = crossing.theta;
     discontinuities_.arrive(dense, crossing.theta);
-    end = min(dense.time_at(crossing.theta), trial.step.end);
+    end = min(dense.time_at(crossing.theta), taken.end);
+    elapsed = min(run_.clock.elapsed() + to_f64(dense.length * crossing.theta), taken.elapsed);
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.
-    const Bool can_shrink = is_early && dense.length > run_.to_working(256 * run_.slack_at(dense.start));
+    const Bool can_shrink = is_early && dense.length > run_.to_working(run_.clock.finest_step());
     if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * dense.length, dense.length)); });
   });
   enter_if(crossing.is_found, Phase::reinitialising);
-  return {dense, theta_end, end};
+  // A switch that reads the time must be given the very time at which it was seen to have changed.
+  const Bool needs_time =
+      boolean(run_.builder, discontinuities_.switches().reads_time()) || control_.is_fixed();
+  taken.is_pinned = select(cuts, needs_time, taken.is_pinned);
+  taken.end = end;
+  taken.elapsed = elapsed;
+  return {dense, theta_end, end, samples_until(run_.clock, taken, cuts || taken.is_pinned)};
 }
 
 void Integrator::advance(const Trial& trial) {
-  const auto observe = [&](Real end, const std::function<AcceptedStep()>& accepted) {
+  TimeStep taken = trial.step;
+  const auto observe = [&](const std::function<AcceptedStep()>& accepted) {
     if (observers_.empty()) return;
-    if_(end > observers_idle_until(), [&] {
+    if_(taken.end >= observers_idle_until(), [&] {
       const AcceptedStep seen = accepted();
       for (const auto& observer : observers_) observer->observe(seen);
     });
   };
   Vec y = trial.y;
-  Real end = trial.step.end;
   if (discontinuities_.switches().watches_state()) {
     const VecVar reached(trial.y);
-    AcceptedStep accepted = cross(trial, reached);
-    end = accepted.end;
-    observe(end, [&] { return accepted; });
+    AcceptedStep accepted = cross(trial, reached, taken);
+    observe([&] { return accepted; });
     y = reached.get();
   } else {
-    observe(end, [&] { return AcceptedStep{trial.interpolant(), run_.number(1), end}; });
+    observe([&] {
+      return AcceptedStep{trial.interpolant(), run_.number(1), taken.end,
+                          samples_until(run_.clock, taken, taken.is_pinned)};
+    });
   }
 
   trial.commit();
   run_.y.set(y);
-  run_.t = end;
+  run_.clock.set_elapsed(taken.elapsed);
+  run_.clock.pin_if(taken.is_pinned, taken.end);
   dae_.project();
   tolerance_.follow(y);
-  control_.arrive(end);
+  control_.arrive(taken.end);
   steps_ = steps_ + 1;
-  if (discontinuities_.are_possible())
+  if (run_.problem.has_restarts())
     enter_if(discontinuities_.is_due(), Phase::reinitialising);
   else
-    enter_if(end >= run_.end(), Status::ok);
+    enter_if(run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
 }
 
 void Integrator::retire() {
@@ -273,10 +289,11 @@ void Integrator::retire() {
 
   if_(stiffness_ ? !is(Status::stiff) : boolean(run_.builder, true), [&] {
     const Bool is_good = has_succeeded();
-    const Vec values = final_(run_.t, y);
+    const Vec values = final_(run_.t(), y);
     run_.store(run_.output(&SolveArguments::final), run_.integer(0), values.size(), 0,
                values.map([&](Int i) { return select(is_good, values[i], NAN); }));
-    run_.arguments.pointer<Real>(&SolveArguments::reached, Type::f64).store(run_.index, run_.t);
+    run_.arguments.pointer<Real>(&SolveArguments::reached, Type::f64)
+        .store(run_.index, select(is(Status::ok), run_.clock.end(), run_.t()));
     integers(&SolveArguments::steps, Type::i32).store(run_.index, steps_);
     const Pointer<Int> rejected = integers(&SolveArguments::rejected, Type::i32);
     if_(!rejected.is_null(), [&] { rejected.store(run_.index, attempts_ - steps_); });

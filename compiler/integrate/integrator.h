@@ -43,7 +43,7 @@ class Integrator {
   bool can_run_fixed_steps() const;
   void run_fixed_steps();
   void advance(const Trial& trial);
-  AcceptedStep cross(const Trial& trial, const VecVar& y);
+  AcceptedStep cross(const Trial& trial, const VecVar& y, TimeStep& taken);
   void review();
 
   Run run_;

@@ -21,6 +21,7 @@ struct KernelConfig {
   kernel::Layout layout;
 
   bool has(abi::Feature feature) const { return features.contains(feature); }
+  bool may_fix_steps() const { return !method.is_adaptive() || has(abi::Feature::step_options); }
 };
 
 }  // namespace odec::integrate

@@ -11,6 +11,9 @@ struct AcceptedStep {
   DenseOutput dense;
   Real theta_end;
   Real end;
+  // The samples before this time are the step's, unless an earlier one had them. Where something may happen
+  // at `end`, that leaves out those within rounding of it.
+  Real samples_until;
 };
 
 // Records something of a run. It reads interpolants, and never changes a step. An instant belongs to the step
@@ -21,7 +24,7 @@ class Observer {
 
   virtual Bool is_in_use() const = 0;  // in this launch
   virtual void start() = 0;
-  // It need not see a step that ends by this time.
+  // It need not see a step that ends before this time.
   virtual Real idle_until() const = 0;
   virtual void observe(const AcceptedStep& accepted) = 0;
   virtual void note_event(size_t /*event*/) {}

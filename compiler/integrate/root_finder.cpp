@@ -42,9 +42,12 @@ Vec RootFinder::modes_at(const DenseOutput& dense, Real theta) const {
 
 Real RootFinder::locate(const DenseOutput& dense, Real before, Real past, const Vec& modes,
                         const Vec& values_past, double precision) const {
-  // No use in telling apart what is the same time.
-  const Real resolution =
-      fma(run_.to_working(abs(dense.start)), 0x1p-52 * estimate_reciprocal(dense.length), 1e-30);
+  // There is no use in telling apart what is the same time, unless the step is so short that the variables at
+  // the crossing would suffer. A crossing at θ = 0 needs a bound of its own.
+  constexpr double coarsest = 0x1p-30, finest = 1e-30;
+  const Real resolution = min(
+      fma(run_.to_working(abs(dense.start)), epsilon(Type::f64) * estimate_reciprocal(dense.length), finest),
+      coarsest);
   return refine_root(before, past, resolution, precision, [&](Real theta) {
     const Vec values = at(dense, theta);
     const Real nearest = reduce(Op::min, modes.size(), run_.number(INFINITY), [&](Real so_far, Int i) {

@@ -27,9 +27,8 @@ Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& c
       environment(builder, config.real, problem.time, problem.run_inputs,
                   discrete_groups_of(problem, config.real)),
       index(integer(0)),
-      t(time(0)),
-      y(new_vector()),
-      recording_start_(problem.schedule.start + problem.schedule.warmup) {}
+      clock(environment, problem.schedule, problem.has_restarts() || config.may_fix_steps()),
+      y(new_vector()) {}
 
 Formula Run::formula(std::span<const Expr> outputs, int calls) {
   return {environment, outputs, {{problem.symbols()}, calls}};

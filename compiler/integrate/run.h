@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/derive/problem.h"
+#include "compiler/integrate/control/clock.h"
 #include "compiler/integrate/kernel_config.h"
 #include "compiler/numerics/dense_output.h"
 #include "compiler/numerics/formula.h"
@@ -16,20 +17,15 @@ using derive::Discrete;
 
 // The run that a lane is solving, as all parts of the integrator see it. Every part is constructed at the top
 // of the kernel, where it declares its variables and formulas; its methods then record code wherever they are
-// called. Times are f64 in either precision.
+// called.
 struct Run {
   Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
-  Real start() { return environment.constant(problem.schedule.start, Type::f64); }
-  Real recording_start() { return environment.constant(recording_start_, Type::f64); }
-  Real duration() { return environment.constant(problem.schedule.duration, Type::f64); }
-  Real end() { return environment.constant(recording_start_ + problem.schedule.duration, Type::f64); }
-
-  // How far from `time` another time still counts as the same.
-  Real slack_at(Real time) { return derive::time_rounding * (abs(time) + abs(start())); }
-
-  // The latest time that a run which is over still has a sample for.
-  Real last_sample_time() { return t + 2 * abi::time_slack * (abs(t) + abs(start()) + duration()); }
+  Real t() const { return clock.now(); }
+  // Where `time` is in the step that starts now. A time that is a rounding before that counts as the start.
+  Real theta_at(const DenseOutput& step, Real time) const {
+    return max(to_working(time - clock.origin() - clock.elapsed()) * reciprocal(step.length), 0);
+  }
 
   Real number(double value) const { return environment.number(value); }
   Real time(double value) const { return environment.f64_number(value); }
@@ -62,11 +58,8 @@ struct Run {
   Environment environment;
 
   Var<Int> index;
-  Var<Real> t;
+  Clock clock;
   VecVar y;
-
- private:
-  Expr recording_start_;
 };
 
 // Of an instant at which modes change or events fire.

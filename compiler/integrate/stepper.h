@@ -11,6 +11,8 @@ struct TimeStep {
   Real start;  // f64
   Real end;    // f64
   Real length;
+  Real elapsed;    // on the run's clock, at the end
+  Bool is_pinned;  // its end is a time that was known beforehand: a limit, or on the grid of fixed steps
 
   Real at(double c) const { return c == 0 ? start : c == 1 ? end : fma(c, to_f64(length), start); }
 };

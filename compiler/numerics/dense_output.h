@@ -14,7 +14,6 @@ struct DenseOutput {
   static DenseOutput point(Real time, const Vec& value);
 
   Real time_at(Real theta) const { return start + to_f64(length * theta); }
-  Real theta_at(Real time) const { return to_real(length.type(), time - start) * reciprocal(length); }
   Vec at(Real theta) const;
   Vec mean(Real from, Real to) const;
 

@@ -41,11 +41,11 @@ void StepControl::start(const Vec& y, const Vec& slope) {
   const Vec weights = tolerance_.initial_weights(y);
   const Real rate =
       tolerance_.rtol() * largest_magnitude(y.map([&](Int i) { return slope[i] * weights[i]; }));
-  const Real tau = min(estimate_reciprocal(rate), run_.to_working(run_.end() - run_.t));
+  const Real tau = min(estimate_reciprocal(rate), run_.to_working(run_.clock.elapsed_at_end()));
   const Real share =
       estimate_exp2(estimate_log2(tolerance_.rtol()) * (1.0 / (run_.config.method.error_order + 1)));
   const Real dt = run_.to_working(run_.arguments[&SolveArguments::dt]);
-  const Real estimate = max(tau * run_.to_working(share), run_.to_working(run_.slack_at(run_.t)));
+  const Real estimate = tau * run_.to_working(share);
   h_ = select(is_fixed_, dt, bounded(has_options_ ? select(dt > 0, dt, estimate) : estimate));
   grid_steps_ = 0;
 }
@@ -64,29 +64,34 @@ Real StepControl::bounded(Real length) const {
 }
 
 Real StepControl::grid_time(Int steps) const {
-  return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.start());
+  return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.clock.start());
 }
 
 StepRequest StepControl::request(Real limit, Int number) const {
-  const Real t = run_.t;
+  const Real t = run_.t(), origin = run_.clock.origin(), elapsed = run_.clock.elapsed();
+  const Real at_limit = run_.problem.has_breakpoints() ? limit - origin : run_.clock.elapsed_at_end();
   const auto interval = [=, this](Real wanted) -> TimeStep {
-    const Real length = bounded(wanted), left = run_.to_working(limit - t);
+    const Real length = bounded(wanted), left = run_.to_working(at_limit - elapsed);
     const Bool lands = bounded(most_lengthening * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
-    const Real fixed_end = select(next_on_grid >= limit - run_.slack_at(limit), limit, next_on_grid);
+    const Real fixed_end = select(next_on_grid >= limit - run_.clock.rounding_at(limit), limit, next_on_grid);
     // A whole step is exactly dt long, as it is in run_fixed_steps.
     const Bool is_whole =
-        abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.slack_at(fixed_end);
-    return {
-        t, select(is_fixed_, fixed_end, select(lands, limit, t + to_f64(length))),
-        select(is_fixed_, select(is_whole, h_, run_.to_working(fixed_end - t)), select(lands, left, length))};
+        abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.clock.rounding_at(fixed_end);
+    const Real fixed_length = select(is_whole, h_, run_.to_working(fixed_end - t));
+    const Real after = select(lands, at_limit, elapsed + to_f64(length));
+    return {.start = t,
+            .end = select(is_fixed_, fixed_end, select(lands, limit, origin + after)),
+            .length = select(is_fixed_, fixed_length, select(lands, left, length)),
+            .elapsed = select(is_fixed_, fixed_end - origin, after),
+            .is_pinned = is_fixed_ || lands};
   };
   return {h_, interval, is_fixed_, number};
 }
 
 void StepControl::arrive(Real time) {
-  grid_steps_ =
-      grid_steps_ + to_int(Type::i32, is_fixed_ && time + run_.slack_at(time) >= grid_time(grid_steps_ + 1));
+  grid_steps_ = grid_steps_ + to_int(Type::i32, is_fixed_ && time + run_.clock.rounding_at(time) >=
+                                                                 grid_time(grid_steps_ + 1));
 }
 
 // The gains are those of Hairer and Wanner (IV.2), of Kennedy and Carpenter (2003), and of Gustafsson (1994).
@@ -150,7 +155,7 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
         const Real next = next_length(trial, is_accepted, y);
         h_ = bounded(select(may_miss_feature, min(next, 0.25 * trial.step.length), next));
       });
-  const Bool stands_still = !(trial.step.end > trial.step.start);
+  const Bool stands_still = !(trial.step.elapsed > run_.clock.elapsed());
   return {is_accepted, has_failed || stands_still,
           select(is_solved, select(is_number, status(Status::step_too_small), status(Status::not_finite)),
                  status(Status::no_convergence))};

@@ -51,7 +51,7 @@ Bool StepGuard::may_miss_pole(const DenseOutput& chord) const {
 // harmless, as in a term that is switched off.
 Bool StepGuard::may_miss_feature(const DenseOutput& chord) const {
   return (may_miss_pulse(chord) || may_miss_pole(chord)) &&
-         chord.length > run_.to_working(1024 * run_.slack_at(chord.start));
+         chord.length > run_.to_working(run_.clock.finest_step());
 }
 
 }  // namespace odec::integrate

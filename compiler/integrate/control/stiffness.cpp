@@ -28,18 +28,18 @@ StiffnessTest::StiffnessTest(Run& run, const RightHandSide& rhs, const Tolerance
 void StiffnessTest::start() {
   next_review_ = min(run_.count(&SolveArguments::max_steps), first_review);
   reviewed_attempts_ = 0;
-  reviewed_time_ = run_.t;
+  reviewed_time_ = run_.t();
   looked_stiff_ = false;
 }
 
 Bool StiffnessTest::review(Int attempts) {
   const Int budget = run_.count(&SolveArguments::max_steps);
   const auto as_real = [&](Int count) { return to_real(run_.config.real, count); };
-  const Real intervals_ahead =
-      run_.to_working(run_.end() - run_.t) * estimate_reciprocal(run_.to_working(run_.t - reviewed_time_));
+  const Real intervals_ahead = run_.to_working(run_.clock.end() - run_.t()) *
+                               estimate_reciprocal(run_.to_working(run_.t() - reviewed_time_));
   steps_ahead_ = intervals_ahead * as_real(attempts - reviewed_attempts_);
   reviewed_attempts_ = attempts;
-  reviewed_time_ = run_.t;
+  reviewed_time_ = run_.t();
   next_review_ =
       attempts + min(budget - attempts, select(attempts < young, 3 * attempts, max(attempts >> 2, young)));
 
@@ -60,7 +60,7 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   Var<Real> growth(run_.number(0)), earlier_growth(run_.number(0)), alignment(run_.number(0)),
       change(run_.number(0));
   for_(run_.builder, iterations, [&](Int) {
-    const Vec v = direction.get(), both = f_and_product_(run_.t, {y, v});
+    const Vec v = direction.get(), both = f_and_product_(run_.t(), {y, v});
     const Vec f = both.slice(0, y.size()), product = both.slice(y.size(), y.size());
     earlier_growth = growth;
     growth = h * largest_magnitude(product);

@@ -85,10 +85,11 @@ void Tolerance::follow(const Vec& y) {
 // error in a step that is too short to have any other.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& error, Real length) {
   if (!own_atol_) return;
-  const Real span = run_.to_working(run_.end() - run_.start()),
-             elapsed = run_.to_working(run_.t - run_.start());
+  const Real span = run_.to_working(run_.clock.end() - run_.clock.start()),
+             elapsed = run_.to_working(run_.t() - run_.clock.start());
   const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);
-  const Bool is_unresolved = length <= run_.to_working(0x1p-42 * abs(run_.t));
+  // Right after a restart, the clock resolves any step.
+  const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
   const Real largest = largest_magnitude(y);
   const Real most = 16 * epsilon(y.type()) * largest, per_term = 8 * epsilon(y.type()) * span;
   const Real per_error = select(is_short, span * estimate_reciprocal(length), 0),
@@ -97,7 +98,7 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& error, Real length)
   const Vec scales = y.map([&](Int i) {
     return select(i < run_.problem.differential, max(abs(y[i]), old[i] * per_atol), largest);
   });
-  const Vec terms = (*terms_)(run_.t, {y, scales});
+  const Vec terms = (*terms_)(run_.t(), {y, scales});
   own_atol_->set(y.map([&](Int i) {
     const Real size = abs(error[i]), noise = min(max(per_term * terms[i], per_error * size), most);
     const Real excused =

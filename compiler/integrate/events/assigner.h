@@ -14,7 +14,7 @@ class Assigner {
   }
 
   void assign() const {
-    const Vec values = values_(run_.t, run_.y.get());
+    const Vec values = values_(run_.t(), run_.y.get());
     const ConstantTable<Int> targets(run_.builder, Type::i32, targets_);
     each(run_.builder, values.size(), [&](Int i) { run_.y.elements().set(targets[i], values[i]); });
   }

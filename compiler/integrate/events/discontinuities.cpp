@@ -15,13 +15,8 @@ Discontinuities::Discontinuities(Run& run)
       reinitialisations_(run.integer(0)),
       counted_since_(run.time(0)) {}
 
-bool Discontinuities::are_possible() const {
-  return run_.problem.has_breakpoints() || run_.problem.has_constraints() || switches_.watches_state() ||
-         renormaliser_;
-}
-
 Bool Discontinuities::is_due() const {
-  const Bool is_at_limit = run_.t >= limit();
+  const Bool is_at_limit = run_.t() >= limit();
   return renormaliser_ ? is_at_limit || renormaliser_->is_out_of_range() : is_at_limit;
 }
 
@@ -35,7 +30,7 @@ void Discontinuities::start() {
   switches_.start();
   events_.start();
   reinitialisations_ = 0;
-  counted_since_ = run_.t;
+  counted_since_ = run_.t();
 }
 
 // A solution that slides along a switch crosses it with every step, and gets nowhere. That shows as a pace at
@@ -50,8 +45,9 @@ Bool Discontinuities::is_chattering() {
   const Bool is_due = (reinitialisations_ & (sample - 1)) == 0;
   const Real budget = to_real(Type::f64, run_.arguments[&SolveArguments::max_steps]);
   const Real bar = max(budget, early_bar * estimate_reciprocal(to_real(Type::f64, reinitialisations_)));
-  const Bool is_hopeless = is_due && (run_.t - counted_since_) * bar < sample * (run_.end() - run_.t);
-  counted_since_ = select(is_due, run_.t, counted_since_);
+  const Bool is_hopeless =
+      is_due && (run_.t() - counted_since_) * bar < sample * (run_.clock.end() - run_.t());
+  counted_since_ = select(is_due, run_.t(), counted_since_);
   return is_hopeless;
 }
 
@@ -85,7 +81,7 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
     return has_changed.get();
   };
 
-  if (are_possible() || !run_.problem.events.empty()) {
+  if (run_.problem.has_restarts() || !run_.problem.events.empty()) {
     Var<Int> iterations(run_.integer(0));
     while_(
         run_.builder, [&] { return iterate() && status == going_on; },
@@ -119,8 +115,9 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
 
   if (renormaliser_) renormaliser_->leave();
 
-  const Real end = run_.end(), stop = min(next_stop, forcing_.next_dose_time());
-  limit_ = select(stop < end - run_.slack_at(end), max(stop, run_.t + run_.slack_at(run_.t)), end);
+  const Real end = run_.clock.end(), stop = min(next_stop, forcing_.next_dose_time());
+  limit_ = select(stop < end - run_.clock.rounding_at(end),
+                  max(stop, run_.t() + run_.clock.rounding_at(run_.t())), end);
   return status;
 }
 

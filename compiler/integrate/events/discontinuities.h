@@ -13,11 +13,9 @@ class Discontinuities {
  public:
   explicit Discontinuities(Run& run);
 
-  // Whether a run can need reinitialising after its start.
-  bool are_possible() const;
   const Switches& switches() const { return switches_; }
   // The time that the next step must not pass.
-  Real limit() const { return run_.problem.has_breakpoints() ? limit_.get() : run_.end(); }
+  Real limit() const { return run_.problem.has_breakpoints() ? limit_.get() : run_.clock.end(); }
 
   // Whether the run has to be reinitialised after a step that crossed no switch.
   Bool is_due() const;

@@ -45,7 +45,7 @@ void Events::start() {
 }
 
 void Events::read_levels(Bool has_flowed) {
-  const Vec levels = levels_(run_.t, run_.y.get());
+  const Vec levels = levels_(run_.t(), run_.y.get());
   for (size_t i = 0; i < events_.size(); ++i) {
     EventState& state = states_[i];
     const Real rise = levels[i] - state.level;
@@ -63,13 +63,12 @@ Bool Events::is_any_due() const {
 
 // It fired a moment ago too, or will in a moment, as a ball does that is coming to rest.
 Bool Events::is_zeno(EventState& state) {
-  // Times are resolved to 2^-52. This leaves a pile-up room to be seen before it gets lost, however far the
-  // run's start is from 0.
-  const Real moment = fma(0x1p-36, run_.t - run_.start(), 16 * run_.slack_at(run_.t));
-  const Real pause = run_.t - state.last_fired;
-  state.last_fired = run_.t;
+  // This leaves a pile-up room to be seen before the steps are too short to follow it.
+  const Real moment = 16 * run_.clock.finest_step();
+  const Real pause = run_.t() - state.last_fired;
+  state.last_fired = run_.t();
   const Bool is_crowded = pause > 0 && pause <= moment;
-  return state.loses_rebound ? is_crowded || (*state.loses_rebound)(run_.t, run_.y.get())[0] != 0
+  return state.loses_rebound ? is_crowded || (*state.loses_rebound)(run_.t(), run_.y.get())[0] != 0
                              : is_crowded;
 }
 
@@ -95,7 +94,8 @@ void Events::fire_first(const std::function<void(size_t)>& on_fire) {
 Int Events::finish_firing(Int going_on) {
   if (events_.empty()) return going_on;
   if (keeps_log_)
-    if_(to_log_ >= 0 && run_.t + run_.slack_at(run_.t) >= run_.recording_start(), [&] { log(to_log_); });
+    if_(to_log_ >= 0 && run_.t() + run_.clock.rounding_at(run_.t()) >= run_.clock.recording_start(),
+        [&] { log(to_log_); });
   to_log_ = -1;
   return select(ending_ < 0, going_on, ending_);
 }
@@ -107,7 +107,7 @@ void Events::log(Int number) {
     for (const Expr symbol : run_.problem.states) states.push_back(run_.problem.index_of(symbol));
     const Pointer<Real> log = run_.arguments.pointer<Real>(&SolveArguments::event_log, Type::f64);
     const size_t width = 2 + states.size();
-    run_.store(log, logged_, width, 0, Vec(run_.builder, Type::f64, {to_real(Type::f64, number), run_.t}));
+    run_.store(log, logged_, width, 0, Vec(run_.builder, Type::f64, {to_real(Type::f64, number), run_.t()}));
     run_.store(log, logged_, width, 2, run_.y.get().only(states));
   });
   logged_ = logged_ + 1;

@@ -42,11 +42,11 @@ Real ForcingTables::update_inputs() {
   if (!symbols_.knot) return run_.time(INFINITY);
   const TimeTableView table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
   Var<Real> next(run_.time(INFINITY));
-  knot_.elements().set(0, run_.t.get());
+  knot_.elements().set(0, run_.t());
   coefficients_.fill(run_.number(NAN));
   if_(table.begin < table.end, [&] {
     const Real first = table.cell(table.begin, 0), period = table.cell(table.end - 1, 0) - first;
-    const Real now = run_.t + run_.slack_at(abs(run_.t) + abs(first));
+    const Real now = run_.t() + run_.clock.rounding_at(abs(run_.t()) + abs(first));
     const Bool repeats = run_.arguments[&SolveArguments::periodic] != 0 && period > 0;
     const Real offset = select(repeats, period * floor((now - first) / period), 0);
     const Int after = first_row_after(table, now - offset), row = max(after - 1, table.begin);
@@ -72,7 +72,8 @@ void ForcingTables::give_doses() {
       [&] {
         const Real state = table.cell(dose_row_, 1), rate = run_.to_working(table.cell(dose_row_, 3));
         // An infusion that began before the start is still running, but a bolus from then is past.
-        const Bool is_past = table.cell(dose_row_, 0) < run_.start() - run_.slack_at(run_.start());
+        const Bool is_past =
+            table.cell(dose_row_, 0) < run_.clock.start() - run_.clock.rounding_at(run_.clock.start());
         const Real bolus = select(is_past, 0, run_.to_working(table.cell(dose_row_, 2)));
         for (size_t i = 0; i < symbols_.dosed.size(); ++i) {
           if_(state == i, [&] {

@@ -14,7 +14,8 @@ class ForcingTables {
   Real update_inputs();
 
   Bool is_dose_due() const {
-    return has_doses_ ? next_dose_time() <= run_.t + run_.slack_at(run_.t) : boolean(run_.builder, false);
+    return has_doses_ ? next_dose_time() <= run_.t() + run_.clock.rounding_at(run_.t())
+                      : boolean(run_.builder, false);
   }
   void give_doses();
   Real next_dose_time() const;

@@ -29,15 +29,15 @@ Bool LyapunovRenormaliser::is_out_of_range() const {
 
 void LyapunovRenormaliser::enter() {
   const Real now = square(), old_decay = decay_and_offset_.elements()[0];
-  const Real growth = to_f64(0.5 * math(Op::log, now / square_on_leaving_)) / (run_.t - left_at_);
+  const Real growth = to_f64(0.5 * math(Op::log, now / square_on_leaving_)) / (run_.t() - left_at_);
   const Real decay = select(is_out_of_range() && is_finite(growth), max(old_decay - growth, 0), old_decay);
   decay_and_offset_.elements().set(0, decay);
   decay_and_offset_.elements().set(
-      1, decay_and_offset_.elements()[1] + to_f64(0.5 * math(Op::log, now)) + (decay - old_decay) * run_.t);
+      1, decay_and_offset_.elements()[1] + to_f64(0.5 * math(Op::log, now)) + (decay - old_decay) * run_.t());
 }
 
 void LyapunovRenormaliser::leave() {
-  left_at_ = run_.t;
+  left_at_ = run_.t();
   square_on_leaving_ = square();
 }
 

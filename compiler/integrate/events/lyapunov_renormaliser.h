@@ -18,7 +18,7 @@ class LyapunovRenormaliser {
   void leave();
 
  private:
-  Real square() const { return square_(run_.t, run_.y.get())[0]; }
+  Real square() const { return square_(run_.t(), run_.y.get())[0]; }
 
   Run& run_;
   VecVar decay_and_offset_;

@@ -25,7 +25,7 @@ void SaltationUpdate::arrive(const DenseOutput& dense, Real theta) const {
 }
 
 void SaltationUpdate::enter(const Vec& changes, const std::function<void()>& observe) const {
-  shifts_.set(shift_values_(run_.t, {run_.y.get(), changes}));
+  shifts_.set(shift_values_(run_.t(), {run_.y.get(), changes}));
   observe();
   before_.assign();
   slopes_.fill(run_.number(NAN));

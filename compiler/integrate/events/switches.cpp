@@ -4,6 +4,7 @@
 #include <cmath>
 
 #include "compiler/derive/time_switches.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
 namespace {
@@ -41,22 +42,22 @@ void Switches::start() {
   if (run_.problem.saltation.shifts.empty()) return;
   // As a moment before, so that a switch right at the start counts as changing there.
   if (in_time_)
-    time_modes_.set(
-        time_values(run_.t - fma(8, run_.slack_at(run_.t), 1e-28)).slice(0, time_modes_.elements().size()));
+    time_modes_.set(time_values(run_.t() - fma(8, run_.clock.rounding_at(run_.t()), 1e-28))
+                        .slice(0, time_modes_.elements().size()));
   if (root_finder_) while_(run_.builder, [&] { return update_in_state(); }, [] {});
 }
 
 Vec Switches::time_values(Real time) const { return (*in_time_)(time, std::vector<Vec>{}); }
 
 Vec Switches::state_values() const {
-  return root_finder_->modes_at(root_finder_->restrict(DenseOutput::point(run_.t, run_.y.get())),
+  return root_finder_->modes_at(root_finder_->restrict(DenseOutput::point(run_.t(), run_.y.get())),
                                 run_.number(0));
 }
 
 std::vector<Real> Switches::changes() const {
   std::vector<Real> flags;
   flags.reserve(run_.problem.time_switches.size() + state_switches_.size());
-  const Vec in_time = in_time_ ? time_values(run_.t) : Vec(),
+  const Vec in_time = in_time_ ? time_values(run_.t()) : Vec(),
             in_state = root_finder_ ? state_values() : Vec();
   for (size_t i = 0; i < run_.problem.time_switches.size(); ++i)
     flags.push_back(to_real(run_.config.real, in_time[i] != time_modes_.elements()[i]));
@@ -69,7 +70,7 @@ std::vector<Real> Switches::changes() const {
 
 Real Switches::update_in_time() {
   if (!in_time_) return run_.time(INFINITY);
-  const Vec values = time_values(run_.t);
+  const Vec values = time_values(run_.t());
   time_modes_.set(values.slice(0, values.size() - 1));
   return values[values.size() - 1];
 }
@@ -82,6 +83,10 @@ Bool Switches::update_in_state() {
       all_of(modes, [&](Int i) { return modes[i] == old[i] || !(is_finite(modes[i]) || is_finite(old[i])); });
   state_modes_.set(modes);
   return !are_same;
+}
+
+bool Switches::reads_time() const {
+  return dependents(arguments_of(state_switches_), {run_.problem.time}).contains(run_.problem.time);
 }
 
 RootFinder::Crossing Switches::first_crossing(const DenseOutput& dense) const {

@@ -19,6 +19,7 @@ class Switches {
   std::vector<Real> changes() const;
 
   bool watches_state() const { return root_finder_.has_value(); }
+  bool reads_time() const;  // any state switch
   RootFinder::Crossing first_crossing(const DenseOutput& dense) const;
 
  private:

@@ -11,7 +11,8 @@ struct Segment {
   DenseOutput dense;
   Real from;
   Real to;
-  Real end;  // the time at `to`
+  Real end;            // the time at `to`
+  Real samples_until;  // see AcceptedStep
 };
 
 // Gathers one summary of the continuous solution over a window.

@@ -89,7 +89,7 @@ class Average final : public Accumulator {
   }
 
   void note_jump(Side side) override {
-    if (gain_) moments_.add_impulse((side == Side::before ? 1 : -1) * (*gain_)(run_.t, run_.y.get())[0]);
+    if (gain_) moments_.add_impulse((side == Side::before ? 1 : -1) * (*gain_)(run_.t(), run_.y.get())[0]);
   }
 
   // Over no time at all, the averages take their limits.

@@ -52,7 +52,7 @@ class ContinuousSummaries final : public Observer {
   Bool is_in_use() const override { return windows_.in_launch() > 0; }
 
   void start() override {
-    window_ = select(run_.recording_start() > run_.t, run_.integer(-1), 0);
+    window_ = select(run_.clock.recording_start() > run_.t(), run_.integer(-1), 0);
     for_each([](Accumulator& accumulator) { accumulator.start_run(); });
     open_window();
   }
@@ -61,7 +61,7 @@ class ContinuousSummaries final : public Observer {
     const bool reads_steps = std::ranges::any_of(accumulators_, [](const auto& accumulator) {
       return accumulator && accumulator->reads_every_step();
     });
-    const Real boundary = window_end_ - 2 * run_.slack_at(window_end_);
+    const Real boundary = window_end_ - 2 * run_.clock.rounding_at(window_end_);
     return select(is_in_use(), reads_steps ? select(window_ < 0, boundary, -INFINITY) : boundary, INFINITY);
   }
 
@@ -69,17 +69,18 @@ class ContinuousSummaries final : public Observer {
   void observe(const AcceptedStep& accepted) override {
     Var<Real> from(run_.number(0));
     Var<Bool> goes_on(is_in_use());
-    const Real resolution = run_.slack_at(accepted.end);
     while_(
         run_.builder, [&] { return goes_on.get(); },
         [&] {
-          const Bool is_cut = window_end_ < accepted.end - resolution;
-          const Real to = select(is_cut, min(accepted.dense.theta_at(window_end_), accepted.theta_end),
+          const Bool is_cut = window_end_ < accepted.samples_until;
+          const Real to = select(is_cut, min(run_.theta_at(accepted.dense, window_end_), accepted.theta_end),
                                  accepted.theta_end);
-          const Segment segment{accepted.dense, from, to, select(is_cut, window_end_, accepted.end)};
+          const Segment segment{
+              accepted.dense, from, to, select(is_cut, window_end_, accepted.end),
+              select(is_cut, window_end_ - run_.clock.rounding_at(window_end_), accepted.samples_until)};
           if_(window_ >= 0 && to > from,
               [&] { for_each([&](Accumulator& accumulator) { accumulator.accumulate(segment); }); });
-          if_(window_end_ <= accepted.end + resolution, [&] {
+          if_(window_end_ <= accepted.end + max(accepted.end - accepted.samples_until, 0), [&] {
             for_each([&](Accumulator& accumulator) { accumulator.note_boundary(segment); });
             if_(window_ >= 0, [&] { write_window(); });
             window_ = window_ + 1;
@@ -102,7 +103,7 @@ class ContinuousSummaries final : public Observer {
     const Bool has_window = is_in_use() && has_succeeded && window_ >= 0;
     if_(has_window, [&] {
       for_each([&](Accumulator& accumulator) {
-        accumulator.accumulate_last(DenseOutput::point(run_.t, run_.y.get()));
+        accumulator.accumulate_last(DenseOutput::point(run_.t(), run_.y.get()));
       });
       write_window();
     });
@@ -120,7 +121,7 @@ class ContinuousSummaries final : public Observer {
   }
 
   void open_window() {
-    window_end_ = run_.recording_start() + select(window_ < 0, 0, windows_.end_of(window_));
+    window_end_ = run_.clock.recording_start() + select(window_ < 0, 0, windows_.end_of(window_));
     for_each([](Accumulator& accumulator) { accumulator.clear(); });
   }
 

@@ -32,7 +32,10 @@ class Distance final : public Accumulator {
     const TimeTableView data = table();
     move_to(data, data.begin);
     while_(
-        run_.builder, [&] { return time_ < run_.recording_start() - run_.slack_at(run_.recording_start()); },
+        run_.builder,
+        [&] {
+          return time_ < run_.clock.recording_start() - run_.clock.rounding_at(run_.clock.recording_start());
+        },
         [&] { move_to(data, row_ + 1); });
     is_cut_short_ = false;
   }
@@ -44,14 +47,14 @@ class Distance final : public Accumulator {
   }
 
   void accumulate(const Segment& segment) override {
-    compare_until(segment.end - run_.slack_at(segment.end), segment.dense,
-                  [&] { return segment.dense.theta_at(time_); });
+    compare_until(segment.samples_until, segment.dense, [&] { return run_.theta_at(segment.dense, time_); });
   }
 
   // A run that stops before the data do must not look like a good fit.
   void accumulate_last(const DenseOutput& point) override {
-    compare_until(point.start + run_.slack_at(point.start) + 1e-300, point, [&] { return run_.number(0); });
-    is_cut_short_ = time_ <= run_.end();
+    compare_until(point.start + run_.clock.rounding_at(point.start) + 1e-300, point,
+                  [&] { return run_.number(0); });
+    is_cut_short_ = time_ <= run_.clock.end();
   }
 
   Vec results() const override {

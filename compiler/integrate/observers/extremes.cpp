@@ -72,7 +72,7 @@ class ExtremeTangent final : public MaximumSeeker {
   }
   // The value before a jump at the window's start is not in the window.
   void note_jump(Side side) override {
-    const DenseOutput point = DenseOutput::point(run_.t, run_.y.get());
+    const DenseOutput point = DenseOutput::point(run_.t(), run_.y.get());
     if_(side == Side::after ? boolean(run_.builder, true) : highest_ > -INFINITY,
         [&] { take_if_above(point, run_.number(0), value_at(point), -1); });
   }

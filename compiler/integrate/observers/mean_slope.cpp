@@ -46,7 +46,7 @@ class MeanSlope final : public Accumulator {
   };
 
   void read_now() {
-    note_boundary({DenseOutput::point(run_.t, run_.y.get()), run_.number(0), run_.number(0), run_.t});
+    note_boundary({DenseOutput::point(run_.t(), run_.y.get()), run_.number(0), run_.number(0), run_.t()});
   }
 
   Run& run_;

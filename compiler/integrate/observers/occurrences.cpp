@@ -20,7 +20,7 @@ class Occurrences : public Accumulator {
   }
 
   void note_event(size_t event) override {
-    if (event == summary_.event) note(run_.t);
+    if (event == summary_.event) note(run_.t());
   }
 
   Vec results() const override { return one_result(run_.to_working(result())); }

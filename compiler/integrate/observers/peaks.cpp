@@ -75,13 +75,13 @@ class Peaks final : public MaximumSeeker {
     const bool is_point = dense.coefficients.size() == 1;
     const Real drift =
         is_point ? run_.number(0) : abs(points_.slope_at(dense, theta)) * estimate_reciprocal(dense.length);
-    const Real uncertainty =
-        uncertainty_.at(dense, theta, value) + max(drift * run_.to_working(8 * run_.slack_at(time)), 0);
+    const Real uncertainty = uncertainty_.at(dense, theta, value) +
+                             max(drift * run_.to_working(8 * run_.clock.rounding_at(time)), 0);
     const Bool has_turned = -advance > max(uncertainty, turn_uncertainty_);
     // Rounding levels any top a little, but leaves it a slope.
     if (!is_point)
-      if_(!has_turned && advance <= 0 && time > turn_time_ + 16 * run_.slack_at(time), [&] {
-        const Real between = 0.5 * (max(dense.theta_at(turn_time_), 0) + theta);
+      if_(!has_turned && advance <= 0 && time > turn_time_ + 16 * run_.clock.rounding_at(time), [&] {
+        const Real between = 0.5 * (run_.theta_at(dense, turn_time_) + theta);
         is_plateau_ = is_plateau_ || (theta > 0 && points_.slope_at(dense, between) == 0);
       });
     if_(has_turned && is_rising_ && !is_plateau_, [&] { record(); });

@@ -55,7 +55,7 @@ class SampledSummaries final : public Observer {
 
   void start() override {
     taken_ = 0;
-    next_ = select(is_in_use(), run_.recording_start() + spacing_, INFINITY);
+    next_ = select(is_in_use(), run_.clock.recording_start() + spacing_, INFINITY);
     window_ = 0;
     open_window();
   }
@@ -63,14 +63,15 @@ class SampledSummaries final : public Observer {
   Real idle_until() const override { return next_; }
 
   void observe(const AcceptedStep& accepted) override {
-    take(subjects_.restrict(accepted.dense), accepted.end - run_.slack_at(accepted.end));
+    take(subjects_.restrict(accepted.dense), accepted.samples_until);
   }
 
   void finish(Bool has_succeeded) override {
     if_(is_in_use(), [&] {
-      const Real until = run_.last_sample_time();
-      if_(has_succeeded, [&] { take(subjects_.restrict(DenseOutput::point(run_.t, run_.y.get())), until); });
-      if_(has_succeeded || run_.recording_start() + windows_.end_of(window_) < run_.t,
+      const Real until = run_.t() + run_.clock.output_slack();
+      if_(has_succeeded,
+          [&] { take(subjects_.restrict(DenseOutput::point(run_.t(), run_.y.get())), until); });
+      if_(has_succeeded || run_.clock.recording_start() + windows_.end_of(window_) < run_.t(),
           [&] { close_window(); });
       windows_.leave_empty(window_, [&](size_t i) {
         return boolean(run_.builder, can_be_sampled(run_.problem.summaries[i]));
@@ -119,7 +120,7 @@ class SampledSummaries final : public Observer {
     const auto next_batch = [&] {
       const Real more = run_.to_working(until - next_) * (per_spacing_ * (1 - 0x1p-18));
       take_batch(dense, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
-      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.recording_start());
+      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.clock.recording_start());
     };
     while_(
         run_.builder, [&] { return next_ < until; },
@@ -128,7 +129,7 @@ class SampledSummaries final : public Observer {
 
   void take_batch(const DenseOutput& dense, Int count) {
     const bool is_point = dense.coefficients.size() == 1;
-    const Real first = is_point ? run_.number(0) : dense.theta_at(next_);
+    const Real first = is_point ? run_.number(0) : run_.theta_at(dense, next_);
     const Real stride = is_point ? first : working_spacing_ * reciprocal(dense.length);
     const Vec reference = subjects_.at(dense, first),
               zeros = reference.map([&](Int) { return run_.number(0); });

@@ -21,20 +21,20 @@ class SeriesObserver final : public Observer {
     find_time();
   }
 
-  Real idle_until() const override { return time_ + run_.slack_at(time_); }
+  Real idle_until() const override { return time_; }
 
   void observe(const AcceptedStep& accepted) override {
     const DenseOutput dense = saved_.restrict(accepted.dense);
-    const Real until = accepted.end - run_.slack_at(accepted.end), per_length = reciprocal(dense.length);
+    const Real until = accepted.samples_until;
     while_(
         run_.builder, [&] { return time_ < until; },
-        [&] { write(saved_.at(dense, run_.to_working(time_ - dense.start) * per_length), has_started()); });
+        [&] { write(saved_.at(dense, run_.theta_at(dense, time_)), has_started()); });
   }
 
   void finish(Bool has_succeeded) override {
     if_(row_ < rows(), [&] {
-      const Vec last = saved_.at(saved_.restrict(DenseOutput::point(run_.t, run_.y.get())), run_.number(0));
-      const Real until = run_.last_sample_time();
+      const Vec last = saved_.at(saved_.restrict(DenseOutput::point(run_.t(), run_.y.get())), run_.number(0));
+      const Real until = run_.t() + run_.clock.output_slack();
       while_(
           run_.builder, [&] { return row_ < rows(); },
           [&] { write(last, has_succeeded && time_ <= until && has_started()); });
@@ -47,7 +47,8 @@ class SeriesObserver final : public Observer {
   // Only where runs start at times of their own can a listed time lie before the start.
   Bool has_started() const {
     const bool is_shared = run_.problem.schedule.start.op() == Op::symbol;
-    return is_shared ? boolean(run_.builder, true) : time_ + run_.slack_at(time_) >= run_.start();
+    return is_shared ? boolean(run_.builder, true)
+                     : time_ + run_.clock.rounding_at(time_) >= run_.clock.start();
   }
 
   // From the row's number, so that no error adds up.
@@ -55,9 +56,9 @@ class SeriesObserver final : public Observer {
     const Pointer<Real> listed = run_.arguments.pointer<Real>(&SolveArguments::save_times, Type::f64);
     const Int first = run_.arguments[&SolveArguments::first_row];
     const Real number = to_real(Type::f64, row_) + to_real(Type::f64, first);
-    time_ =
-        select(row_ < rows(),
-               fma(number, run_.arguments[&SolveArguments::save_every], run_.recording_start()), INFINITY);
+    time_ = select(row_ < rows(),
+                   fma(number, run_.arguments[&SolveArguments::save_every], run_.clock.recording_start()),
+                   INFINITY);
     if_(!listed.is_null(), [&] { if_(row_ < rows(), [&] { time_ = (listed + first)[row_]; }); });
   }
 

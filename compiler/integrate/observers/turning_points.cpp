@@ -24,7 +24,7 @@ Real TurningPoints::noise() const {
 }
 
 Real TurningPoints::uncertainty(const DenseOutput& dense) const {
-  return fma(run_.to_working(run_.slack_at(dense.start)), estimate_reciprocal(dense.length),
+  return fma(run_.to_working(run_.clock.rounding_at(dense.start)), estimate_reciprocal(dense.length),
              16 * precision(dense));
 }
 

@@ -45,7 +45,8 @@ Windows::Windows(Run& run) : run_(run) {
 
 Real Windows::end_of(Int window) const {
   const Real end = to_real(Type::f64, window + 1) * run_.arguments[&SolveArguments::summary_every];
-  return select(end < run_.duration() * (1 - abi::time_slack) && window + 1 < in_launch(), end, INFINITY);
+  return select(end < run_.clock.duration() * (1 - abi::time_slack) && window + 1 < in_launch(), end,
+                INFINITY);
 }
 
 void Windows::write(Int window, size_t summary, const Vec& values) const {

@@ -1,0 +1,60 @@
+#pragma once
+
+#include "compiler/derive/problem.h"
+#include "compiler/numerics/formula.h"
+#include "runtime/abi/kernel.h"
+
+namespace odec::integrate {
+
+using namespace numerics;
+
+// A run's time, as the instant of its last restart plus the time that has elapsed since. Steps add to the
+// second part alone. So they lose no digits to a late start, and after a late dose they can be far shorter
+// than the spacing of the numbers there. All times are f64 in either precision.
+//
+// It also has the three resolutions by which times are compared.
+class Clock {
+ public:
+  // Unless it `restarts`, the origin is always the run's start, and needs no variable.
+  Clock(Environment& environment, const model::Schedule& schedule, bool restarts);
+
+  Real start() const { return constant(schedule_.start); }
+  Real recording_start() const { return constant(recording_start_); }
+  Real duration() const { return constant(schedule_.duration); }
+  Real end() const { return constant(end_); }
+
+  Real origin() const { return origin_ ? origin_->get() : start(); }
+  Real elapsed() const { return elapsed_; }
+  Real now() const { return origin() + elapsed(); }
+  // What `elapsed` will be at the run's end.
+  Real elapsed_at_end() const { return origin_ ? end() - origin() : constant(end_ - schedule_.start); }
+  // The least f64 that is later than the origin plus `elapsed`.
+  Real first_time_after(Real elapsed) const;
+
+  void reset(Real time);
+  void set_elapsed(Real elapsed) { elapsed_ = elapsed; }
+  // Where `condition` holds, the time is exactly `time`. Only a clock that restarts can do that.
+  void pin_if(Bool condition, Real time);
+  // Moves the origin to the present, and keeps what that rounds away.
+  void restart();
+
+  // Two computations of one instant, such as 0.3 and 3*0.1, differ by no more than this.
+  Real rounding_at(Real time) const { return derive::time_rounding * (abs(time) + abs(start())); }
+  // What shortens steps in order to look more closely gives up below this length: about 500 roundings, but
+  // not more for a late start.
+  Real finest_step() const { return fma(0x1p-40, now() - start(), rounding_at(now())); }
+  // A run that is over still has a sample for a time this much later. The runtime counts its rows likewise.
+  Real output_slack() const { return 2 * abi::time_slack * (abs(now()) + abs(start()) + duration()); }
+
+ private:
+  Real constant(Expr time) const { return environment_.constant(time, Type::f64); }
+
+  Environment& environment_;
+  const model::Schedule& schedule_;
+  Expr recording_start_;
+  Expr end_;
+  std::optional<Var<Real>> origin_;
+  Var<Real> elapsed_;
+};
+
+}  // namespace odec::integrate
