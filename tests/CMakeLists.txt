@@ -27,14 +27,34 @@ target_compile_definitions(odec_test_solving PUBLIC ODEC_BUILD_DIR="${PROJECT_BI
 target_link_libraries(odec_test_solving PUBLIC odec_test_support odec_runtime PRIVATE odec_cli odec_device)
 add_dependencies(odec_test_solving odec)
 
+# Evaluates models as they are written, and compares the compiler's kernels with that.
+find_library(MPFR mpfr REQUIRED)
+add_library(odec_oracle STATIC oracle/audit.cpp oracle/compiled_model.cpp oracle/enclosure.cpp oracle/functions.cpp
+            oracle/written_model.cpp)
+target_link_libraries(odec_oracle PUBLIC odec_import odec_device ${MPFR} PRIVATE odec_derive odec_numerics odec_codegen)
+add_executable(odec_audit oracle/main.cpp)
+target_compile_options(odec_audit PRIVATE -O0)
+target_compile_definitions(odec_audit PRIVATE ODEC_BUILD_DIR="${PROJECT_BINARY_DIR}")
+target_link_libraries(odec_audit PRIVATE odec_oracle odec_runtime CLI11::CLI11)
+add_dependencies(odec_audit odec)
+add_test(NAME audit COMMAND odec_audit ${PROJECT_SOURCE_DIR}/examples/bursting.ode ${CMAKE_CURRENT_SOURCE_DIR}/docs/cell.cellml)
+set_tests_properties(audit PROPERTIES ENVIRONMENT ODEC_CACHE=${CMAKE_CURRENT_BINARY_DIR}/cache)
+
+# Solves them with CVODE.
+find_library(CVODE sundials_cvode REQUIRED)
+find_library(SUNDIALS_CORE sundials_core REQUIRED)
+add_library(odec_reference STATIC oracle/answers.cpp oracle/trajectory.cpp)
+target_link_libraries(odec_reference PUBLIC odec_oracle PRIVATE ${CVODE} ${SUNDIALS_CORE})
+
 odec_test(support)
 odec_test(syntax odec_syntax)
 odec_test(model odec_import)
 odec_test(import odec_import)
 odec_test(symbolic odec_import)
+odec_test(oracle odec_oracle)
 odec_test(kernel odec_numerics odec_codegen odec_device)
 odec_test(numerics odec_numerics odec_codegen odec_device)
-odec_test(integrate odec_test_solving odec_integrate odec_device)
+odec_test(integrate odec_test_solving odec_integrate odec_device odec_reference)
 target_sources(integrate_test PRIVATE integrate/random_job.cpp)
 odec_test(compile odec_test_solving)
 find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)

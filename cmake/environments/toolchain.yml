@@ -13,6 +13,7 @@ dependencies:
   - expat=2
   - gtest=1
   - mpfr=4
+  - sundials=7
   - cli11=2
   - nlohmann_json=3
   - sleef=3

@@ -3,15 +3,13 @@
 
 #include <gtest/gtest.h>
 
-#include "compiler/codegen/codegen.h"
-#include "compiler/kernel/run_queue.h"
-#include "runtime/device/device.h"
+#include "tests/support/row_kernel.h"
 
 namespace odec::kernel {
 
 class OnEachTarget : public testing::TestWithParam<std::string> {
  protected:
-  using Rows = std::vector<std::vector<double>>;  // one for each run
+  using Rows = test::Rows;
   using Lane = std::function<std::vector<Real>(Builder&, const std::vector<Real>& inputs)>;
 
   void SetUp() override {
@@ -38,40 +36,13 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
       for (size_t i = 0; i < results; ++i)
         arguments.pointer<Real>(&Buffers::outputs, Type::f64).store(index * results + i, values[i]);
     });
-    return execute(std::move(builder).finish(), type, inputs, results);
+    return test::run_on_rows(std::move(builder).finish(), GetParam(), type, inputs, results);
   }
 
  private:
-  struct Buffers {
-    abi::Launch launch;
-    abi::Address inputs;
-    abi::Address outputs;
-  };
+  using Buffers = test::RowBuffers;
 
   static int width_of(const std::string& isa) { return isa == "avx512" ? 512 : isa == "avx2" ? 256 : 128; }
-
-  Rows execute(const Kernel& kernel, Type type, const Rows& inputs, size_t results) const {
-    const bool is_gpu = GetParam() == "gpu";
-    const codegen::MachineCode code =
-        is_gpu ? codegen::compile_for_gpu({&kernel, 1}, {})
-               : codegen::compile_for_cpu({&kernel, 1}, {.isa = GetParam(), .element = type});
-    const std::unique_ptr<Device> device = is_gpu ? open_gpu(0) : open_cpu(1);
-    const auto loaded = device->kernel(
-        device->load(code.bytes), kernel.name,
-        {.lanes = code.lanes, .block_size = 64, .workspace_bytes = code.workspace_bytes, .persistent = true});
-    const std::int64_t runs = std::ssize(inputs), in_bytes = inputs.front().size() * sizeof(double),
-                       out_bytes = results * sizeof(double);
-    const Block in = device->allocate(runs * in_bytes), out = device->allocate(runs * out_bytes);
-    const std::unique_ptr<Stream> stream = device->make_stream({});
-    for (std::int64_t run = 0; run < runs; ++run)
-      stream->copy({in.get() + run * in_bytes, inputs[run].data(), in_bytes});
-    stream->launch(loaded, Buffers{{.runs = runs}, address_of(in.get()), address_of(out.get())});
-    Rows outputs(runs, std::vector<double>(results));
-    for (std::int64_t run = 0; run < runs; ++run)
-      stream->copy({outputs[run].data(), out.get() + run * out_bytes, out_bytes});
-    EXPECT_TRUE(stream->wait(std::chrono::minutes(1)));
-    return outputs;
-  }
 };
 
 #define ODEC_ON_EACH_TARGET(Suite)                                                    \

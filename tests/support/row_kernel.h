@@ -1,0 +1,45 @@
+// Runs a kernel that turns a row of doubles into another, once for each row.
+#pragma once
+
+#include "compiler/codegen/codegen.h"
+#include "compiler/kernel/run_queue.h"
+#include "compiler/support/errors.h"
+#include "runtime/device/device.h"
+
+namespace odec::test {
+
+using Rows = std::vector<std::vector<double>>;  // one for each run
+
+// The kernel's arguments.
+struct RowBuffers {
+  abi::Launch launch;
+  abi::Address inputs;
+  abi::Address outputs;
+};
+
+// `target` is "gpu" or an instruction set.
+inline Rows run_on_rows(const kernel::Kernel& kernel, const std::string& target, kernel::Type type,
+                        const Rows& inputs, size_t results) {
+  const bool is_gpu = target == "gpu";
+  const codegen::MachineCode code =
+      is_gpu ? codegen::compile_for_gpu({&kernel, 1}, {})
+             : codegen::compile_for_cpu({&kernel, 1}, {.isa = target, .element = type});
+  const std::unique_ptr<Device> device = is_gpu ? open_gpu(0) : open_cpu(1);
+  const auto loaded = device->kernel(
+      device->load(code.bytes), kernel.name,
+      {.lanes = code.lanes, .block_size = 64, .workspace_bytes = code.workspace_bytes, .persistent = true});
+  const std::int64_t runs = std::ssize(inputs), in_bytes = inputs.front().size() * sizeof(double),
+                     out_bytes = results * sizeof(double);
+  const Block in = device->allocate(runs * in_bytes), out = device->allocate(runs * out_bytes);
+  const std::unique_ptr<Stream> stream = device->make_stream({});
+  for (std::int64_t run = 0; run < runs; ++run)
+    stream->copy({in.get() + run * in_bytes, inputs[run].data(), in_bytes});
+  stream->launch(loaded, RowBuffers{{.runs = runs}, address_of(in.get()), address_of(out.get())});
+  Rows outputs(runs, std::vector<double>(results));
+  for (std::int64_t run = 0; run < runs; ++run)
+    stream->copy({outputs[run].data(), out.get() + run * out_bytes, out_bytes});
+  ensure(stream->wait(std::chrono::minutes(1)), "the kernel does not end");
+  return outputs;
+}
+
+}  // namespace odec::test
