@@ -1,69 +1,109 @@
 #include "tests/integrate/random_job.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <cmath>
 
-#include <random>
-#include <vector>
+#include "compiler/support/text.h"
+#include "tests/support/dice.h"
 
 namespace odec::test {
 namespace {
 
-// The standard fixes the engine's numbers, but not what its distributions make of them.
-class Dice {
- public:
-  explicit Dice(unsigned seed) : engine_(seed) {}
+using Spellings = std::vector<std::string>;
 
-  double between(double low, double high) { return low + (high - low) * (engine_() % 1000) / 1000; }
-  bool chance(double probability) { return between(0, 1) < probability; }
-  template <class T = std::string>
-  T one_of(const std::vector<T>& choices) {
-    return choices[engine_() % choices.size()];
-  }
-
-  // Replaces each `#` by a number from 0.2 to 0.8, and each `@` by a state.
-  std::string fill(std::string_view pattern) {
-    std::string text;
-    for (const char c : pattern)
-      text += c == '#'   ? fmt::format("{:.4f}", between(0.2, 0.8))
-              : c == '@' ? one_of({"x", "y", "z"})
-                         : std::string(1, c);
-    return text;
-  }
-
- private:
-  std::mt19937 engine_;
+// U is a state, A and B are values from 0.2 to 0.8, and D is a small width.
+// clang-format off
+const std::vector<Spellings> broad_terms{
+  {"sin(3*A*k*t)", "cos(3*A*k*t - pi/2)", "2*sin(1.5*A*k*t)*cos(1.5*A*k*t)"},
+  {"tanh(2*U)", "2*sigmoid(4*U) - 1", "sinh(2*U)/cosh(2*U)"},
+  {"cos(U*y)", "1 - 2*sin(U*y/2)^2"},
+  {"1/(1 + U^2)", "(1 + U*U)^-1", "cos(atan(U))^2"},
+  {"exp(-U^2/A)", "exp(-U*U)^(1/A)"},
+  {"sigmoid(8*(U - A))", "(1 + tanh(4*U - 4*A))/2"},
+  {"hill(U^2, A, 2.5)", "abs(U)^5/(A^2.5 + abs(U)^5)"},
+  {"1/exprel(tanh(U))", "exp(-tanh(U))/exprel(-tanh(U))"},
+  {"atan(k*U)", "atan2(U, 1/k)"},
+  {"sqrt(1 + sin(U)^2)", "hypot(1, sin(U))", "(2 - cos(U)^2)^0.5"},
+  {"abs(sin(U) - A)", "max(sin(U) - A, A - sin(U))", "(if sin(U) > A then sin(U) - A else A - sin(U))"},
+  {"max(tanh(U), A*k - 0.6)", "-min(-tanh(U), 0.6 - A*k)"},
+  {"min(cos(x), cos(y))", "(cos(x) + cos(y) - abs(cos(x) - cos(y)))/2"},
+  {"clamp(U, -A, B)", "max(min(U, B), -A)"},
+  {"max(tanh(U), 0)^2", "tanh(U)*max(tanh(U), 0)"},
+  {"abs(t - 3*A*k)/3", "sign(t - 3*A*k)*(t/3 - A*k)"},
+  {"pulse(A, B*k/2, 1.7)", "(t >= A and t - A - 1.7*floor((t - A)/1.7) < B*k/2)"},
+  {"step(t - 4*A)", "(t/4 > A)", "(1 + sign(t - 4*A))/2"},
+  {"(t % (1 + A))", "(t - (1 + A)*floor(t/(1 + A)))"},
+  {"(if x > A then 1 else 0)", "step(x/A - 1)", "(not x <= A)"},
+  {"floor(2*x + A)/3", "(2*x + A - (2*x + A) % 1)/3", "(ceil(2*x + A) - 1)/3"},
+  {"step(sin(4*A*t + 1))", "((4*A*t + 1) % (2*pi) < pi)"},
 };
 
-std::string draw_term(Dice& dice) {
-  return dice.one_of({"sin(3*#*k*t)",
-                      "tanh(2*@)",
-                      "cos(@*@)",
-                      "1/(1 + @^2)",
-                      "exp(-@^2/#)",
-                      "sigmoid(8*(@ - #))",
-                      "hill(@^2, #, 2.5)",
-                      "1/exprel(tanh(@))",
-                      "atan(k*@)",
-                      "sqrt(1 + sin(@)^2)",
-                      "20*exp(-((t - 1 - #*k)/0.02)^2)",
-                      "exp(-((@ - #/2)/0.01)^2)",
-                      "cos(2*@ + t)^20",
-                      "50*max(0.1 - abs(@ - #/2), 0)^2",
-                      "1/(1 + 1e4*@^2)",
-                      "abs(sin(@) - #)",
-                      "max(tanh(@), #*k - 0.6)",
-                      "min(cos(x), cos(y))",
-                      "clamp(@, -#, #)",
-                      "max(tanh(@), 0)^2",
-                      "abs(t - 3*#*k)/3",
-                      "pulse(#, #*k/2, 1.7)",
-                      "step(t - 4*#)",
-                      "(t % (1 + #))",
-                      "(if x > # then 1 else 0)",
-                      "floor(2*x + #)/3",
-                      "step(sin(4*#*t + 1))"});
+const std::vector<Spellings> narrow_terms{
+  {"20*exp(-((t - 1 - A*k)/D)^2)"},
+  {"exp(-((U - A/2)/D)^2)"},
+  {"cos(2*U + t)^20"},
+  {"50*max(0.1 - abs(U - A/2), 0)^2"},
+  {"1/(1 + (U/D)^2)"},
+};
+// clang-format on
+
+double draw_number(Dice& dice) { return std::round(1e4 * dice.between(0.2, 0.8)) / 1e4; }
+
+// Replaces each `#` by a number from 0.2 to 0.8.
+std::string filled(Dice& dice, std::string_view pattern) {
+  std::string text;
+  for (const char c : pattern) text += c == '#' ? fmt::to_string(draw_number(dice)) : std::string(1, c);
+  return text;
+}
+
+// Returns its name.
+std::string add_term(Dice& dice, RandomJob& job, bool is_narrow) {
+  Spellings spellings = dice.one_of(is_narrow ? narrow_terms : broad_terms);
+  const std::string number = std::to_string(job.terms.size() + 1), state = dice.one_of({"x", "y", "z"});
+  for (std::string& text : spellings) text = replaced(text, "U", state);
+  for (const std::string value : {"A", "B", "D"}) {
+    if (spellings.front().find(value) == std::string::npos) continue;
+    const std::string name = value + number;
+    job.values[name] = value == "D" ? dice.one_of<double>({0.01, 0.02}) : draw_number(dice);
+    for (std::string& text : spellings) text = replaced(text, value, name);
+  }
+  job.terms.push_back(spellings);
+  return "f" + number;
+}
+
+void add_input(Dice& dice, RandomJob& job) {
+  const std::string kind = dice.one_of({"linear", "cubic", "hold"});
+  const bool is_periodic = dice.chance(0.3);
+  job.forcing += fmt::format(" --input input.csv --interpolate {}{}", kind, is_periodic ? " --periodic" : "");
+  // The samples lie on a spline that has no knot at the second and the last but one.
+  const std::vector<double> times{0, draw_number(dice), 2.13, 2.31, 3.77};
+  const double a = draw_number(dice), b = draw_number(dice);
+  const auto spline = [&](double t) {
+    return a + t * (t - 2) * (b - t / 2) + std::pow(std::max(t - 2.13, 0.0), 3);
+  };
+  const std::string s = is_periodic ? "(t % 3.77)" : "clamp(t, 0, 3.77)";
+  std::string& table = job.tables["input.csv"] = "t,u\n";
+  job.input.clear();
+  for (size_t i = 0; i < times.size(); ++i) {
+    const double t = times[i], next = i + 1 < times.size() ? times[i + 1] : t + 1;
+    table += fmt::format("{},{}\n", t, spline(t));
+    const double slope = kind == "hold" ? 0 : (spline(next) - spline(t)) / (next - t);
+    job.input += fmt::format("if {0} < {1} then {2} + ({3})*({0} - {4}) else ", s, next, spline(t), slope, t);
+  }
+  job.input += "0";
+  if (kind == "cubic")
+    job.input = fmt::format("{1} + {0}*({0} - 2)*({2} - {0}/2) + max({0} - 2.13, 0)^3", s, a, b);
+}
+
+void add_doses(Dice& dice, RandomJob& job) {
+  const double amount = 0.4 * job.scale, time = draw_number(dice) + 1.7e-5, duration = draw_number(dice);
+  job.tables["doses.csv"] =
+      fmt::format("t,state,amount,duration\n{1},X,{0},\n1.913,Y,-{0},{2}\n", amount, time, duration);
+  job.forcing += " --doses doses.csv";
+  job.bolus = fmt::format("at {} {{ X = X + {} }}\n", time, amount);
+  job.infusion = fmt::format("-{0}/{1}*(1.913 <= t < 1.913 + {1})", amount, duration);
 }
 
 std::string draw_event(Dice& dice) {
@@ -74,40 +114,29 @@ std::string draw_event(Dice& dice) {
 }
 
 // A damped oscillator x, y drives z. The states proper are in capitals, in units of S.
-void draw_model(Dice& dice, RandomJob& job, bool is_stiff, bool has_constraint) {
+void draw_model(Dice& dice, RandomJob& job, double narrow_share, bool is_stiff, bool has_constraint) {
   job.scale = dice.one_of<double>({1, 1, 1, 1e-9, 1e6});
-  std::string text =
-      fmt::format("const S = {}\n", job.scale) +
-      "param k = 1\nstate X = S*(0.5 + #*k), Y = -S*#, Z = 0, N = 0\nx = X/S; y = Y/S; z = Z/S\n";
-  std::string force = "1e-7*W + #*" + draw_term(dice);
-  // Long enough for the code to be rolled, and for a warp to share a run.
-  if (dice.chance(0.08)) {
-    text += "state c[1..66] = 0\nc[1]' = x - c[1]\nc[i in 2..66]' = 2*(c[i - 1] - c[i])\n";
+  std::string text = fmt::format("const S = {}\n", job.scale) +
+                     "state X = S*(0.5 + #*k), Y = -S*#, Z = 0, N = 0\nx = X/S; y = Y/S; z = Z/S\n";
+  std::string force = "1e-7*W[0] + u + #*" + add_term(dice, job, dice.chance(narrow_share));
+  if (job.is_large) {
+    text += "state c[i in 1..66] = sin(i)/2\nc[1]' = x - c[1]\n";
+    text += "c[i in 2..66]' = 2*(c[i - 1] - c[i]) - #*c[i]^3 + 1e-7*W[i]\n";
     force += " + 0.01*sum(c)";
   }
-  if (dice.chance(0.5)) force += " - #*" + draw_term(dice);
-  if (dice.chance(0.25)) {
-    text += "input u = 0\n";
-    force += " + u";
-    job.tables["input.csv"] = dice.fill("t,u\n0,#\n#,-#\n2.13,#\n2.31,-#\n3.77,#\n");
-    job.question += " --input input.csv --interpolate " + dice.one_of({"linear", "cubic", "hold"});
-    if (dice.chance(0.3)) job.question += " --periodic";
-  }
-  if (dice.chance(0.2)) {
-    job.tables["doses.csv"] = fmt::format(
-        fmt::runtime(dice.fill("t,state,amount,duration\n#,X,{0},\n1.913,Y,-{0},#\n")), 0.4 * job.scale);
-    job.question += " --doses doses.csv";
-  }
+  if (dice.chance(0.5)) force += " - #*" + add_term(dice, job, dice.chance(narrow_share / 2));
+  if (dice.chance(0.25)) add_input(dice, job);
+  if (dice.chance(0.2)) add_doses(dice, job);
 
   text += !has_constraint
               ? "w = x\n"
               : "unknown w\n" + dice.one_of({"0 = w + w^3 - x\n", "0 = w + tanh(w)/2 - max(x, -#)\n",
                                              "0 = 2*w + abs(w) - x\n"});
-  text += "N' = 0; X' = Y\nY' = S*(-k*w - #*y - 0.2*z + " + force + ")\n";
+  text += "N' = 0; X' = Y\nY' = infusion + S*(-k*w - #*y - 0.2*z + " + force + ")\n";
   text += fmt::format("Z' = S*{}*({} - z)\n", is_stiff ? 2e4 : dice.one_of<double>({1, 5}),
                       dice.one_of({"sin(x*y)", "tanh(x)", "abs(sin(x))"}));
   while (dice.chance(0.4)) text += draw_event(dice) + "\n";
-  job.model = dice.fill(text);
+  job.model = filled(dice, text);
 }
 
 std::string draw_summary(Dice& dice) {
@@ -123,25 +152,31 @@ std::string draw_summary(Dice& dice) {
 
 // The times are such that none falls on a switch.
 void draw_question(Dice& dice, RandomJob& job) {
-  const double start = dice.chance(0.3) ? -0.4713 : 0, warmup = dice.chance(0.3) ? 0.75317 : 0;
-
-  job.question += fmt::format(" --start {} --warmup {} --duration {}", start, warmup,
-                              dice.chance(0.1) ? "4.03+k" : "5.03");
-  job.tables["data.csv"] = dice.fill("t,x\n1.0171,#\n2.2913,-#\n2.2913,#\n4.0137,#\n");
-  if (dice.chance(0.6))
-    job.question +=
-        " --save x,y,w " + dice.one_of({"--save-every 0.310713", "--save-at 0.9137,2.7181,2.7191,4.01"});
+  oracle::Question& question = job.question;
+  question.start = dice.chance(0.3) ? -0.4713 : 0;
+  question.warmup = dice.chance(0.3) ? 0.75317 : 0;
+  question.duration = dice.chance(0.1) ? "4.03+k" : "5.03";
+  job.tables["data.csv"] = "t,x\n";
+  for (const double t : {1.0171, 2.2913, 2.2913, 4.0137})
+    job.tables["data.csv"] +=
+        fmt::format("{},{}\n", t, question.data.emplace_back(t, draw_number(dice)).second);
+  if (dice.chance(0.6)) {
+    question.saved = {"x", "y", "w"};
+    if (dice.chance(0.5))
+      question.save_every = 0.310713;
+    else
+      question.save_at = {0.9137, 2.7181, 2.7191, 4.01};
+  }
+  bool has_peaks = false;
   for (int i = 0; i < 3 && dice.chance(0.7); ++i) {
-    const std::string summary = dice.fill(draw_summary(dice));
-    job.question += fmt::format(" --summary '{}{}={}'", summary.substr(0, summary.find('(')), i, summary);
+    const std::string summary = filled(dice, draw_summary(dice));
+    question.summaries[summary.substr(0, summary.find('(')) + std::to_string(i)] = summary;
+    has_peaks = has_peaks || summary.ends_with(", 9)");
   }
-  if (job.question.find("--summary") != std::string::npos) {
-    // The window of a peak that lies just before a boundary depends on the tolerance.
-    const bool has_peaks = job.question.find(", 9)") != std::string::npos;
-    if (dice.chance(0.3) && !has_peaks) job.question += " --summary-every 1.25131";
-    if (dice.chance(0.15)) job.question += " --sample-every 0.10713";
-  }
-  job.has_sensitivities = dice.chance(0.35);
+  if (question.summaries.empty()) return;
+  // The window of a peak that lies just before a boundary depends on the tolerance.
+  if (dice.chance(0.3) && !has_peaks) question.summary_every = 1.25131;
+  if (dice.chance(0.15)) question.sample_every = 0.10713;
 }
 
 void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
@@ -168,20 +203,71 @@ void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
   job.way += fmt::format(" --method {} --rtol {}", method, rtol);
   if (dice.chance(0.15)) job.way += " --controller " + dice.one_of({"i", "pi", "pid", "predictive"});
   if (job.scale == 1 && dice.chance(0.3)) job.way += fmt::format(" --atol {}", rtol / 10);
-  job.accuracy = (is_single ? 100 : 500) * rtol;
+  job.accuracy = 100 * rtol;
 }
 
 }  // namespace
+
+std::string RandomJob::question_flags() const {
+  std::string flags = forcing + fmt::format(" --start {} --warmup {} --duration {}", question.start,
+                                            question.warmup, question.duration);
+  if (!question.saved.empty()) flags += fmt::format(" --save {}", fmt::join(question.saved, ","));
+  if (!question.save_at.empty()) flags += fmt::format(" --save-at {}", fmt::join(question.save_at, ","));
+  for (const auto& [name, spec] : question.summaries) flags += fmt::format(" --summary '{}={}'", name, spec);
+  for (const auto& [flag, spacing] : {std::pair("save", question.save_every),
+                                      {"summary", question.summary_every},
+                                      {"sample", question.sample_every}})
+    if (spacing > 0) flags += fmt::format(" --{}-every {}", flag, spacing);
+  return flags;
+}
+
+oracle::Answers RandomJob::reference(double k, double disturbance) const {
+  std::string text = fmt::format("const k = {}, W[0..66] = 0\nu = {}\ninfusion = {}\n{}{}", k, input,
+                                 infusion, bolus, model);
+  for (const auto& [name, value] : values) text += fmt::format("const {} = {}\n", name, value);
+  for (size_t i = 0; i < terms.size(); ++i) text += fmt::format("f{} = {}\n", i + 1, terms[i].front());
+  return answer(text, question,
+                {.scales = {{"X", scale}, {"Y", scale}, {"Z", scale}}, .disturbance = disturbance});
+}
 
 RandomJob draw_job(unsigned seed) {
   Dice dice(seed);
   RandomJob job;
   const bool is_stiff = dice.chance(0.2), has_constraint = dice.chance(0.15);
-  draw_model(dice, job, is_stiff, has_constraint);
-  job.has_noise = !is_stiff && dice.chance(0.08);
+  job.is_large = dice.chance(0.25);
+  job.has_noise = !is_stiff && dice.chance(0.25);
+  draw_model(dice, job, 0.2, is_stiff, has_constraint);
   draw_question(dice, job);
+  job.has_sensitivities = dice.chance(0.35);
   draw_way(dice, job, is_stiff || has_constraint);
   return job;
+}
+
+RandomJob draw_narrow_job(unsigned seed) {
+  Dice dice(seed);
+  RandomJob job{.accuracy = 1e-4};
+  draw_model(dice, job, 1, dice.chance(0.2), false);
+  draw_question(dice, job);
+  return job;
+}
+
+Spelling draw_spelling(const RandomJob& job, unsigned seed, double k, bool uses_flags) {
+  Dice dice(seed);
+  Spelling spelling{fmt::format(
+      "param k = {}\ninfusion = 0\n{}\n{}\n{}", k, job.tables.contains("input.csv") ? "input u = 0" : "u = 0",
+      job.has_noise ? fmt::format("noise W[0..{}]", job.is_large ? 66 : 0) : "W[0..66] = 0", job.model)};
+  for (size_t i = 0; i < job.terms.size(); ++i)
+    spelling.model += fmt::format("f{} = {}\n", i + 1, dice.one_of(job.terms[i]));
+  for (const auto& [name, value] : job.values) {
+    if (uses_flags && dice.chance(0.6)) {
+      // The default says nothing of the value.
+      spelling.model += fmt::format("param {} = {}\n", name, dice.one_of<double>({1, 30, 0, -2}));
+      spelling.flags += fmt::format(" --{} {}={}", dice.one_of({"set", "sweep"}), name, value);
+    } else {
+      spelling.model += fmt::format("{} {} = {}\n", dice.one_of({"const", "param"}), name, value);
+    }
+  }
+  return spelling;
 }
 
 }  // namespace odec::test
