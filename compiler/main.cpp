@@ -4,8 +4,8 @@
 #include <CLI/CLI.hpp>
 
 #include "compiler/compile.h"
-
 #include "compiler/model/print.h"
+#include "compiler/plan.h"
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
 
@@ -15,7 +15,6 @@ namespace {
 struct Command {
   CompileOptions options;
   std::filesystem::path output;
-  std::string dump;
   std::string emit;
   std::optional<std::string> evaluate;
   bool checks = false;
@@ -69,13 +68,14 @@ void declare_flags(CLI::App& app, Command& command) {
   app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--expect-duration", options.expectations.duration, "The duration that auto chooses for");
-  app.add_flag("--no-fallback", options.defers_fallback,
+  app.add_flag("--no-fallback", options.defers_later_passes,
                "Leave auto's stiff method to be compiled on demand");
+  app.add_option("--pass", options.pass, "Compile only what --no-fallback leaves out under this name");
 
   app.add_flag("--check", command.checks, "Only check the model");
   app.add_option("--emit", command.emit, "Print the model in this language")->check(CLI::IsMember({"ode"}));
-  app.add_option("--dump", command.dump, "Print an intermediate form")
-      ->check(CLI::IsMember(std::vector<std::string>(std::begin(stage_names), std::end(stage_names))));
+  app.add_option("--dump", options.dump, "Print an intermediate form")
+      ->check(CLI::IsMember(std::vector<std::string>(std::begin(dump_stages), std::end(dump_stages))));
   app.add_flag("--time", command.times, "Time the stages");
   app.add_option("--evaluate", command.evaluate, "Print the value of a constant expression");
   app.add_flag("--list-methods", command.lists_methods, "List the methods");
@@ -89,21 +89,21 @@ void list_methods() {
     fmt::print("{:18} {}\n", name, integrate::find_method(name).description);
 }
 
-void run(const Command& command) {
-  const CompileOptions& options = command.options;
+void run(Command& command) {
+  CompileOptions& options = command.options;
   if (command.lists_methods) return list_methods();
   if (command.evaluate) return fmt::print("{}\n", model::evaluate_constant("expression", *command.evaluate));
   if (options.model.empty()) throw UserError("no model was given; see odec --help");
   if (!command.emit.empty()) return fmt::print("{}", print_model(load_model(options)));
-  if (!command.dump.empty()) return fmt::print("{}", dump(options, command.dump));
-  if (command.checks) {
-    dump(options, "manifest");
-    return;
-  }
+  // The manifest is the last stage at which a model can turn out wrong.
+  const bool only_checks = command.checks && options.dump.empty();
+  if (only_checks) options.dump = "manifest";
 
   Stopwatch stopwatch;
-  const ProgramFiles files = compile(options, stopwatch);
-  write_program(command.output.empty() ? options.model.stem() += ".out" : command.output, files);
+  const Compiled compiled = compile(options, stopwatch);
+  if (only_checks) return;
+  if (!options.dump.empty()) return fmt::print("{}", compiled.dump);
+  write_program(command.output.empty() ? options.model.stem() += ".out" : command.output, compiled.files);
   stopwatch.finish("write the folder");
   if (command.times)
     for (const auto& [stage, milliseconds] : stopwatch.laps())

@@ -73,8 +73,9 @@ std::string constants(std::string_view space, std::string_view type, const std::
 
 std::string host_stub(const abi::Manifest& manifest) {
   std::vector<std::string> parameters, initial_values;
-  for (const abi::Settable& settable : manifest.settable)
-    (settable.is_state ? initial_values : parameters).push_back(settable.name);
+  for (std::int64_t i = 0; i < manifest.settable.size(); ++i)
+    (manifest.settable_values[i].is_state ? initial_values : parameters)
+        .push_back(manifest.settable.labels[i]);
   const std::string space = Identifiers().make(manifest.name);
   return fmt::format(
       "// Written by odec: the names of a compiled model, for use with odec::Solver.\n"
@@ -87,9 +88,9 @@ std::string host_stub(const abi::Manifest& manifest) {
       space, manifest.precision == "f32" ? "float" : "double",
       constants("parameter", "Settable", parameters, false),
       constants("initial", "Settable", initial_values, false),
-      constants("final", "Final<Real>", manifest.final, true),
-      constants("series", "Series<Real>", manifest.series, true),
-      constants("summary", "Summary<Real>", manifest.summaries, true));
+      constants("final", "Final<Real>", manifest.final.labels, true),
+      constants("series", "Series<Real>", manifest.series.labels, true),
+      constants("summary", "Summary<Real>", manifest.summaries.labels, true));
 }
 
 }  // namespace odec

@@ -11,6 +11,7 @@ add_library(odec_runtime_headers INTERFACE)
 target_include_directories(odec_runtime_headers INTERFACE include)
 
 add_subdirectory(abi)
+add_subdirectory(platform)
 add_subdirectory(tables)
 add_subdirectory(program)
 add_subdirectory(options)

@@ -6,6 +6,7 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/files.h"
 #include "runtime/abi/batch.h"
+#include "runtime/platform/instruction_sets.h"
 
 namespace odec::batch {
 namespace {
@@ -17,9 +18,12 @@ void write_module(const std::filesystem::path& folder, std::string_view name,
     write_file(folder / fmt::format("{}.{}", name, target), code.bytes);
   };
   write("ptx", codegen::compile_for_gpu(kernels, {}), 32);
-  for (const auto& [isa, doubles] : {std::pair{"avx512", 8}, {"avx2", 4}, {"sse2", 2}})
-    write(isa, codegen::compile_for_cpu(kernels, {.isa = isa, .vectors = abi::batch_cpu_lanes / doubles}),
-          abi::batch_cpu_lanes);
+  for (const platform::InstructionSet& isa : platform::instruction_sets) {
+    const int doubles_in_a_vector = isa.vector_bits / 64;
+    const codegen::CpuOptions options{.isa = std::string(isa.name),
+                                      .vectors = abi::batch_cpu_lanes / doubles_in_a_vector};
+    write(isa.name, codegen::compile_for_cpu(kernels, options), abi::batch_cpu_lanes);
+  }
 }
 
 }  // namespace

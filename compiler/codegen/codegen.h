@@ -29,7 +29,7 @@ struct GpuOptions {
 };
 
 struct CpuOptions {
-  std::string isa;  // "avx512", "avx2" or "sse2"
+  std::string isa;  // one of platform::instruction_sets
   // How many of the processor's vectors of `element` make a group. More than one hides latency.
   kernel::Type element = kernel::Type::f64;
   int vectors = 1;
@@ -39,8 +39,5 @@ struct CpuOptions {
 // Both throw UserError for an architecture that they do not know.
 MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options);
 MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options);
-
-// The widest instruction set of this machine.
-std::string host_isa();
 
 }  // namespace odec::codegen

@@ -8,25 +8,15 @@
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/link.h"
 #include "compiler/support/errors.h"
+#include "runtime/platform/instruction_sets.h"
 
 namespace odec::codegen {
 namespace {
 
 using kernel::Op;
 using llvm::Value;
+using platform::InstructionSet;
 namespace Intrinsic = llvm::Intrinsic;
-
-struct Isa {
-  std::string_view name;
-  const char* processor;
-  int vector_bits;
-  std::string_view sleef_suffix;
-  bool has_fma_and_rounding;
-};
-
-constexpr Isa isas[] = {{"avx512", "x86-64-v4", 512, "avx512f", true},
-                        {"avx2", "x86-64-v3", 256, "avx2", true},
-                        {"sse2", "x86-64", 128, "sse2", false}};
 
 // SLEEF names a function by its error bound in tenths of a unit in the last place. The looser bound is
 // much faster where there is one, and still close to libdevice's.
@@ -43,7 +33,7 @@ Value* number(Value* like, double value) { return llvm::ConstantFP::get(like->ge
 
 class CpuTarget final : public Target {
  public:
-  CpuTarget(const Isa& isa, int lanes) : isa_(isa), lanes_(lanes) {}
+  CpuTarget(const InstructionSet& isa, int lanes) : isa_(isa), lanes_(lanes) {}
 
   int lanes() const override { return lanes_; }
   bool is_vectorised() const override { return true; }
@@ -190,21 +180,15 @@ class CpuTarget final : public Target {
     return ir.CreateShuffleVector(joined, llvm::createSequentialMask(0, lanes_, 0));
   }
 
-  const Isa& isa_;
+  const InstructionSet& isa_;
   int lanes_;
 };
 
 }  // namespace
 
-std::string host_isa() {
-  return __builtin_cpu_supports("x86-64-v4")   ? "avx512"
-         : __builtin_cpu_supports("x86-64-v3") ? "avx2"
-                                               : "sse2";
-}
-
 MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
-  const Isa* const isa = std::ranges::find(isas, options.isa, &Isa::name);
-  ensure(isa != std::end(isas), "an instruction set that the job should have refused");
+  const InstructionSet* const isa = platform::find_instruction_set(options.isa);
+  ensure(isa != nullptr, "an instruction set that the job should have refused");
   MachineCode code;
   {
     Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");

@@ -52,6 +52,16 @@ struct Event {
   int log_number = -1;         // its place among the named events
 };
 
+// What an output is the sensitivity of. Both are empty for other outputs.
+struct DerivativeOf {
+  std::string output;  // a scalar or a whole array
+  std::string by;      // a parameter or a state
+};
+
+struct SavedValue : NamedExpr {
+  DerivativeOf derivative;
+};
+
 struct Summary : model::Summary {
   // For a count of crossings that has no event: its condition is `subject > 0`, or else the opposite.
   bool is_for_positive = true;
@@ -59,11 +69,20 @@ struct Summary : model::Summary {
   Expr tangent;
   // If given, this is added to the integral before each jump, and taken off after it.
   Expr gain_at_jump;
+  DerivativeOf derivative;
+};
+
+// A parameter, or a state's initial value.
+struct ModelValue {
+  std::string name;
+  model::ParentArray array;
+  bool is_state = false;
+  std::optional<double> default_value;  // absent where it follows from other values
 };
 
 // A symbol that is added to a parameter or an initial value, to differentiate by.
 struct Perturbation {
-  std::string name;
+  ModelValue of;
   Expr symbol;
 };
 
@@ -87,12 +106,6 @@ struct LyapunovTangent {
   Expr square;  // of its length; null if there is no such tangent
   Expr decay;
   Expr offset;
-};
-
-struct Settable {
-  std::string name;
-  bool is_state;
-  std::optional<double> default_value;
 };
 
 // The symbols through which tables reach the equations; they change at the tables' times.
@@ -122,8 +135,8 @@ struct Problem {
 
   // One for each of `settable`, NaN where it is left alone; then the start, the warm-up and the duration.
   std::vector<Expr> run_inputs;
-  std::vector<Settable> settable;
-  std::vector<std::string> folded;
+  std::vector<ModelValue> settable;
+  std::vector<ModelValue> folded;
   model::Schedule schedule;        // of the given values
   std::vector<Expr> requirements;  // conditions on them
 
@@ -142,8 +155,8 @@ struct Problem {
   LyapunovTangent lyapunov;
 
   std::vector<Expr> states;  // the model's, in its order
-  std::vector<NamedExpr> final;
-  std::vector<NamedExpr> series;
+  std::vector<SavedValue> final;
+  std::vector<SavedValue> series;
   std::vector<Summary> summaries;  // time_in has become an integral, and lyapunov the mean slope of a subject
 
   std::vector<Expr> symbols() const;

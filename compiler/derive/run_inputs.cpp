@@ -14,10 +14,6 @@ namespace {
 
 using symbolic::Op;
 
-Expr unless_missing(Expr given, Expr fallback) {
-  return apply(Op::blend, apply(Op::equal, given, given), given, fallback);
-}
-
 Expr tabulated(Problem& problem, const model::Input& input) {
   ForcingSymbols& forcing = problem.forcing;
   if (!forcing.knot) forcing.knot = problem.graph->symbol("knot");
@@ -30,15 +26,25 @@ Expr tabulated(Problem& problem, const model::Input& input) {
                input.fallback);
 }
 
-}  // namespace
+std::vector<ModelValue> initial_values_of(const Problem& problem) {
+  std::vector<ModelValue> values;
+  values.reserve(problem.variables.size());
+  for (const Variable& variable : problem.variables)
+    values.push_back({variable.name,
+                      variable.declared < 0 ? model::ParentArray() : problem.final[variable.declared].array,
+                      true, variable.initial.constant()});
+  return values;
+}
 
-std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std::vector<std::string>& known,
+// The places in `known` of the wanted names and of the elements of the wanted arrays, in the order asked for.
+std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std::vector<ModelValue>& known,
                                std::string_view flag, std::string_view kind) {
   std::map<std::string_view, std::vector<size_t>> places;
-  for (size_t i = 0; i < known.size(); ++i) {
-    const std::string_view name = known[i];
-    places[name].push_back(i);
-    if (name.ends_with(']')) places[name.substr(0, name.rfind('['))].push_back(i);
+  std::vector<std::string> names;
+  for (const ModelValue& value : known) {
+    places[value.name].push_back(names.size());
+    if (!value.array.name.empty()) places[value.array.name].push_back(names.size());
+    names.push_back(value.name);
   }
   std::vector<size_t> found;
   std::vector<bool> is_found(known.size());
@@ -46,7 +52,7 @@ std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std
     if (name.ends_with("(0)") && !places.contains(name)) name.resize(name.size() - 3);
     if (!places.contains(name))
       throw UserError(
-          fmt::format("{}: the model has no {} `{}`{}", flag, kind, name, did_you_mean(name, known)));
+          fmt::format("{}: the model has no {} `{}`{}", flag, kind, name, did_you_mean(name, names)));
     for (const size_t place : places.at(name)) {
       if (!is_found[place]) found.push_back(place);
       is_found[place] = true;
@@ -55,39 +61,39 @@ std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std
   return found;
 }
 
+}  // namespace
+
+Expr make_settable(Problem& problem, const ModelValue& value, Expr by_default) {
+  const Expr given = problem.graph->symbol("given " + value.name);
+  problem.run_inputs.insert(problem.run_inputs.begin() + std::ssize(problem.settable), given);
+  problem.settable.push_back(value);
+  return apply(Op::blend, apply(Op::equal, given, given), given, by_default);
+}
+
 ExprMap<Expr> define_run_inputs(Problem& problem, const model::Model& model, const Choices& choices) {
   ExprMap<Expr> definitions;
-  std::vector<std::string> names;
-  std::vector<Expr*> values;
+  std::vector<ModelValue> known;
+  std::vector<Expr*> values;  // the formula of each
   for (const model::Parameter& parameter : model.parameters) {
-    names.push_back(parameter.name);
+    known.push_back({parameter.name, parameter.array, false, parameter.value.constant()});
     values.push_back(&(definitions[parameter.symbol] = parameter.value));
   }
-  for (Variable& variable : problem.variables) {
-    names.push_back(variable.name);
-    values.push_back(&variable.initial);
-  }
+  std::ranges::move(initial_values_of(problem), std::back_inserter(known));
+  for (Variable& variable : problem.variables) values.push_back(&variable.initial);
 
-  std::vector<bool> varies(names.size(), !choices.vary);
+  std::vector<bool> varies(known.size(), !choices.vary);
   if (choices.vary)
-    for (const size_t i : find_names(*choices.vary, names, "--vary", "parameter or state")) varies[i] = true;
-  std::vector<Expr> run_inputs;
-  for (size_t i = 0; i < names.size(); ++i) {
-    if (!varies[i]) {
-      problem.folded.push_back(names[i]);
-      continue;
-    }
-    problem.settable.push_back({names[i], i >= model.parameters.size(), values[i]->constant()});
-    *values[i] =
-        unless_missing(run_inputs.emplace_back(problem.graph->symbol("given " + names[i])), *values[i]);
+    for (const size_t i : find_names(*choices.vary, known, "--vary", "parameter or state")) varies[i] = true;
+  for (size_t i = 0; i < known.size(); ++i) {
+    if (varies[i])
+      *values[i] = make_settable(problem, known[i], *values[i]);
+    else
+      problem.folded.push_back(known[i]);
   }
-  problem.run_inputs.insert(problem.run_inputs.begin(), run_inputs.begin(), run_inputs.end());
-  for (const size_t i : find_names(choices.sensitivity, names, "--sensitivity", "parameter or state")) {
-    const std::string name = i < model.parameters.size() ? names[i] : names[i] + "(0)";
-    *values[i] =
-        *values[i] +
-        problem.perturbations.emplace_back(Perturbation{name, problem.graph->symbol("change of " + name)})
-            .symbol;
+  for (const size_t i : find_names(choices.sensitivity, known, "--sensitivity", "parameter or state")) {
+    const Expr change = problem.graph->symbol("change of " + known[i].name);
+    problem.perturbations.push_back({known[i], change});
+    *values[i] = *values[i] + change;
   }
 
   for (const model::Input& input : model.inputs)
@@ -106,9 +112,7 @@ void resolve_initial_values(Problem& problem) {
 }
 
 void add_infusions(Problem& problem, const std::vector<std::string>& dosed) {
-  std::vector<std::string> names;
-  for (const Variable& variable : problem.variables) names.push_back(variable.name);
-  for (const size_t i : find_names(dosed, names, "--doses", "state")) {
+  for (const size_t i : find_names(dosed, initial_values_of(problem), "--doses", "state")) {
     Variable& variable = problem.variables[i];
     if (i >= problem.differential)
       fail(variable.span, "`" + variable.name + "` cannot be dosed: a constraint determines it");

@@ -23,7 +23,16 @@ bool has_state_jumps(const Problem& problem) {
 }
 
 std::string derivative_name(const std::string& of, const Perturbation& by) {
-  return fmt::format("d({})/d({})", of, by.name);
+  return fmt::format("d({})/d({}{})", of, by.of.name, by.of.is_state ? "(0)" : "");
+}
+
+// Gives a copy of a saved value or a summary the names of its derivative.
+template <class Output>
+Output named_as_derivative(Output output, const Perturbation& by) {
+  output.derivative = {output.array.name.empty() ? output.name : output.array.name, by.of.name};
+  output.name = derivative_name(output.name, by);
+  output.array.name = derivative_name(output.derivative.output, by);
+  return output;
 }
 
 void check_supported(const Problem& problem) {
@@ -73,7 +82,8 @@ class TangentAdder {
       const std::vector<Expr> derivatives =
           differentiate(values_of(primal_.*outputs), direction.seeds_in_jump());
       for (size_t i = 0; i < derivatives.size(); ++i)
-        (problem_.*outputs).push_back({derivative_name((primal_.*outputs)[i].name, by), derivatives[i]});
+        (problem_.*outputs).emplace_back(named_as_derivative((primal_.*outputs)[i], by)).value =
+            derivatives[i];
     }
     for (const Summary& summary : primal_.summaries) add_derivative(summary, direction, by);
     add_saltation(problem_, primal_, direction, one());
@@ -164,8 +174,7 @@ class TangentAdder {
     } else {
       return;
     }
-    summary.name = derivative_name(summary.name, by);
-    problem_.summaries.push_back(std::move(summary));
+    problem_.summaries.push_back(named_as_derivative(std::move(summary), by));
   }
 
   Problem& problem_;

@@ -146,12 +146,13 @@ Problem transcribe(const model::Model& model, bool has_doses) {
     problem.variables.push_back(
         {state.name, state.span, state.symbol, state.initial, state.rate, int(states.size())});
     problem.states.push_back(state.symbol);
-    problem.final.push_back({state.name, state.symbol});
+    problem.final.push_back({{state.name, state.symbol, state.array}});
     states.insert(state.symbol);
   }
-  problem.series = model.saved;
-  for (const NamedExpr& saved : model.saved)
-    if (!states.contains(saved.value) || saved.value.name() != saved.name) problem.final.push_back(saved);
+  for (const NamedExpr& saved : model.saved) {
+    problem.series.push_back({saved});
+    if (!states.contains(saved.value) || saved.value.name() != saved.name) problem.final.push_back({saved});
+  }
   for (const model::Noise& noise : model.noises) problem.noises.push_back(noise.symbol);
   add_summaries(problem, model, has_doses);
   add_events(problem, model);

@@ -1,20 +1,11 @@
 #include "compiler/import/formulas.h"
 
 #include <algorithm>
-#include <charconv>
 #include <map>
 #include <span>
 #include <tuple>
 
 namespace odec::importers {
-
-std::optional<double> parse_number(std::string_view text) {
-  text = trimmed(text);
-  if (text.starts_with('+')) text.remove_prefix(1);
-  double value = 0;
-  const auto [end, error] = std::from_chars(text.data(), text.data() + text.size(), value);
-  return error == std::errc() && end == text.data() + text.size() ? std::optional(value) : std::nullopt;
-}
 
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b) {
   const auto order = std::tie(a.kind, a.name, a.operators) <=> std::tie(b.kind, b.name, b.operators);

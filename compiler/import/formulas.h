@@ -37,9 +37,6 @@ using syntax::make_unary;
 using syntax::Operator;
 using syntax::Role;
 
-// A number that fills all of `text`.
-std::optional<double> parse_number(std::string_view text);
-
 // By what they say, wherever they stand.
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b);
 

@@ -61,7 +61,12 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       attempts_(run_.integer(0)),
       may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
-  if (config.has_fallback) stiffness_.emplace(run_, rhs_, tolerance_);
+  if (config.marks.contains(Status::stiff)) stiffness_.emplace(run_, rhs_, tolerance_);
+}
+
+Bool Integrator::is_marked() const {
+  return run_.config.marks.empty() ? boolean(run_.builder, false)
+                                   : phase_ >= static_cast<int>(abi::first_mark);
 }
 
 Bool Integrator::is_interpolated() const {
@@ -287,7 +292,7 @@ void Integrator::retire() {
   };
   integers(&SolveArguments::status, Type::i8).store(run_.index, phase_);
 
-  if_(stiffness_ ? !is(Status::stiff) : boolean(run_.builder, true), [&] {
+  if_(!is_marked(), [&] {
     const Bool is_good = has_succeeded();
     const Vec values = final_(run_.t(), y);
     run_.store(run_.output(&SolveArguments::final), run_.integer(0), values.size(), 0,

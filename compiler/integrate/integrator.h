@@ -20,6 +20,8 @@ class Integrator {
   Bool is(Status status) const { return phase_ == static_cast<int>(status); }
   Bool is_over() const { return phase_ >= 0; }
   Bool has_succeeded() const { return is(Status::ok) || is(Status::stopped); }
+  // Whether the run is left to a later pass.
+  Bool is_marked() const;
   // Roughly how many steps one `step` can make.
   int steps_at_once() const;
 

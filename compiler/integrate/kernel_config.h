@@ -1,10 +1,12 @@
 #pragma once
 
+#include <optional>
 #include <set>
 
 #include "compiler/integrate/method.h"
 #include "compiler/kernel/ir.h"
-#include "runtime/abi/manifest.h"
+#include "runtime/abi/features.h"
+#include "runtime/abi/kernel.h"
 
 namespace odec::integrate {
 
@@ -16,9 +18,11 @@ struct KernelConfig {
   Controller controller = Controller::pi;
   kernel::Type real = kernel::Type::f64;
   std::set<abi::Feature> features;
-  double step_cost = 0;       // roughly the arithmetic operations in a step
-  bool has_fallback = false;  // runs that turn out stiff end as Status::stiff
+  double step_cost = 0;  // roughly the arithmetic operations in a step
   kernel::Layout layout;
+  // See abi::Pass.
+  std::optional<abi::Status> takes;  // it solves only the runs with this mark
+  std::set<abi::Status> marks;       // those that it may end a run with
 
   bool has(abi::Feature feature) const { return features.contains(feature); }
   bool may_fix_steps() const { return !method.is_adaptive() || has(abi::Feature::step_options); }

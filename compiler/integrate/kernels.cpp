@@ -46,14 +46,12 @@ Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_ref
   return full_budget - budget;
 }
 
-Bool is_wanted(Builder& builder, const RunQueue::Claim& claim) {
-  const Arguments<SolveArguments> arguments(builder);
-  Var<Bool> wanted(claim.granted);
-  if_(arguments[&SolveArguments::only_stiff] != 0, [&] {
-    const Pointer<Int> status = arguments.pointer<Int>(&SolveArguments::status, Type::i8);
-    if_(claim.granted, [&] { wanted = status[claim.run] == static_cast<int>(Status::stiff); });
-  });
-  return wanted;
+Bool has_mark(Builder& builder, const RunQueue::Claim& claim, Status mark) {
+  const Pointer<Int> status =
+      Arguments<SolveArguments>(builder).pointer<Int>(&SolveArguments::status, Type::i8);
+  Var<Bool> is_marked(claim.granted);
+  if_(claim.granted, [&] { is_marked = status[claim.run] == static_cast<int>(mark); });
+  return is_marked;
 }
 
 }  // namespace
@@ -73,13 +71,13 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
 
         const Bool is_over = integrator.is_over();
         if_(is_over, [&] { integrator.retire(); });
-        const Bool is_stiff = config.has_fallback ? integrator.is(Status::stiff) : boolean(builder, false);
-        queue.tally(offsetof(abi::Queue, failed), is_over && !integrator.has_succeeded() && !is_stiff);
-        if (config.has_fallback) queue.tally(offsetof(abi::Queue, stiff), is_stiff);
+        queue.tally(offsetof(abi::Queue, failed),
+                    is_over && !integrator.has_succeeded() && !integrator.is_marked());
+        for (const Status mark : config.marks) queue.tally(abi::offset_of_count(mark), integrator.is(mark));
         integrator.vacate_if(is_over);
 
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
-        if_(config.method.is_implicit() ? is_wanted(builder, claim) : claim.granted,
+        if_(config.takes ? has_mark(builder, claim, *config.takes) : claim.granted,
             [&] { integrator.load(claim.run); });
         goes_on = queue.has_more() || any_lane(!integrator.is(Phase::vacant));
         if_(since_poll >= units_between_polls, [&] {

@@ -16,8 +16,6 @@ namespace {
 using nlohmann::json;
 
 constexpr std::string_view folder = "methods/", extension = ".json";
-constexpr std::string_view family_names[] = {"explicit", "rosenbrock",  "dirk",      "collocation",
-                                             "taylor",   "rush_larsen", "stochastic"};
 constexpr int lowest_taylor_order = 3, highest_taylor_order = 30;
 
 // A number, or a fraction in a string.

@@ -8,6 +8,8 @@
 namespace odec::integrate {
 
 enum class Family { explicit_rk, rosenbrock, dirk, collocation, taylor, rush_larsen, stochastic };
+inline constexpr std::string_view family_names[] = {"explicit", "rosenbrock",  "dirk",      "collocation",
+                                                    "taylor",   "rush_larsen", "stochastic"};
 
 // A short row stands for one that goes on with zeros.
 using Weights = std::vector<double>;

@@ -43,7 +43,7 @@ void Run::store(Pointer<Real> output, Int row, size_t width, size_t first, const
 std::pair<Vec, Bool> Run::read_run_inputs() const {
   const size_t count = problem.settable.size();
   const Pointer<Int> columns = arguments.pointer<Int>(&SolveArguments::columns, Type::i64);
-  static_assert(sizeof(abi::Column) == 2 * sizeof(std::int64_t));
+  static_assert(sizeof(abi::RunInput) == 2 * sizeof(std::int64_t));
   const LocalArray<Real> inputs(builder, Type::f64, problem.run_inputs.size());
   Var<Bool> are_finite(boolean(builder, true));
   const auto read = [&](Int i) {

@@ -12,7 +12,7 @@ class TimeTableView {
   TimeTableView(const Run& run, int place, size_t width) : width_(width) {
     static_assert(sizeof(abi::TimeTable) == 3 * sizeof(std::int64_t));
     const Pointer<Int> fields =
-        run.arguments.pointer<Int>(&SolveArguments::timelines, Type::i64) + run.integer(3 * place);
+        run.arguments.pointer<Int>(&SolveArguments::time_tables, Type::i64) + run.integer(3 * place);
     rows_ = {fields[0], Type::f64};
     const Pointer<Int> ranges{fields[1], Type::i32};
     const Int pair = 2 * fields[2] * to_i64(run.index);

@@ -20,11 +20,13 @@ using syntax::Role;
 using syntax::Statement;
 
 void add_element(Model& model, Role role, const Element& element) {
-  const auto& [name, span, symbol, value] = element;
+  const auto& [name, span, symbol, value, array] = element;
   switch (role) {
-    case Role::parameter: model.parameters.push_back({name, span, symbol, value}); break;
+    case Role::parameter: model.parameters.push_back({name, span, symbol, value, array}); break;
     case Role::state:
-    case Role::unknown: model.states.push_back({name, span, symbol, value, {}, role == Role::unknown}); break;
+    case Role::unknown:
+      model.states.push_back({name, span, symbol, value, {}, role == Role::unknown, array});
+      break;
     case Role::input: model.inputs.push_back({name, span, symbol, value}); break;
     case Role::noise: model.noises.push_back({name, span, symbol}); break;
     default: model.definitions.push_back({name, value});

@@ -111,11 +111,12 @@ Expr Expander::value_of(const Slot& slot) {
 
 std::vector<Element> Expander::elements(const Variable& variable) {
   const Layout& whole = layout(variable);
+  const ParentArray array{whole.shape.is_scalar() ? "" : variable.name, whole.shape.extents()};
   std::vector<Element> result;
   for (size_t offset = 0; offset < whole.slots.size(); ++offset)
     if (const Slot& slot = whole.slots[offset]; slot.block)
       result.push_back({element_name(variable.name, whole.shape.index_at(offset)), slot.block->task.span,
-                        slot.symbol, value_of(slot)});
+                        slot.symbol, value_of(slot), array});
   return result;
 }
 

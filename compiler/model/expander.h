@@ -6,6 +6,7 @@
 #include <unordered_map>
 
 #include "compiler/model/agenda.h"
+#include "compiler/model/model.h"
 #include "compiler/model/names.h"
 #include "compiler/model/value.h"
 
@@ -28,6 +29,7 @@ struct Element {
   Span span;
   Expr symbol;  // null for constants and named expressions
   Expr value;
+  ParentArray array;
 };
 
 // The names in what it is given must have been checked. Its functions throw SourceError.

@@ -13,11 +13,18 @@ namespace odec::model {
 
 using symbolic::Expr;
 
+// The array that a named scalar is an element of. It has no name where there is none.
+struct ParentArray {
+  std::string name;
+  std::vector<std::int64_t> shape;  // empty where the element was picked out by its index
+};
+
 struct Parameter {
   std::string name;
   Span span;
   Expr symbol;
   Expr value;  // the default, over the symbols of other parameters
+  ParentArray array;
 };
 
 struct State {
@@ -29,6 +36,7 @@ struct State {
   // From `x' = …`; the constant 0 where only events assign the state; null where constraints determine it.
   Expr rate;
   bool is_unknown = false;  // declared `unknown`: `initial` is only a guess
+  ParentArray array;
 };
 
 // 0 = residual. It is linear in Op::rate of the states whose `rate` is null.
@@ -53,6 +61,7 @@ struct Noise {
 struct NamedExpr {
   std::string name;
   Expr value;
+  ParentArray array;
 };
 
 struct Assignment {
@@ -88,6 +97,7 @@ struct Summary {
   std::optional<size_t> event;  // count(spike) and its like
   double amount = 0;            // n of peaks and troughs; f of apd
   std::string data_file;        // of distance, as a path that can be opened
+  ParentArray array;
 };
 
 // When a run starts and how long it lasts, over parameters. Each is null where it is left to run time.

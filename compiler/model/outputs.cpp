@@ -61,22 +61,6 @@ SummaryKind summary_kind(const Expression& spec) {
        nearest ? fmt::format("did you mean `{}`?", *nearest) : "there are " + quoted_list(kinds));
 }
 
-// Splits at the commas outside brackets and backticks.
-std::vector<std::string> split_list(std::string_view text) {
-  std::vector<std::string> items(1);
-  int depth = 0;
-  bool is_quoted = false;
-  for (const char c : text) {
-    is_quoted ^= c == '`';
-    if (!is_quoted) depth += (c == '(' || c == '[') - (c == ')' || c == ']');
-    if (c == ',' && depth == 0 && !is_quoted)
-      items.emplace_back();
-    else
-      items.back() += c;
-  }
-  return items;
-}
-
 syntax::SourcePtr flag_source(std::string flag, std::string_view text) {
   return syntax::decode({std::move(flag), std::string(trimmed(text))});
 }
@@ -108,6 +92,7 @@ class Outputs : Assembly {
     const Expression& argument = spec.operands[0];
     const Value subjects = checked(argument);
     const std::string name = summary.name;
+    if (!subjects.shape.is_scalar()) summary.array = {name, subjects.shape.extents()};
     for (size_t i = 0; i < subjects.items.size(); ++i) {
       summary.subject = takes_condition(summary.kind) ? as_condition(subjects.items[i]) : subjects.items[i];
       summary.name = element_name(name, subjects.shape.index_at(i));
@@ -135,6 +120,11 @@ class Outputs : Assembly {
     return expander.expand(e);
   }
 
+  static std::string array_name(const Expression& e) {
+    if (e.kind == Kind::prime) return array_name(e.operands[0]) + "'";
+    return e.kind == Kind::name || e.kind == Kind::index ? e.name : std::string(e.span.text());
+  }
+
   // `index` is into the value of `e`.
   std::string column_name(const Expression& e, const Index& index) {
     if (e.kind == Kind::name) return element_name(e.name, index);
@@ -153,8 +143,10 @@ class Outputs : Assembly {
     result.reserve(value.items.size());
     const bool is_formula = e.kind != Kind::name && e.kind != Kind::index && e.kind != Kind::prime;
     if (is_formula && value.shape.is_scalar()) return {{e.span.source->text, value.at(0)}};
+    const bool is_element = e.kind == Kind::index || !value.shape.is_scalar();
+    const ParentArray array{is_element ? array_name(e) : "", value.shape.extents()};
     for (size_t i = 0; i < value.items.size(); ++i)
-      result.push_back({column_name(e, value.shape.index_at(i)), value.items[i]});
+      result.push_back({column_name(e, value.shape.index_at(i)), value.items[i], array});
     return result;
   }
 
@@ -235,7 +227,7 @@ void add_outputs(const Assembly& assembly, const Request& request) {
   Model& model = assembly.model;
   Diagnostics& diagnostics = assembly.diagnostics;
   if (request.save.empty())
-    for (const State& state : model.states) model.saved.push_back({state.name, state.symbol});
+    for (const State& state : model.states) model.saved.push_back({state.name, state.symbol, state.array});
   for (const std::string& list : request.save)
     for (const std::string& item : split_list(list))
       if (!trimmed(item).empty()) diagnostics.attempt([&] { outputs.save(flag_source("--save", item)); });

@@ -11,9 +11,8 @@ namespace odec::model {
 namespace {
 
 std::string describe(const Shape& shape) {
-  std::vector<size_t> sizes(shape.ranges.size());
-  std::ranges::transform(shape.ranges, sizes.begin(), &Range::size);
-  return shape.is_scalar() ? "a single value" : fmt::format("an array of {}", fmt::join(sizes, " by "));
+  return shape.is_scalar() ? "a single value"
+                           : fmt::format("an array of {}", fmt::join(shape.extents(), " by "));
 }
 
 }  // namespace
@@ -22,6 +21,12 @@ size_t Shape::size() const {
   size_t product = 1;
   for (const Range& range : ranges) product *= range.size();
   return product;
+}
+
+std::vector<std::int64_t> Shape::extents() const {
+  std::vector<std::int64_t> sizes(ranges.size());
+  std::ranges::transform(ranges, sizes.begin(), &Range::size);
+  return sizes;
 }
 
 Index Shape::index_at(size_t offset) const {

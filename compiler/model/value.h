@@ -26,6 +26,7 @@ struct Shape {
 
   bool is_scalar() const { return ranges.empty(); }
   size_t size() const;
+  std::vector<std::int64_t> extents() const;
   Index index_at(size_t offset) const;
   size_t offset_of(const Index& index) const;
 };

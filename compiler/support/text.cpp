@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <charconv>
 #include <filesystem>
 
 #include "compiler/support/errors.h"
@@ -14,6 +16,12 @@ std::string to_utf8(const auto& text, std::string_view origin) try {
   return std::filesystem::path(text).string();
 } catch (const std::filesystem::filesystem_error&) {
   throw UserError(fmt::format("{} is not valid UTF-{}; save it as UTF-8", origin, 8 * sizeof text[0]));
+}
+
+std::optional<double> parse_plain_number(std::string_view text) {
+  double value = 0;
+  const auto [end, error] = std::from_chars(text.begin(), text.end(), value);
+  return error == std::errc() && end == text.end() ? std::optional(value) : std::nullopt;
 }
 
 }  // namespace
@@ -48,6 +56,14 @@ std::vector<std::string> split_list(std::string_view text) {
   }
   parts.emplace_back(trimmed(text.substr(begin)));
   return parts;
+}
+
+std::optional<double> parse_number(std::string_view text) {
+  if (const auto plain = parse_plain_number(text)) return plain;
+  text = trimmed(text);
+  std::string spelt = replaced(lower_case(text.starts_with('+') ? text.substr(1) : text), "\u2212", "-");
+  std::ranges::replace(spelt, 'd', 'e');
+  return parse_plain_number(spelt);
 }
 
 std::string replaced(std::string_view text, std::string_view from, std::string_view to) {

@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -11,6 +12,10 @@ std::string_view trimmed(std::string_view text);
 
 // Splits at the commas that stand outside brackets and quotes, and trims the parts.
 std::vector<std::string> split_list(std::string_view text);
+
+// The whole text as a decimal number, `nan` or `inf`. It may have white space around it, a plus sign, a
+// typographic minus or Fortran's exponent letter.
+std::optional<double> parse_number(std::string_view text);
 
 // With `to` in the place of each `from`.
 std::string replaced(std::string_view text, std::string_view from, std::string_view to);

@@ -107,7 +107,7 @@ struct TallyArguments {
   Address edges;            // double[cell][tally::edges], or 0
 };
 
-struct Candidate {
+struct RankedRun {
   double value;
   std::int64_t run;
 };
@@ -126,7 +126,7 @@ struct SelectArguments {
 // Item i copies the column of the run chosen[i] to column i.
 struct GatherArguments {
   Launch launch;
-  Address chosen;  // Candidate[item]
+  Address chosen;  // RankedRun[item]
   Address from;
   Address to;
   std::int64_t from_stride;

@@ -4,6 +4,8 @@
 // suit the device, all with the same arguments. They take runs from a shared queue until it is empty.
 #pragma once
 
+#include <array>
+#include <cstddef>
 #include <cstdint>
 #include <string_view>
 
@@ -30,16 +32,26 @@ enum class Status : std::uint8_t {
   max_steps,
   no_convergence,
   too_many_events,
-  // Never in a result: the run is to be solved again by the program's fallback.
+  // The rest are marks, which are never in a result: a later abi::Pass solves the run again.
   stiff,
 };
+
+inline constexpr Status first_mark = Status::stiff;
+inline constexpr std::string_view mark_names[] = {"stiff"};  // each as in "for stiff runs"
+inline constexpr int mark_count = std::size(mark_names);
+constexpr int mark_index(Status mark) { return static_cast<int>(mark) - static_cast<int>(first_mark); }
+constexpr bool is_mark(Status status) { return status >= first_mark && mark_index(status) < mark_count; }
 
 struct Queue {
   std::int32_t next = 0;       // the first run that no group has taken
   std::int32_t cancelled = 0;  // set by the host; groups notice it within some thousand steps, and return
   std::int32_t failed = 0;     // how many runs ended with a failure
-  std::int32_t stiff = 0;      // how many runs ended as Status::stiff
+  std::array<std::int32_t, mark_count> marked{};  // how many ended with each mark
 };
+
+constexpr std::size_t offset_of_count(Status mark) {
+  return offsetof(Queue, marked) + mark_index(mark) * sizeof(std::int32_t);
+}
 
 // The first member of every kernel's arguments.
 struct Launch {
@@ -50,7 +62,7 @@ struct Launch {
 };
 
 // Where the values of one of the manifest's `settable` come from.
-struct Column {
+struct RunInput {
   Address values;       // double; 0 leaves the model's default
   std::int64_t stride;  // 1 for a value per run, 0 for one value for all
 };
@@ -62,26 +74,25 @@ struct TimeTable {
   std::int64_t stride;  // in pairs, from one run to the next, so 0 shares one; {0, 0} is no rows
 };
 
-// The places in SolveArguments::timelines.
+// The places in SolveArguments::time_tables.
 //
 // A row of inputs is t, then for each of the manifest's `inputs` the four coefficients of a cubic in the time
 // since t, lowest first. It holds until the next row. Outside the table the first or the last row's constant
 // term holds, and a NaN there leaves the input's default.
-inline constexpr int input_timeline = 0;
+inline constexpr int input_table = 0;
 // A row of doses is t, an index into the manifest's `dosed`, a bolus, and that state's total infusion rate
 // from t on.
-inline constexpr int dose_timeline = 1;
+inline constexpr int dose_table = 1;
 // Then one for each of the manifest's `data_files`, with rows of t and a value.
-inline constexpr int first_data_timeline = 2;
+inline constexpr int first_data_table = 2;
 
 // "Real" is float or double, by the program's precision. The last index of every array is the run, and rows
 // lie `stride` elements apart. A kernel writes every element of its outputs, with NaN where there is no
 // value.
 struct SolveArguments {
   Launch launch;
-  Address columns;          // Column[settable]
-  std::int64_t first_run;   // the number of this chunk's run 0 in the whole batch
-  std::int64_t only_stiff;  // if not 0, runs are left as they are unless their `status` is Status::stiff
+  Address columns;         // RunInput[settable]
+  std::int64_t first_run;  // the number of this chunk's run 0 in the whole batch
 
   // Each is ignored where the program was compiled with an expression for it.
   double start;
@@ -109,7 +120,7 @@ struct SolveArguments {
   std::int64_t windows;  // 0 skips the summaries
   double sample_every;   // 0 for summaries of the continuous solution
 
-  Address timelines;      // TimeTable[]; read only if the manifest has inputs, dosed states or data files
+  Address time_tables;    // TimeTable[]; read only if the manifest has inputs, dosed states or data files
   std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time
   std::uint64_t seed;     // of the noise
 

@@ -6,6 +6,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/support/errors.h"
+#include "runtime/abi/columns_json.h"
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -17,14 +18,17 @@ struct nlohmann::adl_serializer<std::optional<T>> {
 
 namespace odec::abi {
 
-NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Settable, name, is_state, default_value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Columns, labels, groups)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pass, kernel, method, family, takes, program)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SettableValue, is_state, default_value)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCode, file, arch, block_size, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
-                                   fallback, features, step_cost, settable, folded, states, final, series,
-                                   summaries, events, inputs, dosed, data_files, has_noise, default_start,
-                                   default_duration, start, warmup, duration, gpu, cpu)
+                                   passes, features, step_cost, settable, settable_values, folded,
+                                   sensitivities, states, final, series, summaries, events, inputs, dosed,
+                                   data_files, has_noise, default_start, default_duration, start, warmup,
+                                   duration, gpu, cpu)
 
 namespace {
 
@@ -32,9 +36,15 @@ bool is_plausible(const Manifest& manifest) {
   const auto has_lanes = [](const auto& code) {
     return !code || (code->lanes > 0 && code->workspace_bytes >= 0);
   };
+  for (const Columns* columns : {&manifest.settable, &manifest.folded, &manifest.sensitivities,
+                                 &manifest.states, &manifest.final, &manifest.series, &manifest.summaries})
+    if (!groups_fit(columns->groups, columns->size())) return false;
+  const auto takes_a_mark = [](const Pass& pass) { return !pass.takes || is_mark(*pass.takes); };
   return !manifest.sources.empty() && manifest.states.size() <= manifest.final.size() &&
-         has_lanes(manifest.cpu) && has_lanes(manifest.gpu) &&
-         (!manifest.gpu || manifest.gpu->block_size >= manifest.gpu->lanes);
+         manifest.settable.size() == std::ssize(manifest.settable_values) &&
+         std::ranges::count(manifest.passes, solve_kernel, &Pass::kernel) > 0 &&
+         std::ranges::all_of(manifest.passes, takes_a_mark) && has_lanes(manifest.cpu) &&
+         has_lanes(manifest.gpu) && (!manifest.gpu || manifest.gpu->block_size >= manifest.gpu->lanes);
 }
 
 }  // namespace

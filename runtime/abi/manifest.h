@@ -7,30 +7,30 @@
 #include <string_view>
 #include <vector>
 
+#include "runtime/abi/columns.h"
+#include "runtime/abi/features.h"
+#include "runtime/abi/kernel.h"
+
 namespace odec::abi {
 
 // Changes whenever the manifest or the kernels' arguments do. A program of another version is compiled again.
-inline constexpr int program_version = 1;
+inline constexpr int program_version = 2;
 inline constexpr std::uint64_t program_file_limit = 256 << 20;
 
-// Run-time options that cost time even when unused. A program has all of them unless `odec --without` names
-// some, as `oderun` does for those that its job leaves alone.
-enum class Feature {
-  series,                // rows > 0
-  continuous_summaries,  // sample_every == 0
-  sampled_summaries,     // sample_every > 0
-  state_atol,            // anything but one explicit atol for all states
-  step_options,          // dt, dt_min, dt_max or fixed, for an adaptive method
-  inputs,                // a table for the model's inputs
-  event_log,             // the table of named events
+// One launch for each chunk of runs. A chunk goes through the passes in order. A kernel that cannot finish a
+// run ends it with a mark (see abi::Status), and the next pass that takes this mark solves the run anew.
+struct Pass {
+  std::string kernel;           // schedule_kernel or solve_kernel
+  std::string method;           // of a solve kernel
+  std::string family;           // of that method, as its file in stdlib/methods has it
+  std::optional<Status> takes;  // absent for all runs
+  // The subfolder that holds the kernel's program, or empty for this one. That program has the same inputs
+  // and outputs. After `odec --no-fallback` the subfolder is missing, and `odec --pass NAME` compiles it.
+  std::string program;
 };
-inline constexpr std::string_view feature_names[] = {
-    "series",   "continuous_summaries", "sampled_summaries", "state_atol", "step_options", "inputs",
-    "event_log"};
 
-// A parameter or an initial value that can be given at run time.
-struct Settable {
-  std::string name;  // "k", "x[3]"; a state goes by its own name
+// What is known of a parameter or an initial value that can be given at run time.
+struct SettableValue {
   bool is_state = false;
   std::optional<double> default_value;  // absent where it follows from other settable values
 };
@@ -45,7 +45,7 @@ struct GpuCode {
 
 struct CpuCode {
   std::string file;  // leaves SLEEF's functions undefined: load libsleef.so.3 with RTLD_GLOBAL first
-  std::string isa;   // "avx512", "avx2" or "sse2"
+  std::string isa;   // one of platform::instruction_sets
   int lanes = 0;
   std::int64_t workspace_bytes = 0;
 };
@@ -61,21 +61,21 @@ struct Manifest {
   std::vector<SourceFile> sources;  // the model first, then the files it uses
 
   std::string precision;  // "f32" or "f64"
-  std::string method;
+  std::string method;     // of the pass that solves all runs
   std::string controller;
   bool adaptive = true;  // false where the method needs `dt`
-  // The method for runs that end as Status::stiff, or empty. Its program has the same settable values and
-  // outputs. It is in the subfolder `fallback` unless `odec --no-fallback` left it to be compiled on demand.
-  std::string fallback;
+  std::vector<Pass> passes;
   std::vector<std::string> features;
   std::int64_t step_cost = 0;  // roughly the arithmetic operations in a step
 
-  std::vector<Settable> settable;
-  std::vector<std::string> folded;  // parameters and states that `--vary` left out
-  std::vector<std::string> states;
-  std::vector<std::string> final;  // the states, then the other saved names
-  std::vector<std::string> series;
-  std::vector<std::string> summaries;
+  Columns settable;                            // a state goes by its own name
+  std::vector<SettableValue> settable_values;  // one for each of them
+  Columns folded;                              // parameters and states that `--vary` left out
+  Columns sensitivities;                       // parameters and states that the outputs are differentiated by
+  Columns states;
+  Columns final;  // the states, then the other saved names, then the derivatives of both
+  Columns series;
+  Columns summaries;
   std::vector<std::string> events;      // those with a name
   std::vector<std::string> inputs;      // all that the model declares, also without Feature::inputs
   std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses

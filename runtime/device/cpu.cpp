@@ -1,6 +1,4 @@
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <atomic>
@@ -11,23 +9,19 @@
 #include "runtime/device/device.h"
 #include "runtime/device/pool.h"
 #include "runtime/device/threads.h"
-#include "runtime/tables/file.h"
+#include "runtime/platform/instruction_sets.h"
+#include "runtime/platform/library.h"
+#include "runtime/platform/process.h"
 
 namespace odec {
 namespace {
 
 // Below this many values for each thread, waking one costs more than it saves.
 constexpr std::int64_t values_worth_a_thread = 8192;
-
-// The loader knows a library by its path, so the file must stay open for as long as the library is.
-struct Library {
-  File file = File::in_memory();
-  void* handle = nullptr;
-
-  ~Library() {
-    if (handle != nullptr) dlclose(handle);
-  }
-};
+// Grabs are small enough that all threads end together, and large enough that they seldom share a cache line.
+constexpr std::int64_t grabs_per_thread = 64, most_vectors_in_a_grab = 32;
+// A few times the lanes of the widest group.
+constexpr std::int64_t runs_to_fill_a_thread = 64;
 
 class CpuStream : public Stream {
  public:
@@ -53,7 +47,9 @@ class CpuStream : public Stream {
 
   abi::Queue queue() override {
     const auto read = [](std::int32_t& field) { return std::atomic_ref(field).load(); };
-    return {read(queue_.next), read(queue_.cancelled), read(queue_.failed), read(queue_.stiff)};
+    abi::Queue now{read(queue_.next), read(queue_.cancelled), read(queue_.failed)};
+    std::ranges::transform(queue_.marked, now.marked.begin(), read);
+    return now;
   }
 
   void cancel() noexcept override {
@@ -76,10 +72,10 @@ class CpuStream : public Stream {
 
   // A forked child has none of its parent's threads, and could not even join them.
   void forget_threads_after_fork() {
-    if (process_ != getpid()) process_ = getpid(), std::ignore = threads_.release();
+    if (process_ != process_id()) process_ = process_id(), std::ignore = threads_.release();
   }
 
-  void launch_bytes(const Kernel& kernel, abi::Launch& launch, std::size_t size,
+  void launch_bytes(const LoadedKernel& kernel, abi::Launch& launch, std::size_t size,
                     std::int64_t workspace_limit) override {
     finish();
     std::int64_t groups = std::min<std::int64_t>(
@@ -92,8 +88,9 @@ class CpuStream : public Stream {
                                                      [&](auto bytes) { return device_.allocate(bytes); }));
     launch.grab = round_up(divide_up(launch.runs, groups), kernel.lanes);
     if (kernel.persistent) {
-      // Small enough that all threads end together, and large enough that they seldom share a cache line.
-      launch.grab = std::clamp<std::int64_t>(launch.grab / kernel.lanes / 64, 1, 32) * kernel.lanes;
+      launch.grab =
+          std::clamp<std::int64_t>(launch.grab / kernel.lanes / grabs_per_thread, 1, most_vectors_in_a_grab) *
+          kernel.lanes;
       launch.queue = address_of(&(queue_ = {}));
     }
     const auto entry = reinterpret_cast<abi::CpuKernel>(kernel.entry);
@@ -117,7 +114,7 @@ class CpuStream : public Stream {
   Buffer workspace_;
   std::vector<std::int64_t> arguments_;
   std::unique_ptr<Threads> threads_;
-  pid_t process_ = getpid();
+  int process_ = process_id();
   bool busy_ = false;
   std::optional<Clock::time_point> first_start_;
   Clock::time_point last_end_;
@@ -126,31 +123,28 @@ class CpuStream : public Stream {
 class Cpu : public Device {
  public:
   explicit Cpu(int threads) : threads_(threads) {
-    const bool avx2 = __builtin_cpu_supports("x86-64-v3"), avx512 = __builtin_cpu_supports("x86-64-v4");
-    architecture = avx512 ? "avx512" : avx2 ? "avx2" : "sse2";
+    architecture = platform::host_instruction_set().name;
     name = fmt::format("cpu ({} thread{}, {})", threads, threads == 1 ? "" : "s", architecture);
-    width = 64 * threads;
+    width = runs_to_fill_a_thread * threads;
   }
 
   MemoryState memory() const override { return host_memory(); }
-  Block allocate(std::int64_t bytes) override { return pool_->allocate(bytes); }
-  Block allocate_on_host(std::int64_t bytes) override { return allocate(bytes); }
+  Allocation allocate(std::int64_t bytes) override { return pool_->allocate(bytes); }
+  Allocation allocate_on_host(std::int64_t bytes) override { return allocate(bytes); }
 
-  // From a copy in memory, so that compiling into the same folder again cannot change code that is running.
   std::shared_ptr<void> load(const std::string& code) override {
-    const auto library = std::make_shared<Library>();
-    library->file.write(0, code.data(), std::ssize(code));
-    if (dlopen("libsleef.so.3", RTLD_LAZY | RTLD_GLOBAL) == nullptr) throw std::runtime_error(dlerror());
-    library->handle = dlopen(library->file.path().c_str(), RTLD_NOW);
-    if (library->handle == nullptr)
+    open_system_library("libsleef.so.3", LibrarySymbols::shared_with_later_libraries);
+    try {
+      return load_library(code);
+    } catch (const std::runtime_error& error) {
       throw UserError(
-          fmt::format("the program's CPU code cannot be loaded ({}); compile the model again", dlerror()));
-    return {library, library->handle};
+          fmt::format("the program's CPU code cannot be loaded ({}); compile the model again", error.what()));
+    }
   }
 
-  Kernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
-                const KernelShape& shape) override {
-    void* entry = dlsym(module.get(), std::string(kernel_name).c_str());
+  LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
+                      const KernelShape& shape) override {
+    void* entry = find_symbol(module.get(), kernel_name);
     if (entry == nullptr)
       throw UserError(fmt::format("the program lacks the kernel {}; compile the model again", kernel_name));
     return {shape, entry, module, threads_, threads_};

@@ -1,22 +1,22 @@
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include <algorithm>
 #include <array>
 #include <future>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
 #include "runtime/abi/targets.h"
 #include "runtime/device/cuda_stream.h"
 #include "runtime/device/grid.h"
 #include "runtime/device/pool.h"
-#include "runtime/tables/text.h"
+#include "runtime/platform/process.h"
 
 namespace odec {
 namespace {
 
 using cuda::Current;
-using Context = std::shared_future<CUcontext>;
+using PendingContext = std::shared_future<CUcontext>;
 
 void* allocated_or_null(CUresult result, void* memory, const char* call) {
   if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
@@ -24,7 +24,7 @@ void* allocated_or_null(CUresult result, void* memory, const char* call) {
   return memory;
 }
 
-Pool::Source device_memory(const Context& context, const std::string& name) {
+Pool::Allocator device_memory(const PendingContext& context, const std::string& name) {
   return {[=](std::int64_t bytes) {
             const Current current(context.get());
             CUdeviceptr memory = 0;
@@ -38,7 +38,7 @@ Pool::Source device_memory(const Context& context, const std::string& name) {
           "the memory of " + name};
 }
 
-Pool::Source pinned_memory(const Context& context) {
+Pool::Allocator pinned_memory(const PendingContext& context) {
   return {[=](std::int64_t bytes) {
             const Current current(context.get());
             void* memory = nullptr;
@@ -89,10 +89,10 @@ class Gpu : public Device {
     return {static_cast<std::int64_t>(available) + memory_->idle_bytes(), static_cast<std::int64_t>(total)};
   }
 
-  Block allocate(std::int64_t bytes) override { return memory_->allocate(bytes); }
+  Allocation allocate(std::int64_t bytes) override { return memory_->allocate(bytes); }
 
   // A system may pin much less than it has, as WSL does. Copies to other memory are only slower.
-  Block allocate_on_host(std::int64_t bytes) override try {
+  Allocation allocate_on_host(std::int64_t bytes) override try {
     return pinned_->allocate(bytes);
   } catch (const OutOfMemory&) {
     return pageable_->allocate(bytes);
@@ -110,13 +110,13 @@ class Gpu : public Device {
     return cuda::own(context_.get(), module, cuda::driver().cuModuleUnload_);
   }
 
-  Kernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
-                const KernelShape& shape) override {
+  LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
+                      const KernelShape& shape) override {
     const Current current(context_.get());
     CUfunction function = nullptr;
     ODEC_CUDA(cuModuleGetFunction, &function, static_cast<CUmodule>(module.get()),
               std::string(kernel_name).c_str());
-    Kernel found{shape, function, module};
+    LoadedKernel found{shape, function, module};
     found.registers = attribute(function, CU_FUNC_ATTRIBUTE_NUM_REGS);
     found.local_bytes = attribute(function, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES);
     found.block_size = std::min(shape.block_size,
@@ -176,7 +176,7 @@ class Gpu : public Device {
   }
 
   CUdevice handle_ = 0;
-  Context context_;
+  PendingContext context_;
   std::shared_ptr<CUstream_st> side_;
   std::shared_ptr<Pool> memory_, pinned_, pageable_ = std::make_shared<Pool>(Pool::host_pages());
 };
@@ -186,7 +186,7 @@ class Gpu : public Device {
 GpuCensus count_gpus() {
   const cuda::Driver& driver = cuda::driver();
   if (!driver.problem.empty()) return {0, driver.problem};
-  if (driver.process != getpid()) return {0, cuda::after_fork};
+  if (driver.process != process_id()) return {0, cuda::after_fork};
   return {driver.devices, "the CUDA driver finds no device"};
 }
 

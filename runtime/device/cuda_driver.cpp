@@ -1,10 +1,10 @@
 #include "runtime/device/cuda_driver.h"
 
-#include <dlfcn.h>
 #include <fmt/format.h>
-#include <unistd.h>
 
 #include "runtime/device/device.h"
+#include "runtime/platform/library.h"
+#include "runtime/platform/process.h"
 
 namespace odec::cuda {
 namespace {
@@ -34,11 +34,15 @@ std::string describe(const Driver& api, CUresult result) {
 }
 
 Driver open_driver() {
-  Driver api{.process = getpid()};
-  void* library = dlopen("libcuda.so.1", RTLD_NOW);
-  if (library == nullptr) return {.problem = "no CUDA driver (libcuda.so.1) is installed"};
+  Driver api{.process = process_id()};
+  void* library = nullptr;
+  try {
+    library = open_system_library("libcuda.so.1");
+  } catch (const std::runtime_error&) {
+    return {.problem = "no CUDA driver (libcuda.so.1) is installed"};
+  }
   const auto find = [&]<class Function>(Function& function, const char* symbol) {
-    function = reinterpret_cast<Function>(dlsym(library, symbol));
+    function = reinterpret_cast<Function>(find_symbol(library, symbol));
     if (function == nullptr) api.problem = fmt::format("the CUDA driver is too old: it lacks {}", symbol);
   };
 #define ODEC_QUOTE(symbol) #symbol

@@ -2,7 +2,6 @@
 #pragma once
 
 #include <cuda.h>
-#include <sys/types.h>
 
 #include <memory>
 #include <string>
@@ -34,7 +33,7 @@ struct Driver {
 #undef ODEC_MEMBER
   std::string problem;  // why it cannot be used; empty if it can
   int devices = 0;
-  pid_t process = 0;  // the only one in which it works
+  int process = 0;  // the only one in which it works
 };
 
 inline constexpr const char* after_fork =

@@ -151,7 +151,7 @@ class CudaStream : public Stream {
   // By a copy too: behind a memset, this stream's downloads would wait for another stream's kernel.
   void refresh_queue() { copy({queue_.get(), &mirror_.fresh, sizeof(abi::Queue)}); }
 
-  void launch_bytes(const Kernel& kernel, abi::Launch& launch, std::size_t /*size*/,
+  void launch_bytes(const LoadedKernel& kernel, abi::Launch& launch, std::size_t /*size*/,
                     std::int64_t workspace_limit) override {
     const Current current(context_);
     const Grid grid = lay_out_grid(kernel, launch.runs, workspace_limit, device_.multiprocessors);
@@ -179,7 +179,7 @@ class CudaStream : public Stream {
   CUstream stream_;
   CUstream side_;
   std::shared_ptr<CUevent_st> inputs_ready_, first_start_, last_end_;
-  Block queue_, mirror_block_;
+  Allocation queue_, mirror_block_;
   Mirror& mirror_;
   Buffer workspace_;
   Clock::time_point busy_since_;

@@ -11,6 +11,7 @@
 #include <string_view>
 
 #include "runtime/abi/kernel.h"
+#include "runtime/platform/host.h"
 
 namespace odec {
 
@@ -24,7 +25,7 @@ constexpr std::int64_t divide_up(std::int64_t value, std::int64_t by) { return (
 constexpr std::int64_t round_up(std::int64_t value, std::int64_t to) { return divide_up(value, to) * to; }
 
 // Aligned to 256 bytes. It returns to its pool with the last reference, which may outlive the device.
-using Block = std::shared_ptr<std::byte>;
+using Allocation = std::shared_ptr<std::byte>;
 
 inline abi::Address address_of(const void* pointer) { return reinterpret_cast<abi::Address>(pointer); }
 
@@ -44,7 +45,7 @@ struct KernelShape {
   int values_per_item = 1;  // otherwise: how much work an item is
 };
 
-struct Kernel : KernelShape {
+struct LoadedKernel : KernelShape {
   void* entry = nullptr;
   std::shared_ptr<void> module;
   std::int64_t resident_groups = 0;  // how many a launch starts
@@ -74,7 +75,7 @@ class Stream {
 
   // The caller sets `launch.runs`. The workspace stays within `workspace_limit`, if one group can.
   template <class Arguments>
-  void launch(const Kernel& kernel, Arguments arguments, std::int64_t workspace_limit = 0) {
+  void launch(const LoadedKernel& kernel, Arguments arguments, std::int64_t workspace_limit = 0) {
     if (arguments.launch.runs > 0) launch_bytes(kernel, arguments.launch, sizeof arguments, workspace_limit);
   }
 
@@ -96,16 +97,11 @@ class Stream {
   virtual double milliseconds_since(const Stream& first) const = 0;
 
  private:
-  virtual void launch_bytes(const Kernel& kernel, abi::Launch& arguments, std::size_t size,
+  virtual void launch_bytes(const LoadedKernel& kernel, abi::Launch& arguments, std::size_t size,
                             std::int64_t workspace_limit) = 0;
 };
 
-struct MemoryState {
-  std::int64_t available = 0;
-  std::int64_t total = 0;
-};
-
-// In a second. A multiply-add is one operation.
+// A device's peak rates, per second. A multiply-add is one operation.
 struct Roofline {
   double f32_operations = 0;
   double f64_operations = 0;
@@ -127,22 +123,18 @@ class Device {
 
   virtual MemoryState memory() const = 0;
   // Both throw OutOfMemory.
-  virtual Block allocate(std::int64_t bytes) = 0;
-  virtual Block allocate_on_host(std::int64_t bytes) = 0;
+  virtual Allocation allocate(std::int64_t bytes) = 0;
+  virtual Allocation allocate_on_host(std::int64_t bytes) = 0;
 
   // `code` is PTX or a shared library. It stays loaded for as long as one of its kernels exists.
   virtual std::shared_ptr<void> load(const std::string& code) = 0;
-  virtual Kernel kernel(const std::shared_ptr<void>& module, std::string_view name,
-                        const KernelShape& shape) = 0;
+  virtual LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view name,
+                              const KernelShape& shape) = 0;
 
   // A GPU can work on a CUDA stream of the caller's.
   virtual std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> borrowed) = 0;
 };
 
-// How many threads this process may run at once.
-int available_threads();
-// Takes the limit of the process's control group into account.
-MemoryState host_memory();
 std::unique_ptr<Device> open_cpu(int threads);
 
 struct GpuCensus {

@@ -12,7 +12,7 @@ std::int64_t warps_within_cache(std::int64_t most, std::int64_t cache_bytes, std
   return std::min(most, std::max({cache_bytes * 3 / 4 / bytes_per_warp, most / 2, std::int64_t{4}}));
 }
 
-Grid lay_out_grid(const Kernel& kernel, std::int64_t runs, std::int64_t workspace_limit,
+Grid lay_out_grid(const LoadedKernel& kernel, std::int64_t runs, std::int64_t workspace_limit,
                   int multiprocessors) {
   const std::int64_t needed = divide_up(runs, kernel.lanes);
   std::int64_t warps = std::min(needed, kernel.resident_groups);

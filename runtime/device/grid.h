@@ -21,6 +21,7 @@ struct Grid {
   std::int64_t warps() const { return blocks * warps_per_block; }
 };
 
-Grid lay_out_grid(const Kernel& kernel, std::int64_t runs, std::int64_t workspace_limit, int multiprocessors);
+Grid lay_out_grid(const LoadedKernel& kernel, std::int64_t runs, std::int64_t workspace_limit,
+                  int multiprocessors);
 
 }  // namespace odec

@@ -1,21 +1,12 @@
 #include "runtime/device/pool.h"
 
 #include <fmt/format.h>
-#include <sys/mman.h>
 
 namespace odec {
 
-Pool::Source Pool::host_pages() {
-  return {[](std::int64_t bytes) -> void* {
-            void* memory = mmap(nullptr, bytes, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-            if (memory == MAP_FAILED) return nullptr;
-            madvise(memory, bytes, MADV_HUGEPAGE);
-            return memory;
-          },
-          munmap, "the host's memory"};
-}
+Pool::Allocator Pool::host_pages() { return {allocate_pages, release_pages, "the host's memory"}; }
 
-Block Pool::allocate(std::int64_t bytes) {
+Allocation Pool::allocate(std::int64_t bytes) {
   bytes = round_up(std::max<std::int64_t>(bytes, 1), 256);
   void* memory = nullptr;
   {
@@ -26,13 +17,13 @@ Block Pool::allocate(std::int64_t bytes) {
     } else {
       // The sizes in use have changed, so what lies idle would only crowd out the new block.
       release_idle();
-      memory = source_.allocate(bytes);
+      memory = allocator_.allocate(bytes);
     }
   }
   if (memory == nullptr)
-    throw OutOfMemory(fmt::format("no room for {} MiB in {}", divide_up(bytes, 1 << 20), source_.name));
+    throw OutOfMemory(fmt::format("no room for {} MiB in {}", divide_up(bytes, 1 << 20), allocator_.name));
   return {static_cast<std::byte*>(memory),
-          [pool = weak_from_this(), release = source_.release, bytes](std::byte* block) {
+          [pool = weak_from_this(), release = allocator_.release, bytes](std::byte* block) {
             const auto alive = pool.lock();
             if (!alive) return release(block, bytes);
             const std::lock_guard lock(alive->mutex_);
@@ -48,7 +39,7 @@ std::int64_t Pool::idle_bytes() {
 }
 
 void Pool::release_idle() {
-  for (const auto& [bytes, memory] : idle_) source_.release(memory, bytes);
+  for (const auto& [bytes, memory] : idle_) allocator_.release(memory, bytes);
   idle_.clear();
 }
 

@@ -13,26 +13,26 @@ namespace odec {
 // Keeps blocks that were given back, so that repeating a solve allocates nothing. Threads may share it.
 class Pool : public std::enable_shared_from_this<Pool> {
  public:
-  struct Source {
+  struct Allocator {
     std::function<void*(std::int64_t bytes)> allocate;  // null if there is no room
     std::function<void(void*, std::int64_t bytes)> release;
     std::string name;
   };
 
-  static Source host_pages();
+  static Allocator host_pages();
 
-  explicit Pool(Source source) : source_(std::move(source)) {}
+  explicit Pool(Allocator allocator) : allocator_(std::move(allocator)) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
   ~Pool() { release_idle(); }
 
-  Block allocate(std::int64_t bytes);
+  Allocation allocate(std::int64_t bytes);
   std::int64_t idle_bytes();
 
  private:
   void release_idle();
 
-  Source source_;
+  Allocator allocator_;
   std::mutex mutex_;
   std::multimap<std::int64_t, void*> idle_;
 };
@@ -49,10 +49,10 @@ class Buffer {
     }
     return block_.get();
   }
-  const Block& block() const { return block_; }
+  const Allocation& block() const { return block_; }
 
  private:
-  Block block_;
+  Allocation block_;
   std::int64_t size_ = 0;
 };
 

@@ -21,17 +21,17 @@ constexpr auto checkpoint_interval = 1s;
 
 }  // namespace
 
-Execution::Execution(const Job& job, const Plan& plan, std::span<const std::unique_ptr<Station>> stations,
-                     const ResultFolder* folder)
-    : job_(job), plan_(plan), stations_(stations), folder_(folder) {
-  for (const auto& station : stations) station->prepare(job, plan.workers);
+Execution::Execution(const Job& job, const ChunkPlan& plan,
+                     std::span<const std::unique_ptr<DeviceContext>> contexts, const ResultFolder* folder)
+    : job_(job), plan_(plan), contexts_(contexts), folder_(folder) {
+  for (const auto& context : contexts) context->prepare(job, plan.workers);
 }
 
-void Execution::hire() {
+void Execution::create_workers() {
   start_ = last_report_ = Clock::now();
   for (int stream = 0; stream < plan_.workers; ++stream)
-    for (const auto& station : stations_)
-      workers_.emplace_back(job_, plan_, *station, stream,
+    for (const auto& context : contexts_)
+      workers_.emplace_back(job_, plan_, *context, stream,
                             [this, index = workers_.size()](const abi::Queue& queue) {
                               watch(static_cast<int>(index), queue);
                             });
@@ -52,7 +52,7 @@ void Execution::visit_spread(std::int64_t most_runs, std::int64_t slice,
 }
 
 Recording Execution::survey_recording() {
-  hire();
+  create_workers();
   Recording span{INFINITY, -INFINITY, 0};
   visit_spread(job_.batch.runs, 0, [&](const Chunk& chunk, std::int64_t) {
     workers_[0].schedule(chunk);
@@ -70,7 +70,7 @@ Recording Execution::survey_recording() {
 }
 
 std::int64_t Execution::most_events(std::int64_t runs) {
-  hire();
+  create_workers();
   std::int64_t most = 0;
   visit_spread(runs, 0, [&](const Chunk& chunk, std::int64_t) {
     most = std::max(most, workers_[0].solve(chunk).most_events);
@@ -101,22 +101,22 @@ void Execution::run_pilot() {
 }
 
 // The processes of a team take turns in blocks, so that each gets some of a sweep's hard end.
-void Execution::share_out(const std::vector<Range>& left) {
+void Execution::share_out(const std::vector<WorkRange>& left) {
   const Team& team = job_.options.team;
   std::int64_t amount = 0, turn = 0;
-  for (const Range& range : left) amount += range.end - range.begin;
+  for (const WorkRange& range : left) amount += range.end - range.begin;
   const std::int64_t block = team.size == 1 ? amount : divide_up(amount, 16 * team.size);
-  for (const Range& range : left)
+  for (const WorkRange& range : left)
     for (std::int64_t begin = range.begin; begin < range.end; begin += block)
       if (turn++ % team.size == team.rank)
         todo_.push_back({begin, begin + std::min(block, range.end - begin)});
-  for (const Range& range : todo_) progress_.total += range.end - range.begin;
+  for (const WorkRange& range : todo_) progress_.total += range.end - range.begin;
 }
 
 std::optional<Chunk> Execution::take(std::int64_t most_runs) {
   const std::lock_guard lock(mutex_);
   if (todo_.empty() || error_) return std::nullopt;
-  Range& next = todo_.front();
+  WorkRange& next = todo_.front();
   const std::int64_t runs = job_.batch.runs, first = next.begin % runs;
   const Chunk chunk =
       plan_.chunk(job_, next.begin / runs, first, std::min({most_runs, next.end - next.begin, runs - first}));
@@ -126,18 +126,18 @@ std::optional<Chunk> Execution::take(std::int64_t most_runs) {
 }
 
 void Execution::allocate_result() {
-  Device& device = stations_[0]->device();
+  Device& device = contexts_[0]->device();
   arrays = job_.kept;
   const auto bytes = static_cast<std::int64_t>(bytes_of(arrays));
   place(arrays, job_.batch.gpu ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
 }
 
-void Execution::run(const Ledger& earlier) {
+void Execution::run(const PartialResult& earlier) {
   const Options& options = job_.options;
   const TraceRange range("solve");
-  hire();
+  create_workers();
   if (options.output.empty() && job_.kept.status.present()) {
-    const bool downloads = stations_[0]->device().gpu && !job_.batch.gpu,
+    const bool downloads = contexts_[0]->device().gpu && !job_.batch.gpu,
                is_one_launch = workers_[0].capacity() == job_.batch.runs && plan_.slices == 1;
     in_place_ = is_one_launch && !downloads && job_.kept.series.present();
     // Pinning new memory takes twenty times as long as the download, and the kernel need not wait for it.
@@ -148,7 +148,7 @@ void Execution::run(const Ledger& earlier) {
   }
   if (!options.reduce.empty()) {
     const Cells cells(job_);
-    ledger.tallies = empty_tallies(cells.count(), cells.tally_size());
+    partial.tallies = empty_tallies(cells.count(), cells.tally_size());
     if (cells.pilot_size() > 0) run_pilot();
   }
   share_out(earlier.left_of(plan_.slices * job_.batch.runs));
@@ -158,17 +158,17 @@ void Execution::run(const Ledger& earlier) {
   run_workers();
   read_clocks();
   if (profile)
-    for (const auto& station : stations_) station->describe(job_, plan_, *profile);
+    for (const auto& context : contexts_) context->describe(job_, plan_, *profile);
 }
 
-// The wait for the fallback's compile is left out only where no other worker had a kernel running meanwhile.
+// The wait for a later pass's compile is left out only where no other worker had a kernel running meanwhile.
 void Execution::read_clocks() {
   double idle_ms = 0;
-  for (const auto& station : stations_) {
-    const double compiling = station->take_fallback_ms();
+  for (const auto& context : contexts_) {
+    const double compiling = context->take_compile_ms();
     if (workers_.size() == 1) idle_ms = compiling;
     timing.compile_ms = std::max(timing.compile_ms, compiling);
-    timing.kernel_ms = std::max(timing.kernel_ms, station->kernel_ms() - idle_ms);
+    timing.kernel_ms = std::max(timing.kernel_ms, context->kernel_ms() - idle_ms);
   }
   timing.solve_ms = milliseconds(last_arrival_ - start_) - idle_ms;
 }
@@ -195,7 +195,7 @@ void Execution::run_workers() {
 void Execution::work(int index) {
   Worker& worker = workers_[index];
   const Options& options = job_.options;
-  const Device& device = stations_[0]->device();
+  const Device& device = contexts_[0]->device();
   // Chunks that are saved as they finish start at a size that is quick for most models, and then follow the
   // clock.
   std::int64_t size = folder_ != nullptr ? 256 * device.width : worker.capacity();
@@ -206,24 +206,24 @@ void Execution::work(int index) {
     pending.first_row = chunk->first_row;
     const auto start = Clock::now();
     chunk_runs_[index] = chunk->runs;
-    Ledger solved = worker.solve(*chunk, during_kernel_);
+    PartialResult solved = worker.solve(*chunk, during_kernel_);
     const std::int64_t failed = solved.failures.count;
     if (!options.reduce.empty()) worker.tally(*chunk, pilot);
     if (options.keep_best) solved.best = worker.best(*chunk, threshold);
     const double pace = std::min(checkpoint_interval * 2.0 / (Clock::now() - start), 16.0);
     deliver(worker, *chunk);
     if (profile) {
-      const std::lock_guard lock(ledger_mutex_);
+      const std::lock_guard lock(partial_mutex_);
       worker.count_work(*profile);
     }
 
-    pending.ledger.add(std::move(solved), job_);
+    pending.partial.add(std::move(solved), job_);
     // A worker's runs ascend, so a later one that only ties is no better.
-    if (options.keep_best == std::ssize(pending.ledger.best)) threshold = pending.ledger.best.back().value;
+    if (options.keep_best == std::ssize(pending.partial.best)) threshold = pending.partial.best.back().value;
     if (folder_ != nullptr && chunk->runs >= std::min(size, worker.capacity()))
       size = std::max(static_cast<std::int64_t>(static_cast<double>(chunk->runs) * pace), 2 * device.width);
     if ((folder_ != nullptr && Clock::now() > pending.due) ||
-        pending.ledger.amount_done() > abi::tally::run_limit / 2)
+        pending.partial.amount_done() > abi::tally::run_limit / 2)
       commit(worker, pending);
     {
       const std::lock_guard lock(mutex_);
@@ -260,13 +260,13 @@ void Execution::note_arrival(Clock::time_point arrival) {
 
 // Saving is put off where it is slow, so that it never takes more than a tenth of the time.
 void Execution::commit(Worker& worker, Pending& pending) {
-  const std::lock_guard lock(ledger_mutex_);
+  const std::lock_guard lock(partial_mutex_);
   const auto start = Clock::now();
-  worker.take_tallies(ledger.tallies);
-  ledger.add(std::exchange(pending.ledger, {}), job_);
+  worker.take_tallies(partial.tallies);
+  partial.add(std::exchange(pending.partial, {}), job_);
   if (!job_.options.reduce.empty()) note_arrival(Clock::now());
   if (folder_ == nullptr || start < pending.due) return;
-  folder_->save_part(ledger.to_bytes());
+  folder_->save_part(partial.to_bytes());
   pending.due = Clock::now() + std::max<Clock::duration>(checkpoint_interval, 10 * (Clock::now() - start));
 }
 

@@ -14,7 +14,7 @@ namespace odec {
 class Execution {
  public:
   // The arrays go to `folder` if there is one, and else to memory if the job has no output folder at all.
-  Execution(const Job& job, const Plan& plan, std::span<const std::unique_ptr<Station>> stations,
+  Execution(const Job& job, const ChunkPlan& plan, std::span<const std::unique_ptr<DeviceContext>> contexts,
             const ResultFolder* folder);
 
   // Each of these is a pass of its own, for a job that is not complete without it. Only `timing` is set.
@@ -23,30 +23,30 @@ class Execution {
   std::int64_t most_events(std::int64_t runs);
 
   // Does this process's share of the work that `earlier` lacks.
-  void run(const Ledger& earlier);
+  void run(const PartialResult& earlier);
 
   // After `run`.
-  Ledger ledger;
+  PartialResult partial;
   RunArrays arrays;
   std::vector<double> pilot;  // see Cells::pilot_size
   Timing timing;
   std::optional<Profile> profile;
 
  private:
-  // What one worker has finished since it last added that to the ledger.
+  // What one worker has finished since it last added that to `partial`.
   struct Pending {
-    Ledger ledger;
+    PartialResult partial;
     std::int64_t first_row = 0;
     Clock::time_point due;
   };
 
-  void hire();
+  void create_workers();
   // Passes the chunks of a Spread, and the place of their first among them.
   void visit_spread(std::int64_t most_runs, std::int64_t slice,
                     const std::function<void(const Chunk&, std::int64_t first)>& visit);
   void run_pilot();
   void allocate_result();
-  void share_out(const std::vector<Range>& left);
+  void share_out(const std::vector<WorkRange>& left);
   std::optional<Chunk> take(std::int64_t most_runs);
   void run_workers();
   void read_clocks();
@@ -57,15 +57,15 @@ class Execution {
   void watch(int index, const abi::Queue& queue);
 
   const Job& job_;
-  Plan plan_;
-  std::span<const std::unique_ptr<Station>> stations_;
+  ChunkPlan plan_;
+  std::span<const std::unique_ptr<DeviceContext>> contexts_;
   const ResultFolder* folder_;
   bool in_place_ = false;  // the only worker's buffers become the result
   std::function<void()> during_kernel_;
 
-  std::mutex ledger_mutex_;  // for the profile too
-  std::mutex mutex_;         // for all that follows
-  std::deque<Range> todo_;
+  std::mutex partial_mutex_;  // for the profile too
+  std::mutex mutex_;          // for all that follows
+  std::deque<WorkRange> todo_;
   std::exception_ptr error_;
   Clock::time_point start_, last_arrival_, last_report_;
   Progress progress_;

@@ -41,23 +41,23 @@ template <class T>
 DeviceInputs::Place DeviceInputs::lend(std::span<const T> values) {
   constexpr std::size_t worth_its_own_copy = 1 << 16;
   return values.size_bytes() < worth_its_own_copy ? add(values)
-                                                  : Place{station_.share(std::as_bytes(values))};
+                                                  : Place{context_.share(std::as_bytes(values))};
 }
 
-DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, const Array& varied,
+DeviceInputs::DeviceInputs(const Job& job, DeviceContext& context, Stream& stream, const Array& varied,
                            abi::SolveArguments& arguments)
-    : job_(job), station_(station), stream_(stream), varied_(varied) {
-  std::vector<abi::Column> columns(job.manifest().settable.size());
-  add<abi::Column>(columns);
+    : job_(job), context_(context), stream_(stream), varied_(varied) {
+  std::vector<abi::RunInput> columns(job.manifest().settable.size());
+  add<abi::RunInput>(columns);
   const Place fixed{.offset = std::ssize(image_)};
   for (const auto& [index, value] : job.batch.fixed) add<double>({&value, 1});
   const Place state_atol = add<double>(job.state_atol), save_times = lend<double>(job.save_times);
   for (const Varied& each : job.batch.varied) tables_.push_back(add_tables(each));
-  timelines_ = add<abi::TimeTable>(std::vector<abi::TimeTable>(job.timelines.size()));
-  for (const Timeline& timeline : job.timelines)
-    timeline_tables_.push_back({lend<double>(timeline.rows), lend<std::int32_t>(timeline.ranges)});
+  time_tables_ = add<abi::TimeTable>(std::vector<abi::TimeTable>(job.time_tables.size()));
+  for (const HostTimeTable& time_table : job.time_tables)
+    time_table_parts_.push_back({lend<double>(time_table.rows), lend<std::int32_t>(time_table.ranges)});
 
-  block_ = station.device().allocate(std::ssize(image_));
+  block_ = context.device().allocate(std::ssize(image_));
   for (std::size_t i = 0; i < job.batch.fixed.size(); ++i)
     columns[job.slots[job.batch.fixed[i].first]] = {address(fixed) + i * sizeof(double), 0};
   for (std::int64_t i = 0; i < std::ssize(job.batch.varied); ++i)
@@ -66,7 +66,7 @@ DeviceInputs::DeviceInputs(const Job& job, Station& station, Stream& stream, con
   std::ranges::copy(std::as_bytes(std::span(columns)), image_.begin());
   stream.copy({block_.get(), image_.data(), std::ssize(image_)});
   arguments.columns = address({});
-  arguments.timelines = address(timelines_);
+  arguments.time_tables = address(time_tables_);
   arguments.state_atol = address(state_atol);
   arguments.save_times = job.save_times.empty() ? 0 : address(save_times);
 }
@@ -92,7 +92,7 @@ DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
 
 void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs) {
   const auto launch = [&](std::string_view kernel, const auto& arguments) {
-    stream_.launch(station_.batch_kernel(kernel), arguments);
+    stream_.launch(context_.batch_kernel(kernel), arguments);
   };
   if (const auto* draw = std::get_if<Draw>(&varied.source)) {
     abi::SampleArguments arguments = distribution(*draw->sample, runs);
@@ -119,20 +119,21 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
            abi::GeomspaceArguments{axis, address(tables.first), address(tables.second), tables.shift});
 }
 
-void DeviceInputs::point_timelines_at(const Chunk& chunk) {
-  auto* timelines = reinterpret_cast<abi::TimeTable*>(image_.data() + timelines_.offset);
-  for (std::size_t i = 0; i < job_.timelines.size(); ++i) {
-    const std::int64_t stride = job_.timelines[i].ranges.size() > 2 ? job_.batch.step : 0;
-    timelines[i] = {address(timeline_tables_[i].first),
-                    address(timeline_tables_[i].second) + stride * chunk.first_run * 2 * sizeof(std::int32_t),
-                    stride * chunk.step};
+void DeviceInputs::point_time_tables_at(const Chunk& chunk) {
+  auto* time_tables = reinterpret_cast<abi::TimeTable*>(image_.data() + time_tables_.offset);
+  for (std::size_t i = 0; i < job_.time_tables.size(); ++i) {
+    const std::int64_t stride = job_.time_tables[i].ranges.size() > 2 ? job_.batch.step : 0;
+    time_tables[i] = {
+        address(time_table_parts_[i].first),
+        address(time_table_parts_[i].second) + stride * chunk.first_run * 2 * sizeof(std::int32_t),
+        stride * chunk.step};
   }
-  stream_.copy({block_.get() + timelines_.offset, timelines,
-                static_cast<std::int64_t>(job_.timelines.size() * sizeof(abi::TimeTable))});
+  stream_.copy({block_.get() + time_tables_.offset, time_tables,
+                static_cast<std::int64_t>(job_.time_tables.size() * sizeof(abi::TimeTable))});
 }
 
 void DeviceInputs::fill(const Chunk& chunk) {
-  point_timelines_at(chunk);
+  point_time_tables_at(chunk);
   const std::vector<Varied>& all = job_.batch.varied;
   constexpr std::int64_t size = sizeof(double);
   // The copies come first, so that no kernel waits between two others.

@@ -5,8 +5,8 @@
 #include <vector>
 
 #include "runtime/abi/batch.h"
-#include "runtime/execution/plan.h"
-#include "runtime/execution/station.h"
+#include "runtime/execution/chunk_plan.h"
+#include "runtime/execution/device_context.h"
 
 namespace odec {
 
@@ -15,7 +15,7 @@ namespace odec {
 class DeviceInputs {
  public:
   // `varied` is where those values go. The addresses of the inputs are written to `arguments`.
-  DeviceInputs(const Job& job, Station& station, Stream& stream, const Array& varied,
+  DeviceInputs(const Job& job, DeviceContext& context, Stream& stream, const Array& varied,
                abi::SolveArguments& arguments);
 
   void fill(const Chunk& chunk);
@@ -42,18 +42,18 @@ class DeviceInputs {
     return place.address != 0 ? place.address : address_of(block_.get()) + place.offset;
   }
   bool is_copied(const Varied& varied) const;
-  void point_timelines_at(const Chunk& chunk);
+  void point_time_tables_at(const Chunk& chunk);
   void expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs);
 
   const Job& job_;
-  Station& station_;
+  DeviceContext& context_;
   Stream& stream_;
   Array varied_;
   std::vector<std::byte> image_;
-  Block block_;
+  Allocation block_;
   std::vector<Tables> tables_;
-  std::vector<Tables> timeline_tables_;
-  Place timelines_;
+  std::vector<Tables> time_table_parts_;
+  Place time_tables_;
 };
 
 }  // namespace odec

@@ -7,7 +7,7 @@
 #include <limits>
 
 #include "runtime/abi/batch.h"
-#include "runtime/job/outline.h"
+#include "runtime/job/result_metadata.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -26,11 +26,11 @@ void carry(std::span<Digit> digits) {
 }
 
 template <class Digit, std::size_t size>
-long double value_of(std::array<Digit, size> digits) {
+ExtendedFloat value_of(std::array<Digit, size> digits) {
   carry<Digit>(digits);
-  long double value = 0;
+  ExtendedFloat value = 0;
   for (std::size_t i = size; i-- > 0;)
-    value = value * (1 << tally::digit_bits) + static_cast<long double>(digits[i]);
+    value = value * (1 << tally::digit_bits) + static_cast<ExtendedFloat>(digits[i]);
   return value;
 }
 
@@ -38,9 +38,9 @@ double from_key(std::int64_t key) {
   return std::bit_cast<double>(key < 0 ? key ^ std::numeric_limits<std::int64_t>::max() : key);
 }
 
-class Cell {
+class CellStatistics {
  public:
-  Cell(const std::int64_t* words, std::span<double> pilot, bool has_bins)
+  CellStatistics(const std::int64_t* words, std::span<double> pilot, bool has_bins)
       : words_(words),
         pilot_(pilot),
         has_bins_(has_bins),
@@ -79,12 +79,12 @@ class Cell {
     return digits;
   }
 
-  double per_run(long double total) const {
+  double per_run(ExtendedFloat total) const {
     return static_cast<double>(std::ldexp(total / count_, tally::unit_exponent));
   }
 
   // n*sum(x^2) - sum(x)^2, in integers, so that nothing cancels.
-  long double scaled_variance() const {
+  ExtendedFloat scaled_variance() const {
     const auto digits = sum();
     std::array<Wide, tally::square_digits> terms{};
     for (int i = 0; i < tally::square_digits; ++i) terms[i] = Wide{count_} * words_[tally::squares + i];
@@ -191,8 +191,8 @@ void set_statistics(Result& result, const Job& job, std::span<const std::int64_t
     const std::int64_t row = std::ssize(result.names.reduced);
     result.names.reduced.push_back(name);
     elements<double>(result.reduced_times)[row] = time;
-    Cell cell(&tallies[index * cells.tally_size()],
-              pilot.subspan(index * cells.pilot_size(), cells.pilot_size()), cells.has_bins());
+    CellStatistics cell(&tallies[index * cells.tally_size()],
+                        pilot.subspan(index * cells.pilot_size(), cells.pilot_size()), cells.has_bins());
     for (std::size_t i = 0; i < statistics.size(); ++i)
       elements<double>(result.reduced, row)[i] = cell.value(statistics[i]);
     result.quantile_rank_error = std::max(result.quantile_rank_error, cell.rank_error);

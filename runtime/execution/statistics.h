@@ -4,7 +4,7 @@
 #include <span>
 #include <vector>
 
-#include "runtime/execution/plan.h"
+#include "runtime/execution/chunk_plan.h"
 #include "runtime/job/job.h"
 
 namespace odec {

@@ -28,11 +28,11 @@ RunArrays narrowed(RunArrays arrays, std::int64_t runs, std::int64_t rows, std::
 
 }  // namespace
 
-Worker::Worker(const Job& job, const Plan& plan, Station& station, int index, Watch watch)
+Worker::Worker(const Job& job, const ChunkPlan& plan, DeviceContext& context, int index, Watch watch)
     : job_(job),
       plan_(plan),
-      station_(station),
-      stream_(station.stream(index)),
+      context_(context),
+      stream_(context.stream(index)),
       watch_(std::move(watch)),
       capacity_(plan.chunk_runs),
       arguments_(job.arguments) {
@@ -50,7 +50,7 @@ Worker::Worker(const Job& job, const Plan& plan, Station& station, int index, Wa
 }
 
 void Worker::allocate() {
-  Device& device = station_.device();
+  Device& device = context_.device();
   const Options& options = job_.options;
   buffers_ = resized(job_.solved, capacity_, plan_.slice_rows);
   place(buffers_, device.allocate(block_bytes(buffers_)), device.gpu);
@@ -63,7 +63,7 @@ void Worker::allocate() {
   if (options.keep_best) {
     gathered_ = resized(job_.solved, std::min(*options.keep_best, capacity_));
     place(gathered_, device.allocate(block_bytes(gathered_)), device.gpu);
-    candidates_ = device.allocate((capacity_ + 1) * sizeof(abi::Candidate));
+    candidates_ = device.allocate((capacity_ + 1) * sizeof(abi::RankedRun));
   }
   if (options.profile) rejected_ = device.allocate(capacity_ * size_of(Type::i32));
   if (device.gpu && !options.output.empty())
@@ -73,7 +73,7 @@ void Worker::allocate() {
     if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
   arguments_.rejected = address_of(rejected_.get());
   arguments_.stride = buffers_.status.stride;
-  inputs_.emplace(job_, station_, stream_, buffers_.varied, arguments_);
+  inputs_.emplace(job_, context_, stream_, buffers_.varied, arguments_);
 }
 
 // Pinning memory takes twenty times as long as downloading into it, so what goes to a folder passes through a
@@ -81,7 +81,7 @@ void Worker::allocate() {
 std::int64_t Worker::piece_runs() const {
   constexpr double block = 64 << 20;
   constexpr std::int64_t long_row = 1 << 14;
-  if (!station_.device().gpu) return capacity_;
+  if (!context_.device().gpu) return capacity_;
   const double long_rows = block / std::max(bytes_of(resized(job_.kept, long_row, plan_.slice_rows)), 1.0);
   return std::min(capacity_, long_row * std::max<std::int64_t>(static_cast<std::int64_t>(long_rows), 1));
 }
@@ -106,45 +106,64 @@ std::vector<T> Worker::download(const void* from, std::int64_t count, std::int64
   return values;
 }
 
-void Worker::start(const Kernel& kernel, const Chunk& chunk, bool only_stiff) {
+void Worker::start(std::size_t pass, const Chunk& chunk) {
   arguments_.launch.runs = chunk.runs;
   // A pilot's runs take their noise from their place in the pilot, which no cut into chunks changes.
   arguments_.first_run = chunk.first_run / chunk.step;
   arguments_.first_row = chunk.first_row;
   arguments_.rows = chunk.rows;
-  arguments_.only_stiff = only_stiff;
-  Kernel shaped = kernel;
-  if (plan_.fills_device) shaped.resident_groups = kernel.most_groups;
-  stream_.launch(shaped, arguments_, plan_.workspace_limit);
+  LoadedKernel kernel = context_.pass_kernel(pass);
+  if (plan_.fills_device) kernel.resident_groups = kernel.most_groups;
+  if (!job_.manifest().passes[pass].takes) lanes_ = kernel.lanes;
+  stream_.launch(kernel, arguments_, plan_.workspace_limit);
+}
+
+void Worker::load_inputs(const Chunk& chunk) {
+  latest_ = narrowed(buffers_, chunk.runs, chunk.rows);
+  inputs_->fill(chunk);
 }
 
 void Worker::schedule(const Chunk& chunk) {
-  latest_ = narrowed(buffers_, chunk.runs, chunk.rows);
-  inputs_->fill(chunk);
-  if (job_.manifest().per_run_schedule()) start(station_.schedule(), chunk, false), finish();
+  const std::vector<abi::Pass>& passes = job_.manifest().passes;
+  load_inputs(chunk);
+  start(std::ranges::find(passes, abi::schedule_kernel, &abi::Pass::kernel) - passes.begin(), chunk);
+  finish();
 }
 
-Ledger Worker::solve(const Chunk& chunk, const std::function<void()>& meanwhile) {
+bool Worker::run_passes(const Chunk& chunk, const std::function<void()>& meanwhile, PartialResult& solved) {
+  const std::vector<abi::Pass>& passes = job_.manifest().passes;
+  std::array<std::int64_t, abi::mark_count> waiting{};
+  bool any_failed = false;
+  for (std::size_t i = 0; i < passes.size(); ++i) {
+    const std::optional<abi::Status> mark = passes[i].takes;
+    solved.runs_by_pass.push_back(mark ? std::exchange(waiting[abi::mark_index(*mark)], 0) : chunk.runs);
+    if (solved.runs_by_pass.back() == 0) continue;
+    start(i, chunk);
+    if (meanwhile && !mark && passes[i].kernel == abi::solve_kernel) meanwhile();
+    finish();
+    const abi::Queue queue = stream_.queue();
+    any_failed = any_failed || queue.failed > 0;
+    std::ranges::transform(waiting, queue.marked, waiting.begin(), std::plus());
+  }
+  ensure(std::ranges::max(waiting) == 0, "no pass took up some marked runs");
+  return any_failed;
+}
+
+PartialResult Worker::solve(const Chunk& chunk, const std::function<void()>& meanwhile) {
   const TraceRange range("kernels");
   // The kernel leaves the log's unused slots alone.
   if (const Array& log = buffers_.event_log; log.rows() > 0)
     stream_.zero(log.data.get(), log.rows() * log.stride * word);
-  schedule(chunk);
-  start(station_.solve(), chunk, false);
-  if (meanwhile) meanwhile();
-  finish();
-  const abi::Queue queue = stream_.queue();
-  if (queue.stiff > 0) start(station_.fallback(), chunk, true), finish();
-  const bool any_failed = queue.failed > 0 || stream_.queue().failed > 0;
-  const std::int64_t begin =
-      (chunk.first_row == 0 ? 0 : chunk.first_row / plan_.slice_rows) * job_.batch.runs + chunk.first_run;
-  return {.done = {{begin, begin + chunk.runs}},
-          .chunks = 1,
-          .stiff_runs = queue.stiff,
-          .most_events = latest_.event_log.present() ? std::ranges::max(download<std::int32_t>(
-                                                           latest_.event_counts.data.get(), chunk.runs))
-                                                     : 0,
-          .failures = any_failed && chunk.first_row == 0 ? read_failures(chunk) : Failures()};
+  load_inputs(chunk);
+  const std::int64_t slice = chunk.first_row == 0 ? 0 : chunk.first_row / plan_.slice_rows;
+  const std::int64_t begin = slice * job_.batch.runs + chunk.first_run;
+  PartialResult solved{.done = {{begin, begin + chunk.runs}}, .chunks = 1};
+  const bool any_failed = run_passes(chunk, meanwhile, solved);
+  if (latest_.event_log.present())
+    solved.most_events =
+        std::ranges::max(download<std::int32_t>(latest_.event_counts.data.get(), chunk.runs));
+  if (any_failed && slice == 0) solved.failures = read_failures(chunk);
+  return solved;
 }
 
 Failures Worker::read_failures(const Chunk& chunk) {
@@ -165,11 +184,11 @@ Failures Worker::read_failures(const Chunk& chunk) {
 }
 
 RunArrays Worker::to_host(const RunArrays& from, const RunArrays& wanted) {
-  if (!station_.device().gpu) return finish(), from;
+  if (!context_.device().gpu) return finish(), from;
   const TraceRange range("download");
   RunArrays host = resized(wanted, from.status.columns(), from.series.shape[0]);
   if (block_bytes(host) > staging_bytes_ || !staging_)
-    staging_ = station_.device().allocate_on_host(staging_bytes_ = block_bytes(host));
+    staging_ = context_.device().allocate_on_host(staging_bytes_ = block_bytes(host));
   place(host, staging_);
   for (const RunArrayInfo& info : run_arrays)
     if ((host.*info.array).present()) stream_.copy(copy_of(from.*info.array, host.*info.array, 0, 0));
@@ -203,8 +222,8 @@ void Worker::store(const RunArrays& whole, const Chunk& chunk) {
   finish();
 }
 
-const Kernel& Worker::real_kernel(std::string_view f32, std::string_view f64) const {
-  return station_.batch_kernel(buffers_.final.type == Type::f32 ? f32 : f64);
+const LoadedKernel& Worker::real_kernel(std::string_view f32, std::string_view f64) const {
+  return context_.batch_kernel(buffers_.final.type == Type::f32 ? f32 : f64);
 }
 
 void Worker::tally(const Chunk& chunk, std::span<const double> edges) {
@@ -219,7 +238,7 @@ void Worker::tally(const Chunk& chunk, std::span<const double> edges) {
     finish();
     tallied_ = chunk;
   }
-  const Kernel& kernel = real_kernel("odec_tally_f32", "odec_tally_f64");
+  const LoadedKernel& kernel = real_kernel("odec_tally_f32", "odec_tally_f64");
   const std::int64_t segments = divide_up(chunk.runs, kernel.lanes * abi::tally::runs_per_lane);
   std::int64_t cell = 0;
   for (const Array* array : cells.arrays(latest_, chunk)) {
@@ -249,7 +268,7 @@ void Worker::take_tallies(std::span<std::int64_t> totals) {
 }
 
 void Worker::count_work(Profile& profile) {
-  const std::int64_t runs = latest_.steps.columns(), lanes = station_.solve().lanes;
+  const std::int64_t runs = latest_.steps.columns(), lanes = lanes_;
   const auto steps = download<std::int32_t>(latest_.steps.data.get(), runs),
              rejected = download<std::int32_t>(rejected_.get(), runs);
   for (std::int64_t first = 0; first < runs; first += lanes) {
@@ -267,7 +286,7 @@ void Worker::count_work(Profile& profile) {
 
 std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {
   std::byte* const count = candidates_.get();
-  std::byte* const list = count + sizeof(abi::Candidate);
+  std::byte* const list = count + sizeof(abi::RankedRun);
   stream_.zero(count, sizeof(std::int32_t));
   stream_.launch(real_kernel("odec_select_f32", "odec_select_f64"),
                  abi::SelectArguments{{.runs = chunk.runs},
@@ -276,21 +295,21 @@ std::vector<KeptRun> Worker::best(const Chunk& chunk, double threshold) {
                                       threshold,
                                       address_of(count),
                                       address_of(list)});
-  auto chosen = download<abi::Candidate>(list, download<std::int32_t>(count, 1)[0]);
+  auto chosen = download<abi::RankedRun>(list, download<std::int32_t>(count, 1)[0]);
   const std::int64_t kept = std::min(std::ssize(chosen), *job_.options.keep_best);
   if (kept == 0) return {};
   // A partial sort would be at its worst on a sweep whose values fall.
-  const auto is_better = [](const abi::Candidate& a, const abi::Candidate& b) {
+  const auto is_better = [](const abi::RankedRun& a, const abi::RankedRun& b) {
     return a.value < b.value || (a.value == b.value && a.run < b.run);
   };
   std::nth_element(chosen.begin(), chosen.begin() + kept - 1, chosen.end(), is_better);
   std::sort(chosen.begin(), chosen.begin() + kept, is_better);
 
-  stream_.copy({list, chosen.data(), kept * static_cast<std::int64_t>(sizeof(abi::Candidate))});
+  stream_.copy({list, chosen.data(), kept * static_cast<std::int64_t>(sizeof(abi::RankedRun))});
   for (const RunArrayInfo& info : run_arrays) {
     const Array &from = latest_.*info.array, &to = gathered_.*info.array;
     if (from.rows() > 0)
-      stream_.launch(station_.batch_kernel("odec_gather"), abi::GatherArguments{{.runs = kept},
+      stream_.launch(context_.batch_kernel("odec_gather"), abi::GatherArguments{{.runs = kept},
                                                                                 address_of(list),
                                                                                 address_of(from.data.get()),
                                                                                 address_of(to.data.get()),

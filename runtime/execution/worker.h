@@ -4,7 +4,7 @@
 #include <optional>
 
 #include "runtime/execution/inputs.h"
-#include "runtime/execution/ledger.h"
+#include "runtime/execution/partial_result.h"
 
 namespace odec {
 
@@ -16,18 +16,18 @@ class Worker {
   using Watch = std::function<void(const abi::Queue&)>;
 
   // If the device has less room than the plan expected, the worker takes smaller chunks.
-  Worker(const Job& job, const Plan& plan, Station& station, int index, Watch watch);
+  Worker(const Job& job, const ChunkPlan& plan, DeviceContext& context, int index, Watch watch);
   Worker(const Worker&) = delete;
   Worker& operator=(const Worker&) = delete;
   ~Worker() { stream_.cancel(); }
 
   std::int64_t capacity() const { return capacity_; }
 
-  // Writes only `recording`.
+  // Runs only the schedule pass, which writes `recording`.
   void schedule(const Chunk& chunk);
-  // The ledger covers just this chunk, and has neither tallies nor best runs. `meanwhile` is called
+  // The partial result covers just this chunk, and has neither tallies nor best runs. `meanwhile` is called
   // while the kernel runs.
-  Ledger solve(const Chunk& chunk, const std::function<void()>& meanwhile = {});
+  PartialResult solve(const Chunk& chunk, const std::function<void()>& meanwhile = {});
 
   // The latest chunk's arrays, on the device.
   const RunArrays& arrays() const { return latest_; }
@@ -52,24 +52,28 @@ class Worker {
  private:
   void allocate();
   std::int64_t piece_runs() const;
-  void start(const Kernel& kernel, const Chunk& chunk, bool only_stiff);
+  void load_inputs(const Chunk& chunk);
+  void start(std::size_t pass, const Chunk& chunk);
+  // Returns whether any run failed.
+  bool run_passes(const Chunk& chunk, const std::function<void()>& meanwhile, PartialResult& solved);
   void finish();
   template <class T>
   std::vector<T> download(const void* from, std::int64_t count, std::int64_t pitch = sizeof(T));
   RunArrays to_host(const RunArrays& from, const RunArrays& wanted);
   Failures read_failures(const Chunk& chunk);
-  const Kernel& real_kernel(std::string_view f32, std::string_view f64) const;
+  const LoadedKernel& real_kernel(std::string_view f32, std::string_view f64) const;
 
   const Job& job_;
-  const Plan& plan_;
-  Station& station_;
+  const ChunkPlan& plan_;
+  DeviceContext& context_;
   Stream& stream_;
   Watch watch_;
   std::int64_t capacity_;
   abi::SolveArguments arguments_;
   RunArrays buffers_, latest_, gathered_;
-  Block staging_, tallies_, edges_, candidates_, rejected_;
+  Allocation staging_, tallies_, edges_, candidates_, rejected_;
   std::int64_t staging_bytes_ = 0;
+  std::int64_t lanes_ = 1;  // of the pass that solves all runs
   std::optional<DeviceInputs> inputs_;
   std::optional<Chunk> tallied_;  // a chunk of the slice that `tallies_` is for
 };

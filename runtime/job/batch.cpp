@@ -9,6 +9,7 @@
 
 #include "compiler/support/errors.h"
 #include "runtime/options/check.h"
+#include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -23,7 +24,7 @@ class BatchBuilder {
   void add_table(const std::vector<Column>& columns, std::string_view origin) {
     for (const Column& column : columns) {
       const Match match = names_.find_heading(column.name);
-      if (match.empty()) names_.refuse(origin, column.name);
+      if (match.empty()) names_.refuse(message("{}", origin), column.name);
       if (column.size != columns[0].size || column.size == 0)
         throw UserError(
             fmt::format("{}: `{}` has {} values and `{}` has {}, but each needs one for every run", origin,
@@ -31,20 +32,20 @@ class BatchBuilder {
       if (!column.labels.empty())
         throw UserError(fmt::format("{}: `{}` must hold numbers", origin, column.name));
       note_place(column);
-      vary(match, column, "the table");
+      vary(match, column, message("the table"));
     }
     if (!columns.empty()) add_axis("run", columns[0].size, columns.size());
   }
 
   void add_sweeps() {
     for (const Sweep& sweep : options_.sweep) {
-      const Match match = names_.require("--sweep", sweep.name);
+      const Match match = names_.require(flag_name("sweep"), sweep.name);
       if (sweep.on_gpu) {
-        if (sweep.on_gpu->size == 0) throw UserError(fmt::format("--sweep {} has no values", sweep.name));
+        if (sweep.on_gpu->size == 0) throw option_error("--sweep {} has no values", sweep.name);
         note_place(*sweep.on_gpu);
-        vary(match, *sweep.on_gpu, "--sweep");
+        vary(match, *sweep.on_gpu, flag_name("sweep"));
       } else {
-        vary(match, &sweep.values, "--sweep");
+        vary(match, &sweep.values, flag_name("sweep"));
       }
       add_axis(names_.label(match), sweep.on_gpu ? sweep.on_gpu->size : sweep.values.size(), 1);
     }
@@ -54,19 +55,19 @@ class BatchBuilder {
     if (options_.runs) add_axis("run", *options_.runs, 0);
     int dimension = 0;
     for (const Sample& sample : options_.sample)
-      for (const int element : names_.require("--sample", sample.name))
-        vary({element}, Draw{&sample, dimension++}, "--sample");
+      for (const int element : names_.require(flag_name("sample"), sample.name))
+        vary({element}, Draw{&sample, dimension++}, flag_name("sample"));
   }
 
   // A later value replaces an earlier one, and an element that varies overrides the value of its whole array.
   void add_fixed() {
     for (const Assignment& set : options_.set) {
-      const Match match = names_.require("--set", set.name);
+      const Match match = names_.require(flag_name("set"), set.name);
       for (const int target : match)
         if (!varied_by_.contains(target))
           fixed_[target] = set.value;
         else if (match.size() == 1)
-          refuse_twice(target, "--set");
+          refuse_twice(target, flag_name("set"));
     }
   }
 
@@ -80,12 +81,12 @@ class BatchBuilder {
       batch_.runs = runs;
     }
     if (runs != batch_.runs && runs != 1)
-      throw UserError(fmt::format("--continue-from: the earlier result has {} runs, and this batch has {}",
-                                  runs, batch_.runs));
+      throw option_error("--continue-from: the earlier result has {} runs, and this batch has {}", runs,
+                         batch_.runs);
     const auto take_over = [&](const std::string& name, bool is_state, const double* values) {
       for (const int target : names_.find(name))
-        if (names_[target].is_state == is_state && is_free(target))
-          vary({target}, Column{name, values, runs}, "--continue-from");
+        if (names_.is_state(target) == is_state && is_free(target))
+          vary({target}, Column{name, values, runs}, flag_name("continue-from"));
     };
     for (std::size_t i = 0; i < result.names.varied.size(); ++i)
       take_over(result.names.varied[i], false, elements<double>(result.varied, i));
@@ -96,20 +97,20 @@ class BatchBuilder {
         if (is_free(target)) fixed_[target] = set.value;
     if (std::ranges::none_of(result.names.final,
                              [&](const std::string& name) { return !names_.find(name).empty(); }))
-      throw UserError("--continue-from: the earlier result has none of this model's states");
+      throw option_error("--continue-from: the earlier result has none of this model's states");
     if (!options_.start) batch_.start = common_end(result);
     batch_.continuations = result.continuations + 1;
   }
 
   // If nothing else makes a batch, the `run` columns of inputs and doses do.
-  void add_forcing(Forcing forcing) {
+  void add_forcing(ForcingTables forcing) {
     if (batch_.grid.empty() && forcing.runs > 1) add_axis("run", forcing.runs, batch_.varied.size());
     batch_.forcing = std::move(forcing);
   }
 
   Batch finish() && {
     if (!options_.sample.empty() && batch_.grid.empty())
-      throw UserError("--sample needs the number of runs: add --runs N");
+      throw option_error("--sample needs the number of runs: add --runs N");
     batch_.fixed.assign(fixed_.begin(), fixed_.end());
     return std::move(batch_);
   }
@@ -121,14 +122,15 @@ class BatchBuilder {
       if (elements<abi::Status>(result.status)[run] > abi::Status::stopped) continue;
       const double reached = elements<double>(result.reached)[run];
       if (end.value_or(reached) != reached)
-        throw UserError(
-            fmt::format("--continue-from: the earlier runs ended or were stopped at different times, such as "
-                        "{} and {}; say when these begin with --start",
-                        *end, reached));
+        throw option_error(
+            "--continue-from: the earlier runs ended or were stopped at different times, such as "
+            "{} and {}; say when these begin with --start",
+            *end, reached);
       end = reached;
     }
     if (!end)
-      throw UserError("--continue-from: no earlier run reached its end; say when these begin with --start");
+      throw option_error(
+          "--continue-from: no earlier run reached its end; say when these begin with --start");
     return *end;
   }
 
@@ -145,12 +147,12 @@ class BatchBuilder {
 
   bool is_free(int target) const { return !varied_by_.contains(target) && !fixed_.contains(target); }
 
-  [[noreturn]] void refuse_twice(int target, std::string_view origin) const {
-    throw UserError(fmt::format("`{}` is given twice, by {} and by {}", names_[target].name,
-                                varied_by_.at(target), origin));
+  [[noreturn]] void refuse_twice(int target, const Message& origin) const {
+    throw option_error("`{}` is given twice, by {} and by {}", names_.name_of(target), varied_by_.at(target),
+                       origin);
   }
 
-  void vary(const Match& targets, decltype(Varied::source) source, std::string_view origin) {
+  void vary(const Match& targets, decltype(Varied::source) source, const Message& origin) {
     for (const int target : targets)
       if (!varied_by_.emplace(target, origin).second) refuse_twice(target, origin);
     batch_.varied.push_back({targets, std::move(source)});
@@ -169,7 +171,7 @@ class BatchBuilder {
   const SettableNames& names_;
   Batch batch_;
   std::optional<Column> first_column_;
-  std::map<int, std::string_view> varied_by_;
+  std::map<int, Message> varied_by_;
   std::map<int, double> fixed_;
 };
 
@@ -202,7 +204,7 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
         },
         [&](const Table& header) {
           for (const TableColumn& column : header.columns)
-            if (column.kind == CellKind::unknown) names.refuse(header.where(), column.name);
+            if (column.kind == CellKind::unknown) names.refuse(message("{}", header.where()), column.name);
         });
     std::vector<Column> columns;
     columns.reserve(table.columns.size());

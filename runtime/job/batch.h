@@ -7,7 +7,7 @@
 
 #include "odec/result.h"
 #include "runtime/job/names.h"
-#include "runtime/job/timelines.h"
+#include "runtime/job/time_tables.h"
 
 namespace odec {
 
@@ -30,7 +30,7 @@ struct Batch {
   std::vector<Axis> grid;
   std::vector<std::pair<int, double>> fixed;  // a settable and its value
   std::vector<Varied> varied;
-  Forcing forcing;
+  ForcingTables forcing;
   std::optional<int> gpu;       // that holds the columns
   std::optional<double> start;  // where an earlier result ended
   std::int64_t continuations = 0;

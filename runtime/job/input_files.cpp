@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/support/errors.h"
+#include "runtime/options/message.h"
 #include "runtime/results/folder.h"
 
 namespace odec {
@@ -43,8 +44,7 @@ const InputFiles::Earlier& InputFiles::earlier(const fs::path& folder) {
     Earlier earlier{open_result(folder)};
     const Array& final = earlier.result.final;
     if (final.columns() == 0)
-      throw UserError(
-          fmt::format("--continue-from: {} holds no final states of single runs", folder.string()));
+      throw option_error("--continue-from: {} holds no final states of single runs", folder.string());
     earlier.final.assign(final.rows(), std::vector<double>(final.columns()));
     for (std::int64_t row = 0; row < final.rows(); ++row)
       for (std::int64_t run = 0; run < final.columns(); ++run) earlier.final[row][run] = final.at(row, run);

@@ -10,6 +10,7 @@
 #include "compiler/support/spelling.h"
 #include "runtime/job/sequences.h"
 #include "runtime/options/check.h"
+#include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -24,8 +25,8 @@ constexpr std::int64_t reduced_final_limit = 100'000;
 double number_of(std::string_view flag, const std::optional<Time>& time, const std::string& compiled,
                  double otherwise) {
   if (constant(time) && !compiled.empty())
-    throw UserError(
-        fmt::format("the program was compiled with --{} '{}', so that cannot be given now", flag, compiled));
+    throw option_error("the program was compiled with {} '{}', so that cannot be given now", flag_name(flag),
+                       compiled);
   return constant(time).value_or(otherwise);
 }
 
@@ -34,7 +35,7 @@ void resolve_times(Job& job) {
   const abi::Manifest& manifest = job.manifest();
   abi::SolveArguments& arguments = job.arguments;
   if (!options.duration && !manifest.default_duration && manifest.duration.empty())
-    throw UserError("say how long to integrate: add --duration T");
+    throw option_error("say how long to integrate: add --duration T");
   arguments.start = number_of("start", options.start, manifest.start,
                               job.batch.start.value_or(manifest.default_start.value_or(0)));
   arguments.warmup = number_of("warmup", options.warmup, manifest.warmup, 0);
@@ -42,22 +43,22 @@ void resolve_times(Job& job) {
       number_of("duration", options.duration, manifest.duration, manifest.default_duration.value_or(0));
   const double begin = arguments.start + arguments.warmup, end = begin + arguments.duration;
   if (!std::isfinite(end))
-    throw UserError("--start, --warmup and --duration add up to more than a number can hold");
+    throw option_error("--start, --warmup and --duration add up to more than a number can hold");
   arguments.save_every = options.save_every.value_or(0);
   arguments.summary_every = options.summary_every.value_or(INFINITY);
   arguments.sample_every = options.sample_every.value_or(0);
   if (!options.save_at) return;
 
   if (options.save_at->size() > save_at_limit)
-    throw UserError("--save-at takes at most 1e8 times; use --save-every, or a summary");
+    throw option_error("--save-at takes at most 1e8 times; use --save-every, or a summary");
   job.save_times = values_of(*options.save_at);
   const double slack = abi::time_slack * std::max(std::abs(begin), std::abs(end));
   for (const double time : job.save_times)
     if (!std::isfinite(time) ||
         (!manifest.per_run_schedule() && (time < begin - slack || time > end + slack)))
-      throw UserError(fmt::format(
+      throw option_error(
           "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute", time,
-          begin, end));
+          begin, end);
   std::ranges::sort(job.save_times);
 }
 
@@ -66,9 +67,9 @@ void resolve_steps(Job& job) {
   abi::SolveArguments& arguments = job.arguments;
   const bool fixed = options.fixed || !job.manifest().adaptive;
   if (fixed && !options.dt)
-    throw UserError(fmt::format("{} takes fixed steps; give their length with --dt", job.manifest().method));
+    throw option_error("{} takes fixed steps; give their length with --dt", job.manifest().method);
   if (fixed && (arguments.warmup + arguments.duration) / *options.dt > INT_MAX)
-    throw UserError(fmt::format("--dt {} needs more than the limit of 2^31 steps", *options.dt));
+    throw option_error("--dt {} needs more than the limit of 2^31 steps", *options.dt);
   arguments.dt = options.dt.value_or(0);
   arguments.dt_min = options.dt_min.value_or(0);
   arguments.dt_max = options.dt_max.value_or(INFINITY);
@@ -80,44 +81,45 @@ void resolve_steps(Job& job) {
 }
 
 void resolve_tolerances(Job& job) {
-  const std::vector<std::string>& states = job.manifest().states;
+  const abi::Columns& states = job.manifest().states;
   job.arguments.rtol = job.options.rtol;
   job.arguments.atol = NAN;
   for (const Assignment& atol : job.options.atol)
     if (atol.name.empty()) job.arguments.atol = atol.value;
   job.state_atol.assign(states.size(), job.arguments.atol);
   for (const auto& [name, value] : job.options.atol) {
-    bool found = name.empty();
-    for (std::size_t i = 0; i < states.size() && !name.empty(); ++i)
-      if (states[i] == name || states[i].starts_with(name + '[')) job.state_atol[i] = value, found = true;
-    if (!found)
-      throw UserError(fmt::format("--atol: the model has no state `{}`{}", name, did_you_mean(name, states)));
+    if (name.empty()) continue;
+    const std::vector<int> named = states.find(name);
+    for (const int state : named) job.state_atol[state] = value;
+    if (named.empty())
+      throw option_error("--atol: the model has no state `{}`{}", name, did_you_mean(name, states.labels));
   }
 }
 
 void resolve_summaries(Job& job) {
   const Options& options = job.options;
-  const std::vector<std::string>& names = job.manifest().summaries;
-  const std::string_view needing = options.keep_best              ? "--keep-best"
-                                   : options.summary_every        ? "--summary-every"
-                                   : options.sample_every         ? "--sample-every"
-                                   : options.print == "summaries" ? "--print summaries"
+  const std::vector<std::string>& names = job.manifest().summaries.labels;
+  const std::string_view needing = options.keep_best              ? "keep-best"
+                                   : options.summary_every        ? "summary-every"
+                                   : options.sample_every         ? "sample-every"
+                                   : options.print == "summaries" ? "print"
                                                                   : "";
   if (names.empty() && !needing.empty())
-    throw UserError(fmt::format("{} needs a summary: add one, such as --summary 'max(x)'", needing));
+    throw option_error("{}{} needs a summary: add one, such as --summary 'max(x)'", flag_name(needing),
+                       needing == "print" ? " summaries" : "");
   if (!options.keep_best || (options.by.empty() && names.size() == 1)) return;
   job.by = std::ranges::find(names, options.by) - names.begin();
   if (job.by == std::ssize(names))
-    throw UserError(fmt::format("--keep-best needs --by with one of the summaries: {}{}",
-                                fmt::join(names, ", "), did_you_mean(options.by, names)));
+    throw option_error("--keep-best needs --by with one of the summaries: {}{}",
+                       fmt::to_string(fmt::join(names, ", ")), did_you_mean(options.by, names));
 }
 
 std::int64_t checked_count(double count, std::string_view flag) {
   if (count > INT_MAX)
-    throw UserError(
-        fmt::format("{0} asks for {1:.3g} values of each run, and the limit is 2^31; use a longer {0}, or "
-                    "summaries of the whole run",
-                    flag, count));
+    throw option_error(
+        "{0} asks for {1:.3g} values of each run, and the limit is 2^31; use a longer {0}, or "
+        "summaries of the whole run",
+        flag_name(flag), count);
   return static_cast<std::int64_t>(count);
 }
 
@@ -148,13 +150,12 @@ void set_recording(Job& job, const Recording& recording) {
   arguments.rows = std::ssize(job.save_times);
   if (options.save_every)
     arguments.rows = checked_count(
-        std::floor(recording.duration / *options.save_every * (1 + abi::time_slack)) + 1, "--save-every");
+        std::floor(recording.duration / *options.save_every * (1 + abi::time_slack)) + 1, "save-every");
   const double windows = std::ceil(recording.duration / arguments.summary_every * (1 - abi::time_slack));
-  arguments.windows =
-      manifest.summaries.empty() ? 0 : checked_count(std::max(1.0, windows), "--summary-every");
-  if (options.sample_every) checked_count(recording.duration / *options.sample_every, "--sample-every");
+  arguments.windows = manifest.summaries.empty() ? 0 : checked_count(std::max(1.0, windows), "summary-every");
+  if (options.sample_every) checked_count(recording.duration / *options.sample_every, "sample-every");
   if (options.keep_best && arguments.windows > 1)
-    throw UserError("--keep-best compares one value for each run; leave out --summary-every");
+    throw option_error("--keep-best compares one value for each run; leave out --summary-every");
 
   const Type real = manifest.precision == "f32" ? Type::f32 : Type::f64;
   const std::int64_t runs = job.batch.runs;
@@ -164,12 +165,12 @@ void set_recording(Job& job, const Recording& recording) {
        .reached = {Type::f64, {runs}},
        .recording = manifest.per_run_schedule() ? Array{Type::f64, {2, runs}} : Array(),
        .varied = {Type::f64, {std::ssize(job.batch.varied), runs}},
-       .final = {real, {std::ssize(manifest.final), runs}},
-       .series = {real, {arguments.rows, arguments.rows > 0 ? std::ssize(manifest.series) : 0, runs}},
-       .summaries = {real, {arguments.windows, std::ssize(manifest.summaries), runs}},
+       .final = {real, {manifest.final.size(), runs}},
+       .series = {real, {arguments.rows, arguments.rows > 0 ? manifest.series.size() : 0, runs}},
+       .summaries = {real, {arguments.windows, manifest.summaries.size(), runs}},
        .event_counts = manifest.has(abi::Feature::event_log) ? Array{Type::i32, {runs}} : Array(),
        .event_log = logs_events(options)
-                        ? Array{Type::f64, {arguments.event_capacity, 2 + std::ssize(manifest.states), runs}}
+                        ? Array{Type::f64, {arguments.event_capacity, 2 + manifest.states.size(), runs}}
                         : Array()},
       runs);
   const bool reduces = !options.reduce.empty();

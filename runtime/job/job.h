@@ -25,7 +25,7 @@ struct Job {
   const Program& program;
   const std::vector<int>& slots;  // for each of the names, its place among the program's settable values
   Batch batch;
-  std::vector<Timeline> timelines;
+  std::vector<HostTimeTable> time_tables;
 
   abi::SolveArguments arguments{};  // the numbers, for the whole batch; no addresses
   std::vector<double> state_atol;

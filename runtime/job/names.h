@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "runtime/abi/manifest.h"
+#include "runtime/options/message.h"
 
 namespace odec {
 
@@ -23,11 +24,14 @@ class SettableNames {
   // A heading may also differ in case, if only one name then fits.
   Match find_heading(std::string_view heading) const;
   // Throws UserError, which starts with `context` and says what may have been meant.
-  [[noreturn]] void refuse(std::string_view context, std::string_view typed) const;
-  Match require(std::string_view context, std::string_view typed) const;
+  [[noreturn]] void refuse(const Message& context, std::string_view typed) const;
+  Match require(const Message& context, std::string_view typed) const;
 
   const abi::Manifest& manifest() const { return manifest_; }
-  const abi::Settable& operator[](int index) const { return manifest_.settable[index]; }
+  const std::string& name_of(int index) const { return manifest_.settable.labels[index]; }
+  bool is_state(int index) const { return manifest_.settable_values[index].is_state; }
+  // Empty for a scalar.
+  std::string array_of(int index) const { return groups_[index] != nullptr ? groups_[index]->name : ""; }
   // What results call it: "k", "x[3](0)", or "x(0)" for a whole array.
   std::string label(const Match& match) const;
 
@@ -35,6 +39,7 @@ class SettableNames {
   Match lookup(const std::string& name, bool initial_value) const;
 
   const abi::Manifest& manifest_;
+  std::vector<const ColumnGroup*> groups_;  // of each value, or null
   std::unordered_map<std::string, Match> by_name_;
   std::unordered_multimap<std::string, std::string> by_lower_case_;
 };

@@ -17,15 +17,17 @@ bool has_one_atol(const Options& options) { return options.atol.size() == 1 && o
 
 }  // namespace
 
-Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target) {
+ProgramRequest make_request(const Options& options, const Batch& batch, const SettableNames& names,
+                            CodeTarget target) {
   if (const std::string& asked = target.gpu ? options.arch : options.isa; !asked.empty()) {
     if (!target.runs(asked))
       throw UserError(fmt::format("this device has {}, so it cannot run {}", target.architecture, asked));
     target.architecture = asked;
   }
-  Request request{{std::move(target), options.method, options.controller, options.precision, options.save,
-                   options.summary, options.sensitivity, expression_of(options.start),
-                   expression_of(options.warmup), expression_of(options.duration), options.max_registers}};
+  ProgramRequest request{{std::move(target), options.method, options.controller, options.precision,
+                          options.save, options.summary, options.sensitivity, expression_of(options.start),
+                          expression_of(options.warmup), expression_of(options.duration),
+                          options.max_registers}};
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
   request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);
@@ -33,7 +35,7 @@ Request make_request(const Options& options, const Batch& batch, const SettableN
   for (const Varied& varied : batch.varied)
     for (const int index : varied.targets) request.vary.push_back(index);
   for (const std::string& name : options.vary)
-    for (const int index : names.require("--vary", name)) request.vary.push_back(index);
+    for (const int index : names.require(flag_name("vary"), name)) request.vary.push_back(index);
   std::ranges::sort(request.vary);
   request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
 

@@ -6,6 +6,7 @@
 namespace odec {
 
 // What the options and the batch need of a program for this target. Throws UserError.
-Request make_request(const Options& options, const Batch& batch, const SettableNames& names, Target target);
+ProgramRequest make_request(const Options& options, const Batch& batch, const SettableNames& names,
+                            CodeTarget target);
 
 }  // namespace odec

@@ -10,6 +10,8 @@
 #include "compiler/support/embedded.h"
 #include "compiler/support/errors.h"
 #include "runtime/abi/batch.h"
+#include "runtime/options/message.h"
+#include "runtime/platform/host.h"
 
 namespace odec {
 
@@ -18,9 +20,9 @@ std::span<const EmbeddedFile> sobol_files();
 namespace {
 
 // The decimal that was typed, to more digits than a double has, so that geomspace(0.001, 1, 4) holds 0.01.
-long double as_typed(double value) {
+ExtendedFloat as_typed(double value) {
   const std::string text = fmt::to_string(value);
-  long double precise = value;
+  ExtendedFloat precise = value;
   std::from_chars(text.data(), text.data() + text.size(), precise);
   return precise;
 }
@@ -31,12 +33,12 @@ struct Geometric {
         ratio(as_typed(sequence.values[1]) / first),
         intervals(std::max<std::int64_t>(sequence.count - 1, 1)) {}
 
-  long double growth(std::int64_t index) const { return std::exp(log_ratio * (index / intervals)); }
+  ExtendedFloat growth(std::int64_t index) const { return std::exp(log_ratio * (index / intervals)); }
 
-  long double first, ratio, intervals, log_ratio = std::log(ratio);
+  ExtendedFloat first, ratio, intervals, log_ratio = std::log(ratio);
 };
 
-void append_pair(std::vector<double>& table, long double value) {
+void append_pair(std::vector<double>& table, ExtendedFloat value) {
   table.push_back(static_cast<double>(value));
   table.push_back(static_cast<double>(value - table.back()));
 }
@@ -77,7 +79,7 @@ std::vector<std::int64_t> sobol_directions(int dimension) {
     std::string line;
     for (int found = 0; found < dimension; found += !line.starts_with('#'))
       if (!std::getline(table, line))
-        throw UserError(fmt::format("--sobol can draw at most {} values for a run", found + 1));
+        throw option_error("--sobol can draw at most {} values for a run", found + 1);
     std::istringstream numbers(line);
     unsigned polynomial = 0;
     numbers >> polynomial;

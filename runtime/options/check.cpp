@@ -10,47 +10,50 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
 #include "odec/result.h"
+#include "runtime/options/message.h"
 #include "runtime/options/values.h"
 
 namespace odec {
 namespace {
 
 template <class... Arguments>
-void require(bool holds, fmt::format_string<const Arguments&...> message, const Arguments&... arguments) {
-  if (!holds) throw UserError(fmt::format(message, arguments...));
+void require(bool holds, fmt::format_string<const Arguments&...> pattern, const Arguments&... arguments) {
+  if (!holds) throw option_error(pattern, arguments...);
 }
 
 void positive(std::string_view flag, std::optional<double> value) {
   if (value)
-    require(*value > 0 && std::isfinite(*value), "--{} must be a positive number, not {}", flag, *value);
+    require(*value > 0 && std::isfinite(*value), "{} must be a positive number, not {}", flag_name(flag),
+            *value);
 }
 
 void not_negative(std::string_view flag, std::optional<double> value) {
   if (value)
-    require(*value >= 0 && std::isfinite(*value), "--{} must be finite and not negative, but is {}", flag,
-            *value);
+    require(*value >= 0 && std::isfinite(*value), "{} must be finite and not negative, but is {}",
+            flag_name(flag), *value);
 }
 
 void within(std::string_view flag, std::optional<std::int64_t> value, std::int64_t low, std::int64_t high) {
   if (value)
-    require(*value >= low && *value <= high, "--{} must be from {} to {}, not {}", flag, low, high, *value);
+    require(*value >= low && *value <= high, "{} must be from {} to {}, not {}", flag_name(flag), low, high,
+            *value);
 }
 
 void one_of(std::string_view flag, std::string_view value, std::span<const std::string_view> choices) {
   if (std::ranges::find(choices, value) != choices.end()) return;
-  throw UserError(fmt::format("--{} takes {}, not `{}`{}", flag, fmt::join(choices, ", "), value,
-                              did_you_mean(value, std::vector<std::string>(choices.begin(), choices.end()))));
+  throw option_error("{} takes {}, not `{}`{}", flag_name(flag), fmt::to_string(fmt::join(choices, ", ")),
+                     value, did_you_mean(value, std::vector<std::string>(choices.begin(), choices.end())));
 }
 
 void check_sequence(std::string_view flag, std::string_view name, const Sequence& sequence) {
-  require(sequence.size() >= 1 && sequence.size() <= run_limit, "--{}{} needs from 1 to 2^48 values, not {}",
-          flag, name, sequence.size());
+  require(sequence.size() >= 1 && sequence.size() <= run_limit, "{}{} needs from 1 to 2^48 values, not {}",
+          flag_name(flag), name, sequence.size());
   if (sequence.kind == Sequence::Kind::list) return;
   require(sequence.values.size() == 2 && std::isfinite(sequence.values[1] - sequence.values[0]),
-          "--{}{} needs two finite ends", flag, name);
+          "{}{} needs two finite ends", flag_name(flag), name);
   const auto [low, high] = std::ranges::minmax(sequence.values);
   require(sequence.kind != Sequence::Kind::geomspace || low > 0 || high < 0,
-          "--{}{}: the ends of geomspace must have the same sign, and not be 0", flag, name);
+          "{}{}: the ends of geomspace must have the same sign, and not be 0", flag_name(flag), name);
 }
 
 void check_sample(const Sample& sample) {
@@ -82,7 +85,7 @@ void check_batch(const Options& options) {
   for (const Assignment& set : options.set)
     require(!set.name.empty(), "--set needs a name: write --set NAME={}", set.value);
   for (const Sweep& sweep : options.sweep)
-    if (!sweep.on_gpu) check_sequence("sweep ", sweep.name, sweep.values);
+    if (!sweep.on_gpu) check_sequence("sweep", " " + sweep.name, sweep.values);
   for (const Sample& sample : options.sample) check_sample(sample);
   within("runs", options.runs, 1, run_limit);
   require(!options.sobol || !options.sample.empty(), "--sobol needs something to draw: add --sample");

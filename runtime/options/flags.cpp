@@ -4,9 +4,10 @@
 #include <algorithm>
 
 #include "compiler/support/spelling.h"
+#include "compiler/support/text.h"
 #include "odec/options.h"
+#include "runtime/options/message.h"
 #include "runtime/options/values.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -52,7 +53,7 @@ void parse(const Flag& flag, const ValueReader& reader, std::string_view text, T
     reader.read(text, field);
   }
 } catch (const UserError& error) {
-  throw UserError(fmt::format("--{} '{:.100}': {}", flag.name, text, error.what()));
+  throw option_error("{} '{:.100}': {}", flag_name(flag.name), text, error.what());
 }
 
 // A value that is described as ending in ",…" is split at its commas.
@@ -153,8 +154,6 @@ const Flag& find_flag(std::string_view name) {
   throw UserError(fmt::format("there is no option `{}`{}", name, did_you_mean(name, names)));
 }
 
-std::string list_methods(const Options& options) {
-  return Compiler(options.compiler).run({"--list-methods"});
-}
+std::string list_methods(const Options& options) { return Compiler(options).run({"--list-methods"}); }
 
 }  // namespace odec

@@ -8,8 +8,8 @@
 #include <cmath>
 
 #include "compiler/support/spelling.h"
+#include "compiler/support/text.h"
 #include "runtime/program/hash.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -60,7 +60,7 @@ std::pair<std::string, std::string_view> split_name(std::string_view text) {
 std::optional<double> ValueReader::evaluate(std::string_view text) const {
   if (const auto plain = parse_number(trimmed(text))) return plain;
   if (trimmed(text).empty()) return std::nullopt;
-  return Compiler(options_.compiler).evaluate(text, Cache(options_.cache));
+  return Compiler(options_).evaluate(text, Cache(options_.cache));
 }
 
 double ValueReader::number(std::string_view text) const {

@@ -1,8 +1,6 @@
 #include "runtime/program/cache.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/stat.h>
 
 #include <algorithm>
 #include <cstdlib>
@@ -12,6 +10,7 @@
 
 #include "compiler/support/errors.h"
 #include "compiler/support/files.h"
+#include "runtime/platform/file.h"
 #include "runtime/program/hash.h"
 
 namespace odec {
@@ -41,7 +40,7 @@ fs::path Cache::entry(std::string_view key) const { return folder_ / hash(key).a
 std::optional<std::string> Cache::find(std::string_view key) const {
   const fs::path path = entry(key);
   if (folder_.empty()) return std::nullopt;
-  utimensat(AT_FDCWD, path.c_str(), nullptr, 0);  // marks it as used, where that is allowed
+  touch(path);  // marks it as used
   try {
     const std::string stored = read_file(path, size_limit_);
     std::string content = stored.substr(std::min(hash_length, stored.size()));

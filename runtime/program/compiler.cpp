@@ -1,64 +1,33 @@
 #include "runtime/program/compiler.h"
 
 #include <fmt/format.h>
-#include <spawn.h>
-#include <sys/wait.h>
-#include <unistd.h>
 
-#include <cerrno>
-#include <cstring>
-#include <system_error>
-
-#include "runtime/tables/file.h"
-#include "runtime/tables/text.h"
+#include "compiler/support/text.h"
+#include "runtime/platform/process.h"
 
 namespace odec {
-namespace {
 
-// Returns the status as waitpid gives it.
-int spawn_and_wait(std::vector<std::string> command, const File& in, const File& out, const File& err) {
-  std::vector<char*> argv;
-  argv.reserve(command.size() + 1);
-  for (std::string& word : command) argv.push_back(word.data());
-  argv.push_back(nullptr);
-
-  posix_spawn_file_actions_t actions;
-  posix_spawn_file_actions_init(&actions);
-  posix_spawn_file_actions_adddup2(&actions, in.descriptor(), STDIN_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, out.descriptor(), STDOUT_FILENO);
-  posix_spawn_file_actions_adddup2(&actions, err.descriptor(), STDERR_FILENO);
-  pid_t child = 0;
-  const int error = posix_spawn(&child, argv[0], &actions, nullptr, argv.data(), environ);
-  posix_spawn_file_actions_destroy(&actions);
-  if (error != 0) throw std::system_error(error, std::generic_category(), "cannot run " + command[0]);
-
-  int status = 0;
-  while (waitpid(child, &status, 0) < 0 && errno == EINTR) continue;
-  return status;
-}
-
-}  // namespace
-
-Compiler::Compiler(std::filesystem::path executable) : executable_(std::move(executable)) {}
+Compiler::Compiler(const Options& options)
+    : executable_(options.compiler), meanwhile_(options.while_compiling) {}
 
 std::filesystem::path Compiler::path() const {
-  return executable_.empty() ? std::filesystem::read_symlink("/proc/self/exe").replace_filename("odec")
-                             : executable_;
+  return executable_.empty() ? own_executable().replace_filename("odec") : executable_;
 }
 
 std::string Compiler::run(const std::vector<std::string>& arguments, std::string_view input) const {
+  constexpr int wrong_input = 2;
   std::vector<std::string> command{path()};
   command.insert(command.end(), arguments.begin(), arguments.end());
-  const File in = File::in_memory(), out = File::in_memory(), err = File::in_memory();
-  in.write(0, input.data(), std::ssize(input));
-  const int status = spawn_and_wait(std::move(command), in, out, err);
-  const std::string messages(trimmed(map_file(err.path()).text()));
-  if (WIFSIGNALED(status))
-    throw std::runtime_error(
-        fmt::format("odec was ended by a signal ({}) {}", strsignal(WTERMSIG(status)), messages));
-  if (WEXITSTATUS(status) == 2) throw CompileError(messages);
-  if (WEXITSTATUS(status) != 0) throw std::runtime_error("odec failed: " + messages);
-  return std::string(map_file(out.path()).text());
+  ProcessOutcome outcome = run_process(std::move(command), input, meanwhile_);
+  const std::string messages(trimmed(outcome.errors));
+  if (!outcome.signal.empty()) {
+    // Ctrl-C on a terminal reaches both processes, and the caller's own interruption is the one to report.
+    if (meanwhile_) meanwhile_();
+    throw std::runtime_error(fmt::format("odec was ended by a signal ({}) {}", outcome.signal, messages));
+  }
+  if (outcome.exit_status == wrong_input) throw CompileError(messages);
+  if (outcome.exit_status != 0) throw std::runtime_error("odec failed: " + messages);
+  return std::move(outcome.output);
 }
 
 std::optional<double> Compiler::evaluate(std::string_view expression, const Cache& cache) const {

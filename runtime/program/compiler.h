@@ -8,14 +8,14 @@
 #include <vector>
 
 #include "compiler/support/errors.h"
+#include "odec/options.h"
 #include "runtime/program/cache.h"
 
 namespace odec {
 
 class Compiler {
  public:
-  // An empty path means the odec beside the running program.
-  explicit Compiler(std::filesystem::path executable);
+  explicit Compiler(const Options& options);
 
   // Returns the standard output. Throws CompileError with the diagnostics.
   std::string run(const std::vector<std::string>& arguments, std::string_view input = {}) const;
@@ -30,6 +30,7 @@ class Compiler {
   std::filesystem::path path() const;
 
   std::filesystem::path executable_;
+  std::function<void()> meanwhile_;
 };
 
 }  // namespace odec

@@ -8,9 +8,10 @@
 
 namespace odec {
 
-void check_target(const abi::Manifest& manifest, const Target& target, const std::filesystem::path& folder);
+void check_target(const abi::Manifest& manifest, const CodeTarget& target,
+                  const std::filesystem::path& folder);
 
-void check_request(const abi::Manifest& manifest, const Request& request,
+void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
                    const std::filesystem::path& folder);
 
 }  // namespace odec

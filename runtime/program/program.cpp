@@ -5,13 +5,13 @@
 
 #include <algorithm>
 #include <cmath>
-#include <cstdlib>
-#include <system_error>
 
 #include "compiler/support/files.h"
+#include "compiler/support/text.h"
+#include "runtime/platform/file.h"
+#include "runtime/platform/instruction_sets.h"
 #include "runtime/program/folder_check.h"
 #include "runtime/program/hash.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -20,24 +20,6 @@ namespace fs = std::filesystem;
 
 constexpr std::uint64_t source_limit = 256 << 20;
 
-class TemporaryFolder {
- public:
-  TemporaryFolder() {
-    std::string pattern = fs::temp_directory_path() / "odec-XXXXXX";
-    if (mkdtemp(pattern.data()) == nullptr)
-      throw std::system_error(errno, std::generic_category(), "cannot make " + pattern);
-    path = pattern;
-  }
-  TemporaryFolder(const TemporaryFolder&) = delete;
-  TemporaryFolder& operator=(const TemporaryFolder&) = delete;
-  ~TemporaryFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-
-  fs::path path;
-};
-
 abi::Manifest read_manifest(const fs::path& folder) {
   const fs::path file = folder / "manifest.json";
   if (!fs::exists(file))
@@ -45,7 +27,7 @@ abi::Manifest read_manifest(const fs::path& folder) {
   return abi::parse_manifest(read_file(file, abi::program_file_limit), file.string());
 }
 
-Program read_program(const fs::path& folder, const Target& target) {
+Program read_program(const fs::path& folder, const CodeTarget& target) {
   Program program{.manifest = read_manifest(folder), .for_gpu = target.gpu};
   check_target(program.manifest, target, folder);
   program.code = read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file),
@@ -53,8 +35,8 @@ Program read_program(const fs::path& folder, const Target& target) {
   return program;
 }
 
-std::vector<std::string> compiler_flags(const Request& request, const abi::Manifest& description) {
-  const Request::Essentials& wanted = request.essentials;
+std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi::Manifest& description) {
+  const ProgramRequest::Essentials& wanted = request.essentials;
   std::vector<std::string> flags{"--no-fallback"};
   const auto add = [&](std::string_view flag, std::string_view value) {
     if (!value.empty()) flags.push_back(fmt::format("--{}={}", flag, value));
@@ -72,7 +54,7 @@ std::vector<std::string> compiler_flags(const Request& request, const abi::Manif
   for (const std::string& spec : wanted.summary) add("summary", spec);
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
   for (const std::string& name : request.dosed) add("dosed", '`' + name + '`');
-  for (const int index : request.vary) add("vary", '`' + description.settable[index].name + '`');
+  for (const int index : request.vary) add("vary", '`' + description.settable.labels[index] + '`');
   if (request.vary.empty()) flags.insert(flags.end(), {"--vary", ""});
   std::vector<std::string_view> unused;
   for (std::size_t i = 0; i < std::size(abi::feature_names); ++i)
@@ -111,20 +93,21 @@ std::optional<Program> unpack_if_fresh(std::string_view entry) {
 
 }  // namespace
 
-bool Target::runs(std::string_view compiled) const {
+bool CodeTarget::runs(std::string_view compiled) const {
   const auto level = [](std::string_view name) -> double {
     if (name.starts_with("sm_")) return parse_number(name.substr(3)).value_or(0);
-    return name == "avx512" ? 2 : name == "avx2";
+    const platform::InstructionSet* set = platform::find_instruction_set(name);
+    return set != nullptr ? set->vector_bits : INFINITY;
   };
   return level(compiled) <= level(architecture);
 }
 
-bool Request::covers(const Request& other) const {
+bool ProgramRequest::covers(const ProgramRequest& other) const {
   return essentials == other.essentials && std::ranges::includes(vary, other.vary) &&
          std::ranges::includes(dosed, other.dosed) && std::ranges::includes(features, other.features);
 }
 
-void Request::widen(const Request& other) {
+void ProgramRequest::widen(const ProgramRequest& other) {
   const auto unite = []<class List>(List& list, const List& more) {
     List both;
     std::ranges::set_union(list, more, std::back_inserter(both));
@@ -138,8 +121,7 @@ void Request::widen(const Request& other) {
 ProgramSource::ProgramSource(const Options& options)
     : path_(options.model),
       is_folder_(!options.source && fs::is_directory(path_)),
-
-      compiler_(options.compiler),
+      compiler_(options),
       cache_(options.cache) {
   if (is_folder_) {
     description_ = read_manifest(path_);
@@ -153,20 +135,21 @@ ProgramSource::ProgramSource(const Options& options)
   description_ = compile({"--dump=manifest"}, nullptr).manifest;
 }
 
-Program ProgramSource::get(const Request& request) const {
+Program ProgramSource::get(const ProgramRequest& request) const {
   if (!is_folder_) return compile(compiler_flags(request, description_), &request.essentials.target);
   Program program = read_program(path_, request.essentials.target);
   check_request(program.manifest, request, path_);
   return program;
 }
 
-Program ProgramSource::get_fallback(Request request, const abi::Manifest& first) const {
-  if (is_folder_) return read_program(path_ / "fallback", request.essentials.target);
-  request.essentials.method = first.fallback;
-  return get(request);
+Program ProgramSource::get_later(const ProgramRequest& request, const abi::Pass& pass) const {
+  if (is_folder_) return read_program(path_ / pass.program, request.essentials.target);
+  std::vector<std::string> flags = compiler_flags(request, description_);
+  flags.push_back("--pass=" + pass.program);
+  return compile(std::move(flags), &request.essentials.target);
 }
 
-Program ProgramSource::compile(std::vector<std::string> flags, const Target* target) const {
+Program ProgramSource::compile(std::vector<std::string> flags, const CodeTarget* target) const {
   const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), flags, text_);
   if (const auto entry = cache_.find(key))
     if (auto program = unpack_if_fresh(*entry)) return *std::move(program);
@@ -177,13 +160,13 @@ Program ProgramSource::compile(std::vector<std::string> flags, const Target* tar
   return program;
 }
 
-Program ProgramSource::run_compiler(std::vector<std::string> flags, const Target* target) const {
+Program ProgramSource::run_compiler(std::vector<std::string> flags, const CodeTarget* target) const {
   flags.insert(flags.end(), {"--stdin", path_.string().starts_with('-') ? "." / path_ : path_});
   if (target == nullptr) return {abi::parse_manifest(compiler_.run(flags, text_), "odec's output")};
   const TemporaryFolder out;
-  flags.insert(flags.end(), {"-o", out.path});
+  flags.insert(flags.end(), {"-o", out.path()});
   compiler_.run(flags, text_);
-  return read_program(out.path, *target);
+  return read_program(out.path(), *target);
 }
 
 }  // namespace odec

@@ -11,11 +11,11 @@
 
 namespace odec {
 
-struct Target {
+struct CodeTarget {
   bool gpu = false;
   std::string architecture;  // "sm_90", or a CPU's instruction set
 
-  bool operator==(const Target&) const = default;
+  bool operator==(const CodeTarget&) const = default;
   // Whether it can run code for that architecture.
   bool runs(std::string_view compiled) const;
 };
@@ -28,10 +28,10 @@ struct Program {
 };
 
 // What a job needs of a program.
-struct Request {
+struct ProgramRequest {
   // A program serves only jobs that agree with it in all of these.
   struct Essentials {
-    Target target;
+    CodeTarget target;
     std::string method, controller, precision;
     std::vector<std::string> save, summary, sensitivity;
     std::string start, warmup, duration;  // where they are expressions
@@ -49,9 +49,9 @@ struct Request {
   double duration = 0;
 
   // Whether a program made for this request can do the other's job too.
-  bool covers(const Request& other) const;
+  bool covers(const ProgramRequest& other) const;
   // Makes that so, for a request with the same essentials.
-  void widen(const Request& other);
+  void widen(const ProgramRequest& other);
 };
 
 // Where a solver's programs come from: a program folder, or a model that is compiled through the cache.
@@ -64,13 +64,13 @@ class ProgramSource {
   const abi::Manifest& description() const { return description_; }
 
   // Throws UserError if the model is wrong, or if the folder's program cannot do the job.
-  Program get(const Request& request) const;
-  // The program that takes over the stiff runs of `first`.
-  Program get_fallback(Request request, const abi::Manifest& first) const;
+  Program get(const ProgramRequest& request) const;
+  // That of a pass which `get`'s program lists, but does not hold.
+  Program get_later(const ProgramRequest& request, const abi::Pass& pass) const;
 
  private:
-  Program compile(std::vector<std::string> flags, const Target* target) const;
-  Program run_compiler(std::vector<std::string> flags, const Target* target) const;
+  Program compile(std::vector<std::string> flags, const CodeTarget* target) const;
+  Program run_compiler(std::vector<std::string> flags, const CodeTarget* target) const;
 
   std::filesystem::path path_;
   std::string text_;

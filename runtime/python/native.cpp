@@ -8,7 +8,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <algorithm>
 #include <mutex>
 
 #include "odec/solver.h"
@@ -54,8 +53,16 @@ nb::object padded_array(const Array& array) {
       .cast();
 }
 
+// Raises KeyboardInterrupt after Ctrl-C.
+void check_signals() {
+  const nb::gil_scoped_acquire held;
+  if (PyErr_CheckSignals() != 0) throw nb::python_error();
+}
+
 // Holds on to the arrays that the options point into.
 struct PythonOptions : Options {
+  PythonOptions() { while_compiling = check_signals; }
+
   std::vector<Values> arrays;
 };
 
@@ -69,7 +76,7 @@ class PythonSolver {
     Options copy = options;
     copy.on_progress = [progress](const Progress& now) {
       const nb::gil_scoped_acquire held;
-      if (PyErr_CheckSignals() != 0) throw nb::python_error();
+      check_signals();
       if (progress.is_valid() && !progress.is_none()) progress(now.seconds, describe_progress(now));
     };
     const nb::gil_scoped_release released;
@@ -85,31 +92,14 @@ class PythonSolver {
   std::mutex mutex_;
 };
 
-// `--save-every` is `save_every` here.
-std::string with_keywords(std::string message) {
-  for (std::size_t at = 0; (at = message.find("-o DIR", at)) != std::string::npos;)
-    message.replace(at, 6, "`output`");
-  for (std::size_t at = 0; (at = message.find("--", at)) != std::string::npos;) {
-    const std::size_t end =
-        std::min(message.find_first_not_of("abcdefghijklmnopqrstuvwxyz-", at), message.size());
-    std::string name = message.substr(at + 2, end - at - 2);
-    if (std::ranges::find(flags(), name, &Flag::name) != flags().end()) {
-      std::ranges::replace(name, '-', '_');
-      message.replace(at, end - at, '`' + name + '`');
-    }
-    at = end;
-  }
-  return message;
-}
-
 void bind_errors(nb::module_& module) {
   const nb::exception<UserError> error(module, "Error", PyExc_ValueError);
   nb::register_exception_translator(
       [](const std::exception_ptr& thrown, void* type) {
         try {
           std::rethrow_exception(thrown);
-        } catch (const UserError& wrong) {
-          PyErr_SetString(static_cast<PyObject*>(type), with_keywords(wrong.what()).c_str());
+        } catch (const OptionError& wrong) {
+          PyErr_SetString(static_cast<PyObject*>(type), wrong.with_keywords());
         }
       },
       error.ptr());
@@ -146,6 +136,24 @@ void bind_options(nb::module_& module) {
       .def("set_save_at", [](PythonOptions& options, const Values& times) {
         options.save_at = sequence_of(column_of("", times));
       });
+}
+
+void bind_columns(nb::module_& module) {
+  nb::class_<ColumnGroup>(module, "ColumnGroup")
+      .def_ro("name", &ColumnGroup::name)
+      .def_ro("offset", &ColumnGroup::offset)
+      .def_prop_ro("size", &ColumnGroup::size)
+      .def_ro("derivative_of", &ColumnGroup::derivative_of)
+      .def_ro("by", &ColumnGroup::by);
+  nb::class_<ColumnGroups>(module, "ColumnGroups")
+      .def_ro("varied", &ColumnGroups::varied)
+      .def_ro("final", &ColumnGroups::final)
+      .def_ro("series", &ColumnGroups::series)
+      .def_ro("summaries", &ColumnGroups::summaries);
+  nb::class_<ResultColumn>(module, "ResultColumn")
+      .def_ro("heading", &ResultColumn::heading)
+      .def_ro("labels", &ResultColumn::labels)
+      .def_prop_ro("values", [](const ResultColumn& self) { return padded_array(self.values); });
 }
 
 void bind_result(nb::module_& module) {
@@ -197,8 +205,12 @@ void bind_result(nb::module_& module) {
                    })
       .def("on_host", [](const Result& self) { return on_host(self); })
       .def("status_on_host", [](const Result& self) { return padded_array(on_host(self.status)); })
+      .def_ro("groups", &Result::groups)
       .def("main_table", main_table)
-      .def("describe_failures", [](const Result& self) { return with_keywords(describe_failures(self)); })
+      .def("has_table", has_table)
+      .def("table_columns", table_columns)
+      .def("describe_failures",
+           [](const Result& self) { return describe_failures(self, Spelling::keywords); })
       .def("describe_profile", describe_profile)
       .def("preview", preview)
       .def("write_csv", [](const Result& self, std::string_view table, nb::callable write) {
@@ -211,7 +223,8 @@ void bind_result(nb::module_& module) {
 void bind_solver(nb::module_& module) {
   nb::class_<ModelInfo::Value>(module, "Value")
       .def_ro("name", &ModelInfo::Value::name)
-      .def_ro("default", &ModelInfo::Value::default_value);
+      .def_ro("default", &ModelInfo::Value::default_value)
+      .def_ro("array", &ModelInfo::Value::array);
   nb::class_<ModelInfo>(module, "ModelInfo")
       .def_ro("name", &ModelInfo::name)
       .def_ro("parameters", &ModelInfo::parameters)
@@ -230,7 +243,7 @@ void bind_solver(nb::module_& module) {
            })
       .def("tune",
            [](PythonSolver& self, const PythonOptions& options) {
-             return self.with(options, {}, [](Solver& solver) { return solver.tune(); });
+             return self.with(options, {}, [](Solver& solver) { return solver.tuned_settings(); });
            })
       .def(
           "solve",
@@ -248,6 +261,7 @@ NB_MODULE(_native, module) {
   nb::set_leak_warnings(false);
   odec::bind_errors(module);
   odec::bind_options(module);
+  odec::bind_columns(module);
   odec::bind_result(module);
   odec::bind_solver(module);
 }

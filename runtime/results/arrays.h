@@ -44,6 +44,19 @@ inline constexpr BatchArrayInfo batch_arrays[] = {
     {"reduced_times", &Result::reduced_times},
 };
 
+struct GroupedNames {
+  const char* name;
+  std::vector<std::string> Names::* labels;
+  std::vector<ColumnGroup> ColumnGroups::* groups;
+};
+
+inline constexpr GroupedNames grouped_names[] = {
+    {"varied", &Names::varied, &ColumnGroups::varied},
+    {"final", &Names::final, &ColumnGroups::final},
+    {"series", &Names::series, &ColumnGroups::series},
+    {"summaries", &Names::summaries, &ColumnGroups::summaries},
+};
+
 // The same arrays for another number of runs, without memory. `series_rows` only ever shortens the series.
 RunArrays resized(RunArrays arrays, std::int64_t runs, std::int64_t series_rows = INT64_MAX);
 

@@ -1,24 +1,22 @@
 #include "runtime/results/folder.h"
 
-#include <fcntl.h>
 #include <fmt/format.h>
-#include <sys/file.h>
 
 #include <algorithm>
-#include <cerrno>
 #include <utility>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
+#include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
 #include "runtime/tables/npy.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::string_view terms_file = "terms.json";
+constexpr std::string_view resume_key_file = "terms.json";
 constexpr std::string_view part_extension = ".part";
 
 // result.json comes first.
@@ -35,18 +33,18 @@ bool is_part(const fs::path& file) { return file.extension() == part_extension; 
 
 bool is_ours(const fs::path& file) {
   const std::vector<std::string> names = result_files();
-  return is_part(file) || file.extension() == ".draft" || file.filename() == terms_file ||
+  return is_part(file) || file.extension() == ".draft" || file.filename() == resume_key_file ||
          std::ranges::find(names, file.filename().string()) != names.end();
 }
 
 void check_same(const Fingerprint& now, const fs::path& file, const fs::path& folder) {
-  Fingerprint before = read_terms(file).fingerprint;
+  Fingerprint before = read_resume_key(file).fingerprint;
   for (const auto& [what, value] : now)
     if (before[what] != value)
-      throw UserError(
-          fmt::format("cannot resume {}: {} is not the same as when it was started; repeat the original "
-                      "command, or use --force to start again",
-                      folder.string(), what));
+      throw option_error(
+          "cannot resume {}: {} is not the same as when it was started; repeat the original "
+          "command, or use --force to start again",
+          folder.string(), what.starts_with("--") ? flag_name(what.substr(2)) : message("{}", what));
 }
 
 }  // namespace
@@ -58,36 +56,34 @@ void ResultFolder::lock() {
   std::error_code error;
   fs::create_directories(path_, error);
   if (error) throw UserError(fmt::format("cannot make the folder {}: {}", path_.string(), error.message()));
-  // Some network file systems have no locks; the state on disk still refuses a second writer without
-  // --resume.
-  if (flock(lock_.emplace(path_, O_RDONLY).descriptor(), LOCK_EX | LOCK_NB) != 0 && errno == EWOULDBLOCK)
+  // Without locks, the state on disk still refuses a second writer that lacks --resume.
+  if (!lock_.emplace(path_, OpenFile::Mode::read).try_lock())
     throw UserError(fmt::format("another process is writing to {}", path_.string()));
 }
 
-ResultFolder::State ResultFolder::claim(const Fingerprint& fingerprint) {
+ResultFolder::Contents ResultFolder::claim(const Fingerprint& fingerprint) {
   lock();
   if (fs::exists(work_) && (!fs::is_directory(work_) || !std::ranges::all_of(files_in(work_), is_ours)))
     throw UserError(
         fmt::format("{} is in the way, and is not odec's; choose another folder", work_.string()));
   if (fs::exists(work_ / record_file)) publish();
-  if (options_.force) return State::fresh;
+  if (options_.force) return Contents::fresh;
 
-  const bool unfinished = fs::exists(work_ / terms_file), finished = fs::exists(path_ / record_file);
+  const bool unfinished = fs::exists(work_ / resume_key_file), finished = fs::exists(path_ / record_file);
   if (options_.resume && (unfinished || finished)) {
-    check_same(fingerprint, unfinished ? work_ / terms_file : path_ / record_file, path_);
-    if (!unfinished) return State::finished;
+    check_same(fingerprint, unfinished ? work_ / resume_key_file : path_ / record_file, path_);
+    if (!unfinished) return Contents::finished;
     // Before the first part is saved, even the arrays may be missing.
-    return std::ranges::any_of(files_in(work_), is_part) ? State::unfinished : State::fresh;
+    return std::ranges::any_of(files_in(work_), is_part) ? Contents::unfinished : Contents::fresh;
   }
   if (unfinished)
-    throw UserError(
-        fmt::format("{} holds an unfinished result; add --resume to finish it, or --force to start again",
-                    path_.string()));
+    throw option_error("{} holds an unfinished result; add --resume to finish it, or --force to start again",
+                       path_.string());
   for (const std::string& name : result_files())
     if (fs::exists(path_ / name))
-      throw UserError(fmt::format("{} already holds {}; add --force to replace it, or choose another folder",
-                                  path_.string(), finished ? "a result" : name));
-  return State::fresh;
+      throw option_error("{} already holds {}; add --force to replace it, or choose another folder",
+                         path_.string(), finished ? "a result" : name);
+  return Contents::fresh;
 }
 
 ResultFolder::ArrayFile ResultFolder::open_array(std::string_view name, const Array& array,
@@ -96,8 +92,8 @@ ResultFolder::ArrayFile ResultFolder::open_array(std::string_view name, const Ar
   const std::int64_t bytes = std::ssize(header) + array.rows() * array.columns() * size_of(array.type);
   const fs::path path = work_ / array_file(name);
   if (std::error_code absent; !is_new && std::cmp_not_equal(fs::file_size(path, absent), bytes))
-    throw UserError(fmt::format("{} is missing or cut short; use --force to start again", path.string()));
-  File file(path, is_new ? O_WRONLY | O_CREAT | O_TRUNC : O_WRONLY);
+    throw option_error("{} is missing or cut short; use --force to start again", path.string());
+  OpenFile file(path, is_new ? OpenFile::Mode::write_anew : OpenFile::Mode::write);
   if (is_new) {
     file.reserve(bytes);
     file.write(0, header.data(), std::ssize(header));
@@ -105,18 +101,18 @@ ResultFolder::ArrayFile ResultFolder::open_array(std::string_view name, const Ar
   return {std::move(file), std::ssize(header), array.columns()};
 }
 
-void ResultFolder::create(const Terms& terms, const RunArrays& streamed) {
-  fs::remove(work_ / terms_file);
+void ResultFolder::create(const ResumeKey& key, const RunArrays& streamed) {
+  fs::remove(work_ / resume_key_file);
   fs::remove_all(work_);
   fs::create_directory(work_);
-  replace_file(work_ / terms_file, to_json(terms));
+  replace_file(work_ / resume_key_file, to_json(key));
   for (const RunArrayInfo& info : run_arrays)
     if ((streamed.*info.array).present()) open_array(info.name, streamed.*info.array, true);
 }
 
-bool ResultFolder::has_work() const { return fs::exists(work_ / terms_file); }
+bool ResultFolder::has_work() const { return fs::exists(work_ / resume_key_file); }
 
-Terms ResultFolder::join(const RunArrays& streamed) {
+ResumeKey ResultFolder::join(const RunArrays& streamed) {
   for (const RunArrayInfo& info : run_arrays)
     if ((streamed.*info.array).present())
       files_.emplace(info.name, open_array(info.name, streamed.*info.array, false));
@@ -124,7 +120,7 @@ Terms ResultFolder::join(const RunArrays& streamed) {
   for (const fs::path& file : files_in(work_))
     if (is_part(file)) first_free = std::max(first_free, parse_number(file.stem().string()).value_or(0) + 1);
   part_ = work_ / fmt::format("{}{}", first_free + options_.team.rank, part_extension);
-  return read_terms(work_ / terms_file);
+  return read_resume_key(work_ / resume_key_file);
 }
 
 std::vector<std::string> ResultFolder::parts() const {

@@ -1,9 +1,9 @@
 // Writes a result folder so that an interruption at any moment loses nothing.
 //
-// The work goes on in DIR/unfinished: the terms, the arrays, and one part for each process that has worked on
-// them, which says what that process has finished. A part is saved only once the values that it covers are on
-// the disk. At the end result.json is written there; from then on the files only have to move up into DIR,
-// with result.json last. An earlier result in DIR stays whole until that point.
+// The work goes on in DIR/unfinished: the resume key, the arrays, and one part for each process that has
+// worked on them, which says what that process has finished. A part is saved only once the values that it
+// covers are on the disk. At the end result.json is written there; from then on the files only have to move
+// up into DIR, with result.json last. An earlier result in DIR stays whole until that point.
 #pragma once
 
 #include <filesystem>
@@ -13,8 +13,8 @@
 #include <vector>
 
 #include "odec/result.h"
+#include "runtime/platform/file.h"
 #include "runtime/results/record.h"
-#include "runtime/tables/file.h"
 
 namespace odec {
 
@@ -24,18 +24,18 @@ inline std::string array_file(std::string_view name) { return std::string(name) 
 
 class ResultFolder {
  public:
-  enum class State { fresh, unfinished, finished };
+  enum class Contents { fresh, unfinished, finished };
 
   explicit ResultFolder(const Options& options);
 
   // In a team, only the first process calls these two. `claim` locks the folder, and throws UserError if what
   // is in it may be neither replaced nor resumed. `streamed` has the shapes of the arrays that `write` fills.
-  State claim(const Fingerprint& fingerprint);
-  void create(const Terms& terms, const RunArrays& streamed);
+  Contents claim(const Fingerprint& fingerprint);
+  void create(const ResumeKey& key, const RunArrays& streamed);
 
   // Whether there is unfinished work, which `join` opens.
   bool has_work() const;
-  Terms join(const RunArrays& streamed);
+  ResumeKey join(const RunArrays& streamed);
 
   // What each process has saved.
   std::vector<std::string> parts() const;
@@ -50,7 +50,7 @@ class ResultFolder {
 
  private:
   struct ArrayFile {
-    File file;
+    OpenFile file;
     std::int64_t header_bytes;
     std::int64_t columns;
 
@@ -63,7 +63,7 @@ class ResultFolder {
 
   const Options& options_;
   std::filesystem::path path_, work_, part_;
-  std::optional<File> lock_;
+  std::optional<OpenFile> lock_;
   std::map<std::string_view, ArrayFile> files_;
 };
 

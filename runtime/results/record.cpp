@@ -6,12 +6,14 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
+#include "runtime/abi/columns_json.h"
+#include "runtime/options/message.h"
+#include "runtime/platform/file.h"
 #include "runtime/results/arrays.h"
 #include "runtime/results/folder.h"
 #include "runtime/results/soundness.h"
-#include "runtime/tables/file.h"
 #include "runtime/tables/npy.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {
@@ -67,6 +69,14 @@ Failures read_failures(const Json& json) {
   return failures;
 }
 
+// The key `groups` is optional in format 1. Without it, only a label such as "x[3]" tells of an array.
+std::vector<ColumnGroup> arrays_by_label(const std::vector<std::string>& labels) {
+  abi::ColumnsBuilder columns;
+  for (const std::string& label : labels)
+    columns.add(label, {label.ends_with(']') ? label.substr(0, label.rfind('[')) : ""});
+  return std::move(columns).finish().groups;
+}
+
 template <class Read>
 auto read_json(const std::filesystem::path& file, Read read) {
   try {
@@ -82,24 +92,24 @@ auto read_json(const std::filesystem::path& file, Read read) {
 
 }  // namespace
 
-std::string to_json(const Terms& terms) {
-  return dump(
-      {{"format", result_format}, {"fingerprint", terms.fingerprint}, {"slice_rows", terms.slice_rows}});
+std::string to_json(const ResumeKey& key) {
+  return dump({{"format", result_format}, {"fingerprint", key.fingerprint}, {"slice_rows", key.slice_rows}});
 }
 
-Terms read_terms(const std::filesystem::path& file) {
+ResumeKey read_resume_key(const std::filesystem::path& file) {
   return read_json(file, [](const Json& json) {
-    return Terms{json.at("fingerprint"), json.value("slice_rows", std::int64_t{0})};
+    return ResumeKey{json.at("fingerprint"), json.value("slice_rows", std::int64_t{0})};
   });
 }
 
 std::string to_json(const Result& result, const Options& options, const abi::Manifest& manifest,
-                    const Terms& terms) {
+                    const ResumeKey& key) {
   Json json{{"format", result_format},         {"name", manifest.name},   {"method", result.method},
             {"precision", manifest.precision}, {"device", result.device}, {"runs", result.runs}};
   write_failures(result.failures, json);
   json["statuses"] = status_names();
   for (const auto& [key, list] : name_lists) json[key] = result.names.*list;
+  for (const GroupedNames& list : grouped_names) json["groups"][list.name] = result.groups.*list.groups;
   json["grid"] = json["arrays"] = Json::array();
   json["set"] = json["used_files"] = Json::object();
   for (const Axis& axis : result.grid) json["grid"].push_back({{"name", axis.name}, {"size", axis.size}});
@@ -114,7 +124,7 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
   json["chunks"] = result.chunks;
   for (const auto& [key, field] : timing_fields) json["timing"][key] = result.timing.*field;
   json["settings"] = settings_of(options);
-  json["fingerprint"] = terms.fingerprint;
+  json["fingerprint"] = key.fingerprint;
   json["model"] = manifest.sources.at(0).text;
   for (std::size_t i = 1; i < manifest.sources.size(); ++i)
     json["used_files"][manifest.sources[i].path] = manifest.sources[i].text;
@@ -123,10 +133,9 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
 
 Result open_result(const std::filesystem::path& folder) {
   if (!std::filesystem::exists(folder / record_file))
-    throw UserError(fmt::format(fmt::runtime(std::filesystem::exists(folder / unfinished_folder)
-                                                 ? "{} is unfinished; repeat its command with --resume"
-                                                 : "{} is no result folder: it has no result.json"),
-                                folder.string()));
+    throw std::filesystem::exists(folder / unfinished_folder)
+        ? option_error("{} is unfinished; repeat its command with --resume", folder.string())
+        : option_error("{} is no result folder: it has no result.json", folder.string());
   return read_json(folder / record_file, [&](const Json& json) {
     Result result;
     result.runs = json.at("runs");
@@ -138,6 +147,10 @@ Result open_result(const std::filesystem::path& folder) {
     result.continuations = json.at("continuations");
     result.chunks = json.at("chunks");
     for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
+    for (const GroupedNames& list : grouped_names)
+      result.groups.*list.groups = json.contains("groups")
+                                       ? json["groups"].at(list.name).get<std::vector<ColumnGroup>>()
+                                       : arrays_by_label(result.names.*list.labels);
     for (const auto& [key, field] : timing_fields) result.timing.*field = json.at("timing").at(key);
     for (const Json& axis : json.at("grid")) result.grid.push_back({axis.at("name"), axis.at("size")});
     for (const auto& [name, value] : json.at("set").items()) result.set.push_back({name, number(value)});

@@ -17,17 +17,17 @@ inline constexpr int result_format = 1;
 using Fingerprint = std::map<std::string, std::string>;
 
 // What all who add to one result must agree on.
-struct Terms {
+struct ResumeKey {
   Fingerprint fingerprint;
   std::int64_t slice_rows = 0;
 };
 
-std::string to_json(const Terms& terms);
+std::string to_json(const ResumeKey& key);
 // Also from a result.json. Throws UserError.
-Terms read_terms(const std::filesystem::path& file);
+ResumeKey read_resume_key(const std::filesystem::path& file);
 
 // The content of result.json.
 std::string to_json(const Result& result, const Options& options, const abi::Manifest& manifest,
-                    const Terms& terms);
+                    const ResumeKey& key);
 
 }  // namespace odec

@@ -8,6 +8,7 @@
 
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
+#include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -26,7 +27,7 @@ constexpr std::string_view remedies[] = {
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",
     "check the constraints and the first guesses of the unknowns, and with fixed steps try a smaller --dt",
     "events or switches never end; let bounces come to rest, or smooth a switch, as sign(v) to tanh(v/1e-6)"};
-static_assert(std::size(statuses) == static_cast<int>(abi::Status::stiff) &&
+static_assert(std::size(statuses) == static_cast<int>(abi::first_mark) &&
               std::size(remedies) == std::size(statuses));
 
 std::int64_t index_of(const std::vector<std::string>& names, std::string_view name, std::string_view kind) {
@@ -77,7 +78,7 @@ double Result::summary_value(std::string_view name, std::int64_t run, std::int64
   return summaries.at(window * std::ssize(names.summaries) + index_of(names.summaries, name, "summary"), run);
 }
 
-std::string describe_failures(const Result& result) {
+std::string describe_failures(const Result& result, Spelling spelling) {
   const Failures& failures = result.failures;
   if (failures.count == 0) return "";
   std::vector<std::string> counts, values;
@@ -85,7 +86,9 @@ std::string describe_failures(const Result& result) {
   for (std::size_t code = 0; code < failures.by_status.size(); ++code) {
     if (failures.by_status[code] == 0) continue;
     counts.push_back(fmt::format("{} {}", failures.by_status[code], statuses[code]));
-    advice += fmt::format("\n  {}: {}", statuses[code], remedies[code]);
+    advice +=
+        fmt::format("\n  {}: {}", statuses[code],
+                    spelling == Spelling::flags ? std::string(remedies[code]) : as_keywords(remedies[code]));
   }
   constexpr std::size_t values_shown = 8;
   for (std::size_t i = 0; i < std::min(failures.first_values.size(), values_shown); ++i)

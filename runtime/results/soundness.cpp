@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "runtime/abi/columns.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -61,6 +62,8 @@ bool has_known_events(const Result& result) {
 }  // namespace
 
 bool is_sound(const Result& result) {
+  for (const GroupedNames& list : grouped_names)
+    if (!abi::groups_fit(result.groups.*list.groups, std::ssize(result.names.*list.labels))) return false;
   const Failures& failures = result.failures;
   const std::int64_t statuses = std::ssize(status_names());
   return std::ssize(failures.by_status) <= statuses && failures.first_status >= 0 &&

@@ -7,6 +7,7 @@
 
 #include "runtime/device/device.h"
 #include "runtime/options/check.h"
+#include "runtime/options/message.h"
 
 namespace odec {
 namespace {
@@ -34,7 +35,7 @@ std::vector<int> choose_gpus(const Options& options, const Batch& batch, const P
       std::from_chars(wanted.begin() + 4, wanted.end(), number).ptr != wanted.end())
     number = -1;
   if (number < 0 && wanted != "auto" && wanted != "cpu" && wanted != "gpu" && wanted != "all")
-    throw UserError(fmt::format("--device takes auto, cpu, gpu, gpu:N or all, not `{}`", wanted));
+    throw option_error("--device takes auto, cpu, gpu, gpu:N or all, not `{}`", wanted);
   if (batch.gpu) {
     if (wanted != "auto" && wanted != "gpu" && number != *batch.gpu)
       throw UserError(
@@ -50,8 +51,7 @@ std::vector<int> choose_gpus(const Options& options, const Batch& batch, const P
 
   const GpuCensus census = count_gpus();
   if (census.count == 0 && optional) return {};
-  if (census.count == 0)
-    throw UserError(fmt::format("there is no GPU to use: {}; try --device cpu", census.why_none));
+  if (census.count == 0) throw option_error("there is no GPU to use: {}; try --device cpu", census.why_none);
   if (number >= census.count)
     throw UserError(fmt::format("there is no gpu:{}; the last one is gpu:{}", number, census.count - 1));
   if (wanted != "all") return {number >= 0 ? number : options.team.rank_on_host % census.count};

@@ -3,7 +3,7 @@
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
-#include "runtime/execution/room.h"
+#include "runtime/execution/footprint.h"
 #include "runtime/execution/statistics.h"
 #include "runtime/options/values.h"
 #include "runtime/results/arrays.h"
@@ -20,7 +20,7 @@ std::string shape_text(const Array& array) {
 
 }  // namespace
 
-std::string describe(const Job& job, const Plan& plan, std::span<Device* const> devices) {
+std::string describe(const Job& job, const ChunkPlan& plan, std::span<Device* const> devices) {
   const abi::Manifest& manifest = job.manifest();
   std::string text;
   const auto line = [&](std::string_view topic, std::string_view fact) {
@@ -28,9 +28,12 @@ std::string describe(const Job& job, const Plan& plan, std::span<Device* const> 
   };
   line("runs", fmt::to_string(job.batch.runs));
   for (const Axis& axis : job.batch.grid) line("axis", fmt::format("{}: {}", axis.name, axis.size));
-  line("method",
-       fmt::format("{} in {}{}", manifest.method, manifest.precision,
-                   manifest.fallback.empty() ? "" : ", and " + manifest.fallback + " for stiff runs"));
+  std::string methods = fmt::format("{} in {}", manifest.method, manifest.precision);
+  for (const abi::Pass& pass : manifest.passes)
+    if (pass.takes)
+      methods +=
+          fmt::format(", and {} for {} runs", pass.method, abi::mark_names[abi::mark_index(*pass.takes)]);
+  line("method", methods);
   for (const Device* device : devices) line("device", device->name);
   const RunArrays shapes = result_shapes(job);
   for (const RunArrayInfo& info : run_arrays)
@@ -43,7 +46,7 @@ std::string describe(const Job& job, const Plan& plan, std::span<Device* const> 
        fmt::format("{} of up to {} runs{}, {} each", divide_up(job.batch.runs, plan.chunk_runs) * plan.slices,
                    plan.chunk_runs, plan.slices > 1 ? fmt::format(" and {} times", plan.slice_rows) : "",
                    size_text(chunk_bytes(job, plan.chunk_runs, plan.slice_rows))));
-  if (const auto problem = lack_of_room(job, *devices[0])) line("too large", *problem);
+  if (const auto problem = find_shortage(job, *devices[0])) line("too large", problem->with_flags);
   return text;
 }
 

@@ -2,11 +2,11 @@
 
 #include <string>
 
-#include "runtime/execution/plan.h"
+#include "runtime/execution/chunk_plan.h"
 
 namespace odec {
 
 // The shapes, sizes, chunks and method, a line each.
-std::string describe(const Job& job, const Plan& plan, std::span<Device* const> devices);
+std::string describe(const Job& job, const ChunkPlan& plan, std::span<Device* const> devices);
 
 }  // namespace odec

@@ -8,11 +8,11 @@
 
 #include "runtime/device/trace.h"
 #include "runtime/execution/execution.h"
-#include "runtime/execution/experience.h"
-#include "runtime/execution/room.h"
+#include "runtime/execution/footprint.h"
+#include "runtime/execution/launch_tuner.h"
 #include "runtime/execution/statistics.h"
-#include "runtime/job/outline.h"
 #include "runtime/job/request.h"
+#include "runtime/job/result_metadata.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
 #include "runtime/solver/device_choice.h"
@@ -33,10 +33,10 @@ void set_best(Result& result, const Job& job, const std::vector<KeptRun>& best) 
   }
 }
 
-Ledger read_parts(const ResultFolder& folder, const Job& job) {
-  Ledger sum;
+PartialResult read_parts(const ResultFolder& folder, const Job& job) {
+  PartialResult sum;
   for (const std::string& part : folder.parts())
-    if (auto ledger = Ledger::from_bytes(part)) sum.add(*std::move(ledger), job);
+    if (auto partial = PartialResult::from_bytes(part)) sum.add(*std::move(partial), job);
   return sum;
 }
 
@@ -44,7 +44,18 @@ void add(Timing& total, const Timing& more) {
   for (const auto& [name, field] : timing_fields) total.*field += more.*field;
 }
 
-void meet(const Team& team) {
+// Such as "tsit5+rodas5p".
+std::string methods_used(const abi::Manifest& manifest, const PartialResult& partial) {
+  std::vector<std::string> methods{manifest.method};
+  for (std::size_t i = 0; i < partial.runs_by_pass.size(); ++i) {
+    const std::string& method = manifest.passes.at(i).method;
+    if (partial.runs_by_pass[i] > 0 && !method.empty() && std::ranges::count(methods, method) == 0)
+      methods.push_back(method);
+  }
+  return fmt::to_string(fmt::join(methods, "+"));
+}
+
+void synchronise(const Team& team) {
   if (team.size > 1) team.barrier();
 }
 
@@ -55,6 +66,7 @@ class Solver::State {
   explicit State(const Options& options) : source_(options), names_(source_.description()) {}
 
   const abi::Manifest& description() const { return source_.description(); }
+  const SettableNames& names() const { return names_; }
 
   Result solve(const Options& options, std::int64_t most_runs = run_limit) {
     Job job = prepare(options, most_runs);
@@ -63,24 +75,24 @@ class Solver::State {
 
   std::string plan(const Options& options) {
     const Job job = prepare(options);
-    return describe(job, make_plan(job, devices_), devices_);
+    return describe(job, plan_chunks(job, devices_), devices_);
   }
 
   // On one device, whose choice goes by the whole batch.
-  std::string tune(Options options, const Report& report) {
+  TunedSettings tune(Options options, const TuningLog& report) {
     const std::int64_t runs = compile(options).runs;
     const std::optional<int> gpu = devices_[0]->gpu;
     options.device = gpu ? fmt::format("gpu:{}", *gpu) : "cpu";
-    const Course course{runs,
-                        gpu.has_value(),
-                        devices_[0]->width,
-                        !source_.is_folder(),
-                        program_.manifest.adaptive,
-                        [this](const Options& candidate, std::int64_t most_runs) {
-                          experience_ = {};
-                          return solve(candidate, most_runs);
-                        }};
-    return race(std::move(options), course, report);
+    const TuningProblem problem{runs,
+                                gpu.has_value(),
+                                devices_[0]->width,
+                                !source_.is_folder(),
+                                program_.manifest.adaptive,
+                                [this](const Options& candidate, std::int64_t most_runs) {
+                                  launch_tuner_ = {};
+                                  return solve(candidate, most_runs);
+                                }};
+    return race(std::move(options), problem, report);
   }
 
   Batch compile(const Options& options) {
@@ -108,13 +120,13 @@ class Solver::State {
  private:
   Job prepare(const Options& options, std::int64_t most_runs = run_limit) {
     Job job{options, names_, program_, slots_, compile(options)};
-    job.timelines = make_timelines(options, job.batch.forcing, job.manifest(), files_, job.batch.runs);
+    job.time_tables = make_time_tables(options, job.batch.forcing, job.manifest(), files_, job.batch.runs);
     thin_out(job.batch, most_runs);
     resolve(job);
     overhead_ = {.compile_ms = overhead_.compile_ms};
     if (job.manifest().per_run_schedule() &&
         (options.save_every || options.summary_every || !options.reduce.empty())) {
-      Execution pass(job, make_plan(job, devices_), stations_, nullptr);
+      Execution pass(job, plan_chunks(job, devices_), contexts_, nullptr);
       set_recording(job, pass.survey_recording());
       add(overhead_, pass.timing);
     }
@@ -126,21 +138,21 @@ class Solver::State {
   void size_event_log(Job& job) {
     if (!logs_events(job.options)) return;
     const bool guesses = job.options.output.empty() && job.batch.runs > pilot_runs;
-    Execution pass(job, make_plan(job, devices_), stations_, nullptr);
+    Execution pass(job, plan_chunks(job, devices_), contexts_, nullptr);
     const std::int64_t most = pass.most_events(guesses ? pilot_runs : job.batch.runs);
     set_event_capacity(job, guesses ? most + most / 4 : most);
     add(overhead_, pass.timing);
   }
 
   Result solve_in_memory(Job& job) {
-    require_room(job);
+    require_space(job);
     size_event_log(job);
     for (;;) {
-      if (job.solved.event_log.present()) require_room(job);
-      const Plan plan = make_plan(job, devices_);
-      const Timing best = rehearse(job, plan);
+      if (job.solved.event_log.present()) require_space(job);
+      const ChunkPlan plan = plan_chunks(job, devices_);
+      const Timing best = time_repeats(job, plan);
       const auto execution = execute(job, plan, nullptr, {});
-      const std::int64_t events = execution->ledger.most_events;
+      const std::int64_t events = execution->partial.most_events;
       if (events <= job.arguments.event_capacity) {
         Result result = collect(job, *execution, execution->arrays, best);
         if (result.event_log.present()) result.event_log.shape[0] = events;
@@ -154,27 +166,27 @@ class Solver::State {
   void open_devices(const std::vector<int>& gpus, std::optional<std::int64_t> threads) {
     if (!devices_.empty() && gpus == gpus_ && threads == threads_) return;
     devices_.clear();
-    stations_.clear();
+    contexts_.clear();
     loaded_ = false;
-    for (const int number : gpus) stations_.push_back(std::make_unique<Station>(open_gpu(number)));
+    for (const int number : gpus) contexts_.push_back(std::make_unique<DeviceContext>(open_gpu(number)));
     if (gpus.empty())
-      stations_.push_back(
-          std::make_unique<Station>(open_cpu(static_cast<int>(threads.value_or(available_threads())))));
-    for (const auto& station : stations_) devices_.push_back(&station->device());
+      contexts_.push_back(
+          std::make_unique<DeviceContext>(open_cpu(static_cast<int>(threads.value_or(available_threads())))));
+    for (const auto& context : contexts_) devices_.push_back(&context->device());
     gpus_ = gpus;
     threads_ = threads;
   }
 
   void provide_program(const Options& options, const Batch& batch) {
-    Target oldest{devices_[0]->gpu.has_value(), devices_[0]->architecture};
+    CodeTarget oldest{devices_[0]->gpu.has_value(), devices_[0]->architecture};
     for (const Device* device : devices_)
       if (oldest.runs(device->architecture)) oldest.architecture = device->architecture;
-    Request request = make_request(options, batch, names_, std::move(oldest));
+    ProgramRequest request = make_request(options, batch, names_, std::move(oldest));
     const bool is_covered = request_ && request_->covers(request);
-    if (is_covered && loaded_ && stations_[0]->suits(options)) return;
+    if (is_covered && loaded_ && contexts_[0]->suits(options)) return;
     const TraceRange range("compile");
     loaded_ = false;
-    experience_ = {};
+    launch_tuner_ = {};
     if (!is_covered) {
       // So that two kinds of job in turn do not each compile again.
       if (request_ && !source_.is_folder() && request_->essentials == request.essentials)
@@ -183,33 +195,34 @@ class Solver::State {
       request_ = std::move(request);
       const SettableNames compiled(program_.manifest);
       slots_.clear();
-      for (const abi::Settable& settable : description().settable) {
-        const SettableNames::Match match = compiled.find(settable.name);
+      for (const std::string& label : description().settable.labels) {
+        const SettableNames::Match match = compiled.find(label);
         slots_.push_back(match.empty() ? -1 : match[0]);
         ensure(!match.empty() || !std::ranges::binary_search(request_->vary, std::ssize(slots_) - 1),
                "the program lacks a settable value");
       }
     }
-    for (const auto& station : stations_)
-      station->load(program_, [this] { return source_.get_fallback(*request_, program_.manifest); }, options);
+    for (const auto& context : contexts_)
+      context->load(
+          program_, [this](const abi::Pass& pass) { return source_.get_later(*request_, pass); }, options);
     loaded_ = true;
   }
 
-  void require_room(const Job& job) const {
-    if (const auto problem = lack_of_room(job, *devices_[0])) throw UserError(*problem);
+  void require_space(const Job& job) const {
+    if (const auto problem = find_shortage(job, *devices_[0])) throw option_error("{}", *problem);
   }
 
-  std::unique_ptr<Execution> execute(const Job& job, const Plan& plan, const ResultFolder* folder,
-                                     const Ledger& earlier) {
-    const Plan improved = experience_.improve(plan, job, stations_[0]->holds_back_warps());
-    auto execution = std::make_unique<Execution>(job, improved, stations_, folder);
+  std::unique_ptr<Execution> execute(const Job& job, const ChunkPlan& plan, const ResultFolder* folder,
+                                     const PartialResult& earlier) {
+    const ChunkPlan improved = launch_tuner_.improve(plan, job, contexts_[0]->holds_back_warps());
+    auto execution = std::make_unique<Execution>(job, improved, contexts_, folder);
     execution->run(earlier);
-    experience_.note(improved, job, execution->timing.kernel_ms);
+    launch_tuner_.note(improved, job, execution->timing.kernel_ms);
     return execution;
   }
 
   // All but the last of the repeats, which are only timed.
-  Timing rehearse(const Job& job, const Plan& plan) {
+  Timing time_repeats(const Job& job, const ChunkPlan& plan) {
     Timing best{.kernel_ms = INFINITY, .solve_ms = INFINITY};
     for (std::int64_t round = 1; round < job.options.repeat; ++round) {
       const Timing timing = execute(job, plan, nullptr, {})->timing;
@@ -221,15 +234,15 @@ class Solver::State {
   }
 
   Result collect(const Job& job, Execution& execution, const RunArrays& arrays, const Timing& best) {
-    const Ledger& ledger = execution.ledger;
-    Result result = outline(job);
+    const PartialResult& partial = execution.partial;
+    Result result = result_metadata(job);
     static_cast<RunArrays&>(result) = arrays;
-    if (job.options.keep_best) set_best(result, job, ledger.best);
-    if (!job.options.reduce.empty()) set_statistics(result, job, ledger.tallies, execution.pilot);
-    if (ledger.stiff_runs > 0) result.method += "+" + job.manifest().fallback;
+    if (job.options.keep_best) set_best(result, job, partial.best);
+    if (!job.options.reduce.empty()) set_statistics(result, job, partial.tallies, execution.pilot);
+    result.method = methods_used(job.manifest(), partial);
     for (const Device* device : devices_) result.device += (result.device.empty() ? "" : ", ") + device->name;
-    result.failures = ledger.failures;
-    result.chunks = ledger.chunks;
+    result.failures = partial.failures;
+    result.chunks = partial.chunks;
     result.timing = execution.timing;
     result.profile = execution.profile;
     result.timing.kernel_ms = std::min(result.timing.kernel_ms, best.kernel_ms);
@@ -243,40 +256,40 @@ class Solver::State {
     const Options& options = job.options;
     const Team& team = options.team;
     ResultFolder folder(options);
-    using enum ResultFolder::State;
-    ResultFolder::State state = unfinished;
+    using enum ResultFolder::Contents;
+    ResultFolder::Contents state = unfinished;
     Fingerprint hashes;
     if (team.rank == 0) {
-      if (!options.resume) require_room(job);
+      if (!options.resume) require_space(job);
       state = folder.claim(hashes = fingerprint(job));
     }
     if (state != finished) size_event_log(job);
     if (state == fresh) {
-      require_room(job);
-      folder.create({hashes, make_plan(job, devices_).slice_rows}, job.kept);
+      require_space(job);
+      folder.create({hashes, plan_chunks(job, devices_).slice_rows}, job.kept);
     }
-    meet(team);
+    synchronise(team);
     if (!folder.has_work()) return team.rank == 0 ? open_result(options.output) : Result();
-    const Terms terms = folder.join(job.kept);
-    const Ledger earlier = read_parts(folder, job);
-    meet(team);
+    const ResumeKey key = folder.join(job.kept);
+    const PartialResult earlier = read_parts(folder, job);
+    synchronise(team);
 
-    const Plan plan = make_plan(job, devices_, terms.slice_rows);
-    const Timing best = rehearse(job, plan);
+    const ChunkPlan plan = plan_chunks(job, devices_, key.slice_rows);
+    const Timing best = time_repeats(job, plan);
     const auto execution = execute(job, plan, &folder, earlier);
     if (team.size > 1) {
-      folder.save_part(execution->ledger.to_bytes());
-      meet(team);
+      folder.save_part(execution->partial.to_bytes());
+      synchronise(team);
       if (team.rank > 0) return {};
-      execution->ledger = read_parts(folder, job);
+      execution->partial = read_parts(folder, job);
     } else {
-      execution->ledger.add(earlier, job);
+      execution->partial.add(earlier, job);
     }
-    if (execution->ledger.amount_done() != plan.slices * job.batch.runs)
+    if (execution->partial.amount_done() != plan.slices * job.batch.runs)
       throw std::runtime_error(
           "some work did not reach the result folder; all processes must share its file system");
     const Result result = collect(job, *execution, job.kept, best);
-    folder.finish(result, to_json(result, options, job.manifest(), terms));
+    folder.finish(result, to_json(result, options, job.manifest(), key));
     Result mapped = open_result(options.output);
     mapped.profile = result.profile;
     return mapped;
@@ -286,17 +299,17 @@ class Solver::State {
   SettableNames names_;
   InputFiles files_;
 
-  std::optional<Request> request_;
+  std::optional<ProgramRequest> request_;
   Program program_;
   std::vector<int> slots_;
   Timing overhead_;  // of compiling and of earlier passes, for the next result
 
   std::vector<int> gpus_;
   std::optional<std::int64_t> threads_;
-  std::vector<std::unique_ptr<Station>> stations_;
+  std::vector<std::unique_ptr<DeviceContext>> contexts_;
   std::vector<Device*> devices_;
-  Experience experience_;
-  bool loaded_ = false;  // whether the stations have `program_`
+  LaunchTuner launch_tuner_;
+  bool loaded_ = false;  // whether the contexts have `program_`
 };
 
 Solver::Solver(Options options)
@@ -311,13 +324,18 @@ void Solver::compile() { state_->compile(options); }
 
 std::string Solver::plan() { return state_->plan(options); }
 
-std::string Solver::tune(const Report& report) { return state_->tune(options, report); }
+TunedSettings Solver::tuned_settings(const TuningLog& report) { return state_->tune(options, report); }
+
+std::string Solver::tune(const TuningLog& report) { return as_flags(tuned_settings(report)); }
 
 ModelInfo Solver::model() {
   const abi::Manifest& manifest = state_->description();
-  ModelInfo info{.name = manifest.name, .summaries = manifest.summaries};
-  for (const abi::Settable& settable : manifest.settable)
-    (settable.is_state ? info.states : info.parameters).push_back({settable.name, settable.default_value});
+  ModelInfo info{.name = manifest.name, .summaries = manifest.summaries.labels};
+  for (int i = 0; i < manifest.settable.size(); ++i) {
+    const auto [is_state, default_value] = manifest.settable_values[i];
+    (is_state ? info.states : info.parameters)
+        .push_back({manifest.settable.labels[i], default_value, state_->names().array_of(i)});
+  }
   return info;
 }
 

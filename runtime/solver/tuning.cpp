@@ -10,13 +10,15 @@
 #include <cmath>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
 namespace {
 
 constexpr std::int64_t judged_runs = 128;
-constexpr double heat_ms = 20;
+// A timed trial grows until its kernels take this long, or its result this many bytes.
+constexpr double trial_ms = 20;
 constexpr double most_result_bytes = 0x1p30;
 // A smaller gain may be chance.
 constexpr double clear_gain = 0.95;
@@ -29,31 +31,28 @@ constexpr std::string_view methods[] = {"bs3",     "tsit5",    "vern7",    "dop8
 
 struct TooSlow {};
 
-struct Entrant {
+struct Candidate {
   Options options;
-  std::vector<std::string> flags;  // that make the job's options into these
+  TunedSettings changes;  // that make the job's options into these
   double milliseconds = 0;
 
   void set(std::string_view flag, const std::string& text) {
     find_flag(flag).reset(options);
     set_option(options, flag, text);
-    flags.push_back(fmt::format("--{} {}{}{}", flag, quote_for(text), text, quote_for(text)));
-  }
-  static std::string_view quote_for(std::string_view text) {
-    return text.find('=') != std::string_view::npos ? "'" : "";
+    changes.emplace_back(flag, text);
   }
 };
 
 // The absolute tolerances keep their proportion.
-Entrant with_tolerance(Entrant entrant, double factor) {
-  if (factor == 1) return entrant;
-  entrant.set("rtol", fmt::format("{:.2g}", entrant.options.rtol * factor));
+Candidate with_tolerance(Candidate candidate, double factor) {
+  if (factor == 1) return candidate;
+  candidate.set("rtol", fmt::format("{:.2g}", candidate.options.rtol * factor));
   std::vector<std::string> atols;
-  atols.reserve(entrant.options.atol.size());
-  for (const auto& [name, value] : entrant.options.atol)
+  atols.reserve(candidate.options.atol.size());
+  for (const auto& [name, value] : candidate.options.atol)
     atols.push_back(fmt::format("{}{}{:.2g}", name, name.empty() ? "" : "=", value * factor));
-  if (!atols.empty()) entrant.set("atol", fmt::to_string(fmt::join(atols, ",")));
-  return entrant;
+  if (!atols.empty()) candidate.set("atol", fmt::to_string(fmt::join(atols, ",")));
+  return candidate;
 }
 
 // Raises each run's error to that of its worst value here, relative to the largest one of the same name.
@@ -85,42 +84,42 @@ double error_of(const Result& result, const Result& truth) {
 
 class Race {
  public:
-  Race(Options options, const Course& course, const Report& report)
-      : course_(course), report_(report), given_{std::move(options)} {
+  Race(Options options, const TuningProblem& problem, const TuningLog& report)
+      : problem_(problem), report_(report), given_{std::move(options)} {
     const Result judged = on_host(solve(given_.options, judged_runs));
     const double bytes_per_run = bytes_of(judged) / static_cast<double>(judged.runs);
     const auto most =
-        std::min(course.runs, std::max(judged_runs, std::lround(most_result_bytes / bytes_per_run)));
-    Result heat = time(given_, heat_runs_ = std::min(most, course.width));
-    while (given_.milliseconds < heat_ms && heat_runs_ < most)
-      heat = time(given_, heat_runs_ = std::min(most, 4 * heat_runs_));
-    rounds_ = std::lround(std::clamp(2 * heat_ms / heat.timing.solve_ms, 2.0, 100.0));
-    heat = time(given_, heat_runs_);
-    failures_ = heat.failures.count;
+        std::min(problem.runs, std::max(judged_runs, std::lround(most_result_bytes / bytes_per_run)));
+    Result trial = time(given_, trial_runs_ = std::min(most, problem.width));
+    while (given_.milliseconds < trial_ms && trial_runs_ < most)
+      trial = time(given_, trial_runs_ = std::min(most, 4 * trial_runs_));
+    rounds_ = std::lround(std::clamp(2 * trial_ms / trial.timing.solve_ms, 2.0, 100.0));
+    trial = time(given_, trial_runs_);
+    failures_ = trial.failures.count;
     best_ = given_;
-    say(fmt::format("{:10.3f} ms  as given, with {}, on {} of {} runs", given_.milliseconds, heat.method,
-                    heat.runs, course.runs));
+    say(fmt::format("{:10.3f} ms  as given, with {}, on {} of {} runs", given_.milliseconds, trial.method,
+                    trial.runs, problem.runs));
     const Options& job = given_.options;
-    if (course.can_compile && course.is_adaptive && !job.fixed &&
+    if (problem.can_compile && problem.is_adaptive && !job.fixed &&
         (job.method.empty() || job.method == "auto"))
-      race_methods(judged, heat.timing.solve_ms);
+      race_methods(judged, trial.timing.solve_ms);
   }
 
   void race_values(std::string_view flag, std::initializer_list<int> values) {
     if (!std::holds_alternative<std::monostate>(find_flag(flag).show(given_.options))) return;
-    const Entrant leader = best_;
+    const Candidate leader = best_;
     for (const int value : values) {
-      Entrant entrant = leader;
-      entrant.set(flag, fmt::to_string(value));
-      attempt(entrant, [&] { run_heat(entrant); });
+      Candidate candidate = leader;
+      candidate.set(flag, fmt::to_string(value));
+      attempt(candidate, [&] { time_and_rank(candidate); });
     }
   }
 
-  std::string finish() const {
-    say(best_.flags.empty() ? "nothing was clearly faster than the job as given"
-                            : fmt::format("the winner is {:.2f} times as fast as the job as given",
-                                          given_.milliseconds / best_.milliseconds));
-    return fmt::to_string(fmt::join(best_.flags, " "));
+  TunedSettings finish() const {
+    say(best_.changes.empty() ? "nothing was clearly faster than the job as given"
+                              : fmt::format("the winner is {:.2f} times as fast as the job as given",
+                                            given_.milliseconds / best_.milliseconds));
+    return best_.changes;
   }
 
  private:
@@ -133,20 +132,20 @@ class Race {
       if (outer) outer(progress);
       if (1000 * progress.seconds > patience_ms_) throw TooSlow();
     };
-    return course_.solve(options, runs);
+    return problem_.solve(options, runs);
   }
 
-  Result time(Entrant& entrant, std::int64_t runs) const {
-    Options options = entrant.options;
+  Result time(Candidate& candidate, std::int64_t runs) const {
+    Options options = candidate.options;
     options.repeat = rounds_;
     Result result = solve(options, runs);
-    entrant.milliseconds = result.timing.kernel_ms;
+    candidate.milliseconds = result.timing.kernel_ms;
     return result;
   }
 
-  void attempt(const Entrant& entrant, const std::function<void()>& trial) const {
+  void attempt(const Candidate& candidate, const std::function<void()>& trial) const {
     const auto drop = [&](std::string_view why) {
-      say(fmt::format("{:>13}  {}", why, fmt::join(entrant.flags, " ")));
+      say(fmt::format("{:>13}  {}", why, as_flags(candidate.changes)));
     };
     try {
       trial();
@@ -157,16 +156,16 @@ class Race {
     }
   }
 
-  void run_heat(Entrant& entrant) {
-    if (time(entrant, heat_runs_).failures.count > failures_) throw UserError("more runs fail");
-    say(fmt::format("{:10.3f} ms  {}", entrant.milliseconds, fmt::join(entrant.flags, " ")));
-    if (entrant.milliseconds < clear_gain * best_.milliseconds) best_ = entrant;
+  void time_and_rank(Candidate& candidate) {
+    if (time(candidate, trial_runs_).failures.count > failures_) throw UserError("more runs fail");
+    say(fmt::format("{:10.3f} ms  {}", candidate.milliseconds, as_flags(candidate.changes)));
+    if (candidate.milliseconds < clear_gain * best_.milliseconds) best_ = candidate;
   }
 
   void race_methods(const Result& judged, double given_ms) {
-    Entrant tight = with_tolerance(given_, std::min(std::max(1e-4, 1e-14 / given_.options.rtol), 0.1));
+    Candidate tight = with_tolerance(given_, std::min(std::max(1e-4, 1e-14 / given_.options.rtol), 0.1));
     tight.options.precision = "f64";
-    const Result truth = on_host(course_.solve(tight.options, judged_runs));
+    const Result truth = on_host(problem_.solve(tight.options, judged_runs));
     const double rounding = judged.final.type == Type::f32 ? 1e-6 : 1e-14;
     const double bar = std::max(error_of(judged, truth), rounding);
     if (bar > largest_telling_error)
@@ -176,32 +175,32 @@ class Race {
     // An explicit method could take hours on a stiff model. The margin is for allocating.
     patience_ms_ = 4 * given_ms + 600;
     for (const std::string_view method : methods) {
-      Entrant entrant = given_;
-      entrant.set("method", std::string(method));
-      attempt(entrant, [&] { run_heat(entrant = loosest(entrant, truth, bar)); });
+      Candidate candidate = given_;
+      candidate.set("method", std::string(method));
+      attempt(candidate, [&] { time_and_rank(candidate = loosest(candidate, truth, bar)); });
     }
     patience_ms_ = INFINITY;
   }
 
   // Goes up from a tolerance that clears the bar, so that a lucky one among looser ones does not count.
-  Entrant loosest(const Entrant& entrant, const Result& truth, double bar) const {
-    constexpr int tightest_notch = -12, loosest_notch = 8;
-    const auto at = [&](int notch) { return with_tolerance(entrant, std::pow(10, notch / 4.0)); };
-    const auto clears = [&](int notch) {
-      const Options options = at(notch).options;
+  Candidate loosest(const Candidate& candidate, const Result& truth, double bar) const {
+    constexpr int tightest_level = -12, loosest_level = 8;
+    const auto at = [&](int level) { return with_tolerance(candidate, std::pow(10, level / 4.0)); };
+    const auto clears = [&](int level) {
+      const Options options = at(level).options;
       return options.rtol < 0.1 && error_of(on_host(solve(options, judged_runs)), truth) <= bar;
     };
-    int notch = 0;
-    while (!clears(notch))
-      if (--notch < tightest_notch) throw UserError("no tolerance is tight enough");
-    while (notch >= 0 && notch < loosest_notch && clears(notch + 1)) ++notch;
-    return at(notch);
+    int level = 0;
+    while (!clears(level))
+      if (--level < tightest_level) throw UserError("no tolerance is tight enough");
+    while (level >= 0 && level < loosest_level && clears(level + 1)) ++level;
+    return at(level);
   }
 
-  const Course& course_;
-  const Report& report_;
-  Entrant given_, best_;
-  std::int64_t heat_runs_ = 0;
+  const TuningProblem& problem_;
+  const TuningLog& report_;
+  Candidate given_, best_;
+  std::int64_t trial_runs_ = 0;
   std::int64_t rounds_ = 2;
   std::int64_t failures_ = 0;
   double patience_ms_ = INFINITY;
@@ -209,14 +208,24 @@ class Race {
 
 }  // namespace
 
-std::string race(Options options, const Course& course, const Report& report) {
+std::string as_flags(const TunedSettings& settings) {
+  std::vector<std::string> words;
+  for (const auto& [flag, text] : settings) {
+    const bool has_names = text.find('=') != std::string::npos;
+    words.push_back(
+        fmt::format("--{} {}", flag, has_names ? "'" + replaced(text, "'", "'\\''") + "'" : text));
+  }
+  return fmt::to_string(fmt::join(words, " "));
+}
+
+TunedSettings race(Options options, const TuningProblem& problem, const TuningLog& report) {
   for (const std::string_view flag :
        {"output", "resume", "force", "print", "reduce", "keep-best", "by", "log-events", "profile", "repeat"})
     find_flag(flag).reset(options);
   options.team = {};
-  Race race(std::move(options), course, report);
-  if (course.is_on_gpu) {
-    if (course.can_compile) race.race_values("max-registers", {64, 96, 128, 168});
+  Race race(std::move(options), problem, report);
+  if (problem.is_on_gpu) {
+    if (problem.can_compile) race.race_values("max-registers", {64, 96, 128, 168});
     race.race_values("resident-warps", {4, 6, 8, 12, 16, 24, 32, 64});
     race.race_values("block-size", {32, 128, 256});
   }

@@ -5,13 +5,13 @@
 #include <string>
 #include <string_view>
 
-#include "odec/result.h"
+#include "odec/solver.h"
 
 namespace odec {
 
-using Report = std::function<void(std::string_view line)>;
+using TuningLog = std::function<void(std::string_view line)>;
 
-struct Course {
+struct TuningProblem {
   std::int64_t runs = 0;  // of the whole batch
   bool is_on_gpu = false;
   std::int64_t width = 0;  // about how many runs keep the device busy
@@ -21,7 +21,10 @@ struct Course {
   std::function<Result(const Options&, std::int64_t most_runs)> solve;
 };
 
-// Returns the flags that won; none if the options cannot be bettered. `report` may be empty.
-std::string race(Options options, const Course& course, const Report& report);
+// Returns the settings that won; none if the options cannot be bettered. `report` may be empty.
+TunedSettings race(Options options, const TuningProblem& problem, const TuningLog& report);
+
+// As they would be typed in a shell.
+std::string as_flags(const TunedSettings& settings);
 
 }  // namespace odec

@@ -10,8 +10,8 @@
 #include <tuple>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
 #include "runtime/tables/columns.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {

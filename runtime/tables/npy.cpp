@@ -10,8 +10,8 @@
 #include <cstring>
 
 #include "compiler/support/errors.h"
-#include "runtime/tables/file.h"
-#include "runtime/tables/text.h"
+#include "compiler/support/text.h"
+#include "runtime/platform/file.h"
 
 namespace odec {
 namespace {

@@ -11,11 +11,11 @@
 #include <set>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/text.h"
+#include "runtime/platform/file.h"
 #include "runtime/tables/columns.h"
 #include "runtime/tables/csv.h"
-#include "runtime/tables/file.h"
 #include "runtime/tables/npy.h"
-#include "runtime/tables/text.h"
 
 namespace odec {
 namespace {

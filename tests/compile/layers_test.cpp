@@ -10,10 +10,12 @@ namespace {
 
 namespace fs = std::filesystem;
 
+const std::string instruction_sets = "runtime/platform/instruction_sets.h";
+
 // What the files in each folder, or below it, may include beside their own and compiler/support. A folder
 // that is not listed goes by the nearest one above it.
 const std::map<std::string, std::vector<std::string>> allowed{
-    {"compiler", {"compiler/", "runtime/abi/"}},
+    {"compiler", {"compiler/", "runtime/abi/", instruction_sets}},
     {"compiler/support", {"runtime/include/odec/errors.h"}},
     {"compiler/syntax", {"grammar/", "antlr4"}},
     {"compiler/symbolic", {}},
@@ -24,21 +26,25 @@ const std::map<std::string, std::vector<std::string>> allowed{
     {"compiler/numerics", {"compiler/kernel/", "compiler/symbolic/"}},
     {"compiler/integrate",
      {"compiler/derive/", "compiler/numerics/", "compiler/kernel/", "compiler/symbolic/", "runtime/abi/"}},
-    {"compiler/codegen", {"compiler/kernel/", "runtime/abi/", "llvm/", "lld/"}},
-    {"compiler/batch", {"compiler/codegen/", "compiler/numerics/", "compiler/kernel/", "runtime/abi/"}},
+    {"compiler/codegen", {"compiler/kernel/", "runtime/abi/", instruction_sets, "llvm/", "lld/"}},
+    {"compiler/batch",
+     {"compiler/codegen/", "compiler/numerics/", "compiler/kernel/", "runtime/abi/", instruction_sets}},
     {"runtime", {"runtime/"}},
-    {"runtime/abi", {}},
+    {"runtime/abi", {"runtime/include/odec/columns.h"}},
     {"runtime/include", {}},
-    {"runtime/tables", {}},
-    {"runtime/device", {"runtime/abi/", "runtime/tables/"}},
-    {"runtime/program", {"runtime/abi/", "runtime/tables/"}},
-    {"runtime/results", {"runtime/abi/", "runtime/tables/"}},
-    {"runtime/options", {"runtime/program/", "runtime/tables/"}},
+    {"runtime/platform", {}},
+    {"runtime/tables", {"runtime/platform/"}},
+    {"runtime/device", {"runtime/abi/", "runtime/platform/"}},
+    {"runtime/program", {"runtime/abi/", "runtime/platform/"}},
+    {"runtime/results",
+     {"runtime/abi/", "runtime/options/message.h", "runtime/platform/", "runtime/tables/"}},
+    {"runtime/options", {"runtime/program/"}},
     {"runtime/job",
-     {"runtime/abi/", "runtime/options/", "runtime/program/", "runtime/results/", "runtime/tables/"}},
+     {"runtime/abi/", "runtime/options/", "runtime/platform/", "runtime/program/", "runtime/results/",
+      "runtime/tables/"}},
     {"runtime/execution",
-     {"runtime/abi/", "runtime/device/", "runtime/job/", "runtime/options/", "runtime/program/",
-      "runtime/results/"}},
+     {"runtime/abi/", "runtime/device/", "runtime/job/", "runtime/options/", "runtime/platform/",
+      "runtime/program/", "runtime/results/"}},
     {"runtime/cli", {}},
     {"runtime/python", {}},
 };

@@ -9,7 +9,7 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/files.h"
 #include "runtime/abi/manifest.h"
-#include "runtime/tables/file.h"
+#include "runtime/platform/file.h"
 #include "runtime/tables/npy.h"
 #include "runtime/tables/table.h"
 
@@ -27,7 +27,7 @@ void read_model(std::string_view input) {
 }
 
 void read_any_table(std::string_view input) {
-  const File file = File::in_memory();
+  const OpenFile file = OpenFile::in_memory();
   file.write(0, input.data(), std::ssize(input));
   const Table table = read_table({file.path()}, [](std::string_view heading) {
     return heading == "state"      ? CellKind::text

@@ -3,6 +3,7 @@
 
 #include <gtest/gtest.h>
 
+#include "runtime/platform/instruction_sets.h"
 #include "tests/support/row_kernel.h"
 
 namespace odec::kernel {
@@ -16,7 +17,7 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
     if (GetParam() == "gpu") {
       if (const GpuCensus census = count_gpus(); census.count == 0)
         GTEST_SKIP() << "No GPU: " << census.why_none;
-    } else if (width_of(GetParam()) > width_of(codegen::host_isa())) {
+    } else if (!platform::find_instruction_set(GetParam())->is_on_this_machine()) {
       GTEST_SKIP() << "This processor lacks " << GetParam();
     }
   }
@@ -41,8 +42,6 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
 
  private:
   using Buffers = test::RowBuffers;
-
-  static int width_of(const std::string& isa) { return isa == "avx512" ? 512 : isa == "avx2" ? 256 : 128; }
 };
 
 #define ODEC_ON_EACH_TARGET(Suite)                                                    \

@@ -5,6 +5,7 @@
 #include "compiler/numerics/formula.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
+#include "runtime/platform/instruction_sets.h"
 #include "tests/support/row_kernel.h"
 
 namespace odec::oracle {
@@ -36,7 +37,7 @@ std::vector<double> row_of(const derive::Problem& problem, const Point& point) {
   };
   std::vector<double> row{given("t", 0)};
   for (const derive::Variable& variable : problem.variables) row.push_back(given(variable.name, 0));
-  for (const derive::Settable& settable : problem.settable) row.push_back(given(settable.name, NAN));
+  for (const derive::ModelValue& settable : problem.settable) row.push_back(given(settable.name, NAN));
   row.resize(1 + problem.variables.size() + problem.run_inputs.size());
   return row;
 }
@@ -134,9 +135,10 @@ CompiledValues run_compiled(const Source& source, const Build& build, const std:
   test::Rows inputs;
   for (const Point& point : points) inputs.push_back(row_of(problem, point));
   const Type type = build.precision.name == "f32" ? Type::f32 : Type::f64;
-  result.rows = test::run_on_rows(record(problem, groups, type, result.outputs.size()),
-                                  build.device == "gpu" ? "gpu" : codegen::host_isa(), type, inputs,
-                                  result.outputs.size());
+  result.rows =
+      test::run_on_rows(record(problem, groups, type, result.outputs.size()),
+                        build.device == "gpu" ? "gpu" : std::string(platform::host_instruction_set().name),
+                        type, inputs, result.outputs.size());
   return result;
 }
 

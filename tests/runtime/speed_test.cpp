@@ -5,7 +5,7 @@
 #include <cmath>
 
 #include "runtime/device/grid.h"
-#include "runtime/execution/experience.h"
+#include "runtime/execution/launch_tuner.h"
 #include "runtime/results/arrays.h"
 #include "tests/support/scratch.h"
 #include "tests/support/solving.h"
@@ -30,7 +30,8 @@ TEST(Grid, SpillsHoldBackWarpsDownToAFloor) {
 TEST(Grid, EveryMultiprocessorGetsTheSameShare) {
   for (const std::int64_t resident : {4, 5, 28})
     for (const std::int64_t runs : {1, 4224, 5000, 12672, 1 << 23}) {
-      const Kernel kernel{{.block_size = 128, .persistent = true}, nullptr, {}, resident * multiprocessors};
+      const LoadedKernel kernel{
+          {.block_size = 128, .persistent = true}, nullptr, {}, resident * multiprocessors};
       const Grid grid = lay_out_grid(kernel, runs, INT64_MAX, multiprocessors);
       const std::int64_t warps = std::min(divide_up(runs, warp), kernel.resident_groups);
       EXPECT_GE(grid.warps(), warps);
@@ -41,14 +42,14 @@ TEST(Grid, EveryMultiprocessorGetsTheSameShare) {
 }
 
 TEST(Grid, AWarpThatSharesOneRunTakesOneAtATime) {
-  const Kernel kernel{{.lanes = 1, .block_size = 32, .persistent = true}, nullptr, {}, 2112};
+  const LoadedKernel kernel{{.lanes = 1, .block_size = 32, .persistent = true}, nullptr, {}, 2112};
   const Grid grid = lay_out_grid(kernel, 1000, INT64_MAX, multiprocessors);
   EXPECT_EQ(grid.warps(), 1000);
   EXPECT_EQ(grid.grab, 1);
 }
 
 // The plans of five solves in a row, of a batch whose result takes 6 ms to download.
-std::vector<Plan> plans_for(bool holds_back_warps, double kernel_ms, double kernel_ms_when_full = 0) {
+std::vector<ChunkPlan> plans_for(bool holds_back_warps, double kernel_ms, double kernel_ms_when_full = 0) {
   constexpr std::int64_t runs = 1 << 23;
   const Options options;
   const Program program{.for_gpu = true};
@@ -56,28 +57,28 @@ std::vector<Plan> plans_for(bool holds_back_warps, double kernel_ms, double kern
   const std::vector<int> slots;
   Job job{options, names, program, slots, {.runs = runs}};
   job.kept = resized({.final = {Type::f64, {4, runs}}}, runs);
-  Experience experience;
-  std::vector<Plan> plans(5);
-  for (Plan& plan : plans) {
-    plan = experience.improve({.chunk_runs = runs}, job, holds_back_warps);
-    experience.note(plan, job, plan.fills_device ? kernel_ms_when_full : kernel_ms);
+  LaunchTuner tuner;
+  std::vector<ChunkPlan> plans(5);
+  for (ChunkPlan& plan : plans) {
+    plan = tuner.improve({.chunk_runs = runs}, job, holds_back_warps);
+    tuner.note(plan, job, plan.fills_device ? kernel_ms_when_full : kernel_ms);
   }
   return plans;
 }
 
-TEST(Experience, OverlapsOnlyAKernelAndADownloadOfLikeLength) {
+TEST(LaunchTuner, OverlapsOnlyAKernelAndADownloadOfLikeLength) {
   for (const auto& [kernel_ms, workers] : {std::pair{0.8, 1}, {3, 4}, {13, 4}, {100, 1}}) {
-    const std::vector<Plan> plans = plans_for(false, kernel_ms);
+    const std::vector<ChunkPlan> plans = plans_for(false, kernel_ms);
     EXPECT_EQ(plans[1].workers, 1);
     EXPECT_EQ(plans[4].workers, workers) << kernel_ms;
     EXPECT_EQ(plans[4].chunk_runs * workers, 1 << 23);
   }
 }
 
-TEST(Experience, TriesAFullDeviceOnceAndKeepsTheFaster) {
+TEST(LaunchTuner, TriesAFullDeviceOnceAndKeepsTheFaster) {
   for (const double when_full : {80.0, 120.0}) {
     std::vector<bool> fills;
-    for (const Plan& plan : plans_for(true, 100, when_full)) fills.push_back(plan.fills_device);
+    for (const ChunkPlan& plan : plans_for(true, 100, when_full)) fills.push_back(plan.fills_device);
     EXPECT_THAT(fills, testing::ElementsAre(false, false, true, when_full < 100, when_full < 100));
   }
 }
@@ -127,15 +128,15 @@ TEST(Tuning, TheWinnerIsAsAccurateAsTheJobAsGiven) {
           std::max(worst, std::abs(result.final_value("x", run) - std::cos(20 * result.varied.at(0, run))));
     return worst;
   };
-  std::vector<std::string> entrants;
+  std::vector<std::string> candidates;
   const std::string winner = Solver(test::options_for(model, job)).tune([&](std::string_view line) {
     if (const auto at = line.find(" ms  --"); at != std::string_view::npos)
-      entrants.emplace_back(line.substr(at + 5));
+      candidates.emplace_back(line.substr(at + 5));
   });
-  EXPECT_GT(entrants.size(), 8);
-  EXPECT_TRUE(winner.empty() || std::ranges::count(entrants, winner) == 1) << winner;
+  EXPECT_GT(candidates.size(), 8);
+  EXPECT_TRUE(winner.empty() || std::ranges::count(candidates, winner) == 1) << winner;
   const double given = error("");
-  for (const std::string& flags : {entrants.front(), entrants.back(), winner})
+  for (const std::string& flags : {candidates.front(), candidates.back(), winner})
     EXPECT_LT(error(flags), 2 * given) << flags;
 }
 

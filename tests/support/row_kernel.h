@@ -30,7 +30,7 @@ inline Rows run_on_rows(const kernel::Kernel& kernel, const std::string& target,
       {.lanes = code.lanes, .block_size = 64, .workspace_bytes = code.workspace_bytes, .persistent = true});
   const std::int64_t runs = std::ssize(inputs), in_bytes = inputs.front().size() * sizeof(double),
                      out_bytes = results * sizeof(double);
-  const Block in = device->allocate(runs * in_bytes), out = device->allocate(runs * out_bytes);
+  const Allocation in = device->allocate(runs * in_bytes), out = device->allocate(runs * out_bytes);
   const std::unique_ptr<Stream> stream = device->make_stream({});
   for (std::int64_t run = 0; run < runs; ++run)
     stream->copy({in.get() + run * in_bytes, inputs[run].data(), in_bytes});

@@ -5,7 +5,7 @@
 namespace odec::integrate {
 namespace {
 
-TimeTableView doses_of(const Run& run) { return {run, abi::dose_timeline, 4}; }
+TimeTableView doses_of(const Run& run) { return {run, abi::dose_table, 4}; }
 
 // The first row that is later than `time`.
 Int first_row_after(const TimeTableView& table, Real time) {
@@ -40,7 +40,7 @@ void ForcingTables::start() {
 
 Real ForcingTables::update_inputs() {
   if (!symbols_.knot) return run_.time(INFINITY);
-  const TimeTableView table(run_, abi::input_timeline, 1 + symbols_.coefficients.size());
+  const TimeTableView table(run_, abi::input_table, 1 + symbols_.coefficients.size());
   Var<Real> next(run_.time(INFINITY));
   knot_.elements().set(0, run_.t());
   coefficients_.fill(run_.number(NAN));

@@ -11,7 +11,7 @@ namespace {
 
 int table_number_of(const derive::Problem& problem, const derive::Summary& summary) {
   const std::vector<std::string> files = problem.data_files();
-  return abi::first_data_timeline + (std::ranges::find(files, summary.data_file) - files.begin());
+  return abi::first_data_table + (std::ranges::find(files, summary.data_file) - files.begin());
 }
 
 class Distance final : public Accumulator {

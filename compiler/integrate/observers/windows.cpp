@@ -18,13 +18,6 @@ std::vector<std::string> column_names(const derive::Summary& summary) {
   return names;
 }
 
-std::vector<std::string> summary_columns(const derive::Problem& problem) {
-  std::vector<std::string> names;
-  for (const derive::Summary& summary : problem.summaries)
-    for (std::string& name : column_names(summary)) names.push_back(std::move(name));
-  return names;
-}
-
 bool can_be_sampled(const derive::Summary& summary) {
   const SummaryKind kind = summary.kind;
   return kind == SummaryKind::mean || kind == SummaryKind::std || kind == SummaryKind::rms ||

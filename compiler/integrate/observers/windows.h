@@ -6,7 +6,6 @@
 namespace odec::integrate {
 
 std::vector<std::string> column_names(const derive::Summary& summary);
-std::vector<std::string> summary_columns(const derive::Problem& problem);
 
 // Whether `--sample-every` applies to it.
 bool can_be_sampled(const derive::Summary& summary);

@@ -11,7 +11,24 @@
 #include <variant>
 #include <vector>
 
+#include "odec/errors.h"
+
 namespace odec {
+
+// How a message names an option: `--save-every` for a command line, or `save_every` for a call.
+enum class Spelling { flags, keywords };
+
+// Its message names options. what() spells them as flags.
+class OptionError : public UserError {
+ public:
+  OptionError(const std::string& with_flags, const std::string& with_keywords)
+      : UserError(with_flags), with_keywords_(with_keywords) {}
+
+  const char* with_keywords() const { return with_keywords_.what(); }
+
+ private:
+  std::runtime_error with_keywords_;  // unlike a string, it is copied without throwing
+};
 
 struct Assignment {
   std::string name;
@@ -165,6 +182,9 @@ struct Options {
   // Called on the solving thread, some ten times a second. An exception cancels the solve and is passed on.
   std::function<void(const Progress&)> on_progress;
   Team team;
+  // Called as often while the compiler runs, on the thread that waits for it. An exception ends the compiler
+  // and is passed on. A solver keeps the one that it was made with.
+  std::function<void()> while_compiling;
 };
 
 // An option's value as plain data; what has more structure is written the way it is typed.

@@ -12,6 +12,7 @@
 #include <string_view>
 #include <vector>
 
+#include "odec/columns.h"
 #include "odec/options.h"
 
 namespace odec {
@@ -65,6 +66,11 @@ struct Names {
   std::vector<std::string> events;
   std::vector<std::string> reduced;  // for each row of Result::reduced
   std::vector<std::string> statistics;
+};
+
+// Which of those names are elements of an array, or derivatives.
+struct ColumnGroups {
+  std::vector<ColumnGroup> varied, final, series, summaries;
 };
 
 struct Axis {
@@ -121,6 +127,7 @@ struct Result : RunArrays {
   std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
   std::vector<Axis> grid;  // the slowest axis first
   Names names;
+  ColumnGroups groups;
   std::vector<Assignment> set;     // values that all runs were given
   std::int64_t continuations = 0;  // how many results lie behind this one, by continue_from
 
@@ -159,12 +166,23 @@ Result on_host(Result result);
 std::string describe_profile(const Result& result);
 
 // How many runs failed and why, an example, and what to try. Empty if none did.
-std::string describe_failures(const Result& result);
+std::string describe_failures(const Result& result, Spelling spelling = Spelling::flags);
 
 // A bar with the rate, the failures so far and the time left, on one line.
 std::string describe_progress(const Progress& progress);
 
 inline constexpr std::string_view table_names[] = {"final", "series", "summaries", "events", "reduced"};
+
+bool has_table(const Result& result, std::string_view table);
+
+struct ResultColumn {
+  std::string heading;
+  Array values;                     // [row]
+  std::vector<std::string> labels;  // for a column of text, whose values are indices into these
+};
+
+// A copy of one of these tables, column by column. Throws UserError if it is not in host memory.
+std::vector<ResultColumn> table_columns(const Result& result, std::string_view table);
 
 // Passes one of these tables to `write`, piece by piece, as CSV in round-trip precision.
 void write_csv(const Result& result, std::string_view table,

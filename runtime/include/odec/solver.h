@@ -15,12 +15,16 @@ struct ModelInfo {
   struct Value {
     std::string name;
     std::optional<double> default_value;  // absent where it follows from other values
+    std::string array;                    // that it is an element of, if any
   };
   std::string name;
   std::vector<Value> parameters;
   std::vector<Value> states;
   std::vector<std::string> summaries;
 };
+
+// Each is the name of a flag and its text, as `set_option` takes them.
+using TunedSettings = std::vector<std::pair<std::string, std::string>>;
 
 // Solves batches of one model. It keeps the compiled program, the threads or streams and the memory from call
 // to call, and compiles again only for a job that the program cannot do. Use one solver for each thread.
@@ -48,6 +52,8 @@ class Solver {
   // Races methods and launch shapes on a part of the batch, at the accuracy that the options give, and
   // returns the flags that won. What the options name is not raced. `report` gets a line for each candidate.
   std::string tune(const std::function<void(std::string_view)>& report = {});
+  // The same as data.
+  TunedSettings tuned_settings(const std::function<void(std::string_view)>& report = {});
 
   ModelInfo model();
 

@@ -5,21 +5,14 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from . import _native
+from ._arrays import ResultArrays
 
 if TYPE_CHECKING:
     import pandas
     import xarray
 
-    from ._result import Result
 
-
-def axis_values(result: "Result", axis: int) -> Any:
-    """The values along an axis that is a sweep."""
-    index = tuple(slice(None) if other == axis else 0 for other in range(len(result.shape)))
-    return result.varied[result.axes[axis][0]][index]
-
-
-def to_xarray(result: "Result") -> "xarray.Dataset":
+def to_xarray(result: ResultArrays) -> "xarray.Dataset":
     import xarray
 
     # A table's rows and `runs` can both be axes.
@@ -32,7 +25,7 @@ def to_xarray(result: "Result") -> "xarray.Dataset":
     if windows:
         coords["window"] = result.window_ends
     for name, values in result.varied.items():
-        coords[name] = axis_values(result, dims.index(name)) if name in dims else (dims, values)
+        coords[name] = result._axis_values(dims.index(name)) if name in dims else (dims, values)
 
     def add(name: str, suffix: str, variable: Any) -> None:
         data[f"{name}.{suffix}" if name in data or name in coords else name] = variable
@@ -52,47 +45,24 @@ def to_xarray(result: "Result") -> "xarray.Dataset":
     return xarray.Dataset(data, coords, {"method": result.method, "device": result.device})
 
 
-def to_pandas(result: "Result", table: str) -> "pandas.DataFrame":
+def column_values(column: _native.ResultColumn) -> Any:
+    return np.array(column.labels)[column.values] if column.labels else column.values
+
+
+def to_pandas(native: _native.Result, table: str) -> "pandas.DataFrame":
     import pandas
 
-    native = result._native
-    columns: list[tuple[str, Any]]
-    if table == "events":
-        columns = list(result.events.items())
-    elif table == "reduced" and result.reduced:
-        statistics = zip(native.statistics, native.reduced.T, strict=True)
-        columns = [("name", native.reduced_names), ("t", native.reduced_times), *statistics]
-    elif table in ("final", "series", "summaries") and getattr(result, table):
-        columns = _by_run_columns(result, table)
-    else:
+    def values(column: _native.ResultColumn) -> Any:
+        is_status = column.labels == _native.status_names
+        return (
+            pandas.Categorical.from_codes(column.values, column.labels)
+            if is_status
+            else column_values(column)
+        )
+
+    columns = native.table_columns(table)
+    if not columns[0].values.size and table in ("series", "summaries"):
         raise _native.Error(f"the result has no table `{table}`")
-    frame = pandas.DataFrame({i: values for i, (_, values) in enumerate(columns)})
-    return frame.set_axis([name for name, _ in columns], axis=1)
-
-
-def _by_run_columns(result: "Result", table: str) -> list[tuple[str, Any]]:
-    import pandas
-
-    runs = result.run_numbers.size
-    values = [(name, array.reshape(-1, runs).T.ravel()) for name, array in getattr(result, table).items()]
-    parts = len(values[0][1]) // runs
-
-    def repeated(*per_run: tuple[str, Any]) -> list[tuple[str, Any]]:
-        return [(name, np.repeat(array, parts)) for name, array in per_run]
-
-    run = ("run", result.run_numbers)
-    if table == "series":
-        relative = result._native.times_are_relative
-        starts = result._by_run(result._native.recording)[0] if relative else np.zeros(runs)
-        return [*repeated(run), ("t", np.add.outer(starts, result.times).ravel()), *values]
-    codes = np.repeat(result._by_run(result._native.status), parts)
-    status = ("status", pandas.Categorical.from_codes(codes, _native.status_names))
-    varied = result.varied.items()
-    if table == "final":
-        return [
-            *repeated(run),
-            status,
-            *repeated(("steps", result.steps), *varied, ("t", result.reached)),
-            *values,
-        ]
-    return [*repeated(run), status, *repeated(*varied), ("window", np.tile(np.arange(parts), runs)), *values]
+    # By position, since two columns may have one heading.
+    frame = pandas.DataFrame(dict(enumerate(map(values, columns))), copy=False)
+    return frame.set_axis([column.heading for column in columns], axis=1)

@@ -1,8 +1,6 @@
 """Models, and the solvers that are made of them."""
 
 import os
-import re
-import shlex
 import sys
 import warnings
 from pathlib import Path
@@ -35,6 +33,9 @@ class Model:
         self.parameters = {value.name: value.default for value in info.parameters}
         self.states = {value.name: value.default for value in info.states}
         self.summaries = info.summaries
+        self._settable = dict.fromkeys(
+            value.array or value.name for value in (*info.parameters, *info.states)
+        )
 
     def solve(self, **settings: Any) -> Result:
         """Solves a batch. The keywords are oderun's flags, with `_` for `-`."""
@@ -43,8 +44,7 @@ class Model:
     def compile(self, **settings: Any) -> "Solver":
         """A solver for repeated calls. Every value stays settable, unless `vary` lists those that do."""
         # Arrays go by their own names, since every call looks at this list.
-        names = (re.sub(r"(?<=.)\[[\d,-]+\]$", "", name) for name in (*self.parameters, *self.states))
-        everything = [f"`{name}`" for name in dict.fromkeys(names)]
+        everything = [f"`{name}`" for name in self._settable]
         solver = Solver(self, {"vary": everything, **settings})
         solver._native.compile(solver._settings.options)
         return solver
@@ -124,8 +124,8 @@ class Solver:
 
     def tune(self, **settings: Any) -> dict[str, str]:
         """Races methods and launch shapes on a part of the batch. Returns the best settings, for `update`."""
-        words = shlex.split(self._native.tune(self._settings_with(settings).options))
-        return {flag[2:].replace("-", "_"): text for flag, text in zip(words[::2], words[1::2], strict=True)}
+        tuned = self._native.tune(self._settings_with(settings).options)
+        return {flag.replace("-", "_"): text for flag, text in tuned}
 
     def _settings_with(self, keywords: dict[str, Any]) -> Settings:
         # Arrays on a GPU are handed over for every call, which orders it after the work that writes them.

@@ -19,6 +19,24 @@ class Options:
     def add_sweep(self, name: str, values: Any, /) -> None: ...
     def set_save_at(self, times: Any, /) -> None: ...
 
+class ColumnGroup:
+    name: str
+    offset: int
+    size: int
+    derivative_of: str
+    by: str
+
+class ColumnGroups:
+    varied: list[ColumnGroup]
+    final: list[ColumnGroup]
+    series: list[ColumnGroup]
+    summaries: list[ColumnGroup]
+
+class ResultColumn:
+    heading: str
+    labels: list[str]
+    values: Any
+
 class Result:
     # Each array is None, a NumPy array or a DLPack producer, and may be padded along its last axis.
     status: Any
@@ -43,6 +61,7 @@ class Result:
     event_names: list[str]
     reduced_names: list[str]
     statistics: list[str]
+    groups: ColumnGroups
     runs: int
     kept_runs: int
     failed: int
@@ -55,6 +74,8 @@ class Result:
     def on_host(self) -> Result: ...
     def status_on_host(self) -> Any: ...
     def main_table(self) -> str: ...
+    def has_table(self, table: str, /) -> bool: ...
+    def table_columns(self, table: str, /) -> list[ResultColumn]: ...
     def describe_failures(self) -> str: ...
     def describe_profile(self) -> str: ...
     def preview(self) -> str: ...
@@ -63,6 +84,7 @@ class Result:
 class Value:
     name: str
     default: float | None
+    array: str
 
 class ModelInfo:
     name: str
@@ -75,7 +97,7 @@ class Solver:
     def model(self) -> ModelInfo: ...
     def compile(self, options: Options, /) -> None: ...
     def plan(self, options: Options, /) -> str: ...
-    def tune(self, options: Options, /) -> str: ...
+    def tune(self, options: Options, /) -> list[tuple[str, str]]: ...
     def solve(self, options: Options, progress: Callable[[float, str], None] | None) -> Result: ...
 
 def is_repeatable(name: str, /) -> bool: ...

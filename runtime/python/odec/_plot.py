@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from . import _native
-from ._frames import axis_values
+from ._arrays import ResultArrays
 
 try:
     from matplotlib import colormaps, colors, pyplot
@@ -16,9 +16,6 @@ try:
     from matplotlib.figure import Figure
 except ModuleNotFoundError as missing:
     raise ModuleNotFoundError("pictures need Matplotlib: pip install matplotlib") from missing
-
-if TYPE_CHECKING:
-    from ._result import Result
 
 _PANELS = 4
 _CURVES = 40  # more runs than this are drawn as bands
@@ -29,7 +26,7 @@ _FAILED = "tab:red"
 Panel = Callable[[Axes], None]
 
 
-def plot(result: "Result", names: Sequence[str]) -> Figure:
+def plot(result: ResultArrays, names: Sequence[str]) -> Figure:
     panels = _panels(result)
     for name in names:
         if name not in panels:
@@ -58,14 +55,14 @@ def plot(result: "Result", names: Sequence[str]) -> Figure:
     return figure
 
 
-def _default_names(result: "Result") -> list[str]:
+def _default_names(result: ResultArrays) -> list[str]:
     for group in (result.summaries if result.varied else {}, result.reduced, result.series, result.summaries):
         if group:
             return list(group)
     return list(result.final)
 
 
-def _panels(result: "Result") -> dict[str, Panel]:
+def _panels(result: ResultArrays) -> dict[str, Panel]:
     """Where a name is in several tables, the later one wins."""
     panels: dict[str, Panel] = {}
 
@@ -120,11 +117,11 @@ def _colour_bar(axes: Axes, drawn: ScalarMappable, name: str, values: Any) -> No
     axes.figure.colorbar(drawn, ax=axes, label=name, extend="both" if is_cut else "neither")
 
 
-def _failed_label(result: "Result") -> str:
+def _failed_label(result: ResultArrays) -> str:
     return f"{result.failed} failed"
 
 
-def _over_time(result: "Result", axes: Axes, name: str, values: Any, times: Any) -> None:
+def _over_time(result: ResultArrays, axes: Axes, name: str, values: Any, times: Any) -> None:
     values = values.reshape(len(times), -1)
     axes.set(xlabel="t", ylabel=name, xscale="log" if _is_logarithmic(times) else "linear")
     if values.shape[1] <= _CURVES:
@@ -143,12 +140,12 @@ def _over_time(result: "Result", axes: Axes, name: str, values: Any, times: Any)
     _note_left_out(result, axes)
 
 
-def _note_left_out(result: "Result", axes: Axes) -> None:
+def _note_left_out(result: ResultArrays, axes: Axes) -> None:
     if result.failed:
         axes.set_title(f"{_failed_label(result)} and left out", loc="left", color=_FAILED, fontsize="small")
 
 
-def _curves(result: "Result", axes: Axes, values: Any, times: Any) -> None:
+def _curves(result: ResultArrays, axes: Axes, values: Any, times: Any) -> None:
     parameters = _parameters(result)
     shades: list[Any] = [f"C{run % 10}" for run in range(values.shape[1])]
     if len(parameters) == 1:
@@ -166,7 +163,7 @@ def _curves(result: "Result", axes: Axes, values: Any, times: Any) -> None:
             label = None
 
 
-def _statistics(result: "Result", axes: Axes, name: str, values: dict[str, Any]) -> None:
+def _statistics(result: ResultArrays, axes: Axes, name: str, values: dict[str, Any]) -> None:
     _note_left_out(result, axes)
     # The count has a scale of its own.
     values = {statistic: line for statistic, line in values.items() if statistic != "count"} or values
@@ -192,13 +189,13 @@ def _statistics(result: "Result", axes: Axes, name: str, values: dict[str, Any])
         axes.plot(times, line, color="C1" if statistic in ("mean", "std") else "C0", label=statistic)
 
 
-def _parameters(result: "Result") -> dict[str, Any]:
+def _parameters(result: ResultArrays) -> dict[str, Any]:
     """The varied values that do vary, each with one entry for each run."""
     flat = {name: values.ravel() for name, values in result.varied.items()}
     return {name: values for name, values in flat.items() if (values != values[:1]).any()}
 
 
-def _per_run(result: "Result", axes: Axes, name: str, values: Any) -> None:
+def _per_run(result: ResultArrays, axes: Axes, name: str, values: Any) -> None:
     parameters = _parameters(result)
     long_axes = [axis for axis, size in enumerate(result.shape) if size > 1]
     is_grid = all(result.axes[axis][0] != "run" for axis in long_axes)
@@ -215,7 +212,7 @@ def _per_run(result: "Result", axes: Axes, name: str, values: Any) -> None:
 
 
 def _against_one(
-    result: "Result", axes: Axes, name: str, values: Any, parameters: dict[str, Any], joined: bool
+    result: ResultArrays, axes: Axes, name: str, values: Any, parameters: dict[str, Any], joined: bool
 ) -> None:
     ((parameter, x),) = parameters.items()
     runs = _some(len(x))
@@ -242,7 +239,9 @@ def _against_one(
     axes.set_ylabel(name)
 
 
-def _against_two(result: "Result", axes: Axes, name: str, values: Any, parameters: dict[str, Any]) -> None:
+def _against_two(
+    result: ResultArrays, axes: Axes, name: str, values: Any, parameters: dict[str, Any]
+) -> None:
     """Of more than two parameters, those that say most about the values."""
     runs = _some(values.size)
     known = runs[np.isfinite(values[runs])]
@@ -266,8 +265,8 @@ def _against_two(result: "Result", axes: Axes, name: str, values: Any, parameter
     _set_axis(axes, "y", second, y)
 
 
-def _map(result: "Result", axes: Axes, name: str, values: Any, long_axes: list[int]) -> None:
-    x, y = (axis_values(result, axis) for axis in long_axes)
+def _map(result: ResultArrays, axes: Axes, name: str, values: Any, long_axes: list[int]) -> None:
+    x, y = (result._axis_values(axis) for axis in long_axes)
     i, j = (np.argsort(along)[: np.isfinite(along).sum() : -(-len(along) // _PIXELS)] for along in (x, y))
     shown = np.ix_(i, j)
     values, failed = values.reshape(len(x), len(y))[shown].T, ~result.ok.reshape(len(x), len(y))[shown].T

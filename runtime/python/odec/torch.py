@@ -6,6 +6,7 @@ from typing import Any, NamedTuple
 import torch
 
 from . import _native
+from ._arrays import Variables
 from ._model import Solver
 from ._result import Result
 
@@ -65,18 +66,23 @@ class Differentiable:
             raise _native.Error(
                 "a differentiable solver takes its runs from the tensors alone, without `sweep` or `runs`"
             )
-        states = self._solver.model.states
-        suffixes = [f")/d({name}(0))" if name in states else f")/d({name})" for name in wanted]
         inputs = [columns[name] for name in wanted]
+        # An initial value may be given as `x(0)`.
+        bys = [name.removesuffix("(0)") for name in wanted]
 
-        def attach(table: Mapping[str, Any]) -> dict[str, torch.Tensor]:
+        def attach(table: Variables) -> dict[str, torch.Tensor]:
             tensors = {name: torch.as_tensor(array) for name, array in table.items()}
+            slopes = table.derivatives()
+            are_slopes = set(slopes.values())
             return {
                 name: _WithSlopes.apply(
-                    name, value, [tensors.get(f"d({name}{suffix}") for suffix in suffixes], *inputs
+                    name,
+                    value,
+                    [tensors[slopes[name, by]] if (name, by) in slopes else None for by in bys],
+                    *inputs,
                 )
                 for name, value in tensors.items()
-                if not name.endswith(tuple(suffixes))
+                if name not in are_slopes
             }
 
         return Outputs(attach(result.final), attach(result.series), attach(result.summaries), result)

@@ -1,0 +1,117 @@
+#include "compiler/describe.h"
+
+#include <algorithm>
+#include <ranges>
+
+#include "compiler/integrate/observers/windows.h"
+
+namespace odec {
+namespace {
+
+template <class Named>
+std::vector<std::string> names_of(const std::vector<Named>& things) {
+  std::vector<std::string> names(things.size());
+  std::ranges::transform(things, names.begin(), &Named::name);
+  std::erase(names, "");
+  return names;
+}
+
+ColumnGroup group_of(const auto& scalar) {
+  ColumnGroup group{scalar.array.name, scalar.array.shape};
+  if constexpr (requires { scalar.derivative; }) {
+    group.derivative_of = scalar.derivative.output;
+    group.by = scalar.derivative.by;
+  }
+  return group;
+}
+
+abi::Columns columns_of(const auto& scalars) {
+  abi::ColumnsBuilder columns;
+  for (const auto& scalar : scalars) columns.add(scalar.name, group_of(scalar));
+  return std::move(columns).finish();
+}
+
+// The user's order may not be the array's, so the groups claim no shape.
+abi::Columns sensitivity_columns(const derive::Problem& problem) {
+  abi::ColumnsBuilder columns;
+  for (const derive::Perturbation& by : problem.perturbations) columns.add(by.of.name, {by.of.array.name});
+  return std::move(columns).finish();
+}
+
+// `peaks` and `troughs` take several columns: an array of times, one of values, and a count. A further group
+// spans them all, under the summary's own name.
+abi::Columns summary_columns(const derive::Problem& problem) {
+  abi::ColumnsBuilder builder;
+  std::vector<ColumnGroup> parts;
+  std::int64_t offset = 0;
+  for (const derive::Summary& summary : problem.summaries) {
+    const std::vector<std::string> labels = integrate::column_names(summary);
+    ColumnGroup group = group_of(summary);
+    if (const std::int64_t extremes = std::ssize(labels) / 2; extremes > 0) {
+      group = {group.name.empty() ? summary.name : group.name};
+      parts.push_back({summary.name + ".time", {extremes}, offset});
+      parts.push_back({summary.name + ".value", {extremes}, offset + extremes});
+    }
+    for (const std::string& label : labels) builder.add(label, group);
+    offset += std::ssize(labels);
+  }
+  abi::Columns columns = std::move(builder).finish();
+  columns.groups.insert(columns.groups.end(), parts.begin(), parts.end());
+  return columns;
+}
+
+// The first pass's program lists all passes, and a later one's only itself.
+std::vector<abi::Pass> list_passes(const CompilePlan& plan, const PassPlan& own) {
+  const bool is_first = &own == &plan.passes.front();
+  std::vector<abi::Pass> passes;
+  if (is_first && plan.has_per_run_schedule()) passes.push_back({std::string(abi::schedule_kernel)});
+  for (const PassPlan& pass : plan.passes)
+    if (is_first || &pass == &own)
+      passes.push_back({std::string(abi::solve_kernel), pass.config.method.name,
+                        std::string(integrate::family_names[static_cast<int>(pass.config.method.family)]),
+                        pass.config.takes, &pass == &own ? "" : pass.name});
+  return passes;
+}
+
+}  // namespace
+
+abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const CompileOptions& options) {
+  const derive::Problem& problem = plan.problem;
+  const integrate::KernelConfig& config = pass.config;
+  abi::Manifest manifest;
+  manifest.name = plan.model.name;
+  for (const auto& file : plan.model.files) manifest.sources.push_back({file->name, file->text});
+
+  manifest.precision = options.precision;
+  manifest.method = config.method.name;
+  manifest.controller = integrate::controller_names[static_cast<int>(config.controller)];
+  manifest.adaptive = config.method.is_adaptive();
+  manifest.passes = list_passes(plan, pass);
+  for (const abi::Feature feature : config.features)
+    manifest.features.emplace_back(abi::feature_names[static_cast<int>(feature)]);
+  manifest.step_cost = static_cast<std::int64_t>(config.step_cost);
+
+  manifest.settable = columns_of(problem.settable);
+  for (const derive::ModelValue& value : problem.settable)
+    manifest.settable_values.push_back({value.is_state, value.default_value});
+  manifest.folded = columns_of(problem.folded);
+  manifest.sensitivities = sensitivity_columns(problem);
+  manifest.states = columns_of(plan.model.states);
+  manifest.final = columns_of(problem.final);
+  manifest.series = columns_of(problem.series);
+  manifest.summaries = summary_columns(problem);
+  manifest.events = names_of(plan.model.events);
+  manifest.inputs = names_of(plan.model.inputs);
+  for (const symbolic::Expr state : problem.forcing.dosed) manifest.dosed.push_back(state.name());
+  manifest.data_files = problem.data_files();
+  manifest.has_noise = !problem.noises.empty();
+
+  manifest.start = options.request.start;
+  manifest.warmup = options.request.warmup;
+  manifest.duration = options.request.duration;
+  manifest.default_start = plan.default_start;
+  manifest.default_duration = plan.default_duration;
+  return manifest;
+}
+
+}  // namespace odec

@@ -1,0 +1,11 @@
+#pragma once
+
+#include "compiler/plan.h"
+#include "runtime/abi/manifest.h"
+
+namespace odec {
+
+// The manifest of one pass's program, without its code.
+abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const CompileOptions& options);
+
+}  // namespace odec

@@ -1,0 +1,72 @@
+#include "compiler/plan.h"
+
+#include <fmt/format.h>
+
+#include <algorithm>
+#include <utility>
+
+#include "compiler/import/load.h"
+#include "compiler/integrate/cost_model.h"
+#include "compiler/numerics/vec.h"
+#include "compiler/support/errors.h"
+#include "compiler/support/files.h"
+#include "compiler/syntax/parse.h"
+
+namespace odec {
+namespace {
+
+derive::Kinks kinks_for(const std::string& method_name) {
+  if (method_name == "auto") return derive::Kinks::where_few;
+  const integrate::Method method = integrate::find_method(method_name);
+  if (method.family == integrate::Family::taylor) return derive::Kinks::all_locked;
+  return method.is_adaptive() ? derive::Kinks::where_few : derive::Kinks::free;
+}
+
+}  // namespace
+
+model::Model load_model(const CompileOptions& options) {
+  if (!options.reads_stdin) return importers::load_model_file(options.model, options.request);
+  return importers::load_model({options.model, read_file("/dev/stdin", syntax::max_file_size)},
+                               options.request);
+}
+
+void extract_default_times(CompilePlan& plan, const model::Request& request) {
+  const auto extract = [](symbolic::Expr& time, const std::string& requested) {
+    return time && requested.empty() ? std::exchange(time, {}).constant() : std::nullopt;
+  };
+  plan.default_start = extract(plan.model.schedule.start, request.start);
+  plan.default_duration = extract(plan.model.schedule.duration, request.duration);
+}
+
+derive::Choices derivation_choices(const CompileOptions& options) {
+  derive::Choices choices = options.choices;
+  choices.has_input_table = options.features().contains(abi::Feature::inputs);
+  choices.kinks = kinks_for(options.method);
+  choices.epsilon = numerics::epsilon(options.real());
+  return choices;
+}
+
+std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileOptions& options) {
+  const auto with_method = [&](const integrate::Method& method) {
+    return integrate::KernelConfig{method, options.controller_for(method), options.real(), options.features(),
+                                   step_cost(method, problem)};
+  };
+  const integrate::Choice choice =
+      choose_method(options.method, problem, options.real(), options.expectations);
+  std::vector<PassPlan> passes{{"", with_method(choice.method)}};
+  if (choice.fallback) {
+    passes.front().config.marks.insert(abi::Status::stiff);
+    passes.emplace_back("fallback", with_method(*choice.fallback)).config.takes = abi::Status::stiff;
+  }
+  return passes;
+}
+
+std::span<const PassPlan> passes_to_compile(const CompilePlan& plan, const CompileOptions& options) {
+  if (options.pass.empty() && !options.defers_later_passes) return plan.passes;
+  const auto named = std::ranges::find(plan.passes, options.pass, &PassPlan::name);
+  if (named == plan.passes.end())
+    throw UserError(fmt::format("--pass: this program has no pass `{}`; see --dump manifest", options.pass));
+  return {named, 1};
+}
+
+}  // namespace odec

@@ -1,0 +1,81 @@
+#include "compiler/program_builder.h"
+
+#include <algorithm>
+
+#include "compiler/describe.h"
+#include "compiler/integrate/kernels.h"
+#include "runtime/platform/instruction_sets.h"
+
+namespace odec {
+namespace {
+
+using codegen::OutputFormat;
+using integrate::Processor;
+
+// Warps are independent, so small blocks waste the fewest registers.
+constexpr int block_size = 64;
+
+}  // namespace
+
+ProgramBuilder::ProgramBuilder(const CompilePlan& plan, const PassPlan& pass, const CompileOptions& options)
+    : plan_(plan), pass_(pass), options_(options), manifest_(describe(plan, pass, options)) {}
+
+std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
+  integrate::KernelConfig config = pass_.config;
+  config.layout = choose_layout(config.method, plan_.problem, processor);
+  for (const auto& [layout, kernels] : recorded_)
+    if (layout == config.layout) return kernels;
+  std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;
+  kernels.push_back(integrate::record_solve_kernel(plan_.problem, config));
+  if (manifest_.passes.front().kernel == abi::schedule_kernel)
+    kernels.push_back(integrate::record_schedule_kernel(plan_.problem, config));
+  return kernels;
+}
+
+codegen::GpuOptions ProgramBuilder::gpu_options(OutputFormat format) const {
+  return {options_.arch, options_.max_registers, format};
+}
+
+codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
+  const integrate::KernelConfig& config = pass_.config;
+  // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
+  // worth it for a pass that takes only some runs.
+  const int vectors = !config.takes && is_latency_bound(config.method, plan_.problem) ? 2 : 1;
+  return {options_.isa.empty() ? std::string(platform::host_instruction_set().name) : options_.isa,
+          config.real, vectors, format};
+}
+
+void ProgramBuilder::start() {
+  // The CPU's code takes longer to generate, so it starts first.
+  if (std::ranges::count(options_.targets, "cpu") > 0) {
+    const codegen::CpuOptions cpu = cpu_options(OutputFormat::loadable);
+    manifest_.cpu = {manifest_.name + ".so", cpu.isa};
+    cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels_for(Processor::cpu), cpu);
+  }
+  if (std::ranges::count(options_.targets, "gpu") > 0) {
+    manifest_.gpu = {manifest_.name + ".ptx", options_.arch, block_size};
+    gpu_ = std::async(std::launch::async, codegen::compile_for_gpu, kernels_for(Processor::gpu),
+                      gpu_options(OutputFormat::loadable));
+  }
+}
+
+void ProgramBuilder::finish(ProgramFiles& files, const std::filesystem::path& subfolder) {
+  const auto add = [&](auto& description, codegen::MachineCode code) {
+    description.lanes = code.lanes;
+    description.workspace_bytes = code.workspace_bytes;
+    files[subfolder / description.file] = std::move(code.bytes);
+  };
+  if (manifest_.gpu) add(*manifest_.gpu, gpu_.get());
+  if (manifest_.cpu) add(*manifest_.cpu, cpu_.get());
+  files[subfolder / "manifest.json"] = to_json(manifest_);
+}
+
+std::string ProgramBuilder::dump(std::string_view stage) {
+  if (stage == "kernel") return print(kernels_for(Processor::cpu).front());
+  const OutputFormat format = stage.ends_with("llvm") ? OutputFormat::llvm_ir : OutputFormat::assembly;
+  if (stage == "gpu-llvm" || stage == "ptx")
+    return compile_for_gpu(kernels_for(Processor::gpu), gpu_options(format)).bytes;
+  return compile_for_cpu(kernels_for(Processor::cpu), cpu_options(format)).bytes;
+}
+
+}  // namespace odec
