@@ -45,7 +45,8 @@ struct Event {
   Expr level;
   Expr level_before_start;  // null where it is whatever the level is at the start
   std::vector<Assignment> assignments;
-  Expr loses_rebound;  // a condition on the values after it, or null; see rebounds.h
+  Expr jumping_difference;  // of an equality whose sides can jump, as in x % 2 == 0; else null
+  Expr loses_rebound;       // a condition on the values after it, or null; see rebounds.h
   bool stops = false;
   bool is_equality = false;    // the level is the sign of a difference, and it fires on meeting or passing 0
   bool has_condition = false;  // rather than times

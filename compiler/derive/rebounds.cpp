@@ -9,6 +9,17 @@ namespace {
 
 using symbolic::Op;
 
+// The rebound is predicted by a parabola, which holds only if the switch's gradient is about constant until
+// it turns. At a multiple root, as of h^3, the gradient's square changes by twice itself in that time.
+Expr has_steady_gradient(const Problem& problem, const ExprMap<Expr>& rates, Expr argument, Expr speed,
+                         Expr pull) {
+  const Expr by_time = differentiate(argument, problem.time);
+  Expr square = by_time * by_time;
+  for (const symbolic::MatrixEntry& slope : jacobian(std::span(&argument, 1), problem.symbols()))
+    square = square + slope.value * slope.value;
+  return apply(Op::less, apply(Op::abs, differentiate(square, rates) * speed), square * pull);
+}
+
 // The depth is how far the solution is past the switch. Null unless the event can turn it round.
 Expr is_rebound_lost(const Problem& problem, const ExprMap<Expr>& rates, const Event& event,
                      const Switch& crossed, double epsilon) {
@@ -25,7 +36,9 @@ Expr is_rebound_lost(const Problem& problem, const ExprMap<Expr>& rates, const E
   // A speed that is 0 but for rounding is no rebound.
   const Expr heads_out = apply(Op::logical_and, apply(Op::less, speed, -256 * epsilon * size_of_terms(speed)),
                                apply(Op::less, zero, pull));
-  return apply(Op::logical_and, is_on_switch, apply(Op::logical_and, heads_out, falls_short));
+  const Expr is_predictable = apply(Op::logical_and, is_on_switch,
+                                    has_steady_gradient(problem, rates, crossed.argument, speed, pull));
+  return apply(Op::logical_and, is_predictable, apply(Op::logical_and, heads_out, falls_short));
 }
 
 }  // namespace

@@ -4,7 +4,6 @@
 #include <cmath>
 #include <utility>
 
-#include "compiler/derive/taylor_series.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
@@ -23,18 +22,12 @@ void add_scaled(Field& sum, Expr scale, const Field& terms) {
 // dy = drift dt + the sum of diffusion[j] dW[j]
 class Ito {
  public:
-  explicit Ito(const Problem& problem) : problem_(problem), symbols_(problem.symbols()) {
+  explicit Ito(const Problem& problem)
+      : drift(drift_of(problem)), problem_(problem), symbols_(problem.symbols()) {
     const Expr zero = problem.graph->constant(0);
     diffusion.assign(problem.noises.size(), Field(symbols_.size(), zero));
     for (const auto& [row, noise, strength] : jacobian(problem.equations(), problem.noises))
       diffusion[noise][row] = strength;
-    const ExprSet noises(problem.noises.begin(), problem.noises.end());
-    const ExprSet noisy = dependents(problem.equations(), noises);
-    // A noise's term goes whole: times 0 it would still be computed.
-    drift = rewrite(problem.equations(), [&](Expr original, Expr e) {
-      const bool is_product = e.op() == Op::multiply || e.op() == Op::divide;
-      return noises.contains(original) || (noisy.contains(original) && is_product && e[0].is(0)) ? zero : e;
-    });
   }
 
   // The derivative in a direction.
@@ -83,6 +76,18 @@ StepFormula finished(StepFormula increments, const Problem& problem) {
 }
 
 }  // namespace
+
+std::vector<Expr> drift_of(const Problem& problem) {
+  if (problem.noises.empty()) return problem.equations();
+  const Expr zero = problem.graph->constant(0);
+  const ExprSet noises(problem.noises.begin(), problem.noises.end());
+  const ExprSet noisy = dependents(problem.equations(), noises);
+  // A noise's term goes whole: times 0 it would still be computed.
+  return rewrite(problem.equations(), [&](Expr original, Expr e) {
+    const bool is_product = e.op() == Op::multiply || e.op() == Op::divide;
+    return noises.contains(original) || (noisy.contains(original) && is_product && e[0].is(0)) ? zero : e;
+  });
+}
 
 StepFormula rush_larsen_step(const Problem& problem, double epsilon) {
   StepFormula step = with_normals(problem, 0);
@@ -139,13 +144,6 @@ bool has_separate_noises(const Problem& problem) {
     return std::ranges::all_of(movers[use.column],
                                [&](size_t noise) { return noise == strengths[use.row].column; });
   });
-}
-
-bool has_polynomial_noise(const Problem& problem) {
-  std::vector<Expr> strengths;
-  for (const symbolic::MatrixEntry& entry : jacobian(problem.equations(), problem.noises))
-    strengths.push_back(entry.value);
-  return is_polynomial(strengths, problem.symbols(), 3);
 }
 
 }  // namespace odec::derive

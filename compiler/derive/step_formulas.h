@@ -11,6 +11,9 @@ struct StepFormula {
   std::vector<Expr> next;     // each variable after the step
 };
 
+// The equations without their noise.
+std::vector<Expr> drift_of(const Problem& problem);
+
 // A variable whose rate is linear in itself, as a gate's is, moves exactly as if all others stood still.
 StepFormula rush_larsen_step(const Problem& problem, double epsilon);
 
@@ -21,9 +24,5 @@ StepFormula wagner_platen_step(const Problem& problem);
 
 // Whether no noise moves a variable that another's strength depends on, so that no Lévy areas are needed.
 bool has_separate_noises(const Problem& problem);
-
-// Whether the noises' strengths are polynomials in the variables. Others, like sqrt(x), have derivatives that
-// grow without bound.
-bool has_polynomial_noise(const Problem& problem);
 
 }  // namespace odec::derive

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
@@ -26,11 +27,24 @@ bool varies_continuously(Expr e, const Problem& problem) {
   return moves;
 }
 
+// Whether the expression follows a variable that flows, at least between its jumps.
+bool follows_variables(Expr e, const Problem& problem) {
+  std::vector<Expr> flowing;
+  for (const Variable& variable : problem.variables)
+    if (!variable.equation || !variable.equation.is(0)) flowing.push_back(variable.symbol);
+  return !jacobian(std::span(&e, 1), flowing).empty();
+}
+
 // No step ends on an exact value, so an equality is watched for being passed.
 void watch_condition(Event& event, Expr condition, const Problem& problem) {
-  event.is_equality =
-      condition.op() == Op::equal && varies_continuously(condition[0] - condition[1], problem);
-  event.level = event.is_equality ? apply(Op::sign, condition[0] - condition[1]) : condition;
+  event.level = condition;
+  if (condition.op() != Op::equal) return;
+  const Expr difference = condition[0] - condition[1];
+  const bool is_continuous = varies_continuously(difference, problem);
+  if (!is_continuous && !follows_variables(difference, problem)) return;
+  event.is_equality = true;
+  event.level = apply(Op::sign, difference);
+  if (!is_continuous) event.jumping_difference = difference;
 }
 
 void set_level(Event& event, const model::Event& source, Problem& problem) {

@@ -10,17 +10,17 @@
 namespace odec::integrate {
 namespace {
 
-constexpr std::string_view stiff_method = "rodas5p";
+constexpr std::string_view stiff_method = "rodas5p", noise_method = "sriw1";
 
 void check_suits(const Method& method, const derive::Problem& problem) {
   if (problem.has_constraints() && !problem.noises.empty())
     throw UserError("a model cannot have both noise and constraints");
-  if (method.family == Family::stochastic && method.order > 1 && !has_separate_noises(problem))
-    throw UserError(fmt::format("`{}` needs additive or diagonal noise; use euler_maruyama", method.name));
+  if (method.family == Family::ito_taylor && method.order > 1 && !has_separate_noises(problem))
+    throw UserError(fmt::format("`{}` needs additive or diagonal noise; use auto", method.name));
   if (problem.has_constraints() && !method.handles_constraints())
     throw UserError(
         fmt::format("`{}` cannot solve a model with constraints; use auto, rodas5p or radau5", method.name));
-  if (problem.noises.empty() == (method.family == Family::stochastic))
+  if (problem.noises.empty() == method.is_stochastic())
     throw UserError(fmt::format(problem.noises.empty()
                                     ? fmt::runtime("`{}` is for models with noise")
                                     : fmt::runtime("`{}` cannot solve a model with noise; use auto"),
@@ -32,10 +32,7 @@ void check_suits(const Method& method, const derive::Problem& problem) {
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations) {
   if (name == "auto") {
-    if (!problem.noises.empty())
-      return choose_method(
-          has_separate_noises(problem) && has_polynomial_noise(problem) ? "wagner_platen" : "euler_maruyama",
-          problem, real, expectations);
+    if (!problem.noises.empty()) return choose_method(noise_method, problem, real, expectations);
     if (problem.has_constraints() ||
         (expectations.duration && is_plainly_stiff(problem, *expectations.duration)))
       return {find_method(stiff_method)};

@@ -4,6 +4,8 @@
 #include <map>
 
 #include "compiler/numerics/linear/sparse_lu.h"
+#include "compiler/symbolic/bounds.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
 namespace {
@@ -34,6 +36,25 @@ std::vector<MatrixEntry> times_own_transpose(const std::vector<MatrixEntry>& mat
   return product;
 }
 
+// Interval arithmetic makes a residual unbounded over a box that holds one of its poles.
+std::optional<Formula> bounds_if_singular(Run& run, const std::vector<Expr>& residuals) {
+  const std::vector<Expr> symbols = run.problem.symbols();
+  const ExprSet varying = dependents(residuals, {symbols.begin(), symbols.end()});
+  const auto can_have_pole = [&](Expr e) {
+    return e.op() == Op::tan || (e.op() == Op::divide && varying.contains(e[1])) ||
+           (e.op() == Op::power && e[1].constant().value_or(-1) < 0);
+  };
+  if (std::ranges::none_of(varying, can_have_pole)) return std::nullopt;
+
+  const std::vector<Expr> lows = new_symbols(*run.problem.graph, symbols.size()),
+                          highs = new_symbols(*run.problem.graph, symbols.size());
+  ExprMap<symbolic::Bounds> box;
+  for (size_t i = 0; i < symbols.size(); ++i) box[symbols[i]] = {lows[i], highs[i]};
+  std::vector<Expr> bounds;
+  for (const auto& [low, high] : enclose(residuals, box)) bounds.insert(bounds.end(), {low, high});
+  return Formula(run.environment, bounds, {.arguments = {lows, highs}, .is_rare = true});
+}
+
 }  // namespace
 
 DaeInitialiser::Equations::Equations(Run& run, const std::vector<Expr>& residuals,
@@ -42,7 +63,8 @@ DaeInitialiser::Equations::Equations(Run& run, const std::vector<Expr>& residual
     : plan(residuals.size(), 0, matrix),
       matrix(run.formula(derive::values_of(matrix), 2)),
       residuals(run.formula(residuals, 3)),
-      change(run.environment, change, {{run.problem.symbols(), multipliers}, 3}) {}
+      change(run.environment, change, {{run.problem.symbols(), multipliers}, 3}),
+      bounds(bounds_if_singular(run, residuals)) {}
 
 DaeInitialiser::DaeInitialiser(Run& run, const Tolerance& tolerance) : run_(run), tolerance_(tolerance) {
   const derive::Problem& problem = run.problem;
@@ -80,8 +102,17 @@ NonlinearSystem DaeInitialiser::system_of(const Equations& equations) const {
   // A correction below a thousandth of the tolerance, or of mere rounding, is not made: it could take the
   // solution back across a switch that it has just passed.
   const Real rounding = 8 * epsilon(run_.config.real) * estimate_reciprocal(tolerance_.rtol());
-  return {linearise, [this](const Vec& from, const Vec& to) { return tolerance_.weights(from, to); },
-          max(1e-6, rounding * rounding), run_.problem.differential};
+  NonlinearSystem system{linearise,
+                         [this](const Vec& from, const Vec& to) { return tolerance_.weights(from, to); },
+                         max(1e-6, rounding * rounding), run_.problem.differential};
+  if (equations.bounds)
+    system.may_pass_pole = [this, &equations](const Vec& from, const Vec& to) {
+      const auto corner = [&](Op side) {
+        return from.map([&](Int i) { return math(side, from[i], to[i]); });
+      };
+      return !is_finite((*equations.bounds)(run_.t(), {corner(Op::min), corner(Op::max)}));
+    };
+  return system;
 }
 
 Bool DaeInitialiser::initialise() {

@@ -30,6 +30,8 @@ class DaeInitialiser {
     Formula matrix;
     Formula residuals;
     Formula change;  // of all variables, from the solution of the linear system
+    std::optional<Formula>
+        bounds;  // of the residuals, from those of the variables; only if they can have poles
   };
   NonlinearSystem system_of(const Equations& equations) const;
 

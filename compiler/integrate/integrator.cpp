@@ -34,7 +34,8 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
     case Family::collocation: return make_collocation(context);
     case Family::taylor: return make_taylor(context);
     case Family::rush_larsen:
-    case Family::stochastic: return make_formula_step(context);
+    case Family::ito_taylor: return make_formula_step(context);
+    case Family::stochastic_rk: return make_stochastic_rk(context);
   }
   internal_error("a method of no known family");
 }

@@ -42,6 +42,7 @@ Method parse(std::string_view name, std::string_view text) {
   const auto* const family = std::ranges::find(family_names, file.at("family").get<std::string>());
   ensure(family != std::end(family_names), "a method of no known family");
   json& dense = file["dense"];
+  json& noise = file["noise"];
   return {.name = std::string(name),
           .description = file.at("description"),
           .family = static_cast<Family>(family - family_names),
@@ -62,7 +63,9 @@ Method parse(std::string_view name, std::string_view text) {
           .inverse_transform = matrix(file["inverse_transform"]),
           .real_eigenvalue = file.value("real_eigenvalue", 0.0),
           .complex_eigenvalues = matrix(file["complex_eigenvalues"]),
-          .advance = weights(file["advance"])};
+          .advance = weights(file["advance"]),
+          .noise = {weights(noise["c"]), matrix(noise["a"]), matrix(noise["in_drift_stages"]),
+                    matrix(noise["in_noise_stages"]), matrix(noise["weights"])}};
 }
 
 }  // namespace

@@ -7,9 +7,18 @@
 
 namespace odec::integrate {
 
-enum class Family { explicit_rk, rosenbrock, dirk, collocation, taylor, rush_larsen, stochastic };
-inline constexpr std::string_view family_names[] = {"explicit", "rosenbrock",  "dirk",      "collocation",
-                                                    "taylor",   "rush_larsen", "stochastic"};
+enum class Family {
+  explicit_rk,
+  rosenbrock,
+  dirk,
+  collocation,
+  taylor,
+  rush_larsen,
+  ito_taylor,
+  stochastic_rk
+};
+inline constexpr std::string_view family_names[] = {"explicit", "rosenbrock",  "dirk",       "collocation",
+                                                    "taylor",   "rush_larsen", "ito_taylor", "stochastic_rk"};
 
 // A short row stands for one that goes on with zeros.
 using Weights = std::vector<double>;
@@ -48,6 +57,16 @@ struct Method {
   Matrix complex_eigenvalues;
   Weights advance;
 
+  // Stochastic Runge-Kutta methods; `c`, `a` and `b` are the drift's.
+  struct NoiseTableau {
+    Weights c;
+    Matrix a;
+    Matrix in_drift_stages;
+    Matrix in_noise_stages;
+    Matrix weights;  // for each stage, of the four Itô integrals
+  } noise;
+
+  bool is_stochastic() const { return family == Family::ito_taylor || family == Family::stochastic_rk; }
   bool is_adaptive() const { return error_order > 0; }
   bool is_implicit() const {
     return family == Family::rosenbrock || family == Family::dirk || family == Family::collocation;

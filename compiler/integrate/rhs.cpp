@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/derive/step_formulas.h"
 #include "compiler/numerics/linear/sparse_lu.h"
 
 namespace odec::integrate {
@@ -16,6 +17,7 @@ int evaluation_sites(const Method& method) {
     case Family::rosenbrock: return stages + 1;
     case Family::dirk: return stages + (method.a.front().front() == 0 ? 1 : 2);
     case Family::collocation: return stages + 4;
+    case Family::stochastic_rk: return 2 * stages;
     default: return 0;
   }
 }
@@ -29,7 +31,7 @@ RightHandSide::RightHandSide(Run& run) : run_(run), size_(run.problem.variables.
   const bool has_factors =
       is_unrolled && method.family == Family::explicit_rk && !method.is_adaptive() && positions_.empty();
   if (const int sites = evaluation_sites(method); sites > 0)
-    f_.emplace(run.formula(has_factors ? split_off_factors() : run.problem.equations(), sites));
+    f_.emplace(run.formula(has_factors ? split_off_factors() : drift_of(run.problem), sites));
   if (method.is_implicit()) prepare_linearisation();
 }
 

@@ -8,7 +8,7 @@ namespace odec::integrate {
 
 // The right-hand side of M·y' = f(t, y), with its derivatives. The mass matrix M is diagonal: 1 for a
 // differential variable and 0 for an algebraic one. Modes, inputs and doses enter as the run's discrete
-// variables, so f is smooth within a step.
+// variables, so f is smooth within a step. Of an SDE, f is the drift.
 //
 // A kernel has one, for its stepper and all else, with the parts that its method needs.
 class RightHandSide {

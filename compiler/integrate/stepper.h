@@ -62,6 +62,7 @@ std::unique_ptr<Stepper> make_rosenbrock(const StepperContext& context);
 std::unique_ptr<Stepper> make_dirk(const StepperContext& context);
 std::unique_ptr<Stepper> make_collocation(const StepperContext& context);
 std::unique_ptr<Stepper> make_taylor(const StepperContext& context);
+std::unique_ptr<Stepper> make_stochastic_rk(const StepperContext& context);
 std::unique_ptr<Stepper> make_formula_step(const StepperContext& context);
 
 // y plus scale times the sum of θ^j weights[j - 1][i] terms[i].

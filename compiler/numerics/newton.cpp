@@ -21,9 +21,19 @@ void perturb_guesses(const VecVar& y, size_t first_guess) {
   }));
 }
 
-}  // namespace
+// Halves the damping until the move passes no pole, or is lost in the rounding of where it starts.
+void stop_short_of_poles(const NonlinearSystem& system, const Vec& from,
+                         const std::function<Vec(Real)>& moved, Var<Real>& damping) {
+  while_(
+      from.builder(),
+      [&] {
+        const Vec to = moved(damping);
+        return system.may_pass_pole(from, to) && !all_of(to, [&](Int i) { return to[i] == from[i]; });
+      },
+      [&] { damping = 0.5 * damping; });
+}
 
-Bool solve_newton(const VecVar& y, const NonlinearSystem& system) {
+Bool iterate(const VecVar& y, const NonlinearSystem& system, Bool respects_poles) {
   Builder& builder = y.elements().builder();
   const Type type = y.elements().type();
   Var<Int> left(int32(builder, most_iterations));
@@ -49,17 +59,35 @@ Bool solve_newton(const VecVar& y, const NonlinearSystem& system) {
           return !(mean_square(next, weights) < size ||
                    (is_finite(next) && largest_magnitude(next) < largest_magnitude(step)));
         };
+        const Bool is_defined = is_finite(step);
         Var<Real> damping(real(builder, type, 1));
+        if_(respects_poles && is_defined && !is_negligible,
+            [&] { stop_short_of_poles(system, from, moved, damping); });
         while_(
             builder,
             [&] { return !has_converged && damping > least_damping && is_worse(correction(moved(damping))); },
             [&] { damping = 0.5 * damping; });
-        const Bool is_defined = is_finite(step);
         if_(is_defined && !is_negligible, [&] { y.set(moved(damping)); });
         if_(!is_defined, [&] { perturb_guesses(y, system.first_guess); });
         left = left - select(is_defined, int32(builder, 1), most_iterations / most_perturbations);
       });
   return has_converged && is_finite(y.get());
+}
+
+}  // namespace
+
+Bool solve_newton(const VecVar& y, const NonlinearSystem& system) {
+  Builder& builder = y.elements().builder();
+  if (!system.may_pass_pole) return iterate(y, system, boolean(builder, false));
+  const VecVar guess(y.get());
+  Var<Bool> is_solved(boolean(builder, false));
+  for_(builder, 2, [&](Int attempt) {
+    if_(!is_solved, [&] {
+      y.set(guess.get());
+      is_solved = iterate(y, system, attempt == 0);
+    });
+  });
+  return is_solved;
 }
 
 }  // namespace odec::numerics

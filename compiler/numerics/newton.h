@@ -21,6 +21,9 @@ struct NonlinearSystem {
   Real negligible;
   // The elements from this one on are mere guesses, and are moved where g has no value or no slope.
   size_t first_guess;
+  // Whether g may be unbounded between two values. If this is given, the iteration keeps to the guess's side
+  // of every pole, and crosses one only if it finds no solution there.
+  std::function<Bool(const Vec& from, const Vec& to)> may_pass_pole;
 };
 
 // Leaves the last iterate in `y`, and tells whether it is a solution.

@@ -158,8 +158,10 @@ TEST_P(Order, OfTaylorSeries) {
 TEST_P(Order, OfMethodsForNoise) {
   EXPECT_NEAR(noise_orders("euler_maruyama", 0).first, 0.5, 0.1);
   EXPECT_NEAR(noise_orders("euler_maruyama", 2).second, 1, 0.15);
-  EXPECT_NEAR(noise_orders("wagner_platen", 0).first, 1.5, 0.15);
-  EXPECT_NEAR(noise_orders("wagner_platen", 2).second, 2, 0.2);
+  for (const char* method : {"wagner_platen", "sriw1"}) {
+    EXPECT_NEAR(noise_orders(method, 0).first, 1.5, 0.15) << method;
+    EXPECT_NEAR(noise_orders(method, 2).second, 2, 0.2) << method;
+  }
 }
 
 }  // namespace

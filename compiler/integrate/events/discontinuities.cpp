@@ -98,6 +98,7 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
 }
 
 Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
+  events_.read_before_switching();
   const Real next_knot = forcing_.update_inputs();
 
   if (saltation_) {

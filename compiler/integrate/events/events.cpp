@@ -29,6 +29,7 @@ Events::Events(Run& run)
     if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
     states_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
                        Var(run.time(0)), Var(run.time(0))});
+    if (event.jumping_difference) states_.back().equality.emplace(run, event.jumping_difference);
   }
 }
 
@@ -38,10 +39,16 @@ void Events::start() {
     states_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
     states_[i].due = 0;
     states_[i].last_fired = -INFINITY;
+    if (states_[i].equality) states_[i].equality->start();
   }
   logged_ = 0;
   to_log_ = -1;
   ending_ = -1;
+}
+
+void Events::read_before_switching() {
+  for (EventState& state : states_)
+    if (state.equality) state.equality->read_before_switching();
 }
 
 void Events::read_levels(Bool has_flowed) {
@@ -49,7 +56,9 @@ void Events::read_levels(Bool has_flowed) {
   for (size_t i = 0; i < events_.size(); ++i) {
     EventState& state = states_[i];
     const Real rise = levels[i] - state.level;
-    const Bool meets_zero = abs(state.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
+    const Bool meets_zero = state.equality
+                                ? state.equality->is_met(state.level, has_flowed)
+                                : abs(state.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
     state.due = state.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
     state.level = levels[i];
   }

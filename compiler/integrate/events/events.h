@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "compiler/integrate/events/assigner.h"
+#include "compiler/integrate/events/jumping_equality.h"
 
 namespace odec::integrate {
 
@@ -12,6 +13,8 @@ class Events {
   explicit Events(Run& run);
 
   void start();
+  // At a restart, while the modes are still those of the last step.
+  void read_before_switching();
   // Reads the levels. An event whose level has risen is due, and stays so until it fires. `has_flowed` says
   // that nothing but the passing of time has changed the variables since the last reading.
   void read_levels(Bool has_flowed);
@@ -31,6 +34,7 @@ class Events {
     Var<Real> level;
     Var<Real> due;
     Var<Real> last_fired;
+    std::optional<JumpingEquality> equality;
   };
   Bool is_zeno(EventState& state);
   void log(Int number);

@@ -1,5 +1,4 @@
-// Fixed steps that are one formula: Rush-Larsen's, and those for noise.
-
+// Fixed steps that are one formula: Rush-Larsen's, and the Itô-Taylor steps for noise.
 #include "compiler/derive/step_formulas.h"
 #include "compiler/integrate/stepper.h"
 #include "compiler/integrate/steppers/normal_generator.h"
