@@ -63,6 +63,8 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
   if (config.marks.contains(Status::stiff)) stiffness_.emplace(run_, rhs_, tolerance_);
+  if (config.method.is_implicit() && config.method.is_adaptive())
+    growing_modes_.emplace(run_, rhs_, tolerance_);
 }
 
 Bool Integrator::is_marked() const {
@@ -83,8 +85,16 @@ Real Integrator::observers_idle_until() const {
   return time.value_or(run_.time(INFINITY));
 }
 
-void Integrator::load(Int index) {
-  run_.index = index;
+void Integrator::load(Bool is_granted, Int index) {
+  const Bool repeats = growing_modes_ ? is(Phase::repeating) : boolean(run_.builder, false);
+  if_(is_granted || repeats, [&] {
+    run_.index = select(repeats, run_.index, index);
+    if (growing_modes_) growing_modes_->load(repeats);
+    load_inputs();
+  });
+}
+
+void Integrator::load_inputs() {
   const derive::Problem& problem = run_.problem;
   std::vector<Expr> wanted;
   for (const derive::Variable& variable : problem.variables) wanted.push_back(variable.initial);
@@ -113,6 +123,7 @@ void Integrator::service() {
     discontinuities_.start();
     for (const auto& observer : observers_) observer->start();
     if (stiffness_) stiffness_->start();
+    if (growing_modes_) growing_modes_->start();
   });
   if_(run_.problem.has_restarts() ? is(Phase::starting) || is(Phase::reinitialising) : is(Phase::starting),
       [&] { reinitialise(); });
@@ -195,6 +206,7 @@ void Integrator::run_fixed_steps() {
 
 void Integrator::step() {
   if (can_run_fixed_steps()) run_fixed_steps();
+  if (growing_modes_) control_.cap(growing_modes_->longest_step());
   const Vec y = run_.y.get();
   const Trial trial = stepper_->attempt(run_.t(), y, control_.request(discontinuities_.limit(), steps_));
   const StepControl::Verdict verdict = control_.judge(trial, y);
@@ -209,10 +221,22 @@ void Integrator::step() {
   review();
 }
 
+void Integrator::check_stability() {
+  if (!growing_modes_) return;
+  if_(is(Phase::searching) || (is(Status::ok) && !control_.is_fixed()), [&] {
+    enter_if(is(Phase::searching), Phase::stepping);
+    enter_if(growing_modes_->search(steps_), Phase::repeating);
+  });
+}
+
 void Integrator::review() {
   const Bool is_spent = attempts_ >= run_.count(&SolveArguments::max_steps);
   if (run_.problem.has_restarts())
     enter_if(is_spent && is(Phase::reinitialising) && run_.t() < run_.clock.end(), Status::max_steps);
+  if (growing_modes_)
+    enter_if(
+        is(Phase::stepping) && !is_spent && !control_.is_fixed() && growing_modes_->is_search_due(steps_),
+        Phase::searching);
   if (!stiffness_) return enter_if(is_spent && is(Phase::stepping), Status::max_steps);
   if_(attempts_ >= stiffness_->next_review() && is(Phase::stepping),
       [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
@@ -278,6 +302,7 @@ void Integrator::advance(const Trial& trial) {
   dae_.project();
   tolerance_.follow(y);
   control_.arrive(taken.end);
+  if (growing_modes_) growing_modes_->note_step(trial.step.length);
   steps_ = steps_ + 1;
   if (run_.problem.has_restarts())
     enter_if(discontinuities_.is_due(), Phase::reinitialising);

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/integrate/control/growing_modes.h"
 #include "compiler/integrate/control/step_control.h"
 #include "compiler/integrate/control/stiffness.h"
 #include "compiler/integrate/dae_initialiser.h"
@@ -9,7 +10,15 @@
 namespace odec::integrate {
 
 // Where a run is in its life. Once it is over, its phase is its abi::Status, which is not negative.
-enum class Phase { stepping = -1, starting = -2, reinitialising = -3, suspected_stiff = -4, vacant = -5 };
+enum class Phase {
+  stepping = -1,
+  starting = -2,
+  reinitialising = -3,
+  suspected_stiff = -4,
+  searching = -5,
+  repeating = -6,
+  vacant = -7
+};
 
 // The life of one run. kernels.cpp decides when a lane gets to each part of it.
 class Integrator {
@@ -25,11 +34,14 @@ class Integrator {
   // Roughly how many steps one `step` can make.
   int steps_at_once() const;
 
-  // Takes up a run. It is recorded after all else; see Environment::load.
-  void load(Int index);
+  // Takes up a new run where one is granted, and starts those over that are to be repeated. It is recorded
+  // after all else; see Environment::load.
+  void load(Bool is_granted, Int index);
   // What is rare or long: the start, events, and the test for stiffness.
   void service();
   void step();
+  // Searches for growing modes where that is due, as it is when a run has reached its end.
+  void check_stability();
   // Writes the results of a run that is over.
   void retire();
   void vacate_if(Bool condition) { enter_if(condition, Phase::vacant); }
@@ -41,6 +53,7 @@ class Integrator {
   }
   Bool is_interpolated() const;
   Real observers_idle_until() const;
+  void load_inputs();
   void reinitialise();
   bool can_run_fixed_steps() const;
   void run_fixed_steps();
@@ -57,6 +70,7 @@ class Integrator {
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
   std::optional<StiffnessTest> stiffness_;
+  std::optional<GrowingModes> growing_modes_;
   Formula final_;
 
   Var<Int> phase_;

@@ -68,6 +68,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
         integrator.service();
         since_poll = since_poll + units_for_service +
                      step_while_worthwhile(builder, integrator, queue.has_more(), config.step_cost);
+        integrator.check_stability();
 
         const Bool is_over = integrator.is_over();
         if_(is_over, [&] { integrator.retire(); });
@@ -77,8 +78,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
         integrator.vacate_if(is_over);
 
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
-        if_(config.takes ? has_mark(builder, claim, *config.takes) : claim.granted,
-            [&] { integrator.load(claim.run); });
+        integrator.load(config.takes ? has_mark(builder, claim, *config.takes) : claim.granted, claim.run);
         goes_on = queue.has_more() || any_lane(!integrator.is(Phase::vacant));
         if_(since_poll >= units_between_polls, [&] {
           goes_on = goes_on && !queue.is_cancelled();

@@ -49,6 +49,8 @@ std::array<Int, 2> philox(Int key, Int counter_low, Int counter_high) {
   return {widen(word[0]) | (widen(word[1]) << 32), widen(word[2]) | (widen(word[3]) << 32)};
 }
 
+Real patternless(Type type, Int i) { return to_real(type, ((i + 1) * 40503 & 1023) - 512) * (1.0 / 512); }
+
 Real open_unit_interval(Int bits) {
   const Real one_to_two = from_bits(bits | std::int64_t{0x3ff0000000000000});
   return one_to_two - (1 - 0x1p-53);

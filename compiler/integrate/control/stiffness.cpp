@@ -1,5 +1,7 @@
 #include "compiler/integrate/control/stiffness.h"
 
+#include "compiler/numerics/random.h"
+
 namespace odec::integrate {
 namespace {
 
@@ -55,8 +57,7 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   constexpr int iterations = 8;
   const Vec y = run_.y.get();
   // The power method, from a vector with no pattern.
-  const VecVar direction(
-      y.map([&](Int i) { return to_real(y.type(), ((i + 1) * 40503 & 1023) - 512) * (1.0 / 512); }));
+  const VecVar direction(y.map([&](Int i) { return patternless(y.type(), i); }));
   Var<Real> growth(run_.number(0)), earlier_growth(run_.number(0)), alignment(run_.number(0)),
       change(run_.number(0));
   for_(run_.builder, iterations, [&](Int) {

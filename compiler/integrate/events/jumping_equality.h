@@ -27,7 +27,9 @@ class JumpingEquality {
     // The step ends a little past the jump, but far less than half the digits.
     const Bool touches = min(abs(before_), abs(now)) <= std::sqrt(epsilon(now.type())) * abs(now - before_);
     // Rounding can set the jump and the passing a moment apart.
-    const Bool is_new = run_.t() - last_met_ > run_.clock.finest_step();
+    const Real moment =
+        fma(16 * epsilon(now.type()), run_.t() - run_.clock.start(), run_.clock.finest_step());
+    const Bool is_new = run_.t() - last_met_ > moment;
     const Bool is_met =
         abs(last_sign) == 1 && (now == 0 || (has_flowed && (has_passed || touches))) && is_new;
     last_met_ = select(is_met, run_.t(), last_met_);

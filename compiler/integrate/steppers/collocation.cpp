@@ -117,7 +117,11 @@ class Collocation final : public Stepper {
       error.set(from_slope(rhs_(trial.step.start, y.map([&](Int i) { return y[i] + first[i]; }))));
     });
     trial.error = error.get();
-    error_.measure(trial, y, solve);
+    // The real part of 1/(α + iβ) is α/(α² + β²).
+    const auto real_shift = [](const Weights& pair) { return pair[0] + pair[1] * pair[1] / pair[0]; };
+    const double eigenvalue =
+        real_stages_ > 0 ? method_.real_eigenvalue : real_shift(method_.complex_eigenvalues[0]);
+    error_.measure(trial, y, eigenvalue * reciprocal(trial.step.length), solve);
   }
 
   Run& run_;

@@ -46,7 +46,7 @@ class Dirk final : public Stepper {
       // The plain estimate is unbounded for stiff variables; the step's own matrix damps them.
       trial.error = solver->solve(rhs_.add_mass_times(run_.zeros(), run_.number(1 / gamma_), method_.error,
                                                       values_of(stages.slopes)));
-      error_.measure(trial, y, [&](const Vec& side) { return solver->solve(side); });
+      error_.measure(trial, y, shift, [&](const Vec& side) { return solver->solve(side); });
       return trial;
     };
     return solve_step(run_, request.is_fixed, solve, result);

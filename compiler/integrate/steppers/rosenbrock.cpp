@@ -18,9 +18,9 @@ class Rosenbrock final : public Stepper {
     const TimeStep step = request.proposed();
     const Real one = real_like(step.length, 1), per_step = reciprocal(step.length);
     const RightHandSide::Linearisation at_start = rhs_.linearise(t, y);
+    const Real shift = per_step * (1 / method_.gamma);
     const std::unique_ptr<LinearSolver> solver = rhs_.make_linear_solver();
-    const Bool is_regular =
-        solver->setup(at_start.jacobian, {per_step * (1 / method_.gamma)}, boolean(t.builder(), false));
+    const Bool is_regular = solver->setup(at_start.jacobian, {shift}, boolean(t.builder(), false));
 
     std::vector<Vec> stages;
     for (size_t i = 0; i < method_.c.size(); ++i) {
@@ -37,7 +37,7 @@ class Rosenbrock final : public Stepper {
                 .interpolant =
                     [=, this] { return weighted_dense_output(step, y, one, method_.dense.weights, stages); },
                 .is_solved = is_regular};
-    error_.measure(trial, y, [&](const Vec& side) { return solver->solve(side); });
+    error_.measure(trial, y, shift, [&](const Vec& side) { return solver->solve(side); });
     return trial;
   }
 
