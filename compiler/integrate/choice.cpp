@@ -3,7 +3,6 @@
 #include <fmt/format.h>
 
 #include "compiler/derive/step_formulas.h"
-#include "compiler/derive/stiffness_probe.h"
 #include "compiler/integrate/cost_model.h"
 #include "compiler/support/errors.h"
 
@@ -33,10 +32,12 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
                      const Expectations& expectations) {
   if (name == "auto") {
     if (!problem.noises.empty()) return choose_method(noise_method, problem, real, expectations);
-    if (problem.has_constraints() ||
-        (expectations.duration && is_plainly_stiff(problem, *expectations.duration)))
-      return {find_method(stiff_method)};
-    return {cheapest_explicit_method(problem, real, expectations.rtol), find_method(stiff_method)};
+    const Method implicit = find_method(stiff_method);
+    if (problem.has_constraints()) return {implicit};
+    const PilotRun pilot =
+        expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
+    const Method method = cheapest_method(problem, real, expectations.rtol, pilot, implicit);
+    return {method, method.is_implicit() ? std::nullopt : std::optional(implicit)};
   }
   if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
   Method method =

@@ -1,4 +1,4 @@
-// What `--method auto` stands for. The choice rests on the model and on counted operations, never on a
+// What `--method auto` stands for. The choice rests on a pilot run and on counted operations, never on a
 // timing or on the batch, so the same command gives the same bits.
 #pragma once
 

@@ -1,6 +1,7 @@
-// At equal error, a method of order p takes steps in proportion to rtol^(-1/p). Its time is that, times the
-// operations in a step, times a penalty for the values that a GPU thread cannot keep in registers. The
-// constants are fitted to the step counts of the models in bench/.
+// At equal error, a method of order p takes steps in proportion to rtol^(-1/p), and an explicit one at least
+// as many as its stability needs. Its time is that, times the operations in a step, times a penalty for the
+// values that a GPU thread cannot keep in registers. The constants are fitted to the step counts of the
+// models in bench/.
 #include "compiler/integrate/cost_model.h"
 
 #include <algorithm>
@@ -28,20 +29,34 @@ constexpr double most_operations_for_taylor = 400;
 
 struct MethodEstimate {
   Method method;
-  double time;
+  double steps;
+  double operations;  // in a step
+  double penalty;
+
+  double time() const { return steps * operations * penalty; }
 };
 
 EvaluationCost rate_cost(const Problem& problem) {
   return numerics::evaluation_cost(problem.equations(), problem.symbols(), problem.time);
 }
 
-double time_of(const Method& method, double operations, double live_values, Type real, double rtol) {
+// The steps that accuracy needs, for each of a pilot run's.
+double steps_per_pilot_step(int order, Type real, double rtol) {
+  constexpr double at_unit_tolerance = 0.18;
+  return at_unit_tolerance * std::pow(std::clamp(rtol, numerics::epsilon(real), 1e-2), -1.0 / order);
+}
+
+double count_steps(const Method& method, double per_pilot_step, const PilotRun& pilot) {
+  double steps = 0;
+  for (const double reach : pilot.reaches) steps += std::max(per_pilot_step, reach / method.stability);
+  return std::max(steps, per_pilot_step);
+}
+
+double spill_penalty(double live_values, Type real) {
   // A thread has 255 registers, of which the loop around the step takes some.
   constexpr double free_registers = 230, spilled_for_double_time = 300, worst_penalty = 3;
   const double spilled = std::max(live_values * size_in_bytes(real) / 4 - free_registers, 0.0);
-  const double reachable = std::clamp(rtol, numerics::epsilon(real), 1e-2);
-  return std::pow(reachable, -1.0 / method.order) * operations *
-         std::min(1 + spilled / spilled_for_double_time, worst_penalty);
+  return std::min(1 + spilled / spilled_for_double_time, worst_penalty);
 }
 
 double count_nonzero(const Matrix& rows) {
@@ -59,7 +74,7 @@ double runge_kutta_operations(const Method& method, double size, double rate_ope
 }
 
 MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
-                           Type real, double rtol) {
+                           Type real, double rtol, const PilotRun& pilot) {
   Method method = find_method(name);
   const auto size = static_cast<double>(problem.variables.size());
   double operations = runge_kutta_operations(method, size, rates.operations);
@@ -69,8 +84,9 @@ MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const 
   const double waste =
       std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
   const double live_values = size * (2 + 0.55 * method.c.size());
-  const double time = runge_kutta_steps * waste * time_of(method, operations, live_values, real, rtol);
-  return {std::move(method), time};
+  const double steps =
+      count_steps(method, runge_kutta_steps * waste * steps_per_pilot_step(method.order, real, rtol), pilot);
+  return {std::move(method), steps, operations, spill_penalty(live_values, real)};
 }
 
 EvaluationCost series_cost(const Problem& problem, int order) {
@@ -84,7 +100,7 @@ double taylor_operations(double series_operations, double size, int order) {
 }
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
-MethodEstimate best_taylor(const Problem& problem, Type real, double rtol) {
+MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const PilotRun& pilot) {
   const EvaluationCost first = series_cost(problem, 1), second = series_cost(problem, 4),
                        third = series_cost(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
@@ -102,8 +118,10 @@ MethodEstimate best_taylor(const Problem& problem, Type real, double rtol) {
     const double waste =
         std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
     Method method = taylor_method(order);
-    const double time = waste * time_of(method, operations, live_values + size, real, rtol);
-    if (!best || time < best->time) best = {std::move(method), time};
+    const double steps = count_steps(method, waste * steps_per_pilot_step(order, real, rtol), pilot);
+    const MethodEstimate estimate{std::move(method), steps, operations,
+                                  spill_penalty(live_values + size, real)};
+    if (!best || estimate.time() < best->time()) best = estimate;
   }
   return *best;
 }
@@ -119,6 +137,41 @@ bool is_analytic(const Problem& problem) {
     return op == Op::abs || op == Op::min || op == Op::max || op == Op::sign || op == Op::atan2 ||
            (!e.operands().empty() && e.is_condition());
   });
+}
+
+// Operations of a Rosenbrock step. Its Jacobian and its solves run at a lower rate than the counts suggest,
+// and loops over index tables at a far lower one.
+double implicit_operations(const Method& method, const Problem& problem, const PilotRun& pilot) {
+  constexpr double unrolled_slowness = 1.5, rolled_slowness = 3, unplanned_multiple = 20;
+  const double stages =
+      runge_kutta_operations(method, problem.variables.size(), rate_cost(problem).operations);
+  if (!pilot.lu_operations) return unplanned_multiple * stages;
+  const bool is_rolled = kernel::Layout().is_rolled(problem.variables.size()) ||
+                         *pilot.lu_operations > kernel::Layout().most_unrolled_lu_operations;
+  return unrolled_slowness * stages + (is_rolled ? rolled_slowness : unrolled_slowness) *
+                                          (*pilot.lu_operations + method.c.size() * pilot.solve_operations);
+}
+
+// Whether the runs are known to go as the pilot run does.
+bool is_representative(const Problem& problem) {
+  return problem.settable.empty() && !problem.forcing.knot && problem.forcing.dosed.empty() &&
+         std::ranges::all_of(problem.events,
+                             [](const derive::Event& event) { return event.assignments.empty(); });
+}
+
+// Where other values may make the runs livelier than the pilot run, the gain must be larger and the explicit steps
+// many, since a run that turns out stiff is still caught. That holds all the more if the pilot run stayed at rest.
+bool favours_implicit(const Method& implicit, const MethodEstimate& explicit_one, const Problem& problem, Type real,
+                      double rtol, const PilotRun& pilot) {
+  constexpr double small_gain = 1.1, large_gain = 2, many_steps = 500, many_steps_at_rest = 3e4;
+  // A pilot run that got less far is extrapolated only from this much.
+  constexpr double least_covered = 0.05;
+  if (pilot.reaches.empty()) return false;
+  const double steps = pilot.reaches.size() * steps_per_pilot_step(implicit.order, real, rtol);
+  const double gain = explicit_one.steps * explicit_one.operations / (steps * implicit_operations(implicit, problem, pilot));
+  if (is_representative(problem) && pilot.covered >= 1) return gain > small_gain;
+  return gain > large_gain &&
+         explicit_one.steps / std::max(pilot.covered, least_covered) > (pilot.moved ? many_steps : many_steps_at_rest);
 }
 
 }  // namespace
@@ -149,19 +202,21 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Proce
   return layout;
 }
 
-Method cheapest_explicit_method(const Problem& problem, Type real, double rtol) {
+Method cheapest_method(const Problem& problem, Type real, double rtol, const PilotRun& pilot,
+                       const Method& implicit) {
   const EvaluationCost rates = rate_cost(problem);
   std::vector<MethodEstimate> candidates;
   for (const std::string_view name : {"tsit5", "vern7", "dop853"})
-    candidates.push_back(runge_kutta(name, problem, rates, real, rtol));
+    candidates.push_back(runge_kutta(name, problem, rates, real, rtol, pilot));
   if (rates.operations <= most_operations_for_taylor &&
       !kernel::Layout().is_rolled(problem.variables.size()) && is_analytic(problem))
-    candidates.push_back(best_taylor(problem, real, rtol));
-  return std::ranges::min_element(candidates, {}, &MethodEstimate::time)->method;
+    candidates.push_back(best_taylor(problem, real, rtol, pilot));
+  const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
+  return favours_implicit(implicit, best, problem, real, rtol, pilot) ? implicit : best.method;
 }
 
 Method cheapest_taylor_method(const Problem& problem, Type real, double rtol) {
-  return best_taylor(problem, real, rtol).method;
+  return best_taylor(problem, real, rtol, {}).method;
 }
 
 }  // namespace odec::integrate

@@ -3,6 +3,7 @@
 
 #include "compiler/derive/problem.h"
 #include "compiler/integrate/kernel_config.h"
+#include "compiler/integrate/pilot_run.h"
 
 namespace odec::integrate {
 
@@ -15,8 +16,10 @@ bool is_latency_bound(const Method& method, const derive::Problem& problem);
 enum class Processor { cpu, gpu };
 kernel::Layout choose_layout(const Method& method, const derive::Problem& problem, Processor processor);
 
-// The explicit method that is expected to reach this tolerance soonest.
-Method cheapest_explicit_method(const derive::Problem& problem, kernel::Type real, double rtol);
+// The method that is expected to reach this tolerance soonest: an explicit one, or `implicit`. The pilot run
+// may be empty.
+Method cheapest_method(const derive::Problem& problem, kernel::Type real, double rtol, const PilotRun& pilot,
+                       const Method& implicit);
 Method cheapest_taylor_method(const derive::Problem& problem, kernel::Type real, double rtol);
 
 }  // namespace odec::integrate

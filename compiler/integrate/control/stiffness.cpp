@@ -5,15 +5,26 @@
 namespace odec::integrate {
 namespace {
 
+// Reviews come after 16, 64, 256 and 1,024 attempts, and from then on whenever these have grown by a quarter.
 constexpr int first_review = 16, young = 1024;
 // An implicit method has to start over, and its steps cost more. With fewer than this ahead it cannot win;
 // that is at an rtol of 1e-6, and grows as the implicit method's own steps do.
 constexpr double steps_worth_saving = 3000;
 // Early on, a short transient makes any run look slow: the bar is this, over the attempts so far.
-constexpr double early_bar = 2e6;
+constexpr double early_bar = 2e5;
 // With this many ahead, one look is enough.
 constexpr double hopeless = 1e7;
+// A stiff layer that is thinner than the tolerance, as of tanh(x/1e-9), shows only in the rejections. So do
+// other troubles, and it takes this many steps ahead to try an implicit method on that evidence alone.
 constexpr double very_many_steps = 5e4;
+
+// The test of Hairer and Wanner (IV.2): h·|λ| is near the bound of stability, while the solution hardly
+// changes.
+constexpr double unstable_share = 0.7, slow_change = 0.1;
+// At a tight tolerance, a fast decay limits the step well before it makes it unstable. λ is then nearly real
+// and negative, and the solution changes far more slowly than that mode would.
+constexpr double decaying_alignment = -0.7, limiting_share = 0.1, change_per_reach = 0.02;
+constexpr int power_iterations = 8;
 
 }  // namespace
 
@@ -54,13 +65,12 @@ Bool StiffnessTest::review(Int attempts) {
 }
 
 Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
-  constexpr int iterations = 8;
   const Vec y = run_.y.get();
   // The power method, from a vector with no pattern.
   const VecVar direction(y.map([&](Int i) { return patternless(y.type(), i); }));
   Var<Real> growth(run_.number(0)), earlier_growth(run_.number(0)), alignment(run_.number(0)),
       change(run_.number(0));
-  for_(run_.builder, iterations, [&](Int) {
+  for_(run_.builder, power_iterations, [&](Int) {
     const Vec v = direction.get(), both = f_and_product_(run_.t(), {y, v});
     const Vec f = both.slice(0, y.size()), product = both.slice(y.size(), y.size());
     earlier_growth = growth;
@@ -72,14 +82,13 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
     direction.set(next);
   });
 
-  // `reach` is h times the largest eigenvalue, and `change` the solution's relative change in a step. At a
-  // tight tolerance a fast decay limits the step well before it makes it unstable.
+  // `reach` is h times the largest eigenvalue, and `change` the solution's relative change in a step.
   const Real reach = sqrt(growth * earlier_growth);
   const double bound = run_.config.method.stability;
-  // A stiff layer that is thinner than the tolerance, as of tanh(x/1e-9), shows only in the rejections.
   const Bool zigzags = attempts >= young && attempts - steps > attempts / 3 && steps_ahead_ > very_many_steps;
-  const Bool looks_stiff = zigzags || (reach > 0.7 * bound && change < 0.1) ||
-                           (alignment < -0.7 && reach > 0.1 * bound && change < 0.02 * reach);
+  const Bool looks_stiff =
+      zigzags || (reach > unstable_share * bound && change < slow_change) ||
+      (alignment < decaying_alignment && reach > limiting_share * bound && change < change_per_reach * reach);
 
   const Int budget = run_.count(&SolveArguments::max_steps);
   const Bool is_urgent = steps_ahead_ > hopeless || attempts >= budget;

@@ -5,9 +5,9 @@
 
 namespace odec::integrate {
 
-// Tells when an explicit method should leave a run to an implicit one: many steps lie ahead, and they are
-// short because of a fast mode that the solution does not follow. It looks at a few fixed counts of attempts,
-// so its verdict on a run depends on nothing else.
+// Stiffness detection. Tells when an explicit method should leave a run to an implicit one: many steps lie
+// ahead, and they are short because of a fast mode that the solution does not follow. It looks at a few fixed
+// counts of attempts, so its verdict on a run depends on nothing else.
 class StiffnessTest {
  public:
   StiffnessTest(Run& run, const RightHandSide& rhs, const Tolerance& tolerance);

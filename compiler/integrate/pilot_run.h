@@ -1,0 +1,23 @@
+// A crude solve at compile time, with the model's default values, from which the cost model predicts how many
+// steps a method would take. It only guides the choice of a method: each run is still checked for stiffness.
+#pragma once
+
+#include "compiler/derive/problem.h"
+
+namespace odec::integrate {
+
+struct PilotRun {
+  // For each of its steps: the length times the fastest rate of decay. The steps are as long as accuracy
+  // allows.
+  std::vector<double> reaches;
+  double covered = 0;  // the share of the duration, up to where its budget ended or it failed
+  bool moved = false;  // some variable changed by much of its size
+  // Of factoring an implicit step's matrix and of one solve. There are none if the matrix is too large to
+  // plan.
+  std::optional<double> lu_operations;
+  double solve_operations = 0;
+};
+
+PilotRun make_pilot_run(const derive::Problem& problem, double duration);
+
+}  // namespace odec::integrate
