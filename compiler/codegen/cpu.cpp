@@ -18,15 +18,10 @@ using llvm::Value;
 using platform::InstructionSet;
 namespace Intrinsic = llvm::Intrinsic;
 
-// SLEEF names a function by its error bound in tenths of a unit in the last place. The looser bound is
-// much faster where there is one, and still close to libdevice's.
-std::string_view sleef_accuracy(Op op) {
-  using enum Op;
-  if (op == floor || op == ceil || op == round) return "";
-
-  for (const Op loose : {exp2, log, log2, cbrt, hypot, sin, cos, tan, asin, acos, atan, atan2, tanh})
-    if (op == loose) return "u35";
-  return "u10";
+// SLEEF names a function by its error bound in tenths of a unit in the last place, unless it only rounds.
+std::string sleef_accuracy(Op op) {
+  if (traits(op).continuity == symbolic::Continuity::jump) return "";
+  return fmt::format("u{:.0f}", 10 * traits(op).ulps);
 }
 
 Value* number(Value* like, double value) { return llvm::ConstantFP::get(like->getType(), value); }
@@ -97,6 +92,7 @@ class CpuTarget final : public Target {
     if (isa_.has_fma_and_rounding && (op == Op::floor || op == Op::ceil))
       return ir.CreateUnaryIntrinsic(op == Op::floor ? Intrinsic::floor : Intrinsic::ceil, x);
     if (op == Op::sinpi || op == Op::cospi) return wave(ir, op, x);
+    if (op == Op::asinh || op == Op::acosh) return inverse_hyperbolic(ir, op, x);
     return call_sleef(ir, op, operands);
   }
 
@@ -145,6 +141,15 @@ class CpuTarget final : public Target {
                       {ir.CreateFMul(op == Op::sinpi ? rest : ir.CreateFSub(half, rest), scale)});
   }
 
+  // SLEEF's overflow where x² does. There both are log(2x), which is twice their value at sqrt(x/2).
+  Value* inverse_hyperbolic(IrBuilder& ir, Op op, Value* x) const {
+    Value* const size = ir.CreateUnaryIntrinsic(Intrinsic::fabs, x);
+    Value* const is_large = ir.CreateFCmpOGT(size, number(x, 0x1p60));
+    Value* const root = ir.CreateUnaryIntrinsic(Intrinsic::sqrt, ir.CreateFMul(size, number(x, 0.5)));
+    Value* const value = call_sleef(ir, op, {ir.CreateSelect(is_large, ir.CreateCopySign(root, x), x)});
+    return ir.CreateSelect(is_large, ir.CreateFAdd(value, value), value);
+  }
+
   // Cuts or pads the operands to the processor's vectors. A uniform value goes through the same function as
   // any other, so that it has the same bits.
   Value* call_sleef(IrBuilder& ir, Op op, llvm::ArrayRef<Value*> operands) const {
@@ -154,9 +159,8 @@ class CpuTarget final : public Target {
     llvm::Type* const vector = llvm::FixedVectorType::get(scalar, width);
     // In SLEEF's ordinary functions, one lane's large argument changes the last bits of the others.
     const std::string name =
-        fmt::format("Sleef_{}inz_{}{}{}_{}{}", isa_.has_fma_and_rounding ? 'f' : 'c',
-                    op == Op::power ? "pow" : info(op).name, scalar->isFloatTy() ? "f" : "d", width,
-                    sleef_accuracy(op), isa_.sleef_suffix);
+        fmt::format("Sleef_{}inz_{}{}{}_{}{}", isa_.has_fma_and_rounding ? 'f' : 'c', info(op).c_name(),
+                    scalar->isFloatTy() ? "f" : "d", width, sleef_accuracy(op), isa_.sleef_suffix);
     llvm::FunctionCallee callee = ir.GetInsertBlock()->getModule()->getOrInsertFunction(
         name, llvm::FunctionType::get(vector, std::vector(operands.size(), vector), false));
     auto* const declaration = llvm::cast<llvm::Function>(callee.getCallee());

@@ -31,9 +31,8 @@ bool is_cheap(const Region& region) {
   size_t work = 0;
   for (const Instruction* instruction : region) {
     const bool is_storage = instruction->code == Opcode::read || instruction->code == Opcode::write;
-    const bool is_call = instruction->code == Opcode::math && instruction->op >= Op::exp &&
-                         instruction->op != Op::abs && instruction->op != Op::min &&
-                         instruction->op != Op::max;
+    const bool is_call =
+        instruction->code == Opcode::math && traits(instruction->op).cost >= symbolic::Cost::call;
     if (!is_storage && (!instruction->is_pure() || is_call || instruction->code == Opcode::lookup))
       return false;
     work += is_storage ? 0 : 1;

@@ -98,14 +98,12 @@ class GpuTarget final : public Target {
     Value* const x = operands.front();
     const bool is_single = x->getType()->isFloatTy();
     if (op == Op::fma) return ir.CreateFMA(x, operands[1], operands[2]);
-    if (op == Op::reciprocal)
-      return is_single ? estimate(ir, kernel::Opcode::estimate_reciprocal, x) : reciprocal(ir, x);
+    if (op == Op::reciprocal) return reciprocal(ir, x);
     // In single precision the hardware's own estimates are within two units in the last place.
     if (op == Op::exp2 && is_single) return estimate(ir, kernel::Opcode::estimate_exp2, x);
     if (op == Op::rsqrt && is_single) return ir.CreateIntrinsic(Intrinsic::nvvm_rsqrt_approx_ftz_f, {x});
 
-    const std::string name =
-        fmt::format("__nv_{}{}", op == Op::power ? "pow" : info(op).name, is_single ? "f" : "");
+    const std::string name = fmt::format("__nv_{}{}", info(op).c_name(), is_single ? "f" : "");
     auto* const type =
         llvm::FunctionType::get(x->getType(), std::vector(operands.size(), x->getType()), false);
     return ir.CreateCall(ir.GetInsertBlock()->getModule()->getOrInsertFunction(name, type), operands);
@@ -128,9 +126,20 @@ class GpuTarget final : public Target {
     return ir.CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {whole_warp(ir), condition});
   }
 
-  // One cubic Newton step takes the hardware's 20 bits to 60, without the branch and the call of a division.
+  // The hardware's estimate is 0 where the result is subnormal, and a/b would then be 0 for a large a too. So
+  // the largest numbers are scaled down first. In f64, one cubic Newton step takes the estimate's 20 bits to
+  // 60, without the branch and the call of a division.
   Value* reciprocal(IrBuilder& ir, Value* x) const {
-    Value* const seed = estimate(ir, kernel::Opcode::estimate_reciprocal, x);
+    const bool is_single = x->getType()->isFloatTy();
+    Value* const scale = llvm::ConstantFP::get(x->getType(), 0.125);
+    Value* const is_huge =
+        ir.CreateFCmpOGT(ir.CreateUnaryIntrinsic(Intrinsic::fabs, x),
+                         llvm::ConstantFP::get(x->getType(), is_single ? 0x1p125 : 0x1p1021));
+    const auto scaled = [&](Value* value) {
+      return ir.CreateSelect(is_huge, ir.CreateFMul(value, scale), value);
+    };
+    Value* const seed = scaled(estimate(ir, kernel::Opcode::estimate_reciprocal, scaled(x)));
+    if (is_single) return seed;
     Value* const defect = ir.CreateFMA(ir.CreateFNeg(x), seed, llvm::ConstantFP::get(x->getType(), 1));
     Value* const refined = ir.CreateFMA(seed, ir.CreateFMA(defect, defect, defect), seed);
     // At zero and at infinity the seed is right, and the step is NaN.

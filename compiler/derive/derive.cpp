@@ -6,10 +6,21 @@
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
+#include "compiler/symbolic/net_fluxes.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
+namespace {
+
+void net_opposing_fluxes(Problem& problem) {
+  std::vector<Expr*> rates;
+  for (Variable& variable : problem.variables)
+    if (variable.equation) rates.push_back(&variable.equation);
+  rewrite_in_place(rates, [&](auto roots) { return net_fluxes(roots, problem.symbols()); });
+}
+
+}  // namespace
 
 Problem derive_problem(const model::Model& model, const Choices& choices) {
   Problem problem = transcribe(model, !choices.dosed.empty());
@@ -25,6 +36,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   const ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
   apply_to_all([&](auto roots) { return expand_definitions(roots, definitions); });
   resolve_initial_values(problem);
+  net_opposing_fluxes(problem);
   reduce_constraints(problem, std::move(constraints));
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);

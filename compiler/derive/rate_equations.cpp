@@ -9,7 +9,7 @@
 #include <utility>
 
 #include "compiler/symbolic/derivative.h"
-#include "compiler/symbolic/probe.h"
+#include "compiler/symbolic/identity.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
@@ -25,34 +25,82 @@ struct Row {
   std::optional<size_t> pivot;
 };
 
-void subtract_multiple(Row& row, const Row& pivot_row) {
-  const Expr factor = row.coefficients.at(*pivot_row.pivot);
-  for (const auto& [variable, coefficient] : pivot_row.coefficients) {
-    const Expr own =
-        row.coefficients.contains(variable) ? row.coefficients.at(variable) : factor.graph().constant(0);
-    if (variable == pivot_row.pivot || is_same_function(own, factor * coefficient))
-      row.coefficients.erase(variable);
-    else
-      row.coefficients[variable] = own - factor * coefficient;
-  }
-  row.value = row.value - factor * pivot_row.value;
-}
+// Gauss-Jordan elimination on formulas.
+class Eliminator {
+ public:
+  Eliminator(std::vector<Row>& rows, const Problem& problem) : rows_(rows), problem_(problem) {}
 
-void eliminate(std::vector<Row>& rows, const Problem& problem) {
-  for (Row& row : rows) {
-    if (row.coefficients.empty()) continue;
-    // A literal is the better pivot, since no run can set it to 0.
-    const auto merit = [&](const auto& entry) {
-      return std::abs(value_by_default(problem, entry.second)) * (entry.second.constant() ? 1e3 : 1);
-    };
-    const auto [pivot, divisor] = *std::ranges::max_element(row.coefficients, {}, merit);
-    row.pivot = pivot;
-    for (auto& [variable, coefficient] : row.coefficients) coefficient = coefficient / divisor;
-    row.value = row.value / divisor;
-    for (Row& other : rows)
-      if (&other != &row && other.coefficients.contains(pivot)) subtract_multiple(other, row);
+  // Returns false if it met an entry that seems to vanish, but cannot be proved to.
+  bool eliminate() {
+    for (Row& row : rows_) {
+      if (row.coefficients.empty()) continue;
+      // A literal is the likelier to suit all runs.
+      const auto merit = [&](const auto& entry) {
+        return std::abs(value_by_default(problem_, entry.second)) * (entry.second.constant() ? 1e3 : 1);
+      };
+      const size_t pivot = std::ranges::max_element(row.coefficients, {}, merit)->first;
+      strengthen_pivot(row, pivot);
+      row.pivot = pivot;
+      const Expr divisor = row.coefficients.at(pivot);
+      for (auto& [variable, coefficient] : row.coefficients) coefficient = coefficient / divisor;
+      row.value = row.value / divisor;
+      for (Row& other : rows_) {
+        if (&other == &row || !other.coefficients.contains(pivot)) continue;
+        subtract_multiple(other, other.coefficients.at(pivot), row);
+        other.coefficients.erase(pivot);
+      }
+    }
+    return is_decided_;
   }
-}
+
+ private:
+  static Expr norm(const Row& row) {
+    Expr largest = row.value.graph().constant(0);
+    for (const auto& [_, coefficient] : row.coefficients)
+      largest = apply(Op::max, largest, apply(Op::abs, coefficient));
+    return largest;
+  }
+
+  // The defaults chose the pivot, and a run's own values may make it 0 or tiny. That run adds a later row in
+  // which it is not, which does for it what threshold pivoting would.
+  void strengthen_pivot(Row& row, size_t pivot) {
+    constexpr double threshold = 0.01;
+    if (row.coefficients.size() == 1 || norm(row).constant()) return;
+    for (const Row& later : rows_) {
+      if (&later <= &row || !later.coefficients.contains(pivot)) continue;
+      const Expr scale = norm(row) / norm(later);
+      const Expr is_weak = apply(Op::less, apply(Op::abs, row.coefficients.at(pivot)),
+                                 threshold * scale * apply(Op::abs, later.coefficients.at(pivot)));
+      subtract_multiple(row, apply(Op::blend, is_weak, scale, problem_.graph->constant(0)), later);
+    }
+  }
+
+  void subtract_multiple(Row& row, Expr factor, const Row& other) {
+    for (const auto& [variable, coefficient] : other.coefficients) {
+      if (variable == other.pivot) continue;
+      const auto [own, is_new] = row.coefficients.try_emplace(variable, problem_.graph->constant(0));
+      if (!is_new && cancel(own->second, factor * coefficient))
+        row.coefficients.erase(own);
+      else
+        own->second = own->second - factor * coefficient;
+    }
+    row.value = row.value - factor * other.value;
+  }
+
+  // One point can show that they differ, which spares the attempt at a proof.
+  bool cancel(Expr a, Expr b) {
+    constexpr double accumulated_rounding = 1e-12;
+    const double x = value_at_sample_point(a), y = value_at_sample_point(b);
+    if (std::abs(x - y) > accumulated_rounding * std::abs(x)) return false;
+    const bool is_proved = a.constant() && b.constant() ? std::isfinite(x) : is_provably_equal(a, b);
+    is_decided_ = is_decided_ && (is_proved || x == 0 || !std::isfinite(x - y));
+    return is_proved;
+  }
+
+  std::vector<Row>& rows_;
+  const Problem& problem_;
+  bool is_decided_ = true;
+};
 
 // Rates that appear only in one combination make that combination the differential variable.
 Constraint introduce_combination(Problem& problem, const Row& row, const Span& span) {
@@ -112,13 +160,13 @@ void expose_constraints(const std::vector<Row>& rows, const Problem& problem, st
   for (Row& row : reduced) {
     row.value = problem.graph->constant(0);
     for (auto& [_, coefficient] : row.coefficients)
-      coefficient = problem.graph->constant(probe(coefficient, 0));
+      coefficient = problem.graph->constant(value_at_sample_point(coefficient));
   }
-  eliminate(reduced, problem);
+  Eliminator(reduced, problem).eliminate();
   if (without_rates(reduced) == without_rates(rows)) return;
 
   reduced = rows;
-  eliminate(reduced, problem);
+  Eliminator(reduced, problem).eliminate();
   for (size_t i = 0; i < rows.size(); ++i)
     if (reduced[i].coefficients.empty()) residuals[i] = -reduced[i].value;
 }
@@ -149,11 +197,11 @@ std::vector<Constraint> solve_for_rates(Problem& problem, std::vector<Constraint
   for (const Expr rate : rates) replacements[rate] = problem.graph->constant(0);
 
   std::optional<LinearSystem> system = as_linear_system(problem, residuals, rates, replacements);
-  if (system && system->is_fixed) {
-    eliminate(system->rows, problem);
+  std::vector<Row> rows = system ? system->rows : std::vector<Row>{};
+  if (system && system->is_fixed && Eliminator(rows, problem).eliminate()) {
     std::vector<Constraint> left;
-    for (size_t i = 0; i < system->rows.size(); ++i) {
-      const Row& row = system->rows[i];
+    for (size_t i = 0; i < rows.size(); ++i) {
+      const Row& row = rows[i];
       if (row.coefficients.size() == 1)
         problem.variables[*row.pivot].equation = row.value;
       else

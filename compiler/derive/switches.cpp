@@ -9,23 +9,17 @@
 #include <ranges>
 
 #include "compiler/symbolic/derivative.h"
-#include "compiler/symbolic/powers.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
 namespace {
 
+using symbolic::Facts;
 using symbolic::Op;
 
 // How a node changes between two switches.
 enum class Motion { none, linear_in_time, with_time, with_state };
-
-bool has_limited_domain(Expr e) {
-  using enum Op;
-  for (const Op op : {sqrt, log, log1p, log2, log10, asin, acos, acosh, atanh})
-    if (e.op() == op) return true;
-  return e.op() == power && !small_integer(e[1]);
-}
 
 // Whether the operation can turn a slow change into a narrow pulse or a sharp edge.
 bool sharpens(Expr e) {
@@ -35,7 +29,7 @@ bool sharpens(Expr e) {
   return e.op() == multiply && e[0] == e[1];
 }
 
-bool is_kink(Expr e) { return e.op() == Op::abs || e.op() == Op::min || e.op() == Op::max; }
+bool is_kink(Expr e) { return traits(e.op()).continuity == symbolic::Continuity::kink; }
 
 // Leaves out those that only steer a blend, and perhaps the guard of a power, as in max(x, 0)^n.
 ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
@@ -62,11 +56,14 @@ ExprSet state_kinks_to_lock(std::span<const Expr> roots, Kinks choice) {
 
 class ModeExtractor {
  public:
-  ModeExtractor(Problem& problem, double epsilon) : problem_(problem), epsilon_(epsilon) {
-    motions_[problem.time] = Motion::linear_in_time;
-    for (const Variable& variable : problem.variables) motions_[variable.symbol] = Motion::with_state;
-    for (const Expr symbol : problem.forcing.coefficients) motions_[symbol] = Motion::with_time;
-    if (problem.forcing.knot) motions_[problem.forcing.knot] = Motion::with_time;
+  ModeExtractor(Problem& problem, double epsilon)
+      : problem_(problem),
+        epsilon_(epsilon),
+        in_state_(problem.symbols()),
+        in_time_(std::array{problem.time}) {
+    for (const Expr symbol : problem.forcing.coefficients)
+      in_time_.add_variable(symbol, Facts::not_polynomial);
+    if (problem.forcing.knot) in_time_.add_variable(problem.forcing.knot, Facts::not_polynomial);
   }
 
   // All but the kinks in the states.
@@ -114,34 +111,28 @@ class ModeExtractor {
   }
 
  private:
-  Motion motion_from_operands(Expr e) const {
-    Motion most = Motion::none;
-    for (const Expr operand : e.operands()) most = std::max(most, motions_.at(operand));
-    if (most != Motion::linear_in_time) return most;
-    const auto is_still = [&](int i) { return motions_.at(e[i]) == Motion::none; };
-    const bool stays_linear = e.op() == Op::negate || e.op() == Op::add || e.op() == Op::subtract ||
-                              (e.op() == Op::multiply && (is_still(0) || is_still(1))) ||
-                              (e.op() == Op::divide && is_still(1)) || (e.op() == Op::select && is_still(0));
-    return stays_linear ? most : Motion::with_time;
+  Motion motion(Expr e) {
+    if (in_state_.varies(e)) return Motion::with_state;
+    const int degree = in_time_.degree(e);
+    return degree == 0 ? Motion::none : degree == 1 ? Motion::linear_in_time : Motion::with_time;
   }
 
-  Motion motion(Expr e) {
-    for (const Expr node : post_order(std::span(&e, 1), [&](Expr x) { return motions_.contains(x); })) {
-      if (motions_.contains(node)) continue;
-      motions_[node] = motion_from_operands(node);
-      const bool is_partial = has_limited_domain(node) || std::ranges::any_of(node.operands(), [&](Expr x) {
-                                return partial_.contains(x);
-                              });
-      if (is_partial && motions_[node] != Motion::none) partial_.insert(node);
-    }
-    return motions_.at(e);
+  // Whether it can be NaN for finite states.
+  bool is_partial(Expr e) {
+    for (const Expr node : post_order(std::span(&e, 1), [&](Expr x) { return is_partial_.contains(x); }))
+      if (!is_partial_.contains(node))
+        is_partial_.emplace(
+            node, motion(node) != Motion::none &&
+                      (has_limited_domain(node) ||
+                       std::ranges::any_of(node.operands(), [&](Expr x) { return is_partial_.at(x); })));
+    return is_partial_.at(e);
   }
 
   Expr mode(Expr argument, bool is_floor) {
     Expr& known = (is_floor ? floors_ : signs_)[argument];
     if (known) return known;
     known = problem_.graph->symbol(fmt::format("mode{}", switches_.size()));
-    motions_[known] = motion(argument) <= Motion::linear_in_time ? Motion::none : Motion::with_state;
+    if (motion(argument) > Motion::linear_in_time) in_state_.add_variable(known);
     switches_.push_back({known, argument, is_floor});
     return known;
   }
@@ -211,7 +202,7 @@ class ModeExtractor {
 
   // A step holds a branch a little past its switch, where `if x > 0 then sqrt(x) else 0` would be NaN.
   Expr rescued(Expr original, Expr e) {
-    if (motion(e) == Motion::none || !(partial_.contains(e[1]) || partial_.contains(e[2]))) return e;
+    if (motion(e) == Motion::none || !(is_partial(e[1]) || is_partial(e[2]))) return e;
     return apply(Op::blend, apply(Op::equal, e, e), e, apply(Op::blend, original[0], e[1], e[2]));
   }
 
@@ -233,8 +224,9 @@ class ModeExtractor {
 
   Problem& problem_;
   double epsilon_;
-  ExprMap<Motion> motions_;
-  ExprSet partial_;  // can be NaN for finite states
+  Facts in_state_;
+  Facts in_time_;
+  ExprMap<bool> is_partial_;
   ExprMap<Expr> unlocked_;
   ExprMap<Expr> locked_kinks_;  // by the selections that stand for them
   ExprMap<Expr> signs_;

@@ -8,7 +8,4 @@ namespace odec::derive {
 // order together. With a scale near the step's length they stay in range, whatever the units of time.
 std::vector<Expr> taylor_coefficients(const Problem& problem, Expr scale, int order);
 
-// Whether the expressions are polynomials of at most this degree in the variables.
-bool is_polynomial(std::span<const Expr> expressions, std::span<const Expr> variables, int degree);
-
 }  // namespace odec::derive

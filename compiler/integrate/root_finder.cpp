@@ -17,7 +17,8 @@ std::vector<Expr> joined(std::vector<Expr> first, const std::vector<Expr>& secon
 
 RootFinder::RootFinder(Run& run, std::vector<Expr> expressions, int derivative, size_t floors,
                        int max_bisections)
-    : StepFunction(run, std::move(expressions), derivative, 6),
+    : StepFunction(run, std::move(expressions), derivative, 6,
+                   derivative == 0 ? symbolic::Rounding::as_written : symbolic::Rounding::free),
       signs_(expressions_.size() - floors),
       max_bisections_(max_bisections),
       bounds_(enclosure(joined(expressions_, by_theta(expressions_)), 2)) {}

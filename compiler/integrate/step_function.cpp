@@ -6,7 +6,8 @@
 
 namespace odec::integrate {
 
-StepFunction::StepFunction(Run& run, std::vector<Expr> expressions, int derivative, int calls)
+StepFunction::StepFunction(Run& run, std::vector<Expr> expressions, int derivative, int calls,
+                           symbolic::Rounding rounding)
     : run_(run),
       length_(run.problem.graph->symbol("length")),
       path_(derivative + 2),
@@ -31,7 +32,8 @@ StepFunction::StepFunction(Run& run, std::vector<Expr> expressions, int derivati
   for (int i = 0; i < derivative; ++i) expressions_ = by_theta(expressions_);
   std::vector<std::vector<Expr>> arguments(path_.begin(), path_.end() - 1);
   arguments.push_back({length_});
-  values_.emplace(run.environment, expressions_, Formula::Signature{arguments, calls});
+  values_.emplace(run.environment, expressions_,
+                  Formula::Signature{.arguments = arguments, .calls = calls, .rounding = rounding});
 }
 
 std::vector<Expr> StepFunction::by_theta(std::span<const Expr> expressions) const {

@@ -8,7 +8,8 @@ namespace odec::integrate {
 // The values of expressions along a step, or those of a derivative by θ.
 class StepFunction {
  public:
-  StepFunction(Run& run, std::vector<Expr> expressions, int derivative, int calls);
+  StepFunction(Run& run, std::vector<Expr> expressions, int derivative, int calls,
+               symbolic::Rounding rounding = symbolic::Rounding::free);
 
   // the dense output of just the variables that the expressions use. The other members take such a one.
   DenseOutput restrict(const DenseOutput& dense) const { return dense.only(used_); }

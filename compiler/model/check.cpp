@@ -5,6 +5,7 @@
 
 #include "compiler/model/assemble.h"
 #include "compiler/model/dependencies.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::model {
@@ -57,9 +58,9 @@ void forbid(const Parts& parts, const ExprSet& forbidden, std::string_view rule,
 void require_linear(const Parts& parts, const ExprSet& sources, std::string_view what,
                     Diagnostics& diagnostics) {
   if (sources.empty()) return;
-  const ExprSet nonlinear = nonlinear_nodes(parts.values, sources);
+  symbolic::Facts facts(sources.values());
   for (size_t i = 0; i < parts.values.size(); ++i)
-    if (nonlinear.contains(parts.values[i]))
+    if (facts.degree(parts.values[i]) > 1)
       diagnostics.add(
           {parts.places[i].first, fmt::format("{} is not linear in {}", parts.places[i].second, what)});
 }

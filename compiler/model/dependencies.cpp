@@ -13,18 +13,6 @@ using symbolic::Op;
 
 namespace {
 
-bool is_linear_step(Expr node, const ExprSet& varying) {
-  switch (node.op()) {
-    case Op::negate:
-    case Op::add:
-    case Op::subtract: return true;
-    case Op::multiply: return !varying.contains(node[0]) || !varying.contains(node[1]);
-    case Op::divide: return !varying.contains(node[1]);
-    case Op::select: return !varying.contains(node[0]);
-    default: return false;
-  }
-}
-
 std::vector<Link> explicit_rates(const Model& model) {
   std::vector<Link> links;
   for (const State& state : model.states)
@@ -102,17 +90,6 @@ std::vector<Expr> dependency_order(const std::vector<Link>& links,
       path.pop_back();
     }
   return order;
-}
-
-ExprSet nonlinear_nodes(std::span<const Expr> roots, const ExprSet& sources) {
-  const ExprSet varying = symbolic::dependents(roots, sources);
-  ExprSet nonlinear;
-  for (const Expr node : symbolic::post_order(roots))
-    if (varying.contains(node) && !sources.contains(node) &&
-        (!is_linear_step(node, varying) ||
-         std::ranges::any_of(node.operands(), [&](Expr operand) { return nonlinear.contains(operand); })))
-      nonlinear.insert(node);
-  return nonlinear;
 }
 
 std::vector<Expr> expressions_of(const Model& model) {

@@ -16,9 +16,6 @@ struct Link {
 std::vector<Expr> dependency_order(const std::vector<Link>& links,
                                    const std::function<void(std::span<const Expr>)>& on_cycle);
 
-// The nodes under `roots` that are not linear in `sources`.
-symbolic::ExprSet nonlinear_nodes(std::span<const Expr> roots, const symbolic::ExprSet& sources);
-
 // Every expression in the model, other than the symbols that it declares.
 std::vector<Expr> expressions_of(const Model& model);
 

@@ -18,15 +18,6 @@ Real floored_modulo(Real a, Real b) {
 
 }  // namespace
 
-size_t cost_of(Op op) {
-  using enum Op;
-  if (op == negate || op == abs) return 0;
-  if (op == divide || op == modulo || op == reciprocal || op == sqrt || op == rsqrt) return 5;
-  if (op == power) return 60;
-  const bool is_simple = (op < exp) || op == sign || op == min || op == max || op == floor || op == ceil;
-  return is_simple ? 1 : 20;
-}
-
 size_t Computation::cost() const {
   size_t total = 0;
   for (const Expr node : computed) total += cost_of(node.op());

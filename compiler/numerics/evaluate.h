@@ -30,7 +30,7 @@ struct Computation {
 };
 
 // In operations, with a library function counted as many.
-size_t cost_of(Op op);
+inline size_t cost_of(Op op) { return static_cast<size_t>(traits(op).cost); }
 
 // One node, over operands of any real type or Bool. A condition gives a Bool.
 StagedValue evaluate_node(Op op, Type type, std::span<const StagedValue> operands);

@@ -5,7 +5,6 @@
 #include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/schedule.h"
-#include "compiler/symbolic/simplify.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::numerics {
@@ -22,12 +21,14 @@ Computation computation_of(std::vector<Expr> roots, const ExprSet& variables, Ty
   return {std::move(roots), type, std::move(computed)};
 }
 
-Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type) {
-  return computation_of(simplify(outputs, variables, time), variables, type);
+Computation simplified(std::span<const Expr> outputs, const ExprSet& variables, Expr time, Type type,
+                       symbolic::Rounding rounding) {
+  return computation_of(simplify(outputs, variables, time, rounding), variables, type);
 }
 
+// A quotient of times is worth its cost, since it is often taken modulo a period.
 bool is_cheap_in_f64(Op op) {
-  return (op < Op::exp && op != Op::power && op != Op::reciprocal) || op == Op::floor || op == Op::abs;
+  return traits(op).cost <= symbolic::Cost::instruction || op == Op::divide || op == Op::modulo;
 }
 
 // The cheap operations whose varying operands are all in f64 already.
@@ -54,7 +55,7 @@ bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
 EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
-  const Computation computation = simplified(outputs, varying, time, Type::f64);
+  const Computation computation = simplified(outputs, varying, time, Type::f64, symbolic::Rounding::free);
   const std::vector<size_t> alive =
       live_values(schedule(computation.roots, computation.computed), computation.roots);
   return {static_cast<double>(computation.cost()), alive.empty() ? 0.0 : std::ranges::max(alive)};
@@ -146,7 +147,7 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
     if (element.vector->type() == Type::f64) in_f64.insert(symbol);
   }
   const Type type = signature.result == Type::none ? environment.real_type() : signature.result;
-  computation_ = simplified(outputs, variables, environment.time(), type);
+  computation_ = simplified(outputs, variables, environment.time(), type, signature.rounding);
 
   const size_t size = cost() + outputs.size();
   const bool rolls = should_roll(layout, size, longest);

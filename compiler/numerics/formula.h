@@ -5,6 +5,7 @@
 #include <deque>
 
 #include "compiler/numerics/evaluate.h"
+#include "compiler/symbolic/simplify.h"
 
 namespace odec::numerics {
 
@@ -66,6 +67,7 @@ class Formula {
     int calls = 1;                             // in how many places it will be called
     bool is_rare = false;
     Type result = Type::none;  // if not the environment's
+    symbolic::Rounding rounding = symbolic::Rounding::free;
   };
   Formula(Environment& environment, std::span<const Expr> outputs, Signature signature);
 

@@ -29,10 +29,11 @@ std::optional<Difference> as_difference(Expr e, const ExprSet& varying, int dept
 
 }  // namespace
 
-std::vector<Expr> share_angles(std::span<const Expr> roots, const ExprSet& varying) {
+std::vector<Expr> share_angles(std::span<const Expr> roots, const ExprSet& varying,
+                               const ExprSet& candidates) {
   ExprMap<Difference> waves;
   ExprSet angles;
-  for (const Expr node : varying) {
+  for (const Expr node : candidates) {
     if (node.op() != Op::sin && node.op() != Op::cos) continue;
     if (const std::optional<Difference> difference = as_difference(node[0], varying)) {
       waves[node] = *difference;

@@ -26,21 +26,9 @@ Bounds rising(Op op, Bounds a, Bounds b) { return {apply(op, a.low, b.low), appl
 Bounds reversed(Bounds a) { return {a.high, a.low}; }
 
 // Bounds are wider than the values, so they can leave a function's domain where the values do not.
-Bounds within_domain(Op op, Bounds a) {
-  const auto from = [&](double edge) { return max(a.low, number(a.low, edge)); };
-  switch (op) {
-    case Op::log:
-    case Op::log2:
-    case Op::log10:
-    case Op::sqrt:
-    case Op::rsqrt: return {from(0), a.high};
-    case Op::log1p: return {from(-1), a.high};
-    case Op::acosh: return {from(1), a.high};
-    case Op::asin:
-    case Op::acos:
-    case Op::atanh: return {from(-1), min(a.high, number(a.low, 1))};
-    default: return a;
-  }
+Bounds within(Interval domain, Bounds a) {
+  return {std::isfinite(domain.low) ? max(a.low, number(a.low, domain.low)) : a.low,
+          std::isfinite(domain.high) ? min(a.high, number(a.low, domain.high)) : a.high};
 }
 
 Bounds magnitude(Bounds a) { return {max(max(a.low, -a.high), number(a.low, 0)), max(-a.low, a.high)}; }
@@ -96,43 +84,43 @@ Bounds angle(Bounds y, Bounds x) {
                 {number(x.low, -std::numbers::pi), number(x.low, std::numbers::pi)});
 }
 
+// On the positive axis the gamma function and its logarithm have one minimum.
+Bounds gamma_function(Op op, Bounds a) {
+  constexpr double place_of_minimum = 1.4616321449683623;
+  const Expr lowest = apply(op, max(a.low, min(a.high, number(a.low, place_of_minimum))));
+  return choose(apply(Op::less, number(a.low, 0), a.low), {lowest, max(apply(op, a.low), apply(op, a.high))},
+                everything(a.low));
+}
+
 Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
   const Op op = node.op();
-  const Bounds a = within_domain(op, known.at(node[0])), b = known.at(node.operands().back());
+  const Bounds a = within(traits(op).domain, known.at(node[0])), b = known.at(node.operands().back());
+  const bool is_unary = node.operands().size() == 1;
+  switch (traits(op).monotonicity) {
+    case Monotonicity::rising: return is_unary ? rising(op, a) : rising(op, a, b);
+    case Monotonicity::falling: return rising(op, reversed(a));
+    case Monotonicity::rising_in_magnitude:
+      return is_unary ? rising(op, magnitude(a)) : rising(op, magnitude(a), magnitude(b));
+    case Monotonicity::none: break;
+  }
   using enum Op;
   switch (op) {
-    case add:
-    case logical_and:
-    case logical_or:
-    case Op::min:
-    case Op::max: return rising(op, a, b);
     case subtract: return rising(op, a, reversed(b));
     case less:
     case less_equal: return rising(op, reversed(a), b);
-    case equal:
-    case not_equal: return {number(node, 0), number(node, 1)};
     case multiply: return node[0] == node[1] ? rising(op, magnitude(a), magnitude(a)) : product(a, b);
     case divide: return product(a, inverse(b));
     case Op::power: return symbolic::power(a, b);
     case select:
     case blend: return choose(a.low, known.at(node[1]), choose(a.high, hull(known.at(node[1]), b), b));
-    case abs: return magnitude(a);
-    case cosh: return rising(op, magnitude(a));
-    case hypot: return rising(op, magnitude(a), magnitude(b));
     case sin:
     case cos: return wave(op, a);
     case tan: return product(wave(sin, a), inverse(wave(cos, a)));
     case atan2: return angle(a, b);
-    case negate:
-    case logical_not:
-    case rsqrt:
-    case acos: return rising(op, reversed(a));
-    default: break;
+    case gamma:
+    case lgamma: return gamma_function(op, a);
+    default: return {number(node, traits(op).range.low), number(node, traits(op).range.high)};
   }
-  for (const Op monotonic : {exp,   expm1, exprel, log,  log1p, log2, log10, sqrt,  cbrt,  erf,  sign,
-                             floor, ceil,  round,  asin, atan,  sinh, tanh,  asinh, acosh, atanh})
-    if (op == monotonic) return rising(op, a);
-  return everything(node);
 }
 
 }  // namespace

@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::symbolic {
@@ -77,26 +78,6 @@ class Differentiator {
 };
 
 }  // namespace
-
-bool absorbs_overflow(Expr e, int operand) {
-  switch (e.op()) {
-    case Op::divide: return operand == 1;
-    case Op::power: return operand == 0 && e[1].constant().value_or(-1) < 0;
-    case Op::exp:
-    case Op::erf:
-    case Op::tanh:
-    case Op::atan:
-    case Op::min:
-    case Op::max: return true;
-    default: return false;
-  }
-}
-
-bool grows_exponentially(Expr e) {
-  const Op op = e.op();
-  return op == Op::exp || op == Op::expm1 || op == Op::sinh || op == Op::cosh ||
-         (op == Op::power && !e[1].constant());
-}
 
 std::vector<Expr> differentiate(std::span<const Expr> roots, const ExprMap<Expr>& seeds) {
   ExprMap<Gradient> gradients;

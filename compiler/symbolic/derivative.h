@@ -11,11 +11,6 @@ std::vector<Expr> differentiate(std::span<const Expr> roots, const ExprMap<Expr>
 Expr differentiate(Expr root, const ExprMap<Expr>& seeds);
 Expr differentiate(Expr root, Expr variable);
 
-// Whether the operation can overflow for operands of ordinary size.
-bool grows_exponentially(Expr e);
-// Whether the result can stay finite when this operand overflows.
-bool absorbs_overflow(Expr e, int operand);
-
 struct MatrixEntry {
   size_t row;
   size_t column;

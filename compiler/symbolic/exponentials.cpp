@@ -10,8 +10,8 @@
 namespace odec::symbolic {
 namespace {
 
-// An offset in an exponent costs its own size in units in the last place, and a shift brings overflow nearer.
-constexpr double largest_offset = 64, largest_shift = 16;
+// An offset in an exponent costs its own size in units in the last place.
+constexpr double largest_offset = 64;
 // A power multiplies the error of its base.
 constexpr double highest_power = 8;
 
@@ -22,7 +22,7 @@ struct Exponential {
   double slope;
   double offset = 0;
 
-  Expr written() const { return apply(Op::exp2, offset + slope * variable); }
+  Expr to_the_power(double power) const { return apply(Op::exp2, power * offset + power * slope * variable); }
 };
 
 // Takes one operation with a literal off the variable.
@@ -42,29 +42,31 @@ std::optional<Exponential> peeled(const Exponential& e) {
 Exponential take_apart(Expr node) {
   const double base = node.op() == Op::exp ? std::numbers::e : *node[0].constant();
   Exponential e{node, node.operands().back(), std::log2(base)};
-  for (auto next = peeled(e); next && std::abs(next->offset) <= largest_offset && std::isnormal(next->slope);
-       next = peeled(e))
+  for (auto next = peeled(e);
+       next && std::abs(next->offset) <= largest_offset && is_normal_in_f32(next->slope); next = peeled(e))
     e = *next;
   return e;
 }
 
-// Null if that would lose accuracy.
+// Null if that would lose accuracy. It is the square of c*sqrt(base)^n, so every step on the way has about
+// half the exponent of the result, and none overflows or underflows before the result does.
 Expr in_terms_of(const Exponential& wanted, const Exponential& base) {
   const double ratio = wanted.slope / base.slope, power = std::round(ratio);
   const double shift = wanted.offset - power * base.offset;
   const bool is_multiple =
       std::abs(ratio - power) <= 1e-15 * std::abs(ratio) && std::abs(power) <= highest_power;
-  if (!is_multiple || std::abs(shift) > largest_shift) return {};
-  return std::exp2(shift) * expand_integer_power(base.written(), std::lround(power));
+  if (!is_multiple || std::abs(shift) > largest_offset) return {};
+  const Expr root = std::exp2(shift / 2) * expand_integer_power(base.to_the_power(0.5), std::lround(power));
+  return root * root;
 }
 
 }  // namespace
 
-std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet& varying) {
+std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet& candidates) {
   ExprMap<std::vector<Exponential>> families;
-  for (const Expr node : varying) {
-    const bool is_exponential = node.op() == Op::exp || (node.op() == Op::power && node[0].constant() > 0);
-    if (!is_exponential) continue;
+  for (const Expr node : candidates) {
+    const std::optional<double> base = node.op() == Op::power ? node[0].constant() : std::nullopt;
+    if (node.op() != Op::exp && !(base > 0 && std::isnormal(std::log2(*base)))) continue;
     const Exponential member = take_apart(node);
     families[member.variable].push_back(member);
   }
@@ -78,8 +80,12 @@ std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet&
     for (const Exponential& member : family) {
       const auto base =
           std::ranges::find_if(bases, [&](const Exponential& b) { return bool(in_terms_of(member, b)); });
-      definitions[member.node] =
-          base == bases.end() ? bases.emplace_back(member).written() : in_terms_of(member, *base);
+      if (base == bases.end()) {
+        definitions[member.node] = bases.emplace_back(member).to_the_power(1);
+      } else {
+        definitions[member.node] = in_terms_of(member, *base);
+        definitions[base->node] = in_terms_of(*base, *base);
+      }
     }
   }
   return expand_definitions(roots, definitions);

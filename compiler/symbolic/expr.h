@@ -3,6 +3,7 @@
 
 #include <ankerl/unordered_dense.h>
 
+#include <cmath>
 #include <cstdint>
 #include <deque>
 #include <functional>
@@ -109,6 +110,9 @@ inline Expr operator+(double a, Expr b) { return b.graph().constant(a) + b; }
 inline Expr operator-(double a, Expr b) { return b.graph().constant(a) - b; }
 inline Expr operator*(double a, Expr b) { return b.graph().constant(a) * b; }
 inline Expr operator/(double a, Expr b) { return b.graph().constant(a) / b; }
+
+// Whether a literal keeps its digits in either precision.
+inline bool is_normal_in_f32(double value) { return std::isnormal(static_cast<float>(value)); }
 
 struct ExprHash {
   size_t operator()(Expr e) const { return std::hash<const Node*>{}(e.node_); }

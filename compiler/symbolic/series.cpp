@@ -4,7 +4,7 @@
 #include <cmath>
 #include <map>
 
-#include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -72,7 +72,7 @@ Series::Form Series::guarded(Expr node, Form form) {
   for (int i = 0; i < info(node.op()).arity; ++i) {
     if (!can_overflow_.contains(node[i])) continue;
     can_overflow_.insert(node);
-    if (!absorbs_overflow(node, i) || node.op() == Op::min || node.op() == Op::max) continue;
+    if (!absorbs_overflow(node, i) || traits(node.op()).continuity == Continuity::kink) continue;
     const Expr has_overflowed = apply(Op::equal, apply(Op::abs, node[i]), graph_->constant(INFINITY));
     form = {{graph_->constant(1), keep([=, this] {
                return apply(Op::blend, has_overflowed, graph_->constant(0), newest(form));

@@ -9,6 +9,7 @@
 
 #include "compiler/symbolic/angles.h"
 #include "compiler/symbolic/exponentials.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -18,28 +19,36 @@ namespace {
 bool is_arithmetic(Expr e) {
   const Op op = e.op();
   return op == Op::negate || op == Op::add || op == Op::subtract || op == Op::multiply || op == Op::divide ||
-         (op == Op::power && small_integer(e[1]));
+         op == Op::power;
 }
 
+// It jumps, or it has a value at the very edge of its domain and none beyond.
 bool is_sensitive_to_last_bit(Expr e) {
-  using enum Op;
-  for (const Op op :
-       {less, less_equal, equal, not_equal, sign, floor, ceil, round, modulo, sqrt, rsqrt, asin, acos, acosh})
-    if (e.op() == op) return true;
-  return e.op() == power && !small_integer(e[1]);
+  const OpInfo& op = info(e.op());
+  if (op.traits.continuity == Continuity::jump) return true;
+  return has_limited_domain(e) && (e.op() == Op::power || std::isfinite(op.evaluate({domain_of(e).low})));
 }
 
-// The arithmetic that leads straight into a sensitive operation. A blend is the same on both sides, so its
-// condition is not one.
-ExprSet exact_nodes(std::span<const Expr> order) {
+// The nodes whose last bit reaches a sensitive operation. A blend is the same on both sides, so its condition
+// is not one. The phase of a wave is exempt, since it is better reduced than left as written.
+ExprSet exact_nodes(std::span<const Expr> roots, const ExprSet& varying, Rounding rounding) {
   ExprSet exact, lenient;
+  if (rounding == Rounding::as_written) exact.insert(roots.begin(), roots.end());
+  const std::vector<Expr> order = post_order(roots, [&](Expr e) { return !varying.contains(e); });
   for (const Expr node : std::views::reverse(order)) {
     if (node.op() == Op::blend) lenient.insert(node[0]);
-    if (exact.contains(node) || (is_sensitive_to_last_bit(node) && !lenient.contains(node)))
-      for (const Expr operand : node.operands())
-        if (is_arithmetic(operand)) exact.insert(operand);
+    const bool passes_on = exact.contains(node) && traits(node.op()).growth != Growth::periodic;
+    if (passes_on || (is_sensitive_to_last_bit(node) && !lenient.contains(node)))
+      exact.insert(node.operands().begin(), node.operands().end());
   }
   return exact;
+}
+
+// Whether the product of two fixed factors can stand for both, whatever a run's values are. Two parameters
+// may be out of range together where the formula, which applies them one by one, is not.
+bool can_gather(Expr a, Expr b) {
+  const auto is_sign = [](Expr e) { return e.is(1) || e.is(-1); };
+  return is_sign(a) || is_sign(b) || is_normal_in_f32((a * b).constant().value_or(0));
 }
 
 struct Scaled {
@@ -59,14 +68,16 @@ Expr times(Expr a, Expr b) {
 
 class Simplifier {
  public:
-  Simplifier(std::span<const Expr> roots, const ExprSet& varying, Expr time)
-      : graph_(time.graph()), varying_(varying), uses_(count_uses(roots)), time_(time) {
-    const std::vector<Expr> order = post_order(roots, [&](Expr e) { return !varying.contains(e); });
-    exact_ = exact_nodes(order);
-    for (const Expr node : order) {
-      if (varying.contains(node) && is_linear_in_time(node)) linear_in_time_.insert(node);
-      done_[node] = varying.contains(node) ? visit(node) : Scaled{node, number(1)};
-    }
+  Simplifier(std::span<const Expr> roots, const ExprSet& variables, Expr time, Rounding rounding)
+      : graph_(time.graph()),
+        varying_(dependents(roots, variables)),
+        uses_(count_uses(roots)),
+        exact_(exact_nodes(roots, varying_, rounding)),
+        in_time_(std::array{time}) {
+    for (const Expr variable : variables)
+      if (variable != time) in_time_.add_variable(variable, Facts::not_polynomial);
+    for (const Expr node : post_order(roots, [&](Expr e) { return is_fixed(e); }))
+      done_[node] = is_fixed(node) ? Scaled{node, number(1)} : visit(node);
   }
 
   Expr value(Expr node) const { return times(done_.at(node).coefficient, done_.at(node).core); }
@@ -78,16 +89,6 @@ class Simplifier {
   }
   bool is_fixed(Expr node) const { return !varying_.contains(node); }
 
-  bool is_linear_in_time(Expr e) const {
-    const auto linear =
-        std::ranges::count_if(e.operands(), [&](Expr x) { return linear_in_time_.contains(x); });
-    const auto fixed = std::ranges::count_if(e.operands(), [&](Expr x) { return is_fixed(x); });
-    if (e == time_) return true;
-    if (e.op() == Op::multiply) return linear == 1 && fixed == 1;
-    if (e.op() == Op::divide) return linear == 1 && is_fixed(e[1]);
-    return is_arithmetic(e) && e.op() != Op::power && linear + fixed == std::ssize(e.operands());
-  }
-
   Scaled visit(Expr node) {
     if (node.op() == Op::negate) return -done_.at(node[0]);
     if (node.op() == Op::subtract)
@@ -96,20 +97,18 @@ class Simplifier {
           exact_.contains(node) == exact_.contains(mirror->second))
         return -done_.at(mirror->second);
     if (node.op() == Op::subtract) differences_[node[1] + node[0]] = node;
-    if (exact_.contains(node)) return plain(exactly(node));
+    if (exact_.contains(node) && is_arithmetic(node)) return plain(exactly(node));
     switch (node.op()) {
       case Op::add: return sum(node[0], node[1], false);
       case Op::subtract: return sum(node[0], node[1], true);
-      case Op::multiply: return product(done_.at(node[0]), done_.at(node[1]), node);
-      case Op::divide: return product(done_.at(node[0]), inverse(node[1]), node);
+      case Op::multiply: return product(done_.at(node[0]), done_.at(node[1]));
+      case Op::divide: return product(done_.at(node[0]), inverse(node[1]));
       case Op::power: return power(node);
       case Op::sin:
       case Op::cos:
-        return linear_in_time_.contains(node[0]) ? plain(wave_in_time(node)) : with_sign_outside(node);
-      case Op::tanh:
-      case Op::sinh:
-      case Op::atan: return with_sign_outside(node);
-      default: return plain(as_written(node));
+        return in_time_.degree(node[0]) == 1 ? plain(wave_in_time(node)) : with_sign_outside(node);
+      default:
+        return traits(node.op()).parity == Parity::none ? plain(as_written(node)) : with_sign_outside(node);
     }
   }
 
@@ -119,15 +118,21 @@ class Simplifier {
     return with_operands(node, operands);
   }
 
-  // So that the two directions of a coupling share one call. All but the cosine are odd.
+  // So that the two directions of a coupling share one call.
   Scaled with_sign_outside(Expr node) const {
     const Scaled argument = plain(value(node[0]));
-    return {node.op() == Op::cos ? number(1) : argument.coefficient, apply(node.op(), argument.core)};
+    return {traits(node.op()).parity == Parity::even ? number(1) : argument.coefficient,
+            apply(node.op(), argument.core)};
   }
 
   // The same for the operands' negatives, and with no cancellation that fusing could disturb.
   Expr exactly(Expr node) const {
-    if (node.op() == Op::power) return whole_power(done_.at(node[0]), *small_integer(node[1]));
+    if (node.op() == Op::power) {
+      // Products and square roots are exact wherever the power is a number that the type can hold.
+      const std::optional<long> halves = small_integer(2 * node[1]), whole = small_integer(node[1]);
+      if (whole) return whole_power(done_.at(node[0]), *whole);
+      return halves ? expand_integer_power(apply(Op::sqrt, value(node[0])), *halves) : as_written(node);
+    }
     const Expr a = value(node[0]), b = value(node[1]);
     const auto is_square = [](Expr e) { return e.op() == Op::multiply && e[0] == e[1]; };
     if (node.op() == Op::add && is_square(b) && (is_square(a) || a.op() == Op::fma))
@@ -149,12 +154,13 @@ class Simplifier {
   }
 
   // A coefficient is applied before two cores meet, since their product alone may be out of range.
-  Scaled product(Scaled a, Scaled b, Expr node) {
-    const Expr coefficient = times(a.coefficient, b.coefficient);
-    if (a.core.is(1) || b.core.is(1)) return {coefficient, a.core * b.core};
-    if (!a.is_unit() && !b.is_unit() && uses_.at(node[0]) == 1)
-      return plain(times(times(coefficient, a.core), b.core));
-    return plain(times(times(a.coefficient, a.core), times(b.coefficient, b.core)));
+  Scaled product(Scaled a, Scaled b) const {
+    if (a.core.is(1)) std::swap(a, b);
+    const Expr left = times(a.coefficient, a.core);
+    if (!b.core.is(1)) return plain(times(left, times(b.coefficient, b.core)));
+    if (can_gather(a.coefficient, b.coefficient)) return {times(a.coefficient, b.coefficient), a.core};
+    const Scaled inner = plain(left);
+    return {times(inner.coefficient, b.coefficient), inner.core};
   }
 
   // The two factors of a term that a sum can take into an fma. A product that others use too stays whole, so
@@ -209,26 +215,29 @@ class Simplifier {
   }
 
   Graph& graph_;
-  const ExprSet& varying_;
+  ExprSet varying_;
   ExprMap<int> uses_;
-  Expr time_;
   ExprSet exact_;
-  ExprSet linear_in_time_;
+  Facts in_time_;
   ExprMap<Expr> differences_;  // a - b, found by a + b
   ExprMap<Scaled> done_;
 };
 
 }  // namespace
 
-std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time) {
-  std::vector<Expr> result(roots.begin(), roots.end());
-  ExprSet varying = dependents(result, variables);
-  for (const auto share : {share_exponentials, share_angles}) {
-    std::vector<Expr> shared = share(result, varying);
-    if (shared != result) varying = dependents(shared, variables);
-    result = std::move(shared);
-  }
-  const Simplifier simplifier(result, varying, time);
+std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time,
+                           Rounding rounding) {
+  const auto inexact = [&](std::span<const Expr> of, const ExprSet& varying) {
+    const ExprSet exact = exact_nodes(of, varying, rounding);
+    ExprSet nodes;
+    for (const Expr node : varying)
+      if (!exact.contains(node)) nodes.insert(node);
+    return nodes;
+  };
+  std::vector<Expr> result = share_exponentials(roots, inexact(roots, dependents(roots, variables)));
+  const ExprSet varying = dependents(result, variables);
+  result = share_angles(result, varying, inexact(result, varying));
+  const Simplifier simplifier(result, variables, time, rounding);
   for (Expr& root : result) root = simplifier.value(root);
   return result;
 }

@@ -1,6 +1,6 @@
 // A product is taken apart into factors. Where one is g(u) for a function g with a simple zero at 0, and a
 // factor on the other side of the bar vanishes with u, the two become u/g(u) or g(u)/u, written as a series
-// near 0.
+// near 0. Away from 0 the product stays as written.
 #include "compiler/symbolic/singularities.h"
 
 #include <algorithm>
@@ -8,8 +8,8 @@
 #include <utility>
 
 #include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/identity.h"
 #include "compiler/symbolic/powers.h"
-#include "compiler/symbolic/probe.h"
 #include "compiler/symbolic/series.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -75,7 +75,7 @@ struct SimpleZero {
   Expr scale;
 };
 
-// A term as scale*exp(exponent).
+// A term as scale*exp(exponent). Where a base is not positive the exponent is not finite, and so not near 0.
 std::pair<Expr, Expr> split_exponential(Expr term) {
   Fraction rest = factorise(term);
   Expr exponent = term.graph().constant(0);
@@ -103,24 +103,23 @@ std::optional<SimpleZero> as_difference_of_exponentials(Expr left, Expr right) {
   Expr argument = u - v;
   if (const auto ratio = (a / b).constant(); ratio > 0)
     argument = argument + std::log(*ratio);
-  else if (!is_same_function(a, b))
+  else if (!is_provably_equal(a, b))
     return std::nullopt;
   return SimpleZero{Op::expm1, argument, b * apply(Op::exp, v)};
 }
 
+// Whether f(0) = 0 and f'(0) is not, for a smooth function f of one operand.
+bool has_simple_zero(Expr call) {
+  const OpInfo& op = info(call.op());
+  if (op.kind != OpKind::function || op.arity != 1 || !op.partial || op.evaluate({0}) != 0) return false;
+  const Expr u = call.graph().symbol("u");
+  return std::isnormal(evaluate(op.partial(apply(op.op, u), 0), {{u, 0}}));
+}
+
 std::optional<SimpleZero> as_simple_zero(Expr e) {
   const Expr one = e.graph().constant(1);
+  if (has_simple_zero(e)) return SimpleZero{e.op(), e[0], one};
   switch (e.op()) {
-    case Op::expm1:
-    case Op::log1p:
-    case Op::sin:
-    case Op::tan:
-    case Op::asin:
-    case Op::atan:
-    case Op::asinh:
-    case Op::atanh:
-    case Op::sinh:
-    case Op::tanh: return SimpleZero{e.op(), e[0], one};
     case Op::log:
       return SimpleZero{Op::log1p, e[0].op() == Op::add && e[0][0].is(1) ? e[0][1] : e[0] - 1, one};
     case Op::subtract: return as_difference_of_exponentials(e[0], e[1]);
@@ -129,23 +128,19 @@ std::optional<SimpleZero> as_simple_zero(Expr e) {
   }
 }
 
-bool is_small_and_smooth(Expr e) {
+bool is_small(Expr e) {
   size_t entered = 0;
-  const auto nodes = post_order(std::span(&e, 1), [&](Expr) { return ++entered > most_nodes; });
-  return entered <= most_nodes && std::ranges::none_of(nodes, [](Expr node) {
-           return node.op() == Op::select || node.op() == Op::abs || node.op() == Op::min ||
-                  node.op() == Op::max || node.op() == Op::modulo ||
-                  (!node.operands().empty() && !info(node.op()).partial);
-         });
+  post_order(std::span(&e, 1), [&](Expr) { return ++entered > most_nodes; });
+  return entered <= most_nodes;
 }
 
-// e/zero, where the two are proportional as functions of some symbol.
+// e/zero, where the two are proportional as functions of some symbol. The slopes only suggest the ratio.
 Expr ratio_of_slopes(Expr e, Expr zero) {
-  if (!is_small_and_smooth(e) || !is_small_and_smooth(zero)) return {};
+  if (!is_small(e) || !is_small(zero)) return {};
   for (const Expr symbol : post_order(std::span(&zero, 1))) {
     if (symbol.op() != Op::symbol) continue;
     const Expr ratio = differentiate(e, symbol) / differentiate(zero, symbol);
-    if (!dependents(std::span(&ratio, 1), {symbol}).contains(ratio) && is_same_function(e, ratio * zero))
+    if (!dependents(std::span(&ratio, 1), {symbol}).contains(ratio) && is_provably_equal(e, ratio * zero))
       return ratio;
   }
   return {};
@@ -161,7 +156,7 @@ std::vector<double> quotient_series(Op function, bool inverted, size_t terms) {
     direct.push_back(evaluate(series.extend(std::array{graph.constant(k == 0 ? 1 : 0)}).front(), {{u, 0}}));
     double sum = k == 0 ? 1 : 0;
     for (size_t j = 1; j <= k; ++j) sum -= direct[j] * inverse[k - j];
-    inverse.push_back(sum);
+    inverse.push_back(sum / direct[0]);
   }
   return inverted ? inverse : direct;
 }
@@ -174,15 +169,25 @@ class Remover {
     if (e.op() == Op::exprel)
       return quotient(apply(Op::exp, e[0]) - 1, {Op::expm1, e[0], e.graph().constant(1)}, false);
     if (e.op() != Op::multiply && e.op() != Op::divide) return e;
-    Fraction fraction = factorise(e);
-    bool changed = false;
-    while (cancel(fraction.below, fraction.above, true) || cancel(fraction.above, fraction.below, false))
-      changed = true;
-    return changed ? multiply_out(e.graph(), fraction) : e;
+    const Expr guarded = cancelled(e, true);
+    if (near_zero_.empty()) return e;
+    Expr is_near = e.graph().constant(0);
+    for (const Expr condition : near_zero_) is_near = apply(Op::logical_or, is_near, condition);
+    return apply(Op::blend, is_near, near_zero_.size() > 1 ? guarded : cancelled(e, false), e);
   }
 
  private:
-  // value/u, or u/value, where `zero` stands for `value`.
+  // The product with its zeros cancelled. Unless each is `guarded`, it holds only near all of them.
+  Expr cancelled(Expr product, bool guarded) {
+    near_zero_.clear();
+    Fraction fraction = factorise(product);
+    while (cancel(fraction.below, fraction.above, true, guarded) ||
+           cancel(fraction.above, fraction.below, false, guarded)) {
+    }
+    return near_zero_.empty() ? product : multiply_out(product.graph(), fraction);
+  }
+
+  // value/u, or u/value, where `zero` stands for `value`: a blend of the series near 0 and the quotient.
   Expr quotient(Expr value, const SimpleZero& zero, bool inverted) const {
     // Beyond this radius exp(u) - 1 loses only two or three bits, so the model's own formula serves.
     const double radius = zero.function == Op::expm1 ? 0.5 : 0.125;
@@ -227,7 +232,7 @@ class Remover {
   }
 
   // Cancels a simple zero among `zeros` against one of `others`, on the other side of the bar.
-  bool cancel(std::vector<Expr>& zeros, std::vector<Expr>& others, bool zeros_are_below) {
+  bool cancel(std::vector<Expr>& zeros, std::vector<Expr>& others, bool zeros_are_below, bool guarded) {
     for (Expr& factor : zeros) {
       const std::optional<SimpleZero> zero = others.empty() ? std::nullopt : as_simple_zero(factor);
       if (!zero) continue;
@@ -239,12 +244,14 @@ class Remover {
         for (Expr& other : others) {
           const Expr remainder = part.constant() ? Expr{} : divide_out(other, part);
           if (!remainder) continue;
-          const Expr cancelled = quotient(factor, *zero, zeros_are_below);
+          const Expr blend = quotient(factor, *zero, zeros_are_below);
+          if (blend.op() != Op::blend) continue;
+          near_zero_.insert(blend[0]);
           factor = other = factor.graph().constant(1);
           add_factors(remainder, others, zeros);
           zeros.insert(zeros.end(), rest.above.begin(), rest.above.end());
           others.insert(others.end(), rest.below.begin(), rest.below.end());
-          (zeros_are_below ? others : zeros).push_back(cancelled);
+          (zeros_are_below ? others : zeros).push_back(guarded ? blend : blend[1]);
           remove_common(zeros, others);
           return true;
         }
@@ -264,6 +271,7 @@ class Remover {
   }
 
   double epsilon_;
+  ExprSet near_zero_;  // a condition for each zero that the latest product has cancelled
 };
 
 }  // namespace

@@ -110,9 +110,10 @@ TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
 
         const double a = inputs[row][0], b = inputs[row][1], exact = ops[i].evaluate({a, b, inputs[row][2]}),
                      value = outputs[row][i];
-        const bool is_wave = ops[i].op == Op::sinpi || ops[i].op == Op::cospi;  // whose error is absolute
+        const bool has_absolute_error =
+            ops[i].op == Op::sinpi || ops[i].op == Op::cospi || (ops[i].op == Op::lgamma && a < 0);
         EXPECT_TRUE(is_close(value, exact, type) ||
-                    (is_wave && std::abs(value - exact) < 4 * numerics::epsilon(type)))
+                    (has_absolute_error && std::abs(value - exact) < 4 * numerics::epsilon(type)))
             << ops[i].name << "(" << a << ", " << b << ") is " << value << ", not " << exact << ", in "
             << size_in_bytes(type) << " bytes";
       }

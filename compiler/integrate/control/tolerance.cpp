@@ -54,7 +54,8 @@ Tolerance::Tolerance(Run& run)
   if (!run.config.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
   depths_.emplace(run.builder, run.config.real, depths_of(run.problem));
-  terms_.emplace(terms_of_rates(run));
+  // Only adaptive methods reject steps. The rates of others may hold noises, which have no value.
+  if (run.config.method.is_adaptive()) terms_.emplace(terms_of_rates(run));
 }
 
 void Tolerance::start(const Vec& y) {
@@ -84,7 +85,7 @@ void Tolerance::follow(const Vec& y) {
 // more than what rounding could add up to over the run: by the terms of the variable's own rate, or by its
 // error in a step that is too short to have any other.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& error, Real length) {
-  if (!own_atol_) return;
+  if (!terms_) return;
   const Real span = run_.to_working(run_.clock.end() - run_.clock.start()),
              elapsed = run_.to_working(run_.t() - run_.clock.start());
   const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);

@@ -4,11 +4,14 @@
 
 namespace odec::integrate {
 
-// Assignments to a run's variables, which all read the values from before.
+// Assignments to a run's variables, which all read the values from before. They round as written, since
+// conditions may test what they leave for equality.
 class Assigner {
  public:
   Assigner(Run& run, const std::vector<derive::Assignment>& assignments)
-      : run_(run), values_(run.formula(derive::values_of(assignments), 1)) {
+      : run_(run),
+        values_(run.environment, derive::values_of(assignments),
+                {.arguments = {run.problem.symbols()}, .rounding = symbolic::Rounding::as_written}) {
     for (const derive::Assignment& assignment : assignments)
       targets_.push_back(run.problem.index_of(assignment.symbol));
   }

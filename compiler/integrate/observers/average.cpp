@@ -2,10 +2,10 @@
 // is halved until the rules of 3 and of 7 points agree.
 #include <cmath>
 
-#include "compiler/derive/taylor_series.h"
 #include "compiler/integrate/observers/accumulator.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/spike_watch.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -31,7 +31,7 @@ bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summa
   moving.push_back(problem.time);
   const bool needs_spread =
       summary.kind == model::SummaryKind::std || summary.kind == model::SummaryKind::rms;
-  return !needs_spread && derive::is_polynomial(std::array{summary.subject}, moving, 1);
+  return !needs_spread && symbolic::Facts(moving).degree(summary.subject) <= 1;
 }
 
 // What changes sign at the subject's kinks, or at the jumps that they leave in its derivative.

@@ -6,6 +6,7 @@
 
 #include "compiler/derive/taylor_series.h"
 #include "compiler/integrate/stepper.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -35,7 +36,7 @@ TaylorExpansion expand(const derive::Problem& problem, int order) {
   ExprMap<Expr> stand_ins;
   const auto is_carried = [&](Expr e) {
     const bool is_costly =
-        e.op() >= Op::exp || e.op() == Op::power || (e.op() == Op::divide && varying.contains(e[1]));
+        traits(e.op()).cost >= symbolic::Cost::division && (e.op() != Op::divide || varying.contains(e[1]));
     return is_costly && varying.contains(e) && !scaled.contains(e);
   };
   for (const Expr node : post_order(coefficients, is_carried)) {
@@ -49,8 +50,8 @@ TaylorExpansion expand(const derive::Problem& problem, int order) {
 
 bool is_autonomous_cubic(const derive::Problem& problem) {
   const std::vector<Expr> rates = problem.equations();
-  return derive::is_polynomial(rates, problem.symbols(), 3) &&
-         derive::is_polynomial(rates, std::array{problem.time}, 0);
+  return symbolic::Facts(problem.symbols()).degree(rates) <= 3 &&
+         symbolic::Facts(std::array{problem.time}).degree(rates) == 0;
 }
 
 class Taylor final : public Stepper {
