@@ -60,7 +60,7 @@ void Expander::charge(size_t steps, const Span& span) {
 }
 
 Value Expander::expand(const Expression& e, const Scope& scope) {
-  const Agenda::Level level(agenda_, e.span);
+  const LazyEvaluator::Level level(evaluator_, e.span);
   charge(1, e.span);
   switch (e.kind) {
     case Kind::number: return Value::of(graph_.constant(e.number));

@@ -48,7 +48,7 @@ const Expander::Layout& Expander::layout(const Variable& variable) {
                      place_blocks(variable, layout);
                    }};
   }
-  agenda_.require(layout.task);
+  evaluator_.require(layout.task);
   return layout;
 }
 
@@ -105,7 +105,7 @@ void Expander::place_blocks(const Variable& variable, Layout& layout) {
 }
 
 Expr Expander::value_of(const Slot& slot) {
-  agenda_.require(slot.block->task);
+  evaluator_.require(slot.block->task);
   return slot.block->value.at(slot.offset);
 }
 
@@ -177,7 +177,7 @@ Range Expander::range(const Expression& e, const Scope& scope) {
 void Expander::bind(std::span<const Expression> clauses, Scope& scope, const Visit& visit) {
   const auto binding = std::ranges::find(clauses, Kind::binding, &Expression::kind);
   if (binding == clauses.end()) return visit(scope);
-  const Agenda::Level level(agenda_, binding->span);
+  const LazyEvaluator::Level level(evaluator_, binding->span);
   const Range values = range(*binding, scope);
   charge(values.size(), binding->span);
   for (std::int64_t i = values.first; i <= values.last; ++i) {

@@ -5,7 +5,7 @@
 #include <deque>
 #include <unordered_map>
 
-#include "compiler/model/agenda.h"
+#include "compiler/model/lazy_evaluator.h"
 #include "compiler/model/model.h"
 #include "compiler/model/names.h"
 #include "compiler/model/value.h"
@@ -100,7 +100,7 @@ class Expander {
   const Names& names_;
   symbolic::Graph& graph_;
   Expr time_;
-  Agenda agenda_;
+  LazyEvaluator evaluator_;
   std::unordered_map<const Variable*, Layout> layouts_;
   size_t steps_ = 0;
 };

@@ -25,7 +25,7 @@ struct Task {
 // Throws the SourceError for definitions of which each needs the next, and the last the first.
 [[noreturn]] void fail_on_cycle(const Span& span, const std::vector<std::string>& members);
 
-class Agenda {
+class LazyEvaluator {
  public:
   // Returns once the task is done, or throws its error.
   void require(Task& task);
@@ -33,13 +33,13 @@ class Agenda {
   // Marks one level of recursion for as long as it lives. Throws SourceError past a limit.
   class Level {
    public:
-    Level(Agenda& agenda, const Span& span);
-    ~Level() { --agenda_.depth_; }
+    Level(LazyEvaluator& evaluator, const Span& span);
+    ~Level() { --evaluator_.depth_; }
     Level(const Level&) = delete;
     Level& operator=(const Level&) = delete;
 
    private:
-    Agenda& agenda_;
+    LazyEvaluator& evaluator_;
   };
 
  private:

@@ -1,4 +1,4 @@
-#include "compiler/model/agenda.h"
+#include "compiler/model/lazy_evaluator.h"
 
 #include <algorithm>
 
@@ -19,13 +19,13 @@ void fail_on_cycle(const Span& span, const std::vector<std::string>& members) {
                  (members.size() == 1 ? " depends on itself" : " depend on each other in a cycle"));
 }
 
-Agenda::Level::Level(Agenda& agenda, const Span& span) : agenda_(agenda) {
-  if (agenda.depth_ == max_depth)
+LazyEvaluator::Level::Level(LazyEvaluator& evaluator, const Span& span) : evaluator_(evaluator) {
+  if (evaluator.depth_ == max_depth)
     fail(span, "function calls nest this deeper than the limit of " + std::to_string(max_depth) + " levels");
-  ++agenda.depth_;
+  ++evaluator.depth_;
 }
 
-void Agenda::require(Task& task) {
+void LazyEvaluator::require(Task& task) {
   if (task.error) std::rethrow_exception(task.error);
   if (task.status == Task::Status::done) return;
   if (task.status == Task::Status::begun) {
@@ -41,14 +41,14 @@ void Agenda::require(Task& task) {
   run_innermost();
 }
 
-void Agenda::run_innermost() {
+void LazyEvaluator::run_innermost() {
   Task& task = *begun_.back();
   task.work();
   task.status = Task::Status::done;
   begun_.pop_back();
 }
 
-void Agenda::run_all() {
+void LazyEvaluator::run_all() {
   depth_at_outermost_ = depth_;
   while (!begun_.empty()) {
     try {
