@@ -45,6 +45,8 @@ void declare_flags(CLI::App& app, Command& command) {
   };
   app.add_option("MODEL", options.model, "A model: .ode, CellML, SBML or XPPAUT");
   app.add_flag("--stdin", options.reads_stdin, "Read the text from standard input, as if it were in MODEL");
+  app.add_flag("--accept-unit-mismatch", options.request.accepts_unit_mismatch,
+               "Pass numbers unchanged between CellML units of different dimensions");
   app.add_option("-o", command.output, "The program folder; by default NAME.out");
   app.add_option("--method", options.method, "auto, or a name from --list-methods");
   app.add_option("--controller", options.controller, "i, pi, pid or predictive");

@@ -9,7 +9,9 @@ statement : (declarations | function | use | event | summary | equation) EOF;
 expressionFlag : expression EOF;
 summaryFlag : (name '=')? expression EOF;
 
-declarations : role=(PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE) declaration (',' declaration)*;
+declarations
+  : (role=(PARAM | CONST | STATE | UNKNOWN | INPUT) | STRATONOVICH? role=NOISE) declaration (',' declaration)*
+  ;
 declaration : name subscripts? ('=' expression)?;
 function : FN name '(' (name (',' name)*)? ')' '=' expression;
 use : USE (name | TEXT);
@@ -47,7 +49,7 @@ binding : name IN expression '..' expression;
 
 // Only the words of conditions are reserved.
 name
-  : NAME | QUOTED_NAME | PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE | FN | USE | SUMMARY
+  : NAME | QUOTED_NAME | PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE | STRATONOVICH | FN | USE | SUMMARY
   | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN
   ;
 
@@ -57,6 +59,7 @@ STATE : 'state';
 UNKNOWN : 'unknown';
 INPUT : 'input';
 NOISE : 'noise';
+STRATONOVICH : 'stratonovich';
 FN : 'fn';
 USE : 'use';
 SUMMARY : 'summary';

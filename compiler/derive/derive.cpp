@@ -4,6 +4,7 @@
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
 #include "compiler/derive/run_inputs.h"
+#include "compiler/derive/stratonovich.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/symbolic/net_fluxes.h"
@@ -40,6 +41,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   reduce_constraints(problem, std::move(constraints));
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
+  convert_to_ito(problem, model.noises);
   lock_switches(problem, choices.kinks, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
   add_tangents(problem);

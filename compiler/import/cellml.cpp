@@ -44,7 +44,10 @@ bool is_number(const Expression& e) {
 
 class Importer {
  public:
-  explicit Importer(const Element& model) : network_(model, files_), file_{.source = model.span.source} {
+  Importer(const Element& model, bool accepts_unit_mismatch)
+      : network_(model, files_),
+        file_{.source = model.span.source},
+        accepts_unit_mismatch_(accepts_unit_mismatch) {
     for (const Variable& variable : network_.variables()) {
       groups_[variable.group].members.push_back(&variable);
       by_name_[variable.name] = &variable;
@@ -84,8 +87,15 @@ class Importer {
   }
 
   Expression converted(Expression value, const Variable& from, const Variable& to) {
-    const double factor = files_.conversion(*from.element, from.context, *to.element, to.context);
-    return factor == 1 ? std::move(value) : std::move(value) * make_number(to.element->span, factor);
+    const std::optional<double> factor =
+        files_.conversion(*from.element, from.context, *to.element, to.context);
+    if (!factor && !accepts_unit_mismatch_)
+      fail(to.element->span,
+           fmt::format("`{}` in `{}` is connected to `{}` in `{}`, which has other dimensions", to.name,
+                       to.element->attribute("units"), from.name, from.element->attribute("units")),
+           "if the units are only mislabelled, --accept-unit-mismatch passes the number unchanged");
+    return factor.value_or(1) == 1 ? std::move(value)
+                                   : std::move(value) * make_number(to.element->span, *factor);
   }
 
   void add_equation(const Component& component, const Element& wrapped) {
@@ -251,6 +261,7 @@ class Importer {
   cellml::Files files_;
   cellml::Network network_;
   syntax::File file_;
+  bool accepts_unit_mismatch_;
   Diagnostics diagnostics_;
   std::map<size_t, Group> groups_;
   std::map<std::string, const Variable*> by_name_;
@@ -261,6 +272,8 @@ class Importer {
 
 }  // namespace
 
-syntax::File read_cellml(const Element& model) { return Importer(model).read(); }
+syntax::File read_cellml(const Element& model, bool accepts_unit_mismatch) {
+  return Importer(model, accepts_unit_mismatch).read();
+}
 
 }  // namespace odec::importers

@@ -116,7 +116,8 @@ std::optional<Files::Units> Files::read_units(const Element& units, Context cont
   return units_[&units] = product;
 }
 
-double Files::conversion(const Element& from, Context from_context, const Element& to, Context to_context) {
+std::optional<double> Files::conversion(const Element& from, Context from_context, const Element& to,
+                                        Context to_context) {
   const std::string from_name = from.attribute("units"), to_name = to.attribute("units");
   const std::optional<Units> source = find_units(from_name, from_context, 0),
                              target = find_units(to_name, to_context, 0);
@@ -125,7 +126,7 @@ double Files::conversion(const Element& from, Context from_context, const Elemen
     fail((source ? to : from).span,
          fmt::format("the units `{}` are not fully defined", source ? to_name : from_name));
   }
-  if (source->dimensions != target->dimensions) return 1;
+  if (source->dimensions != target->dimensions) return std::nullopt;
   if (source->offset != target->offset) refuse(to.span, "conversions between units with different offsets");
   const double factor =
       source->multiplier / target->multiplier * std::pow(10, source->decades - target->decades);

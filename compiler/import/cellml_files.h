@@ -19,10 +19,10 @@ class Files {
   // The <model> of the file that an <import> names. Each file is read once.
   const xml::Element& imported_by(const xml::Element& import);
 
-  // What a value of the variable `from` must be multiplied by to be in the units of `to`. Between units of
-  // different dimensions it is 1: files in use label them carelessly, and mean the same number.
-  double conversion(const xml::Element& from, Context from_context, const xml::Element& to,
-                    Context to_context);
+  // What a value of the variable `from` must be multiplied by to be in the units of `to`. There is none
+  // between units of different dimensions.
+  std::optional<double> conversion(const xml::Element& from, Context from_context, const xml::Element& to,
+                                   Context to_context);
 
  private:
   // The power of ten is apart, so that prefixes convert exactly.

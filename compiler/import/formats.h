@@ -6,7 +6,7 @@
 
 namespace odec::importers {
 
-syntax::File read_cellml(const xml::Element& model);
+syntax::File read_cellml(const xml::Element& model, bool accepts_unit_mismatch);
 syntax::File read_sbml(const xml::Element& sbml);
 syntax::File read_xpp(const syntax::SourcePtr& source);
 

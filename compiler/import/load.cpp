@@ -9,10 +9,10 @@
 namespace odec::importers {
 namespace {
 
-syntax::File read_xml_model(const syntax::SourcePtr& source) {
+syntax::File read_xml_model(const syntax::SourcePtr& source, const model::Request& request) {
   const xml::Element root = xml::parse(source);
   if (root.name == "sbml") return read_sbml(root);
-  if (root.name == "model") return read_cellml(root);
+  if (root.name == "model") return read_cellml(root, request.accepts_unit_mismatch);
   fail(root.span, "this XML file is neither CellML nor SBML", "expected <model> or <sbml>");
 }
 
@@ -25,10 +25,11 @@ void check_name(const syntax::Expression& name) {
 
 }  // namespace
 
-syntax::File read_model(const Source& source) {
+syntax::File read_model(const Source& source, const model::Request& request) {
   const syntax::SourcePtr text = syntax::decode(source);
-  if (!trimmed(text->text).starts_with('<') && !xpp::recognises(text)) return syntax::parse_file(text);
-  syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text) : read_xpp(text);
+  if (!trimmed(text->text).starts_with('<') && xpp::resemblance(text) == xpp::Resemblance::none)
+    return syntax::parse_file(text);
+  syntax::File file = trimmed(text->text).starts_with('<') ? read_xml_model(text, request) : read_xpp(text);
   if (file.statements.empty() && file.events.empty()) fail({text}, "this model is empty");
   for (const syntax::Statement& statement : file.statements) check_name(statement.target);
   for (const syntax::Event& event : file.events)
@@ -38,7 +39,8 @@ syntax::File read_model(const Source& source) {
 }
 
 model::Model load_model(const Source& source, const model::Request& request) {
-  return model::build_model(read_model(source), request);
+  const auto read = [&](const Source& file) { return read_model(file, request); };
+  return model::build_model(read(source), request, read);
 }
 
 model::Model load_model_file(const std::filesystem::path& path, const model::Request& request) {

@@ -6,7 +6,7 @@
 namespace odec::importers {
 
 // Throw UserError.
-syntax::File read_model(const Source& source);
+syntax::File read_model(const Source& source, const model::Request& request = {});
 model::Model load_model(const Source& source, const model::Request& request = {});
 model::Model load_model_file(const std::filesystem::path& path, const model::Request& request = {});
 

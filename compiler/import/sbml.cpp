@@ -60,20 +60,32 @@ std::optional<Expression> number_in(const Element& element, std::string_view key
   return value ? std::optional(make_number(element.span, *value)) : std::nullopt;
 }
 
+// Whether anything within `parent` belongs to the package with this prefix and address.
+bool uses_package(const Element& parent, const std::string& prefix, const std::string& address) {
+  return std::ranges::any_of(parent.children, [&](const Element& element) {
+    const auto is_of_package = [&](const auto& attribute) {
+      return attribute.first.starts_with(prefix + ":") ||
+             (attribute.first.starts_with("xmlns") && attribute.second == address);
+    };
+    return element.name != "annotation" &&
+           (element.span.text().starts_with("<" + prefix + ":") ||
+            std::ranges::any_of(element.attributes, is_of_package) || uses_package(element, prefix, address));
+  });
+}
+
 const Element& supported_model(const Element& sbml) {
   const std::string level = sbml.required("level");
   if (level != "2" && level != "3")
     fail(sbml.span, fmt::format("SBML Level {} is not supported", level), "convert it to Level 2 or 3");
-  for (const auto& [key, value] : sbml.attributes)
-    if (key.ends_with(":required") && (sbml.flag(key) || key == "fbc:required"))
-      fail(sbml.span, fmt::format("the SBML package `{}` is not supported", key.substr(0, key.find(':'))));
+  for (const auto& [key, value] : sbml.attributes) {
+    const std::string prefix = key.substr(0, key.find(':'));
+    if (key.ends_with(":required") && (sbml.flag(key) || prefix == "fbc") &&
+        uses_package(sbml, prefix, sbml.attribute("xmlns:" + prefix)))
+      fail(sbml.span, fmt::format("the SBML package `{}` is not supported", prefix));
+  }
   if (!sbml.child("model")) fail(sbml.span, "this SBML file has no <model>");
   return *sbml.child("model");
 }
-
-struct FormulaOrder {
-  bool operator()(const Expression& a, const Expression& b) const { return compare_formulas(a, b) < 0; }
-};
 
 class Importer {
  public:
@@ -92,11 +104,13 @@ class Importer {
     diagnostics_.throw_if_any();
 
     find_unknowns();
+    for (const Quantity* quantity : order_) diagnostics_.attempt([&] { declare(*quantity); });
+    diagnostics_.throw_if_any();
+    const std::vector<syntax::Event> captures = capture_trigger_values();
     for (syntax::Event& event : file_.events) conserve_amounts(event);
     for (const size_t number : fleeting_)
       if (number > 0) recheck_trigger(file_.events[number]);
-    for (const Quantity* quantity : order_) diagnostics_.attempt([&] { declare(*quantity); });
-    diagnostics_.throw_if_any();
+    file_.events.insert(file_.events.begin(), captures.begin(), captures.end());
     freeze_start_values(file_);
     return std::move(file_);
   }
@@ -170,7 +184,7 @@ class Importer {
     if (reaction.flag("fast")) refuse(reaction.span, "fast reactions");
     const Expression rate = global_name(reaction.required("id"), reaction.span);
     const Element* law = reaction.child("kineticLaw");
-    if (!law) fail(reaction.span, fmt::format("the reaction `{}` has no kinetic law", rate.name));
+    if (!math_in(law)) fail(reaction.span, fmt::format("the reaction `{}` has no kinetic law", rate.name));
     std::map<std::string, std::string> locals;
     for (const char* list_name : {"listOfLocalParameters", "listOfParameters"})
       for (const Element* parameter : list(*law, list_name)) {
@@ -180,8 +194,7 @@ class Importer {
     const auto local_name = [&](const std::string& id, const Span& span) {
       return global_name(locals.contains(id) ? locals.at(id) : id, span);
     };
-    add(Role::definition, rate,
-        math_in(law) ? formula(*math_in(law), {local_name}) : make_number(law->span, 0));
+    add(Role::definition, rate, formula(*math_in(law), {local_name}));
     for (auto& [name, net] : net_stoichiometries(reaction))
       add_flux(quantities_.at(name), std::move(net), rate);
   }
@@ -258,22 +271,57 @@ class Importer {
       event.assignments.push_back(
           {Role::assignment, make_name(assignment->span, quantity.name.name), formula(*math_in(assignment))});
     }
-    if (!trigger->flag("persistent", true))
-      fleeting_.insert(file_.events.size());
-    else if (element.flag("useValuesFromTriggerTime", true))
-      share_trigger(event);
+    if (!trigger->flag("persistent", true)) fleeting_.insert(file_.events.size());
+    if (element.flag("useValuesFromTriggerTime", true)) reading_early_.insert(file_.events.size());
     file_.events.push_back(std::move(event));
   }
 
-  // Events with one trigger all read the values from before any of them, so the first assigns for all.
-  void share_trigger(syntax::Event& event) {
-    const auto [entry, is_first] = sharing_[event.trigger].emplace(event.arguments[0], file_.events.size());
-    if (is_first) return;
-    std::vector<syntax::Statement>& shared = file_.events[entry->second].assignments;
-    for (syntax::Statement& later : std::exchange(event.assignments, {})) {
-      std::erase_if(shared, [&](const auto& earlier) { return earlier.target.name == later.target.name; });
-      shared.push_back(std::move(later));
+  // Another event at the same instant may change what an assignment reads, between its trigger and its turn.
+  // Then a state keeps its value from the time of the trigger. Returns the events that set these states,
+  // which must come before all others.
+  std::vector<syntax::Event> capture_trigger_values() {
+    std::map<std::string, std::set<size_t>> assigners;
+    for (size_t number = 0; number < file_.events.size(); ++number)
+      for (const syntax::Statement& assignment : file_.events[number].assignments)
+        assigners[assignment.target.name].insert(number);
+    for (const auto& [name, quantity] : quantities_)
+      if (quantity.compartment && quantity.compartment->is_assigned)
+        assigners[name].merge(std::set(assigners.at(quantity.compartment->name.name)));
+    std::vector<std::string> targets;
+    for (const auto& [name, numbers] : assigners) targets.insert(targets.end(), {name, name + ".amount"});
+    const std::set<std::string> changeable = dependents(file_, std::move(targets));
+
+    std::vector<syntax::Event> captures;
+    if (std::ranges::count_if(file_.events, [](const auto& e) { return !e.assignments.empty(); }) < 2)
+      return captures;
+    for (const size_t number : reading_early_) {
+      const auto others_change = [&](const Expression& e) {
+        if (e.kind != Kind::name) return e.kind == Kind::prime;
+        const auto direct = assigners.find(e.name);
+        return direct == assigners.end() ? changeable.contains(e.name)
+                                         : direct->second.size() > direct->second.count(number);
+      };
+      syntax::Event capture = capture_values(number, others_change);
+      if (!capture.assignments.empty()) captures.push_back(std::move(capture));
     }
+    return captures;
+  }
+
+  // Of the event's assignments that have a node for which `is_at_risk` holds.
+  syntax::Event capture_values(size_t number, const std::function<bool(const Expression&)>& is_at_risk) {
+    syntax::Event& event = file_.events[number];
+    syntax::Event capture{.span = event.span, .trigger = event.trigger, .arguments = event.arguments};
+    const std::string owner = event.name ? event.name->name : fmt::format("event.{}", number + 1);
+    for (syntax::Statement& assignment : event.assignments) {
+      bool needs_state = false;
+      for_each_node(assignment.value,
+                    [&](const Expression& e) { needs_state = needs_state || is_at_risk(e); });
+      if (!needs_state) continue;
+      const Expression state = make_name(assignment.target.span, owner + "." + assignment.target.name);
+      add(Role::state, state, make_number(state.span, 0));
+      capture.assignments.push_back({Role::assignment, state, std::exchange(assignment.value, state)});
+    }
+    return capture;
   }
 
   // An event that is not persistent does nothing if an earlier one at that instant has undone its trigger.
@@ -380,10 +428,9 @@ class Importer {
   std::map<std::string, Quantity> quantities_;
   std::vector<const Quantity*> order_;
   std::set<std::string> used_;
-  // The first event with each condition, which later ones may share.
-  std::map<syntax::Trigger, std::map<Expression, size_t, FormulaOrder>> sharing_;
   std::vector<const Quantity*> ruled_concentrations_;  // the species whose concentration has a rate rule
   std::set<size_t> fleeting_;                          // the events that are not persistent
+  std::set<size_t> reading_early_;  // those that use the values from the time of their trigger
   int constraints_ = 0;
 };
 

@@ -109,10 +109,34 @@ void rename(Expression& e, const std::map<std::string, std::string>& names) {
   });
 }
 
+// With chains as long as they can be, as XPPAUT's parser makes them.
+Expression rechained(Expression e) {
+  for (Expression& operand : e.operands) operand = rechained(std::move(operand));
+  if (e.kind != Kind::chain) return e;
+  Expression result = std::move(e.operands.front());
+  for (size_t i = 0; i < e.operators.size(); ++i)
+    result = make_binary(e.operators[i], std::move(result), std::move(e.operands[i + 1]));
+  return result;
+}
+
+void require_one_reading(const Span& line, const Expression& in_xpp) {
+  const std::string_view text = line.text().substr(line.text().find('=') + 1);
+  Expression in_ours;
+  try {
+    in_ours = syntax::parse_expression(syntax::decode({"", std::string(text)}));
+  } catch (const SourceError&) {
+    return;
+  }
+  if (compare_formulas(rechained(in_ours), in_xpp) != 0)
+    fail(line, "this file could be XPPAUT's or in odec's language, which group this formula differently",
+         "for XPPAUT, end the file with `done`; for odec, write `state x = …` and `x' = …`");
+}
+
 class Importer {
  public:
   syntax::File read(const syntax::SourcePtr& source) {
     file_.source = source;
+    could_be_ours_ = xpp::resemblance(source) == xpp::Resemblance::in_notation;
     const std::vector<Span> lines = xpp::read_lines(source);
     if (!lines.empty() && parse_number(lines.front().text()))
       refuse(lines.front(), "XPPAUT files in the old style, which start with the number of equations,");
@@ -126,6 +150,7 @@ class Importer {
     for (Statement& statement : file_.statements)
       if (statement.role == Role::parameter && counts_.contains(statement.target.name))
         statement.role = Role::constant;
+    interpret_noises();
     add_auxiliaries();
     diagnostics_.throw_if_any();
     return std::move(file_);
@@ -173,6 +198,7 @@ class Importer {
     if (name == "t0") file_.start = number_at(option.value);
     if (name == "fold") folded_.push_back(make_name(option.value, std::string(value)));
     if (name == "tor_per") fold_period_ = number_at(option.value).number;
+    if (name.starts_with("meth")) method_ = option.value;
     if (name.starts_with("meth") && value.starts_with('d')) refuse(option.value, "difference equations");
     if (name == "dt" && value.starts_with('-')) refuse(option.value, "runs backwards in time");
   }
@@ -192,6 +218,7 @@ class Importer {
     if (line.text().substr(0, line.text().find('=')).find("(t+1)") != std::string::npos)
       refuse(line, "difference equations");
     auto [form, names, written] = syntax::xpp::parse_equation(line);
+    if (could_be_ours_) require_one_reading(line, written);
     Expression value = translated(std::move(written));
     switch (form) {
       case Form::derived: derived_.push_back({Role::definition, names.front(), value}); [[fallthrough]];
@@ -360,7 +387,7 @@ class Importer {
     std::vector<Statement> written = std::exchange(event.assignments, {});
     std::map<std::string, std::string> new_values;
     for (size_t i = 0; i < written.size(); ++i) {
-      auto& [role, target, value, loop] = written[i];
+      Expression &target = written[i].target, &value = written[i].value;
       if (target.name == "out_put" || target.name == "no_interp") continue;
       if (target.name == "arret") {
         if (value.kind != Kind::number) refuse(value.span, "formulas for `arret`");
@@ -394,6 +421,20 @@ class Importer {
     add_wrap(make_binary(Operator::less, angle, make_number(angle.span, 0)), angle + period);
   }
 
+  // XPPAUT holds a `wiener` during each step. Euler's method then converges to Itô's solution, the methods of
+  // higher order to Stratonovich's, and backward Euler to neither.
+  void interpret_noises() {
+    const std::string_view method = method_.source ? trimmed(method_.text()) : "";
+    for (Statement& statement : file_.statements) {
+      if (statement.role != Role::noise) continue;
+      if (method.starts_with('b'))
+        refuse(method_, "noises under backward Euler",
+               "choose `euler` for Itô's sense or `rk4` for Stratonovich's; for additive noise they agree");
+      statement.is_stratonovich = !method.starts_with('e');
+      statement.value.number = 0;
+    }
+  }
+
   // Formulas cannot see an `aux`, so it may share its name with something else.
   void add_auxiliaries() {
     std::set<std::string> taken{"t"};
@@ -412,6 +453,8 @@ class Importer {
   std::vector<Statement> derived_;
   std::set<std::string> frozen_;  // the derived parameters that are states
   bool has_mod_ = false;
+  bool could_be_ours_ = false;
+  Span method_;  // empty for the default, Runge-Kutta
   std::vector<syntax::Event> flags_;
   std::map<std::string, Span> shifted_;
   std::vector<Expression> folded_;

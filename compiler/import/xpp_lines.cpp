@@ -139,10 +139,17 @@ class Expander {
 };
 
 bool is_only_ours(std::string_view line) {
-  static const std::set<std::string_view> words{"state", "unknown", "const",   "fn",    "use",  "when",
-                                                "every", "at",      "summary", "input", "noise"};
+  static const std::set<std::string_view> words{"state",   "unknown", "const", "fn",
+                                                "use",     "when",    "every", "at",
+                                                "summary", "input",   "noise", "stratonovich"};
   // Lines of prose may start with these words too.
   return words.contains(command_of(line)) && line.find_first_of("={") != npos;
+}
+
+// As on paper, and so also as a newcomer to our language would write it.
+bool is_paper_notation(std::string_view line) {
+  const std::string_view left = trimmed(line.substr(0, line.find('=')));
+  return left.ends_with("/dt") || left.ends_with("(0)");
 }
 
 bool is_only_xpp(std::string_view line) {
@@ -151,7 +158,7 @@ bool is_only_xpp(std::string_view line) {
                                                 "num",        "number", "aux",  "global",  "wiener"};
   const std::string_view left = trimmed(line.substr(0, line.find('=')));
   return (words.contains(command_of(line)) && left != line) || line == "d" || line == "done" ||
-         line.starts_with('!') || left.ends_with("/dt") || left.ends_with("(0)") || left.ends_with("(t+1)");
+         line.starts_with('!') || left.ends_with("(t+1)");
 }
 
 }  // namespace
@@ -175,15 +182,16 @@ Span take_word(Span& rest) {
   return word;
 }
 
-bool recognises(const syntax::SourcePtr& source) {
-  bool has_sign = false;
+Resemblance resemblance(const syntax::SourcePtr& source) {
+  Resemblance found = Resemblance::none;
   for (const Line& line : joined_lines(source->text)) {
     const std::string text = normalised(line.text);
-    if (is_only_ours(text)) return false;
-    has_sign = has_sign || is_only_xpp(text);
-    if (has_sign && is_done(text)) break;
+    if (is_only_ours(text)) return Resemblance::none;
+    if (is_paper_notation(text)) found = std::max(found, Resemblance::in_notation);
+    if (is_only_xpp(text)) found = Resemblance::in_commands;
+    if (found != Resemblance::none && is_done(text)) break;
   }
-  return has_sign;
+  return found;
 }
 
 std::vector<Span> read_lines(const syntax::SourcePtr& source) {

@@ -6,8 +6,13 @@
 
 namespace odec::importers::xpp {
 
-// Whether a file has lines that only XPPAUT has, and none that only our language has.
-bool recognises(const syntax::SourcePtr& source);
+// How far a file looks like XPPAUT's. One line that only our language has makes that none.
+enum class Resemblance {
+  none,
+  in_notation,  // it has `dx/dt=` or `x(0)=`, which may also be a mistake in our language
+  in_commands,
+};
+Resemblance resemblance(const syntax::SourcePtr& source);
 
 // The lines before `done`, in lower case and without comments, with continuations joined and arrays expanded.
 // Each is a source of its own, so that an error shows the line as it was understood.

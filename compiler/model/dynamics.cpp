@@ -1,5 +1,6 @@
 // Variables, and the statements that say how they change.
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <map>
@@ -19,8 +20,9 @@ using syntax::Expression;
 using syntax::Role;
 using syntax::Statement;
 
-void add_element(Model& model, Role role, const Element& element) {
+void add_element(Model& model, const Variable& variable, const Element& element) {
   const auto& [name, span, symbol, value, array] = element;
+  const Role role = variable.role;
   switch (role) {
     case Role::parameter: model.parameters.push_back({name, span, symbol, value, array}); break;
     case Role::state:
@@ -28,7 +30,9 @@ void add_element(Model& model, Role role, const Element& element) {
       model.states.push_back({name, span, symbol, value, {}, role == Role::unknown, array});
       break;
     case Role::input: model.inputs.push_back({name, span, symbol, value}); break;
-    case Role::noise: model.noises.push_back({name, span, symbol}); break;
+    case Role::noise:
+      model.noises.push_back({name, span, symbol, variable.pieces.front()->is_stratonovich});
+      break;
     default: model.definitions.push_back({name, value});
   }
 }
@@ -38,6 +42,22 @@ void check_constant(const Element& element) {
     if (node.op() == Op::symbol)
       fail(element.span, fmt::format("the constant `{}` depends on `{}`", element.name, node.name()),
            "leave out `const` to make it a named expression");
+}
+
+// Other languages declare an array by its size, whereas here that would be one element.
+void check_not_a_size(const Variable& variable, Expander& expander) {
+  const Statement& piece = *variable.pieces.front();
+  if (variable.role == Role::definition || variable.pieces.size() > 1 || !piece.loop.empty()) return;
+  std::vector<std::string> ranges;
+  bool could_be_size = false;
+  for (const Expression& subscript : piece.target.operands) {
+    if (subscript.kind == syntax::Kind::range || subscript.kind == syntax::Kind::binding) return;
+    could_be_size = could_be_size || expander.integer(subscript) > 1;
+    ranges.push_back(fmt::format("1..{}", subscript.span.text()));
+  }
+  if (could_be_size)
+    fail(piece.target.span, fmt::format("this declares only one element of `{}`", variable.name),
+         fmt::format("for a whole array, write `{}[{}]`", variable.name, fmt::join(ranges, ", ")));
 }
 
 class Dynamics : Assembly {
@@ -200,11 +220,12 @@ void add_variables(const Assembly& assembly) {
   for (const Variable& variable : assembly.names.variables()) {
     if (assembly.names.is_in_library(variable.span())) continue;
     assembly.diagnostics.attempt([&] {
+      check_not_a_size(variable, assembly.expander);
       for (const Element& element : assembly.expander.elements(variable)) {
         if (variable.role == Role::constant) check_constant(element);
         if (!taken.insert(element.name).second)
           fail(element.span, fmt::format("`{}` is both a name and an element of an array", element.name));
-        add_element(assembly.model, variable.role, element);
+        add_element(assembly.model, variable, element);
       }
     });
   }

@@ -8,13 +8,13 @@
 
 namespace odec::model {
 
-Model build_model(syntax::File file, const Request& request) {
+Model build_model(syntax::File file, const Request& request, const Reader& read) {
   if (file.statements.empty() && file.functions.empty() && file.events.empty() && file.summaries.empty() &&
       file.uses.empty())
     fail({file.source}, "this model is empty");
   Model model{.name = std::filesystem::path(file.source->name).stem(),
               .graph = std::make_shared<symbolic::Graph>()};
-  const Names names(std::move(file));
+  const Names names(std::move(file), read);
   for (const syntax::File& used : names.files())
     if (!names.is_in_library({used.source})) model.files.push_back(used.source);
   Expander expander(names, *model.graph);

@@ -4,7 +4,7 @@
 #include <vector>
 
 #include "compiler/model/model.h"
-#include "compiler/syntax/tree.h"
+#include "compiler/model/reader.h"
 
 namespace odec::model {
 
@@ -15,13 +15,14 @@ struct Request {
   std::string start;                   // expressions of parameters; empty where left to run time
   std::string warmup;
   std::string duration;
+  bool accepts_unit_mismatch = false;  // across the connections of a CellML file
 };
 
 // Reads and checks a model. Throws UserError with all diagnostics rendered.
 Model load_model(const Source& source, const Request& request = {});
 
 // The same for a model that is already a syntax tree.
-Model build_model(syntax::File file, const Request& request = {});
+Model build_model(syntax::File file, const Request& request = {}, const Reader& read = {});
 
 // The value of an expression without names of its own, such as "2*pi". `origin` names it in diagnostics.
 double evaluate_constant(const std::string& origin, const std::string& text);

@@ -56,6 +56,7 @@ struct Noise {
   std::string name;
   Span span;
   Expr symbol;
+  bool is_stratonovich = false;  // rather than Itô's
 };
 
 struct NamedExpr {

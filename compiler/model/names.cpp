@@ -54,7 +54,7 @@ bool is_reduction(std::string_view function) {
   return function == "sum" || function == "prod" || function == "min" || function == "max";
 }
 
-Names::Names(syntax::File main) {
+Names::Names(syntax::File main, Reader read) : read_(std::move(read)) {
   Diagnostics diagnostics;
   loaded_.insert(identity(main.source->name));
   files_.push_back(std::move(main));
@@ -83,7 +83,8 @@ void Names::use(const Expression& request, Diagnostics& diagnostics) {
   if (!loaded_.insert(identity(path)).second) return;
   if (files_.size() > max_files)
     fail(request.span, fmt::format("a model can use at most {} files", max_files));
-  files_.push_back(syntax::parse_file(syntax::read_source(path, request.span), diagnostics));
+  const syntax::SourcePtr source = syntax::read_source(path, request.span);
+  files_.push_back(read_ ? read_(*source) : syntax::parse_file(source, diagnostics));
 }
 
 void Names::use_module(const Expression& name, Diagnostics& diagnostics) {
@@ -114,6 +115,7 @@ void Names::declare(const Statement& statement) {
   } else if (variable->role == Role::state && statement.role == Role::definition) {
     fail_on_second(target, variable->span(), fmt::format("for its rate, write `{}'`", target.span.text()));
   } else if (variable->role != statement.role || target.kind == Kind::name ||
+             variable->pieces.front()->is_stratonovich != statement.is_stratonovich ||
              variable->pieces.front()->target.operands.size() != target.operands.size()) {
     fail_on_second(target, variable->span());
   }

@@ -9,6 +9,7 @@
 #include <set>
 #include <unordered_map>
 
+#include "compiler/model/reader.h"
 #include "compiler/support/diagnostics.h"
 #include "compiler/syntax/tree.h"
 
@@ -32,7 +33,7 @@ bool is_reduction(std::string_view function);
 class Names {
  public:
   // Reads the files that `main` uses. Throws UserError if any name is missing or defined twice.
-  explicit Names(syntax::File main);
+  explicit Names(syntax::File main, Reader read = {});
 
   // The model's own file comes first.
   const std::deque<syntax::File>& files() const { return files_; }
@@ -63,6 +64,7 @@ class Names {
   void check_files(Diagnostics& diagnostics) const;
   Level& level_of(const Span& span) { return is_in_library(span) ? library_ : own_; }
 
+  Reader read_;
   std::deque<syntax::File> files_;
   std::set<std::filesystem::path> loaded_;
   std::set<const Source*> library_sources_;

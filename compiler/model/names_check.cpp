@@ -36,7 +36,10 @@ class Names::Checker {
   void check(const syntax::Statement& statement) const {
     Checker inner = *this;
     inner.enter(statement.loop);
-    if (statement.role == syntax::Role::constraint) {
+    if (const std::string state = inner.differentiated_by_dt(statement.target); !state.empty()) {
+      report_(
+          {statement.target.span, "`dt` is not defined", fmt::format("a rate is written `{}' = …`", state)});
+    } else if (statement.role == syntax::Role::constraint) {
       inner.check(statement.target);
     } else {
       inner.enter(statement.target.operands);
@@ -86,6 +89,15 @@ class Names::Checker {
     return is_local(e.name) || names_.find_variable(e.name, e.span) || e.name == "t" || e.name == "pi";
   }
 
+  // The x of dx/dt or d(x)/dt, unless the model has a `dt` to divide by.
+  std::string differentiated_by_dt(const Expression& e) const {
+    if (e.operators != std::vector{syntax::Operator::divide}) return "";
+    const Expression &top = e.operands[0], &bottom = e.operands[1];
+    if (bottom.name != "dt" || is_value(bottom) || !top.span.text().starts_with('d')) return "";
+    return std::string(top.name == "d" && top.operands.size() == 1 ? top.operands[0].span.text()
+                                                                   : top.span.text().substr(1));
+  }
+
   bool is_function(const Expression& e) const {
     return names_.find_function(e) || is_reduction(e.name) || symbolic::find_function(e.name);
   }
@@ -96,6 +108,10 @@ class Names::Checker {
         {"time", "t"},    {"e", "exp(1)"},       {"π", "pi"},        {"inf", "1/0"},     {"true", "1"},
         {"false", "0"},   {"ln", "log"},         {"pow", "x^y"},     {"mod", "x % y"},   {"fmod", "x % y"},
         {"heav", "step"}, {"heaviside", "step"}, {"arcsin", "asin"}, {"arccos", "acos"}, {"arctan", "atan"}};
+    static const std::set<std::string> random{"rand",    "randn", "ran",   "random", "normal",
+                                              "uniform", "rnorm", "runif", "dW"};
+    if (random.contains(name.substr(name.rfind('.') + 1)))
+      return "for white noise in a rate, declare `noise W`; to draw a parameter for each run, use --sample";
     const auto found = spellings.find(name);
     const auto nearest = nearest_name(name, candidates);
     if (!nearest && found == spellings.end()) return "";

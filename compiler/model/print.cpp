@@ -70,18 +70,20 @@ class Printer {
       (std::ranges::for_each(lists, [&](const auto& item) { taken_.insert(item.name); }), ...);
     };
     take_names(model.parameters, model.states, model.inputs, model.noises, model.definitions);
+    for (const std::string& name : taken_) ++array_sizes_[name.substr(0, find_subscripts(name))];
     for (const NamedExpr& definition : model.definitions)
       if (!definition.value.operands().empty()) texts_.try_emplace(definition.value, spell(definition.name));
   }
 
   std::string print() {
-    for (const Parameter& p : model_.parameters) line("param {} = {}", spell(p.name), formula(p.value));
+    for (const Parameter& p : model_.parameters) line("param {} = {}", declared(p.name), formula(p.value));
     for (const Input& input : model_.inputs)
-      line("input {} = {}", spell(input.name), formula(input.fallback));
-    for (const Noise& noise : model_.noises) line("noise {}", spell(noise.name));
+      line("input {} = {}", declared(input.name), formula(input.fallback));
+    for (const Noise& noise : model_.noises)
+      line("{}noise {}", noise.is_stratonovich ? "stratonovich " : "", declared(noise.name));
     end_section();
     for (const State& s : model_.states)
-      line("{} {} = {}", s.is_unknown ? "unknown" : "state", spell(s.name), formula(s.initial));
+      line("{} {} = {}", s.is_unknown ? "unknown" : "state", declared(s.name), formula(s.initial));
     end_section();
     for (const NamedExpr& definition : model_.definitions)
       if (!is_alias(definition)) print_definition(definition);
@@ -162,6 +164,17 @@ class Printer {
     return quoted(name.substr(0, open)) + name.substr(open);
   }
 
+  // An array's only element goes by ranges, so that its index is not taken for a size.
+  std::string declared(const std::string& name) const {
+    std::string spelt = spell(name);
+    const size_t open = spelt.rfind('[');
+    if (!spelt.ends_with(']') || spelt.ends_with("[1]") ||
+        array_sizes_.at(name.substr(0, find_subscripts(name))) > 1)
+      return spelt;
+    const std::string first = spelt.substr(open + 1, spelt.find_first_of(",]", open) - open - 1);
+    return fmt::format("{}{}..{}", spelt.substr(0, open + 1), first, spelt.substr(open + 1));
+  }
+
   // May print definitions for parts of it.
   std::string formula(Expr root) {
     const auto is_known = [&](Expr e) { return texts_.contains(e); };
@@ -237,6 +250,7 @@ class Printer {
   symbolic::ExprMap<int> uses_;
   symbolic::ExprMap<Text> texts_;
   std::unordered_set<std::string> taken_;
+  std::unordered_map<std::string, size_t> array_sizes_;
   int parts_ = 0;
   std::string output_;
 };

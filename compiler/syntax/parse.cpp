@@ -30,8 +30,10 @@ class Builder : TreeBuilder {
 
   void add_statement(P::StatementContext* c, File& file) {
     if (auto* declarations = c->declarations())
-      for (auto* item : declarations->declaration())
+      for (auto* item : declarations->declaration()) {
         file.statements.push_back(declaration(role_of(declarations->role), item));
+        file.statements.back().is_stratonovich = declarations->STRATONOVICH() != nullptr;
+      }
     if (auto* f = c->function()) {
       std::vector<Expression> names = build_all(f->name());
       file.functions.push_back({names.front(), {names.begin() + 1, names.end()}, build(f->expression())});

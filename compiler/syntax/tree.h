@@ -86,6 +86,7 @@ struct Statement {
   Expression target;
   Expression value;
   Loop loop;
+  bool is_stratonovich = false;  // of a noise
 };
 
 struct Function {

@@ -74,6 +74,8 @@ constexpr Flag flag(std::string_view group, std::string_view name, std::string_v
 
 // clang-format off
 constexpr Flag table[] = {
+    flag<&Options::accept_unit_mismatch>("Model", "accept-unit-mismatch", "", "Pass numbers unchanged between CellML units of different dimensions"),
+
     flag<&Options::duration>("Time", "duration", "T", "How long to record; may use parameters"),
     flag<&Options::start>("Time", "start", "T0", "When the runs start (0)"),
     flag<&Options::warmup>("Time", "warmup", "W", "How long to integrate before recording (0)"),

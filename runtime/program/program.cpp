@@ -121,6 +121,7 @@ void ProgramRequest::widen(const ProgramRequest& other) {
 ProgramSource::ProgramSource(const Options& options)
     : path_(options.model),
       is_folder_(!options.source && fs::is_directory(path_)),
+      accepts_unit_mismatch_(options.accept_unit_mismatch),
       compiler_(options),
       cache_(options.cache) {
   if (is_folder_) {
@@ -150,6 +151,7 @@ Program ProgramSource::get_later(const ProgramRequest& request, const abi::Pass&
 }
 
 Program ProgramSource::compile(std::vector<std::string> flags, const CodeTarget* target) const {
+  if (accepts_unit_mismatch_) flags.emplace_back("--accept-unit-mismatch");
   const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), flags, text_);
   if (const auto entry = cache_.find(key))
     if (auto program = unpack_if_fresh(*entry)) return *std::move(program);

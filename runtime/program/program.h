@@ -75,6 +75,7 @@ class ProgramSource {
   std::filesystem::path path_;
   std::string text_;
   bool is_folder_ = false;
+  bool accepts_unit_mismatch_ = false;
 
   Compiler compiler_;
   Cache cache_;

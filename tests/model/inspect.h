@@ -22,7 +22,7 @@ using Values = std::map<std::string, double>;
 
 inline Values saved_values(const model::Model& model, double time = 0) {
   Values values;
-  for (const auto& [name, value] : model.saved) values[name] = value_of(model, value, time);
+  for (const auto& saved : model.saved) values[saved.name] = value_of(model, saved.value, time);
   return values;
 }
 

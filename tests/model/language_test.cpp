@@ -237,6 +237,11 @@ TEST(Language, RefusesWhatIsPastItsLimits) {
     EXPECT_THAT([&] { load(text); }, ThrowsMessage<UserError>(HasSubstr(message)));
 }
 
+TEST(Printer, KeepsALoneElementFromLookingLikeASize) {
+  const std::string text = "param w[2..2,3] = 1\n";
+  EXPECT_EQ(print_model(load(text)), text);
+}
+
 TEST(Printer, WritesReadableSource) {
   const std::string text = R"(param k[1] = 2
 param `a b` = -1/0

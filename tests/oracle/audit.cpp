@@ -22,9 +22,11 @@ std::map<Output, Node> quantities_of(WrittenModel& model) {
     for (const auto& [name, node] : model.elements(role)) quantities[{Output::Kind::named, name}] = node;
   std::map<std::string, Node> variables = model.elements(Role::state);
   variables.merge(model.elements(Role::unknown));
+  const std::map<std::string, Node> given = model.ito_rates();
   std::vector<Node> rates;
   for (const auto& [name, node] : variables)
-    quantities[{Output::Kind::rate, name}] = rates.emplace_back(model.rate_of(name));
+    quantities[{Output::Kind::rate, name}] =
+        rates.emplace_back(given.contains(name) ? given.at(name) : model.rate_of(name));
   for (const auto& [by, variable] : variables) {
     auto state = variables.begin();
     for (const Node slope : model.derivatives(rates, variable)) {

@@ -60,6 +60,16 @@ TEST(Oracle, ReadsArraysFunctionsAndPrimes) {
     EXPECT_EQ(value_of_y(model + formula).value, value) << formula;
 }
 
+TEST(Oracle, AgreesOnTheDriftOfStratonovichsNoise) {
+  const std::string text =
+      "stratonovich noise V[1..2]\nnoise W\nstate x = 0, y = 0\n"
+      "x' = sin(y)*V[1] + x*y*V[2] + x*W\ny' = 1 + x^2*V[1]";
+  const Findings findings =
+      Audit({"model.ode", text}, {{{"x", 2}, {"y", 0.5}}}, f64).of_kernels("cpu", false);
+  EXPECT_EQ(findings.sharp, 8);
+  EXPECT_THAT(findings.differences, IsEmpty());
+}
+
 TEST(Oracle, NoticesKernelsOfAnotherModel) {
   const std::vector<Point> points{{{"x", -1}, {"y", 2}}};
   const auto differences_from = [&](const std::string& rates) {

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <utility>
 
+#include "compiler/import/load.h"
 #include "compiler/syntax/parse.h"
 
 namespace odec::oracle {
@@ -58,7 +59,7 @@ std::pair<Index, Index> hull_of(const Elements& elements) {
 }  // namespace
 
 WrittenModel::WrittenModel(syntax::File file)
-    : names_(std::move(file)),
+    : names_(std::move(file), [](const Source& used) { return importers::read_model(used); }),
       time_(
           add({.kind = Operation::Kind::variable, .operands = {number(0), no_node, no_node}, .name = "t"})) {
   for (const syntax::File& used : names_.files())
@@ -84,6 +85,30 @@ std::map<std::string, Node> WrittenModel::elements(Role role) {
 
 Node WrittenModel::rate_of(const std::string& state) {
   return rates_.contains(state) ? value_of(state, rates_.at(state)) : number(NAN);
+}
+
+// With the drift that Stratonovich's noises add in Itô's form: half the change of each strength along itself.
+std::map<std::string, Node> WrittenModel::ito_rates() {
+  std::map<std::string, Node> written;
+  for (const auto& [name, node] : elements(Role::state)) written[name] = rate_of(name);
+  std::map<std::string, Node> rates = written;
+  for (const model::Variable& noise : names_.variables()) {
+    if (!noise.pieces.front()->is_stratonovich) continue;
+    for (auto& [index, element] : elements_of(noise)) {
+      std::map<std::string, Node> strengths;
+      for (const auto& [name, rate] : written)
+        strengths[name] = derivatives({rate}, value_of(name_of(noise.name, index), element)).front();
+      const auto along_noise = [&](Node variable) {
+        const auto strength = strengths.find(operations_[variable].name);
+        return strength == strengths.end() ? no_node : strength->second;
+      };
+      Slopes known;
+      for (auto& [name, rate] : rates)
+        if (const Node change = slope(strengths.at(name), along_noise, known); change != no_node)
+          rate = built_in("a + b/2", rate, change);
+    }
+  }
+  return rates;
 }
 
 std::vector<Node> WrittenModel::needed_for(std::vector<Node> roots) const {

@@ -45,6 +45,7 @@ class WrittenModel {
   std::map<std::string, Node> elements(syntax::Role role);
   Node time() const { return time_; }
   Node rate_of(const std::string& state);
+  std::map<std::string, Node> ito_rates();  // of all states
   Node scalar(const syntax::Expression& e) { return expand(e, {}).items.at(0); }
 
   // The operations that go into the roots, in their order. That leaves out a variable's default.

@@ -274,3 +274,15 @@ def test_the_dask_example():
     printed = subprocess.run([sys.executable, example], capture_output=True, text=True, check=True).stdout
     # Driven at its natural frequency, the amplitude is 1/damping.
     assert printed == "damping 0.2: 5.00\ndamping 0.4: 2.50\ndamping 0.5: 2.00\ndamping 1.0: 1.00\n"
+
+
+def test_connected_units_of_other_dimensions_need_consent():
+    text = """<model name="m">
+      <component name="a"><variable name="x" units="mole" initial_value="3"/></component>
+      <component name="b"><variable name="x" units="litre"/></component>
+      <connection component_1="a" component_2="b"><map_variables variable_1="x" variable_2="x"/></connection>
+    </model>"""
+    with pytest.raises(odec.Error, match="`b.x` in `litre` is connected to `a.x` in `mole`"):
+        odec.parse(text)
+    model = pickle.loads(pickle.dumps(odec.parse(text, accept_unit_mismatch=True)))
+    assert model.solve(duration=1, save="b.x").final["b.x"] == [3]

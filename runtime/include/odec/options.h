@@ -111,6 +111,7 @@ struct Team {
 struct Options {
   std::filesystem::path model;        // a model file or a program folder
   std::optional<std::string> source;  // the model's text; `model` then only names it
+  bool accept_unit_mismatch = false;
 
   std::string method;  // empty for auto
   std::string controller;

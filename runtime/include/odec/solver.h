@@ -37,7 +37,7 @@ class Solver {
   Solver& operator=(Solver&&) noexcept;
   ~Solver();
 
-  // All but the model, the compiler and the cache may change between calls.
+  // All but the model and how it is read, the compiler and the cache may change between calls.
   Options options;
 
   // The result stays valid after later calls and after the solver is gone. In a team, only rank 0 gets one.

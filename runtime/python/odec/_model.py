@@ -26,8 +26,8 @@ class Model:
         summaries: the names of those that the model declares.
     """
 
-    def __init__(self, path: Path, source: str | None) -> None:
-        self._path, self._source = path, source
+    def __init__(self, path: Path, source: str | None, accept_unit_mismatch: bool = False) -> None:
+        self._path, self._source, self._accept_unit_mismatch = path, source, accept_unit_mismatch
         info = _native.Solver(self._options()).model()
         self.name = info.name
         self.parameters = {value.name: value.default for value in info.parameters}
@@ -52,31 +52,32 @@ class Model:
     def _options(self) -> _native.Options:
         options = _native.Options()
         options.model, options.source, options.compiler = self._path, self._source, _COMPILER
-        return options
+        return Settings(options).changed({"accept_unit_mismatch": self._accept_unit_mismatch}).options
 
     def __repr__(self) -> str:
         return f"<odec.Model {self.name}: states {self.states}, parameters {self.parameters}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
         is_file = self._source is None and self._path.is_file()
-        return _restore, (self._path, self._source, self._path.read_bytes() if is_file else None)
+        content = self._path.read_bytes() if is_file else None
+        return _restore, (self._path, self._source, content, self._accept_unit_mismatch)
 
 
-def _restore(path: Path, source: str | None, content: bytes | None) -> Model:
+def _restore(path: Path, source: str | None, content: bytes | None, accept_unit_mismatch: bool) -> Model:
     """On a machine that lacks the model's file, its text stands in for it."""
     if content is not None and not (path.is_file() and path.read_bytes() == content):
         source = content.decode(errors="replace")
-    return Model(path, source)
+    return Model(path, source, accept_unit_mismatch)
 
 
-def load(path: str | os.PathLike[str]) -> Model:
+def load(path: str | os.PathLike[str], *, accept_unit_mismatch: bool = False) -> Model:
     """Reads a .ode, CellML or SBML file, or a program folder that `odec` made."""
-    return Model(Path(path).absolute(), None)
+    return Model(Path(path).absolute(), None, accept_unit_mismatch)
 
 
-def parse(text: str, name: str = "model.ode") -> Model:
+def parse(text: str, name: str = "model.ode", *, accept_unit_mismatch: bool = False) -> Model:
     """Reads a model from its text. Messages call it `name`."""
-    return Model(Path(name), text)
+    return Model(Path(name), text, accept_unit_mismatch)
 
 
 class _ProgressLine:
