@@ -7,27 +7,32 @@
 namespace odec::integrate {
 namespace {
 
-// A search costs two to four steps. An ordinary run has one at its end, and before that at most one for so many
-// steps and in each eighth of its time. The others have them at even times.
+// A search costs two to four steps. An ordinary run has one at its end, and before that at most one for so
+// many steps and in each eighth of its time. The others have them at even times.
 constexpr int steps_per_search = 128;
 constexpr double ordinary_searches = 8, wary_searches = 16, careful_searches = 256;
 
-// A step with h·|λ| up to this follows a mode well enough to let it grow.
-constexpr double resolved_reach = 2;
-// The ladder starts at twice that, and ends at modes that would take 5e4 steps for each of the present ones.
+// A mode with h·|λ| below this is left to the error control: where a solution follows a mode that sets in, as
+// at a cell's upstroke, the steps lag behind it by nearly so much. Over a mode that they damp, they grow far
+// longer.
+constexpr double least_reach = 6;
+// The ladder starts at twice that, and ends at modes that would take 1e5 steps for each of the present ones.
 constexpr int rungs = 4;  // a power of 2
 constexpr double rung_ratio = 16;
 // A real mode midway between two rungs shrinks to (3/5)^8 = 0.017 in passing them, and any other by more.
 constexpr int iterations_per_rung = 4;
 constexpr double died_away = 0.02;
-// A mode is near a rung if |λ|/σ is within this factor of 1.
-constexpr double near_ratio = 5;
+// Two iterations change a mode by 4·σλ/(σ − λ)² of itself, which is at least 0.9 if this is its nearest rung.
+// Modes that are far slower or faster stay as they are, or only change their sign.
+constexpr double least_activity = 0.5;
 // J need not be normal, so the norm of a mode that does not grow can still swing. Growth counts from the
 // largest norm in the first iterations, and must be large. The last number then bounds Re λ/|λ| to about
 // 0.01.
 constexpr int settling_iterations = 8;
 constexpr double sure_growth = 100;
 constexpr int most_iterations = 512;
+// A mode that outlasts this many at its rung is lightly damped. A real one loses a factor of 3,000 meanwhile.
+constexpr int lightly_damped_iterations = 16;
 
 }  // namespace
 
@@ -36,6 +41,7 @@ struct GrowingModes::Probe {
   VecVar vector;        // of norm 1
   Var<Real> amplitude;  // what its norm would be
   Var<Real> found;      // |λ|, or 0
+  Var<Bool> oscillates;
 
   Real norm(const Vec& v) const {
     return largest_magnitude(v.map([&](Int i) { return v[i] * weights[i]; }));
@@ -59,7 +65,7 @@ GrowingModes::GrowingModes(Run& run, const RightHandSide& rhs, const Tolerance& 
       is_careful_(boolean(run.builder, false)),
       next_steps_(run.integer(0)),
       next_time_(run.time(0)),
-      recent_step_(run.number(0)),
+      last_step_(run.number(0)),
       longest_step_(run.number(0)) {}
 
 void GrowingModes::load(Bool repeats) {
@@ -68,7 +74,7 @@ void GrowingModes::load(Bool repeats) {
 }
 
 void GrowingModes::start() {
-  recent_step_ = 0;
+  last_step_ = 0;
   schedule(run_.integer(0));
 }
 
@@ -83,7 +89,7 @@ void GrowingModes::schedule(Int steps) {
 
 Bool GrowingModes::search(Int steps) {
   // Steps that resolve a mode must not lose sight of it.
-  const Finding finding = climb_ladder(select(is_careful_, 2 * resolved_reach * recent_step_, recent_step_));
+  const Finding finding = climb_ladder(select(is_careful_, 2 * least_reach * last_step_, last_step_));
   const Bool grows = finding.speed > 0, was_unwatched = !is_wary_ && steps <= steps_per_search;
   const Bool repeats = !is_careful_ && (grows || (finding.oscillates && was_unwatched));
   is_careful_ = is_careful_ || grows;
@@ -111,12 +117,13 @@ GrowingModes::Finding GrowingModes::climb_ladder(Real h) const {
         is_searched(i) && linear.f[i] != 0,
         fma(0.5, noise, select(noise < 0, run_.number(-0.5), 0.5)) * estimate_reciprocal(weights[i]), 0);
   });
-  Probe probe{weights, VecVar(start), Var(select(h > 0, run_.number(1), 0)), Var(run_.number(0))};
+  Probe probe{weights, VecVar(start), Var(select(h > 0, run_.number(1), 0)), Var(run_.number(0)),
+              Var(boolean(run_.builder, false))};
 
   // The first climb is quick, and the second lingers where something is left. Each takes the top rung first,
   // since the filters at the two ends often leave nothing.
   Var<Int> position(run_.integer(0));
-  const Real lowest = 2 * resolved_reach * estimate_reciprocal(h);
+  const Real lowest = 2 * least_reach * estimate_reciprocal(h);
   Var<Real> shift(lowest);
   while_(
       run_.builder, [&] { return probe.is_undecided() && position < 2 * rungs; },
@@ -130,7 +137,7 @@ GrowingModes::Finding GrowingModes::climb_ladder(Real h) const {
         iterate_at(probe, *solver, shift, rung, lingers);
         position = position + 1;
       });
-  return {probe.found, position > rungs};
+  return {probe.found, probe.oscillates};
 }
 
 // With w = σ·(σ − J)⁻¹·v, a mode's share of w is σ/(σ − λ), and that of v − w is −λ/(σ − λ). So w is a
@@ -143,15 +150,16 @@ void GrowingModes::iterate_at(Probe& probe, const LinearSolver& solver, Real shi
   const Int least_iterations = select(lingers, run_.integer(settling_iterations), iterations_per_rung);
   Var<Int> iteration(select(is_end, run_.integer(-filter_iterations), 0));
   Var<Real> low_sum(run_.number(0)), high_sum(run_.number(0)), growth(run_.number(1));
-  const auto is_near = [&] {
-    return high_sum < near_ratio * low_sum &&
-           select(rung == 0, 2, run_.number(near_ratio)) * high_sum > low_sum;
-  };
+  Var<Real> activity(run_.number(0));  // a moving average
+  Var<Real> per_gain(run_.number(1));  // of the last iteration
+  const VecVar before(probe.vector.get());
+  const auto is_near = [&] { return activity > least_activity && (rung != 0 || 2 * high_sum > low_sum); };
   while_(
       run_.builder,
       [&] {
         return probe.is_undecided() &&
-               (iteration < least_iterations || (lingers && is_near() && iteration < most_iterations));
+               (iteration < least_iterations ||
+                (lingers && is_near() && growth > died_away && iteration < most_iterations));
       },
       [&] {
         const Vec v = probe.vector.get(), solved = solver.solve(v);
@@ -160,21 +168,27 @@ void GrowingModes::iterate_at(Probe& probe, const LinearSolver& solver, Real shi
         const Bool filters = iteration < 0;
         const Real of_v = select(filters && rung != 0, 0, run_.number(-1)),
                    of_low = select(filters, 1, run_.number(2));
-        const Bool measures = lingers && !filters;
-        if_(measures, [&] {
+        const auto next = [&](Int i) { return fma(of_low, low[i], of_v * v[i]); };
+        if_(lingers && !filters, [&] {
           // A mode right at σ is magnified without bound, and must not outweigh the other iterations.
           const Real low_norm = probe.norm(low), weight = estimate_reciprocal(max(low_norm, 1));
           low_sum = fma(weight, low_norm, low_sum);
           high_sum = fma(weight, probe.norm(v.map([&](Int i) { return v[i] - low[i]; })), high_sum);
+          const Real change =
+              probe.norm(v.map([&](Int i) { return fma(-per_gain, before.elements()[i], next(i)); }));
+          activity = fma(0.25, min(change, 2) - activity, activity);
+          before.set(v);
         });
-        probe.vector.set(v.map([&](Int i) { return fma(of_low, low[i], of_v * v[i]); }));
+        probe.vector.set(v.map(next));
         iteration = iteration + 1;
         if_(lingers || iteration == iterations_per_rung, [&] {
-          const Real grown = probe.normalise() * growth;
+          const Real gain = probe.normalise(), grown = gain * growth;
+          per_gain = estimate_reciprocal(gain);
           growth = select(iteration <= settling_iterations, min(grown, 1), grown);
           probe.found = select(growth > sure_growth && is_near(), shift * high_sum / low_sum, 0);
         });
       });
+  probe.oscillates = probe.oscillates || iteration > lightly_damped_iterations;
 }
 
 }  // namespace odec::integrate
