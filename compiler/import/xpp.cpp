@@ -19,11 +19,11 @@ using syntax::xpp::Form;
 using xpp::take_word;
 
 const std::map<std::string, std::string> library_functions{
-    {"ln", "log"},      {"log", "log"},   {"log10", "log10"}, {"flr", "floor"}, {"heav", "step"},
-    {"sign", "sign"},   {"abs", "abs"},   {"exp", "exp"},     {"sqrt", "sqrt"}, {"min", "min"},
-    {"max", "max"},     {"sin", "sin"},   {"cos", "cos"},     {"tan", "tan"},   {"asin", "asin"},
-    {"acos", "acos"},   {"atan", "atan"}, {"sinh", "sinh"},   {"cosh", "cosh"}, {"tanh", "tanh"},
-    {"atan2", "atan2"}, {"erf", "erf"},   {"erfc", "erfc"}};
+    {"ln", "log"},      {"log", "log"},   {"log10", "log10"}, {"flr", "floor"},    {"heav", "step"},
+    {"sign", "sign"},   {"abs", "abs"},   {"exp", "exp"},     {"sqrt", "sqrt"},    {"min", "min"},
+    {"max", "max"},     {"sin", "sin"},   {"cos", "cos"},     {"tan", "tan"},      {"asin", "asin"},
+    {"acos", "acos"},   {"atan", "atan"}, {"sinh", "sinh"},   {"cosh", "cosh"},    {"tanh", "tanh"},
+    {"atan2", "atan2"}, {"erf", "erf"},   {"erfc", "erfc"},   {"lgamma", "lgamma"}};
 
 const std::map<std::string, std::string_view> refused_functions{{"delay", "delays"},
                                                                 {"del_shft", "delays"},
@@ -32,8 +32,7 @@ const std::map<std::string, std::string_view> refused_functions{{"delay", "delay
                                                                 {"poisson", "random numbers"},
                                                                 {"besselj", "Bessel functions"},
                                                                 {"bessely", "Bessel functions"},
-                                                                {"besseli", "Bessel functions"},
-                                                                {"lgamma", "gamma functions"}};
+                                                                {"besseli", "Bessel functions"}};
 
 // XPPAUT tells commands apart by their first letters.
 constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {

@@ -89,6 +89,7 @@ TEST(Import, FollowsXppautsArithmetic) {
                                                   {"mod(-7,-3)", -4},
                                                   {"mod(-6,-3)", 0},
                                                   {"heav(0)", 1},
+                                                  {"lgamma(2)", 0},
                                                   {"flr(-1.5)", -2},
                                                   {"sum(1,10)of(i')", 55},
                                                   {"if(0)then(1)else(2)+1", 3}};
