@@ -58,6 +58,8 @@ Enclosure range_of(const Primitive& function, const Enclosure& a, const Enclosur
   if (function.behaviour == Behaviour::step && a.is_exact && b.is_exact)
     return over_corners(function, as_point(a), as_point(b));
   if (function.behaviour == Behaviour::power) {
+    // At a pole of a root, IEEE 754's pow and rSqrt differ on the sign.
+    if (a.low <= 0 && b.low < 0 && b.value != std::floor(b.value)) return {};
     // A negative base has a power only at whole exponents.
     if (b.is_exact) return over_corners(function, a, as_point(b));
     if (a.low < 0) return {};
@@ -123,7 +125,7 @@ class Evaluator {
 
   Enclosure select(const Enclosure& holds, Node then, Node otherwise) {
     const Enclosure taken = copy(holds.value != 0 ? then : otherwise);
-    if (holds.low == holds.high) return taken;
+    if (holds.is_exact) return taken;
     const Enclosure &a = results_[then], &b = results_[otherwise];
     if (!holds.is_bounded() || !a.is_bounded() || !b.is_bounded()) return {taken.value};
     return {taken.value, std::min(a.low, b.low), std::max(a.high, b.high)};
@@ -135,8 +137,17 @@ class Evaluator {
     result.value = mpfr_get_ld(newest(), MPFR_RNDN);
     const bool is_representable = mpfr_cmp_d(newest(), precision_.round(result.value)) == 0;
     const bool has_exact_operands = results_[a].is_exact && results_[b].is_exact;
+    // Within a factor of 4 of overflow, SLEEF's sinh and cosh overflow, and so does the reciprocal of a
+    // subnormal power.
+    if (function.name == "sinh" || function.name == "cosh" ||
+        (function.behaviour == Behaviour::power && results_[b].value < 0)) {
+      if (result.high > precision_.largest / 4) result.high = HUGE_VALL;
+      if (result.low < -precision_.largest / 4) result.low = -HUGE_VALL;
+    }
     switch (function.behaviour) {
-      case Behaviour::step: result.is_exact = result.low == result.high && is_representable; return result;
+      case Behaviour::step:
+        result.is_exact = result.low == result.high && is_representable;
+        return rounded(result, ulps);
       case Behaviour::exact: result.is_exact = has_exact_operands && result.is_bounded(); return result;
       case Behaviour::arithmetic:
         result.is_exact = has_exact_operands && is_representable && std::isfinite(result.value);
