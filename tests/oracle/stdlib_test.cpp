@@ -87,9 +87,10 @@ Enclosure allowed_at(const WrittenModel& model, Node node, const Point& point, c
     for (const double direction : {-1, 1}) {
       Point nearby = point;
       nearby[name] = argument * (1 + direction * ulps * precision.epsilon);
-      const long double change = std::abs(enclose(model, nearby, precision)[node].value - value);
-      if (std::isnan(change)) return {};  // on the edge of the domain
-      most = std::max(most, change);
+      const long double other = enclose(model, nearby, precision)[node].value;
+      // On the edge of the domain, or within rounding of a pole.
+      if (std::isnan(other) || std::abs(other) < std::abs(value) / 2) return {};
+      most = std::max(most, std::abs(other - value));
     }
     error += most;
   }
