@@ -10,7 +10,7 @@ from bench.solver import Setting, Solver
 from bench.workload import SCORED, Batch
 
 LOOSEST = 0.5
-TIGHTEST = {"f32": 1e-9, "f64": 1e-13}
+TIGHTEST = {"f32": 1.2e-7, "f64": 1e-13}
 LONGEST_BLOCK = 512
 NOISY_BLOCK = 32  # 4,096 paths, whose mean score has a standard error of 0.016
 
@@ -99,7 +99,7 @@ class Trial:
     def _is_worth_tightening(self, points: list[Point]) -> bool:
         last = points[-1]
         has_stalled = len(points) > 3 and points[-4].error <= 1.5 * last.error < 1.5  # at the rounding error
-        if has_stalled or last.setting.rtol < TIGHTEST[self._workload.precision]:
+        if has_stalled or last.setting.rtol / self._solver.ladder_step < TIGHTEST[self._workload.precision]:
             return False
         is_gaining = len(points) > 1 and last.seconds < 0.97 * points[-2].seconds  # as a rising order may
         return is_gaining or last.error > self._limit / self._effort.span

@@ -96,6 +96,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
     manifest.settable_values.push_back({value.is_state, value.default_value});
   manifest.folded = columns_of(problem.folded);
   manifest.sensitivities = sensitivity_columns(problem);
+  manifest.is_continuable = options.choices.is_continuable;
   manifest.states = columns_of(plan.model.states);
   manifest.final = columns_of(problem.final);
   manifest.series = columns_of(problem.series);

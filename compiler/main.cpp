@@ -58,6 +58,8 @@ void declare_flags(CLI::App& app, Command& command) {
   name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
   name_list("--sensitivity", options.choices.sensitivity,
             "Parameters and initial values to differentiate by");
+  app.add_flag("--continuable", options.choices.is_continuable,
+               "Let --continue-from carry those derivatives over");
   app.add_option("--start", options.request.start, "Compile in the start, as an expression of parameters");
   app.add_option("--warmup", options.request.warmup, "The same for the warm-up");
   app.add_option("--duration", options.request.duration, "The same for the duration");

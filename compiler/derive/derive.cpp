@@ -44,7 +44,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   convert_to_ito(problem, model.noises);
   lock_switches(problem, choices.kinks, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
-  add_tangents(problem);
+  add_tangents(problem, choices.is_continuable);
   return problem;
 }
 

@@ -9,6 +9,7 @@ struct Choices {
   std::optional<std::vector<std::string>> vary;  // absent for all parameters and initial values
   std::vector<std::string> dosed;
   std::vector<std::string> sensitivity;
+  bool is_continuable = false;  // the sensitivities can start from those of an earlier result
   bool has_input_table = true;
   Kinks kinks = Kinks::free;
   double epsilon = 0;  // of the precision

@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/derive/run_inputs.h"
 #include "compiler/derive/saltation.h"
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/labels.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -23,7 +25,7 @@ bool has_state_jumps(const Problem& problem) {
 }
 
 std::string derivative_name(const std::string& of, const Perturbation& by) {
-  return fmt::format("d({})/d({}{})", of, by.of.name, by.of.is_state ? "(0)" : "");
+  return derivative_label(of, by.of.name, by.of.is_state);
 }
 
 // Gives a copy of a saved value or a summary the names of its derivative.
@@ -72,11 +74,17 @@ class TangentAdder {
         problem.saltation.slopes.push_back(problem.graph->symbol("slope"));
   }
 
-  void add_sensitivity(const Perturbation& by) {
+  void add_sensitivity(const Perturbation& by, bool are_settable) {
     const Direction direction =
         add_direction(by.symbol, [&](const Variable& of) { return derivative_name(of.name, by); });
     const std::vector<Expr> initial = differentiate(initial_values(), {{by.symbol, one()}});
-    for (size_t i = 0; i < initial.size(); ++i) tangent(direction, i).initial = initial[i];
+    for (size_t i = 0; i < initial.size(); ++i) {
+      Variable& variable = tangent(direction, i);
+      const bool is_settable = are_settable && primal_.variables[i].declared >= 0;
+      variable.initial = is_settable
+                             ? make_settable(problem_, {.name = variable.name, .is_state = true}, initial[i])
+                             : initial[i];
+    }
 
     for (const auto outputs : {&Problem::final, &Problem::series}) {
       const std::vector<Expr> derivatives =
@@ -184,14 +192,14 @@ class TangentAdder {
 
 }  // namespace
 
-void add_tangents(Problem& problem) {
+void add_tangents(Problem& problem, bool are_settable) {
   const bool wants_exponent = std::ranges::any_of(problem.summaries, is_lyapunov);
   if (problem.perturbations.empty() && !wants_exponent) return;
   check_supported(problem);
   TangentAdder adder(problem);
   ExprMap<Expr> unperturbed;
   for (const Perturbation& perturbation : problem.perturbations) {
-    adder.add_sensitivity(perturbation);
+    adder.add_sensitivity(perturbation, are_settable);
     unperturbed[perturbation.symbol] = problem.graph->constant(0);
   }
   if (wants_exponent) adder.add_lyapunov();

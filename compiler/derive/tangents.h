@@ -7,6 +7,7 @@ namespace odec::derive {
 
 // Differentiates the problem by each of its `perturbations`, which then become 0. It comes after the switches
 // are locked, so that the equations are smooth; what happens at a switch goes into `jumps`.
-void add_tangents(Problem& problem);
+// With `are_settable`, a run can give the first values of the states' sensitivities.
+void add_tangents(Problem& problem, bool are_settable);
 
 }  // namespace odec::derive

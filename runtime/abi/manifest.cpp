@@ -26,9 +26,9 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
                                    passes, features, step_cost, settable, settable_values, folded,
-                                   sensitivities, states, final, series, summaries, events, inputs, dosed,
-                                   data_files, has_noise, default_start, default_duration, start, warmup,
-                                   duration, gpu, cpu)
+                                   sensitivities, is_continuable, states, final, series, summaries, events,
+                                   inputs, dosed, data_files, has_noise, default_start, default_duration,
+                                   start, warmup, duration, gpu, cpu)
 
 namespace {
 

@@ -72,6 +72,7 @@ struct Manifest {
   std::vector<SettableValue> settable_values;  // one for each of them
   Columns folded;                              // parameters and states that `--vary` left out
   Columns sensitivities;                       // parameters and states that the outputs are differentiated by
+  bool is_continuable = false;  // `settable` ends with the first values of the states' sensitivities
   Columns states;
   Columns final;  // the states, then the other saved names, then the derivatives of both
   Columns series;

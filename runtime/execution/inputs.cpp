@@ -59,10 +59,14 @@ DeviceInputs::DeviceInputs(const Job& job, DeviceContext& context, Stream& strea
 
   block_ = context.device().allocate(std::ssize(image_));
   for (std::size_t i = 0; i < job.batch.fixed.size(); ++i)
-    columns[job.slots[job.batch.fixed[i].first]] = {address(fixed) + i * sizeof(double), 0};
-  for (std::int64_t i = 0; i < std::ssize(job.batch.varied); ++i)
-    for (const int target : job.batch.varied[i].targets)
-      columns[job.slots[target]] = {address_of(varied.address(i, 0)), 1};
+    columns[job.slot_of(job.names.name_of(job.batch.fixed[i].first))] = {address(fixed) + i * sizeof(double),
+                                                                         0};
+  for (std::int64_t i = 0; i < std::ssize(job.batch.varied); ++i) {
+    const Varied& each = job.batch.varied[i];
+    const abi::RunInput per_run{address_of(varied.address(i, 0)), 1};
+    if (each.targets.empty()) columns[job.slot_of(std::get<Column>(each.source).name)] = per_run;
+    for (const int target : each.targets) columns[job.slot_of(job.names.name_of(target))] = per_run;
+  }
   std::ranges::copy(std::as_bytes(std::span(columns)), image_.begin());
   stream.copy({block_.get(), image_.data(), std::ssize(image_)});
   arguments.columns = address({});

@@ -6,8 +6,11 @@
 #include <map>
 #include <numeric>
 #include <ranges>
+#include <set>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/labels.h"
+#include "compiler/support/text.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
@@ -21,20 +24,45 @@ class BatchBuilder {
  public:
   BatchBuilder(const Options& options, const SettableNames& names) : options_(options), names_(names) {}
 
-  void add_table(const std::vector<Column>& columns, std::string_view origin) {
-    for (const Column& column : columns) {
-      const Match match = names_.find_heading(column.name);
-      if (match.empty()) names_.refuse(message("{}", origin), column.name);
-      if (column.size != columns[0].size || column.size == 0)
-        throw UserError(
-            fmt::format("{}: `{}` has {} values and `{}` has {}, but each needs one for every run", origin,
-                        columns[0].name, columns[0].size, column.name, column.size));
-      if (!column.labels.empty())
-        throw UserError(fmt::format("{}: `{}` must hold numbers", origin, column.name));
-      note_place(column);
-      vary(match, column, message("the table"));
+  void add_table(InputFiles& files) {
+    const auto kind_of = [&](std::string_view heading) {
+      if (!names_.find_heading(heading).empty()) return CellKind::number;
+      return lower_case(heading) == "id" ? CellKind::id : CellKind::unknown;
+    };
+    const auto refuse = [&](const std::string& origin, const std::string& heading) {
+      names_.refuse(message("{}", origin), heading, message(", and --ignore skips a column"));
+    };
+    if (!options_.table.file.empty()) {
+      const Table& table = files.table("table", options_.table, kind_of, [&](const Table& header) {
+        for (const TableColumn& column : header.columns)
+          if (column.kind == CellKind::unknown) refuse(header.where(), column.name);
+      });
+      batch_.table_rows = table.rows;
+      for (const TableColumn& column : table.columns)
+        column.kind == CellKind::id ? set_ids(table, column)
+                                    : add_column({column.name, column.numbers.data(), table.rows});
     }
-    if (!columns.empty()) add_axis("run", columns[0].size, columns.size());
+    // These are used where they lie, which may be on a GPU.
+    for (const Column& column : options_.table.columns) {
+      if (files.is_ignored(column.name)) continue;
+      const CellKind kind = kind_of(column.name);
+      if (kind == CellKind::unknown) refuse("table", column.name);
+      if (batch_.table_rows == 0) batch_.table_rows = column.size;
+      if (column.size != batch_.table_rows || column.size == 0)
+        throw UserError(fmt::format(
+            "table: `{}` has {} values, but each column needs one for every run, and the first has {}",
+            column.name, column.size, batch_.table_rows));
+      kind == CellKind::id ? set_ids({.path = "table"}, copy_column(column, kind, "table"))
+                           : add_column(column);
+    }
+    if (batch_.table_rows > 0) add_axis("run", batch_.table_rows, batch_.varied.size());
+  }
+
+  // Without a table or an earlier result to name the subjects, the ids of inputs and doses make its axis.
+  void add_subjects(const ForcingTables& forcing) {
+    if (batch_.table_rows > 0) return;
+    for (const RunTable* table : forcing.given()) add_new_ids(batch_.ids, table->ids());
+    if (!batch_.ids.empty()) add_axis("run", std::ssize(batch_.ids), 0);
   }
 
   void add_sweeps() {
@@ -83,6 +111,9 @@ class BatchBuilder {
     if (runs != batch_.runs && runs != 1)
       throw option_error("--continue-from: the earlier result has {} runs, and this batch has {}", runs,
                          batch_.runs);
+    take_over_ids(result);
+    // First, while `is_free` still tells what this job leaves alone.
+    const std::vector<Varied> tangents = carried_sensitivities(earlier);
     const auto take_over = [&](const std::string& name, bool is_state, const double* values) {
       for (const int target : names_.find(name))
         if (names_.is_state(target) == is_state && is_free(target))
@@ -90,8 +121,13 @@ class BatchBuilder {
     };
     for (std::size_t i = 0; i < result.names.varied.size(); ++i)
       take_over(result.names.varied[i], false, elements<double>(result.varied, i));
+    const std::vector<std::string>& labels = names_.manifest().states.labels;
+    const std::set<std::string_view> states(labels.begin(), labels.end());
     for (std::size_t i = 0; i < result.names.final.size(); ++i)
-      take_over(result.names.final[i], true, earlier.final[i].data());
+      if (states.contains(result.names.final[i]))
+        take_over(result.names.final[i], true, earlier.final[i].data());
+    batch_.varied.insert(batch_.varied.end(), tangents.begin(), tangents.end());
+    batch_.continues_sensitivities = !tangents.empty();
     for (const Assignment& set : result.set)
       for (const int target : names_.find(set.name))
         if (is_free(target)) fixed_[target] = set.value;
@@ -104,7 +140,19 @@ class BatchBuilder {
 
   // If nothing else makes a batch, the `run` columns of inputs and doses do.
   void add_forcing(ForcingTables forcing) {
-    if (batch_.grid.empty() && forcing.runs > 1) add_axis("run", forcing.runs, batch_.varied.size());
+    std::vector<const RunTable*> numbered = forcing.given();
+    std::erase_if(numbered, [](const RunTable* table) { return table->find("run") == nullptr; });
+    if (batch_.grid.empty() && !numbered.empty()) {
+      const RunTable& first = *std::ranges::min(numbered, {}, &RunTable::first_run);
+      const std::int64_t runs = std::ranges::max(numbered, {}, &RunTable::last_run)->last_run() + 1;
+      if (first.first_run() > 0)
+        throw option_error(
+            "{}: `run` starts at {}, but runs count from 0, so run 0 would have no rows; head the column "
+            "`id` to get a "
+            "run for each of its values, or ask for --runs {}",
+            first.table().where(), first.first_run(), runs);
+      if (runs > 1) add_axis("run", runs, batch_.varied.size());
+    }
     batch_.forcing = std::move(forcing);
   }
 
@@ -116,6 +164,73 @@ class BatchBuilder {
   }
 
  private:
+  void add_column(const Column& column) {
+    if (!column.labels.empty()) throw UserError(fmt::format("table: `{}` must hold numbers", column.name));
+    note_place(column);
+    vary(names_.find_heading(column.name), column, message("the table"));
+  }
+
+  void set_ids(const Table& table, const TableColumn& column) {
+    if (!batch_.ids.empty()) throw UserError(fmt::format("{}: two columns stand for `id`", table.where()));
+    check_ids(table, column);
+    for (const double label : column.numbers)
+      batch_.ids.push_back(column.labels[static_cast<std::size_t>(label)]);
+  }
+
+  void take_over_ids(const Result& earlier) {
+    if (earlier.ids.empty()) return;
+    const std::int64_t runs = earlier.status.columns();
+    const auto earlier_id = [&](std::int64_t run) -> const std::string& {
+      return earlier.ids[earlier.subject_of(run)];
+    };
+    if (batch_.ids.empty()) {
+      const std::int64_t runs_each = earlier.run_numbers.present() ? 1 : runs / std::ssize(earlier.ids);
+      for (std::int64_t run = 0; run < runs; run += runs_each) batch_.ids.push_back(earlier_id(run));
+    }
+    for (std::int64_t run = 0; run < runs && runs > 1; ++run)
+      if (const std::string& id = batch_.ids[run / (runs / std::ssize(batch_.ids))]; id != earlier_id(run))
+        throw option_error(
+            "--continue-from pairs runs by number, but run {} has the id `{}` now, and had `{}`", run, id,
+            earlier_id(run));
+  }
+
+  bool is_left_alone(const std::string& name) const {
+    return std::ranges::all_of(names_.find(name), [&](int target) { return is_free(target); });
+  }
+
+  // By the chain rule, the tangent of a state that is taken over starts where the earlier one ended. A
+  // sensitivity to an initial value that this job gives has no past.
+  std::vector<Varied> carried_sensitivities(const InputFiles::Earlier& earlier) const {
+    const abi::Manifest& model = names_.manifest();
+    std::vector<std::string> sensitivities = model.sensitivities.labels;  // of a program folder
+    for (const std::string& typed : options_.sensitivity)
+      for (const int target : names_.find(typed))
+        if (std::ranges::count(sensitivities, names_.name_of(target)) == 0)
+          sensitivities.push_back(names_.name_of(target));
+    std::map<std::string_view, const std::vector<double>*> columns;
+    for (std::size_t i = 0; i < earlier.final.size(); ++i)
+      columns[earlier.result.names.final[i]] = &earlier.final[i];
+
+    std::vector<Varied> tangents;
+    for (const std::string& by : sensitivities) {
+      const bool is_state = model.states.contains(by);
+      if (is_state && !is_left_alone(by)) continue;
+      for (const std::string& state : model.states.labels) {
+        if (!columns.contains(state) || !is_left_alone(state)) continue;
+        const std::string label = derivative_label(state, by, is_state);
+        if (const auto found = columns.find(label); found != columns.end())
+          tangents.push_back({{}, Column{label, found->second->data(), std::ssize(*found->second)}});
+        else if (!is_state && is_left_alone(by))
+          throw option_error(
+              "--continue-from: the earlier result has no `{}`, so the effect of `{}` until then is unknown; "
+              "solve it "
+              "again with that --sensitivity, or --set `{}` here for its effect from now on",
+              label, by, by);
+      }
+    }
+    return tangents;
+  }
+
   static double common_end(const Result& result) {
     std::optional<double> end;
     for (std::int64_t run = 0; run < result.status.columns(); ++run) {
@@ -190,33 +305,22 @@ void thin_out(Batch& batch, std::int64_t most_runs) {
   batch.runs = runs;
   batch.step = step;
   batch.grid.assign(1, {"run", runs});
+  batch.ids.clear();
 }
 
 Batch make_batch(const Options& options, const SettableNames& names, InputFiles& files) {
+  files.ignore(options.ignore);
+  const InputFiles::Earlier* earlier =
+      options.continue_from.empty() ? nullptr : &files.earlier(options.continue_from);
   BatchBuilder builder(options, names);
-  if (options.table.file.empty()) {
-    builder.add_table(options.table.columns, "table");
-  } else {
-    const Table& table = files.table(
-        "table", options.table,
-        [&](std::string_view heading) {
-          return names.find_heading(heading).empty() ? CellKind::unknown : CellKind::number;
-        },
-        [&](const Table& header) {
-          for (const TableColumn& column : header.columns)
-            if (column.kind == CellKind::unknown) names.refuse(message("{}", header.where()), column.name);
-        });
-    std::vector<Column> columns;
-    columns.reserve(table.columns.size());
-    for (const TableColumn& column : table.columns)
-      columns.push_back({column.name, column.numbers.data(), table.rows});
-    builder.add_table(columns, table.where());
-  }
+  builder.add_table(files);
+  ForcingTables forcing = read_forcing(options, names.manifest(), files);
+  if (earlier == nullptr || earlier->result.ids.empty()) builder.add_subjects(forcing);
   builder.add_sweeps();
   builder.add_samples();
   builder.add_fixed();
-  if (!options.continue_from.empty()) builder.continue_from(files.earlier(options.continue_from));
-  builder.add_forcing(read_forcing(options, names.manifest(), files));
+  if (earlier != nullptr) builder.continue_from(*earlier);
+  builder.add_forcing(std::move(forcing));
   return std::move(builder).finish();
 }
 

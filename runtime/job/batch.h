@@ -18,6 +18,7 @@ struct Draw {
 
 // A value that differs from run to run.
 struct Varied {
+  // Empty for a sensitivity's first value. That is no value of the model, and goes by its Column's name.
   SettableNames::Match targets;
   std::variant<const Sequence*, Column, Draw> source;
   std::int64_t period = 1;  // how many neighbouring runs share an entry of the source
@@ -34,6 +35,11 @@ struct Batch {
   std::optional<int> gpu;       // that holds the columns
   std::optional<double> start;  // where an earlier result ended
   std::int64_t continuations = 0;
+  bool continues_sensitivities = false;
+  std::int64_t table_rows = 0;
+  std::vector<std::string> ids;  // see Result::ids
+
+  Subjects subjects() const { return {runs, table_rows, ids}; }
 };
 
 // Evenly spaced runs, from the first to near the last.

@@ -2,9 +2,13 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+#include <utility>
+
 #include "compiler/support/errors.h"
 #include "runtime/options/message.h"
 #include "runtime/results/folder.h"
+#include "runtime/tables/headings.h"
 
 namespace odec {
 namespace {
@@ -31,12 +35,25 @@ const auto& refreshed(std::optional<Loaded>& loaded, const fs::path& path, Read 
 
 }  // namespace
 
+void InputFiles::ignore(const std::vector<std::string>& headings) {
+  if (std::exchange(ignored_, headings) != headings) tables_.clear();
+}
+
+// In its own case only, since a model may have both `V` and `v`.
+bool InputFiles::is_ignored(std::string_view heading) const {
+  return std::ranges::any_of(
+      ignored_, [&](const std::string& name) { return name == heading || name == without_unit(heading); });
+}
+
 const Table& InputFiles::table(std::string_view role, const TableSource& source,
                                const ExpectedColumns& expected,
                                const std::function<void(const Table&)>& check_header) {
   // Only data files are in use several at a time.
   auto& loaded = tables_[std::string(role) + (role == "data" ? source.file.string() : "")];
-  return refreshed(loaded, source.file, [&] { return read_table(source, expected, check_header, role); });
+  const auto kind_of = [&](std::string_view heading) {
+    return is_ignored(heading) ? CellKind::ignored : expected(heading);
+  };
+  return refreshed(loaded, source.file, [&] { return read_table(source, kind_of, check_header, role); });
 }
 
 const InputFiles::Earlier& InputFiles::earlier(const fs::path& folder) {

@@ -19,6 +19,10 @@ class InputFiles {
     std::vector<std::vector<double>> final;
   };
 
+  // Headings, as --ignore gives them, that no table is to have.
+  void ignore(const std::vector<std::string>& headings);
+  bool is_ignored(std::string_view heading) const;
+
   // As read_table. One file may serve in several roles.
   const Table& table(std::string_view role, const TableSource& source, const ExpectedColumns& expected,
                      const std::function<void(const Table&)>& check_header);
@@ -32,6 +36,7 @@ class InputFiles {
     Content content;
   };
 
+  std::vector<std::string> ignored_;
   std::map<std::string, std::optional<Loaded<Table>>> tables_;
   std::optional<Loaded<Earlier>> earlier_;
 };

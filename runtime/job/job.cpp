@@ -16,7 +16,6 @@
 namespace odec {
 namespace {
 
-constexpr std::int64_t default_max_steps = 10'000'000;
 constexpr std::int64_t event_limit = 10'000'000;
 constexpr std::int64_t save_at_limit = 100'000'000;
 // With --reduce, a batch up to this size still has its final values.
@@ -80,7 +79,18 @@ void resolve_steps(Job& job) {
       fixed ? INT_MAX : static_cast<std::int64_t>(std::min<double>(default_max_steps + demanded, INT_MAX)));
 }
 
+// Fixed steps promise no accuracy.
+void check_rtol(const Job& job) {
+  const std::string& precision = job.manifest().precision;
+  const double tightest = tightest_rtol_of(precision);
+  if (job.options.rtol >= tightest || job.options.fixed || !job.manifest().adaptive) return;
+  throw option_error("--rtol {} is finer than the numbers of {}, which lie {:.3g} apart; loosen it{}",
+                     job.options.rtol, precision, tightest,
+                     precision == "f32" ? message(", or use --precision f64") : message(""));
+}
+
 void resolve_tolerances(Job& job) {
+  check_rtol(job);
   const abi::Columns& states = job.manifest().states;
   job.arguments.rtol = job.options.rtol;
   job.arguments.atol = NAN;

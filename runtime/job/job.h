@@ -23,7 +23,7 @@ struct Job {
   const Options& options;
   const SettableNames& names;
   const Program& program;
-  const std::vector<int>& slots;  // for each of the names, its place among the program's settable values
+  const SettableNames& slots;  // the program's own; `names` are the model's
   Batch batch;
   std::vector<HostTimeTable> time_tables;
 
@@ -37,6 +37,8 @@ struct Job {
   RunArrays kept;    // those of them that the result has for every run
 
   const abi::Manifest& manifest() const { return program.manifest; }
+  // The place of one of the values that the batch gives among the program's.
+  int slot_of(const std::string& label) const { return slots.find(label).at(0); }
   std::int64_t rows() const { return arguments.rows; }
 };
 

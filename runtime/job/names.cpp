@@ -8,6 +8,7 @@
 #include "compiler/support/spelling.h"
 #include "compiler/support/text.h"
 #include "runtime/options/message.h"
+#include "runtime/tables/headings.h"
 
 namespace odec {
 namespace {
@@ -51,11 +52,11 @@ SettableNames::Match SettableNames::find_heading(std::string_view heading) const
   if (Match exact = find(heading); !exact.empty()) return exact;
   const auto [name, initial_value] = bare_name(heading);
   const std::string lower = lower_case(name);
-  return by_lower_case_.count(lower) == 1 ? lookup(by_lower_case_.find(lower)->second, initial_value)
-                                          : Match();
+  if (by_lower_case_.count(lower) == 1) return lookup(by_lower_case_.find(lower)->second, initial_value);
+  return without_unit(heading) != heading ? find_heading(without_unit(heading)) : Match();
 }
 
-void SettableNames::refuse(const Message& context, std::string_view typed) const {
+void SettableNames::refuse(const Message& context, std::string_view typed, const Message& advice) const {
   const std::string name = bare_name(typed).first;
   if (manifest_.folded.contains(name))
     throw option_error(
@@ -70,7 +71,9 @@ void SettableNames::refuse(const Message& context, std::string_view typed) const
   for (const ColumnGroup& group : manifest_.settable.groups) names.push_back(group.name);
   const std::string suggestion = did_you_mean(name, names);
   throw option_error("{}: the model has no parameter or state `{}`{}", context, typed,
-                     suggestion.empty() ? "; only what `param` and `state` declare can be set" : suggestion);
+                     suggestion.empty()
+                         ? message("; only what `param` and `state` declare can be set{}", advice)
+                         : message("{}", suggestion));
 }
 
 SettableNames::Match SettableNames::require(const Message& context, std::string_view typed) const {

@@ -21,10 +21,10 @@ class SettableNames {
 
   // Empty if there is no such name.
   Match find(std::string_view typed) const;
-  // A heading may also differ in case, if only one name then fits.
+  // A heading may also differ in case, if only one name then fits, and end in a unit.
   Match find_heading(std::string_view heading) const;
   // Throws UserError, which starts with `context` and says what may have been meant.
-  [[noreturn]] void refuse(const Message& context, std::string_view typed) const;
+  [[noreturn]] void refuse(const Message& context, std::string_view typed, const Message& advice = {}) const;
   Match require(const Message& context, std::string_view typed) const;
 
   const abi::Manifest& manifest() const { return manifest_; }

@@ -27,7 +27,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
   ProgramRequest request{{std::move(target), options.method, options.controller, options.precision,
                           options.save, options.summary, options.sensitivity, expression_of(options.start),
                           expression_of(options.warmup), expression_of(options.duration),
-                          options.max_registers}};
+                          options.max_registers, batch.continues_sensitivities}};
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
   request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);

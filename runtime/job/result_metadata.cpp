@@ -17,6 +17,10 @@ namespace {
 abi::Columns varied_columns(const Job& job) {
   abi::ColumnsBuilder columns;
   for (const Varied& varied : job.batch.varied) {
+    if (varied.targets.empty()) {
+      columns.add(std::get<Column>(varied.source).name + "(0)");
+      continue;
+    }
     const int first = varied.targets.front();
     const bool is_element = varied.targets.size() == 1 && !job.names.is_state(first);
     columns.add(job.names.label(varied.targets), {is_element ? job.names.array_of(first) : ""});
@@ -36,6 +40,7 @@ Result result_metadata(const Job& job) {
   Result result;
   result.runs = job.batch.runs;
   result.grid = job.batch.grid;
+  result.ids = job.batch.ids;
   result.continuations = job.batch.continuations;
   result.method = manifest.method;
   for (const auto& [index, value] : job.batch.fixed) result.set.push_back({job.names.name_of(index), value});
@@ -90,6 +95,7 @@ Fingerprint fingerprint(const Job& job) {
   for (const HostTimeTable& time_table : job.time_tables)
     values +=
         hash(std::as_bytes(std::span(time_table.rows))) + hash(std::as_bytes(std::span(time_table.ranges)));
+  for (const std::string& id : job.batch.ids) values += id + '\n';
   hashes["the arrays to keep"] =
       short_hash(fmt::format("{} {}", job.kept.final.present(), logs_events(job.options)));
   hashes["the kind of device"] = short_hash(job.program.for_gpu ? "gpu" : "cpu");

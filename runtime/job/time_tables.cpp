@@ -4,89 +4,19 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
-#include <climits>
 #include <cmath>
-#include <map>
-#include <numeric>
 #include <ranges>
 #include <set>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
-#include "compiler/support/text.h"
 #include "runtime/abi/kernel.h"
 #include "runtime/job/interpolation.h"
 #include "runtime/options/message.h"
-#include "runtime/tables/columns.h"
+#include "runtime/tables/headings.h"
 
 namespace odec {
 namespace {
-
-// One run's rows of a table.
-struct Rows {
-  std::span<const std::int64_t> order;  // of the whole table; empty where it is sorted by run
-  std::int64_t begin, size;
-
-  std::int64_t operator[](std::int64_t i) const { return order.empty() ? begin + i : order[begin + i]; }
-};
-
-const std::vector<std::string> dose_headings{"t", "state", "amount", "run", "duration"};
-
-std::vector<std::string> input_headings(const abi::Manifest& model) {
-  std::vector<std::string> names{"t", "run"};
-  names.insert(names.end(), model.inputs.begin(), model.inputs.end());
-  return names;
-}
-
-// The name that a heading stands for: itself, or the only one that differs from it in case.
-std::string meaning(std::string_view heading, const std::vector<std::string>& names) {
-  if (std::ranges::find(names, heading) != names.end()) return std::string(heading);
-  const std::string lower = lower_case(heading);
-  const auto same = [&](const std::string& name) { return lower_case(name) == lower; };
-  if (std::ranges::count_if(names, same) == 1) return *std::ranges::find_if(names, same);
-  return lower == "time" ? "t" : "";
-}
-
-const Table& read_named(InputFiles& files, std::string_view role, const TableSource& source,
-                        const std::vector<std::string>& names) {
-  const auto kind_of = [&](std::string_view heading) {
-    const std::string name = meaning(heading, names);
-    if (role == "doses" && (name == "state" || name == "duration"))
-      return name == "state" ? CellKind::text : CellKind::number_or_empty;
-    return name.empty() ? CellKind::unknown : CellKind::number;
-  };
-  return files.table(role, source, kind_of, [&](const Table& header) {
-    for (const TableColumn& column : header.columns)
-      if (column.kind == CellKind::unknown)
-        throw UserError(fmt::format("{}: the column `{}` is none of {}{}", header.where(), column.name,
-                                    fmt::join(names, ", "), did_you_mean(column.name, names)));
-  });
-}
-
-// A table whose headings come from a fixed list.
-class NamedTable {
- public:
-  NamedTable(const Table& table, const std::vector<std::string>& names) : table(table) {
-    for (const TableColumn& column : table.columns)
-      if (!columns_.emplace(meaning(column.name, names), &column).second)
-        throw UserError(
-            fmt::format("{}: two columns stand for `{}`", table.where(), meaning(column.name, names)));
-  }
-
-  const Table& table;
-
-  const TableColumn* find(const std::string& name) const {
-    return columns_.contains(name) ? columns_.at(name) : nullptr;
-  }
-  const TableColumn& operator[](const std::string& name) const {
-    if (find(name) == nullptr)
-      throw UserError(fmt::format("{}: the column `{}` is missing", table.where(), name));
-    return *find(name);
-  }
-
- private:
-  std::map<std::string, const TableColumn*> columns_;
-};
 
 [[noreturn]] void refuse(const Table& table, const TableColumn& column, std::int64_t row) {
   throw UserError(
@@ -98,72 +28,9 @@ inline double finite(const Table& table, const TableColumn& column, std::int64_t
   return column.numbers[row];
 }
 
-// One more than the highest number in the `run` column, which is checked here.
-std::int64_t count_runs(const NamedTable& named) {
-  const TableColumn* column = named.find("run");
-  double last = 0;
-  for (std::int64_t row = 0; column != nullptr && row < named.table.rows; ++row) {
-    const double run = column->numbers[row];
-    const bool is_whole = run >= 0 && run < INT_MAX && run == static_cast<int>(run);
-    if (!is_whole)
-      throw UserError(
-          fmt::format("{}: the run is {}, but runs are whole numbers from 0", named.table.where(row), run));
-    last = std::max(last, run);
-  }
-  return static_cast<std::int64_t>(last) + 1;
-}
-
-// The rows by their run, and otherwise as they come: a counting sort.
-std::vector<std::int64_t> sorted_by_run(std::span<const double> run_of, std::int64_t runs) {
-  std::vector<std::int64_t> next(runs + 1), order(run_of.size());
-  for (const double run : run_of) ++next[static_cast<std::size_t>(run) + 1];
-  std::partial_sum(next.begin(), next.end(), next.begin());
-  for (std::int64_t row = 0; const double run : run_of) order[next[static_cast<std::size_t>(run)]++] = row++;
-  return order;
-}
-
-// `append` adds the time_table's rows for one run's rows of the table: `rows` for all runs, each `width`
-// wide.
-template <class Append>
-HostTimeTable by_run(const NamedTable& named, std::int64_t runs, std::size_t rows, std::size_t width,
-                     Append append) {
-  const Table& table = named.table;
-  if (rows > INT_MAX / width) throw UserError(fmt::format("{} has too many rows", table.path));
-  HostTimeTable time_table;
-  reserve_numbers(time_table.rows, rows * width);
-  const TableColumn* column = named.find("run");
-  if (column == nullptr) {
-    append(Rows{{}, 0, table.rows}, time_table.rows);
-    time_table.ranges[1] = static_cast<std::int32_t>(rows);
-    return time_table;
-  }
-
-  if (runs > INT_MAX / 2)
-    throw UserError(fmt::format("{}: a `run` column can serve at most 2^30 runs", table.path));
-  const std::vector<double>& run_of = column->numbers;
-  if (const auto beyond =
-          std::ranges::find_if(run_of, [&](double run) { return run >= static_cast<double>(runs); });
-      beyond != run_of.end())
-    throw UserError(fmt::format("{}: there is no run {}; the batch has the runs 0 to {}",
-                                table.where(beyond - run_of.begin()), *beyond, runs - 1));
-  const auto order =
-      std::ranges::is_sorted(run_of) ? std::vector<std::int64_t>() : sorted_by_run(run_of, runs);
-  time_table.ranges.assign(2 * runs, 0);
-  std::int32_t filled = 0;
-  for (Rows own{order, 0, 0}; own.begin < table.rows; own.begin += own.size) {
-    const double run = run_of[own[0]];
-    for (own.size = 1; own.begin + own.size < table.rows && run_of[own[own.size]] == run;) ++own.size;
-    append(own, time_table.rows);
-    std::int32_t* const range = &time_table.ranges[2 * static_cast<std::size_t>(run)];
-    range[0] = filled;
-    range[1] = filled = static_cast<std::int32_t>(time_table.rows.size() / width);
-  }
-  return time_table;
-}
-
-HostTimeTable input_table(const Options& options, const abi::Manifest& program, const Table& table,
-                          std::int64_t runs) {
-  const NamedTable named(table, input_headings(program));
+HostTimeTable input_table(const Options& options, const abi::Manifest& program, const RunTable& named,
+                          const Subjects& subjects) {
+  const Table& table = named.table();
   std::vector<const TableColumn*> columns;
   columns.reserve(program.inputs.size());
   for (const std::string& name : program.inputs) columns.push_back(named.find(name));
@@ -177,7 +44,7 @@ HostTimeTable input_table(const Options& options, const abi::Manifest& program, 
   const std::size_t width = 1 + 4 * columns.size();
   std::vector<double> times;
   std::vector<Cubic> pieces;
-  return by_run(named, runs, table.rows, width, [&](Rows rows, std::vector<double>& out) {
+  return named.by_run(subjects, table.rows, width, [&](RowsOfRun rows, std::vector<double>& out) {
     times.resize(rows.size);
     pieces.resize(rows.size);
     for (std::int64_t i = 0; i < rows.size; ++i) times[i] = finite(table, time, rows[i]);
@@ -200,27 +67,27 @@ HostTimeTable input_table(const Options& options, const abi::Manifest& program, 
 }
 
 // The state that each of the table's labels stands for.
-std::vector<std::string> dosed_states(const NamedTable& named, const std::vector<std::string>& states) {
+std::vector<std::string> dosed_states(const RunTable& named, const std::vector<std::string>& states) {
   const TableColumn& column = named["state"];
   std::vector<std::string> meanings;
   for (const std::string& typed : column.labels) {
     const auto label = static_cast<double>(meanings.size());
-    if (std::ranges::count(states, meanings.emplace_back(meaning(typed, states))) == 0)
+    if (std::ranges::count(states, meanings.emplace_back(name_for_heading(typed, states))) == 0)
       throw UserError(
           fmt::format("{}: the model has no state `{}`{}",
-                      named.table.where(std::ranges::find(column.numbers, label) - column.numbers.begin()),
+                      named.table().where(std::ranges::find(column.numbers, label) - column.numbers.begin()),
                       typed, did_you_mean(typed, states)));
   }
   return meanings;
 }
 
-HostTimeTable dose_table(const abi::Manifest& program, const Table& table, std::int64_t runs) {
+HostTimeTable dose_table(const abi::Manifest& program, const RunTable& named, const Subjects& subjects) {
   struct Change {
     double time, bolus, rate;
     std::int64_t state;
     int infusions;  // how many more are running afterwards
   };
-  const NamedTable named(table, dose_headings);
+  const Table& table = named.table();
   const TableColumn &times = named["t"], &amounts = named["amount"], &targets = named["state"],
                     *durations = named.find("duration");
   const auto duration_of = [&](std::int64_t row) {
@@ -237,7 +104,7 @@ HostTimeTable dose_table(const abi::Manifest& program, const Table& table, std::
   std::vector<Change> changes;
   std::vector<double> rates(program.dosed.size());
   std::vector<int> running(program.dosed.size());
-  return by_run(named, runs, table.rows + infusions, 4, [&](Rows rows, std::vector<double>& out) {
+  return named.by_run(subjects, table.rows + infusions, 4, [&](RowsOfRun rows, std::vector<double>& out) {
     changes.clear();
     for (std::int64_t i = 0; i < rows.size; ++i) {
       const std::int64_t row = rows[i], state = state_of[static_cast<std::size_t>(targets.numbers[row])];
@@ -263,15 +130,27 @@ HostTimeTable dose_table(const abi::Manifest& program, const Table& table, std::
   });
 }
 
+// By the headings. Where they do not tell, it is the first, unless only the second is in order.
+int time_column(const Table& table) {
+  const TableColumn &first = table.columns[0], &second = table.columns[1];
+  if (const int lead = time_likeness(second.name) - time_likeness(first.name); lead != 0)
+    return lead > 0 ? 1 : 0;
+  if (!std::ranges::is_sorted(first.numbers) && std::ranges::is_sorted(second.numbers))
+    throw UserError(fmt::format("{}: either `{}` or `{}` could be the time; head that column `t`",
+                                table.where(), first.name, second.name));
+  return 0;
+}
+
 HostTimeTable data_table(const std::filesystem::path& path, InputFiles& files) {
-  const auto is_time = [](std::string_view heading) { return !meaning(heading, {"t"}).empty(); };
-  const Table& table = files.table(
-      "data", {path},
-      [&](std::string_view heading) { return is_time(heading) ? CellKind::number : CellKind::unknown; }, {});
+  const auto kind_of = [](std::string_view heading) {
+    return name_for_heading(heading, std::vector<std::string>{"t"}).empty() ? CellKind::unknown
+                                                                            : CellKind::number;
+  };
+  const Table& table = files.table("data", {path}, kind_of, {});
   if (table.columns.size() != 2)
     throw UserError(fmt::format("{}: `distance` needs two columns, the time and the value, not {}",
                                 table.where(), table.columns.size()));
-  const int time = is_time(table.columns[1].name) ? 1 : 0;
+  const int time = time_column(table);
   std::vector<std::array<double, 2>> points;
   points.reserve(table.rows);
   for (std::int64_t row = 0; row < table.rows; ++row)
@@ -289,15 +168,13 @@ ForcingTables read_forcing(const Options& options, const abi::Manifest& model, I
   if (!options.input.empty()) {
     if (model.inputs.empty())
       throw option_error("--input: the model has no inputs; declare one, such as `input I = 0`");
-    const std::vector<std::string> headings = input_headings(model);
-    forcing.input = &read_named(files, "input", options.input, headings);
-    forcing.runs = count_runs({*forcing.input, headings});
+    std::vector<std::string> headings{"t"};
+    headings.insert(headings.end(), model.inputs.begin(), model.inputs.end());
+    forcing.input.emplace(files, "input", options.input, std::move(headings));
   }
   if (!options.doses.empty()) {
-    forcing.doses = &read_named(files, "doses", options.doses, dose_headings);
-    const NamedTable doses(*forcing.doses, dose_headings);
-    forcing.runs = std::max(forcing.runs, count_runs(doses));
-    const std::vector<std::string> states = dosed_states(doses, model.states.labels);
+    forcing.doses = RunTable(files, "doses", options.doses, {"t", "state", "amount", "duration"});
+    const std::vector<std::string> states = dosed_states(*forcing.doses, model.states.labels);
     const std::set<std::string> distinct(states.begin(), states.end());
     forcing.dosed.assign(distinct.begin(), distinct.end());
   }
@@ -306,12 +183,11 @@ ForcingTables read_forcing(const Options& options, const abi::Manifest& model, I
 
 std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingTables& forcing,
                                             const abi::Manifest& program, InputFiles& files,
-                                            std::int64_t runs) {
+                                            const Subjects& subjects) {
   if (program.inputs.empty() && program.dosed.empty() && program.data_files.empty()) return {};
   std::vector<HostTimeTable> time_tables(abi::first_data_table);
-  if (forcing.input != nullptr)
-    time_tables[abi::input_table] = input_table(options, program, *forcing.input, runs);
-  if (forcing.doses != nullptr) time_tables[abi::dose_table] = dose_table(program, *forcing.doses, runs);
+  if (forcing.input) time_tables[abi::input_table] = input_table(options, program, *forcing.input, subjects);
+  if (forcing.doses) time_tables[abi::dose_table] = dose_table(program, *forcing.doses, subjects);
   for (const std::string& path : program.data_files) time_tables.push_back(data_table(path, files));
   return time_tables;
 }

@@ -1,26 +1,22 @@
-// ForcingTables, doses and measured data, from the tables that users supply to the rows of abi::TimeTable.
+// Forcing, doses and measured data, from the tables that users supply to the rows of abi::TimeTable.
 #pragma once
 
-#include <cstdint>
-#include <string>
-#include <vector>
-
-#include "odec/options.h"
 #include "runtime/abi/manifest.h"
-#include "runtime/job/input_files.h"
+#include "runtime/job/run_table.h"
 
 namespace odec {
 
-struct HostTimeTable {
-  std::vector<double> rows;
-  std::vector<std::int32_t> ranges{0, 0};  // one pair for all runs, or one for each
-};
-
 // The tables of --input and --doses, and what they say before there is a program.
 struct ForcingTables {
-  const Table *input = nullptr, *doses = nullptr;  // in the InputFiles
-  std::int64_t runs = 1;                           // that their `run` columns reach
-  std::vector<std::string> dosed;                  // states, sorted
+  std::optional<RunTable> input, doses;
+  std::vector<std::string> dosed;  // states, sorted
+
+  std::vector<const RunTable*> given() const {
+    std::vector<const RunTable*> tables;
+    if (input) tables.push_back(&*input);
+    if (doses) tables.push_back(&*doses);
+    return tables;
+  }
 };
 
 // Both throw UserError with the file, the line and the cause.
@@ -28,6 +24,6 @@ ForcingTables read_forcing(const Options& options, const abi::Manifest& model, I
 // In the order of SolveArguments::time_tables.
 std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingTables& forcing,
                                             const abi::Manifest& program, InputFiles& files,
-                                            std::int64_t runs);
+                                            const Subjects& subjects);
 
 }  // namespace odec

@@ -148,6 +148,14 @@ void check_output(const Options& options) {
 
 }  // namespace
 
+Options keeping_all_in_memory(Options options) {
+  for (const std::string_view flag : {"output", "resume", "force", "print", "reduce", "keep-best", "by",
+                                      "log-events", "verify", "profile", "repeat"})
+    find_flag(flag).reset(options);
+  options.team = {};
+  return options;
+}
+
 void check_options(const Options& options) {
   check_steps(options);
   check_batch(options);

@@ -83,6 +83,7 @@ constexpr Flag table[] = {
     flag<&Options::set>("Batch", "set", "NAME=V,…", "A parameter or an initial value, for all runs"),
     flag<&Options::sweep>("Batch", "sweep", "NAME=VALUES", "1,2,5, linspace(a,b,n) or geomspace(a,b,n); several make a grid"),
     flag<&Options::table>("Batch", "table", "FILE", "One run for each row of a .csv, .tsv or .npz file"),
+    flag<&Options::ignore>("Batch", "ignore", "NAME,…", "Columns to skip, in any table"),
     flag<&Options::sample>("Batch", "sample", "NAME=DIST,…", "uniform(a,b), loguniform(a,b), normal(mean,sd) or lognormal(mu,sigma)"),
     flag<&Options::runs>("Batch", "runs", "N", "How many runs, or how many for each point of a grid"),
     flag<&Options::seed>("Batch", "seed", "S", "Selects the random numbers (0)"),
@@ -90,10 +91,10 @@ constexpr Flag table[] = {
     flag<&Options::continue_from>("Batch", "continue-from", "DIR", "Go on from the end of an earlier result"),
     flag<&Options::vary>("Batch", "vary", "NAME,…", "Keep these settable, even if this job leaves them alone"),
 
-    flag<&Options::input>("Forcing", "input", "FILE", "Samples of the model's inputs: columns t, their names, and optionally run"),
+    flag<&Options::input>("Forcing", "input", "FILE", "Samples of the model's inputs: columns t, their names, and optionally id or run"),
     flag<&Options::interpolate>("Forcing", "interpolate", "KIND", "Between samples: linear (default), cubic or hold"),
     flag<&Options::periodic>("Forcing", "periodic", "", "Repeat the samples"),
-    flag<&Options::doses>("Forcing", "doses", "FILE", "Columns t, state, amount, and optionally run and duration"),
+    flag<&Options::doses>("Forcing", "doses", "FILE", "Columns t, state, amount, and optionally duration, and id or run"),
 
     flag<&Options::save>("Recording", "save", "NAME,…", "States and named expressions to record (all states)"),
     flag<&Options::save_every>("Recording", "save-every", "D", "Record at 0, D, 2D, … after the warm-up"),
@@ -135,6 +136,7 @@ constexpr Flag table[] = {
     flag<&Options::print>("Output", "print", "TABLE", "Print final, series, summaries, events or reduced as CSV"),
     flag<&Options::dry_run>("Output", "dry-run", "", "Print shapes, sizes, chunks and method, and solve nothing"),
     flag<&Options::tune>("Output", "tune", "", "Race methods and launch shapes on part of the batch, and print the flags that won"),
+    flag<&Options::verify>("Output", "verify", "", "Solve some runs again far more accurately, and report each output's error"),
     flag<&Options::profile>("Output", "profile", "", "Report where the time goes"),
     flag<&Options::repeat>("Output", "repeat", "N", "Solve N times and report the best times"),
 };

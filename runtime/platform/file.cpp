@@ -96,15 +96,15 @@ void replace_file(const std::filesystem::path& path, std::string_view content) {
 }
 
 FileContent map_file(const std::filesystem::path& path) {
-  std::error_code no_size;
-  const std::size_t size = std::filesystem::file_size(path, no_size);
-  if (no_size || size == 0) {
+  if (std::error_code no_size; std::filesystem::file_size(path, no_size) == 0 || no_size) {
     constexpr std::uint64_t pipe_limit = 1 << 30;
     const auto text = std::make_shared<std::string>(read_file(path, pipe_limit));
     return {{text, reinterpret_cast<std::byte*>(text->data())}, text->size()};
   }
   try {
     const OpenFile file(path, OpenFile::Mode::read);
+    // Of the file that was opened, since the path may have been given to another meanwhile.
+    const auto size = static_cast<std::size_t>(lseek(file.descriptor(), 0, SEEK_END));
     void* data =
         mmap(nullptr, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_NORESERVE, file.descriptor(), 0);
     if (data == MAP_FAILED)

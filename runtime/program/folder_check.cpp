@@ -54,6 +54,9 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
   for (const std::string& name : wanted.sensitivity)
     if (!manifest.sensitivities.contains(name) && !manifest.sensitivities.contains(replaced(name, "(0)", "")))
       agree("sensitivity", name, "");
+  if (wanted.is_continuable && !manifest.is_continuable)
+    refuse(folder, "without --continuable, so its sensitivities cannot go on from earlier ones",
+           "with that flag");
   for (const std::string& name : request.dosed)
     if (std::ranges::count(manifest.dosed, name) == 0) agree("dosed", name, "");
   for (const abi::Feature feature : request.features)

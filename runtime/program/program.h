@@ -36,6 +36,7 @@ struct ProgramRequest {
     std::vector<std::string> save, summary, sensitivity;
     std::string start, warmup, duration;  // where they are expressions
     std::optional<std::int64_t> max_registers;
+    bool is_continuable = false;
 
     bool operator==(const Essentials&) const = default;
   };

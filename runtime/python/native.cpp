@@ -8,8 +8,6 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
-#include <mutex>
-
 #include "odec/solver.h"
 
 namespace nb = nanobind;
@@ -66,6 +64,7 @@ struct PythonOptions : Options {
   std::vector<Values> arrays;
 };
 
+// One thread at a time may use it.
 class PythonSolver {
  public:
   explicit PythonSolver(const PythonOptions& options) : solver_(options) {}
@@ -80,7 +79,6 @@ class PythonSolver {
       if (progress.is_valid() && !progress.is_none()) progress(now.seconds, describe_progress(now));
     };
     const nb::gil_scoped_release released;
-    const std::lock_guard lock(mutex_);
     solver_.options = std::move(copy);
     return call(solver_);
   }
@@ -89,7 +87,6 @@ class PythonSolver {
 
  private:
   Solver solver_;
-  std::mutex mutex_;
 };
 
 void bind_errors(nb::module_& module) {
@@ -156,6 +153,24 @@ void bind_columns(nb::module_& module) {
       .def_prop_ro("values", [](const ResultColumn& self) { return padded_array(self.values); });
 }
 
+void bind_verification(nb::module_& module) {
+  nb::class_<OutputError>(module, "OutputError")
+      .def_ro("table", &OutputError::table)
+      .def_ro("name", &OutputError::name)
+      .def_ro("absolute", &OutputError::absolute)
+      .def_ro("relative", &OutputError::relative)
+      .def_ro("run", &OutputError::run)
+      .def_prop_ro("digits", &OutputError::digits);
+  nb::class_<Verification>(module, "Verification")
+      .def_ro("method", &Verification::method)
+      .def_ro("rtol", &Verification::rtol)
+      .def_ro("runs", &Verification::runs)
+      .def_ro("unverified_runs", &Verification::unverified_runs)
+      .def_ro("outputs", &Verification::outputs)
+      .def_prop_ro("doubts", describe_doubts)
+      .def("__repr__", describe_verification);
+}
+
 void bind_result(nb::module_& module) {
   nb::class_<Result> result(module, "Result");
   const std::pair<const char*, Array Result::*> arrays[] = {{"status", &Result::status},
@@ -205,6 +220,8 @@ void bind_result(nb::module_& module) {
                    })
       .def("on_host", [](const Result& self) { return on_host(self); })
       .def("status_on_host", [](const Result& self) { return padded_array(on_host(self.status)); })
+      .def_ro("ids", &Result::ids)
+      .def_ro("verification", &Result::verification)
       .def_ro("groups", &Result::groups)
       .def("main_table", main_table)
       .def("has_table", has_table)
@@ -262,6 +279,7 @@ NB_MODULE(_native, module) {
   odec::bind_errors(module);
   odec::bind_options(module);
   odec::bind_columns(module);
+  odec::bind_verification(module);
   odec::bind_result(module);
   odec::bind_solver(module);
 }

@@ -164,15 +164,16 @@ void ResultFolder::finish(const Result& result, std::string_view record) {
   for (const auto& [name, array] : files_) array.file.sync();
   files_.clear();
 
-  const fs::path draft = work_ / "record.draft";
-  replace_file(draft, record);
-  for (const std::string& name : result_files()) fs::remove(path_ / name);
-  fs::rename(draft, work_ / record_file);
+  replace_file(work_ / record_file, record);
   publish();
 }
 
 // May be interrupted and repeated.
 void ResultFolder::publish() const {
+  std::vector<std::string> kept = listed_arrays(work_ / record_file);
+  std::ranges::transform(kept, kept.begin(), array_file);
+  for (const std::string& name : result_files())
+    if (std::ranges::count(kept, name) == 0) fs::remove(path_ / name);
   for (const fs::path& file : files_in(work_)) {
     if (file.extension() == ".npy")
       fs::rename(file, path_ / file.filename());

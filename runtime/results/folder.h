@@ -2,8 +2,9 @@
 //
 // The work goes on in DIR/unfinished: the resume key, the arrays, and one part for each process that has
 // worked on them, which says what that process has finished. A part is saved only once the values that it
-// covers are on the disk. At the end result.json is written there; from then on the files only have to move
-// up into DIR, with result.json last. An earlier result in DIR stays whole until that point.
+// covers are on the disk. At the end result.json is written there, which commits the new result; an earlier
+// one in DIR stays whole until then. Its result.json is then removed, and the files move up into DIR, with
+// result.json last.
 #pragma once
 
 #include <filesystem>

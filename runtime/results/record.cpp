@@ -8,12 +8,8 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
 #include "runtime/abi/columns_json.h"
-#include "runtime/options/message.h"
 #include "runtime/platform/file.h"
 #include "runtime/results/arrays.h"
-#include "runtime/results/folder.h"
-#include "runtime/results/soundness.h"
-#include "runtime/tables/npy.h"
 
 namespace odec {
 namespace {
@@ -69,6 +65,30 @@ Failures read_failures(const Json& json) {
   return failures;
 }
 
+Json to_json(const Verification& verification) {
+  Json json{{"method", verification.method},
+            {"rtol", verification.rtol},
+            {"runs", verification.runs},
+            {"unverified_runs", verification.unverified_runs},
+            {"outputs", Json::array()}};
+  for (const OutputError& output : verification.outputs)
+    json["outputs"].push_back({{"table", output.table},
+                               {"name", output.name},
+                               {"digits", output.digits()},
+                               {"absolute", number(output.absolute)},
+                               {"relative", number(output.relative)},
+                               {"run", output.run}});
+  return json;
+}
+
+Verification read_verification(const Json& json) {
+  Verification verification{json.at("method"), json.at("rtol"), json.at("runs"), json.at("unverified_runs")};
+  for (const Json& output : json.at("outputs"))
+    verification.outputs.push_back({output.at("table"), output.at("name"), number(output.at("absolute")),
+                                    number(output.at("relative")), output.at("run")});
+  return verification;
+}
+
 // The key `groups` is optional in format 1. Without it, only a label such as "x[3]" tells of an array.
 std::vector<ColumnGroup> arrays_by_label(const std::vector<std::string>& labels) {
   abi::ColumnsBuilder columns;
@@ -78,9 +98,9 @@ std::vector<ColumnGroup> arrays_by_label(const std::vector<std::string>& labels)
 }
 
 template <class Read>
-auto read_json(const std::filesystem::path& file, Read read) {
+auto read_json(std::string_view text, const std::filesystem::path& file, Read read) {
   try {
-    const Json json = Json::parse(map_file(file).text());
+    const Json json = Json::parse(text);
     if (json.at("format") != result_format)
       throw UserError(fmt::format("{} has format {}, and this odec reads format {}", file.string(),
                                   json["format"].dump(), result_format));
@@ -97,7 +117,7 @@ std::string to_json(const ResumeKey& key) {
 }
 
 ResumeKey read_resume_key(const std::filesystem::path& file) {
-  return read_json(file, [](const Json& json) {
+  return read_json(map_file(file).text(), file, [](const Json& json) {
     return ResumeKey{json.at("fingerprint"), json.value("slice_rows", std::int64_t{0})};
   });
 }
@@ -123,6 +143,8 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
   json["continuations"] = result.continuations;
   json["chunks"] = result.chunks;
   for (const auto& [key, field] : timing_fields) json["timing"][key] = result.timing.*field;
+  if (result.verification) json["verification"] = to_json(*result.verification);
+  if (!result.ids.empty()) json["ids"] = result.ids;
   json["settings"] = settings_of(options);
   json["fingerprint"] = key.fingerprint;
   json["model"] = manifest.sources.at(0).text;
@@ -131,12 +153,14 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
   return dump(json);
 }
 
-Result open_result(const std::filesystem::path& folder) {
-  if (!std::filesystem::exists(folder / record_file))
-    throw std::filesystem::exists(folder / unfinished_folder)
-        ? option_error("{} is unfinished; repeat its command with --resume", folder.string())
-        : option_error("{} is no result folder: it has no result.json", folder.string());
-  return read_json(folder / record_file, [&](const Json& json) {
+std::vector<std::string> listed_arrays(const std::filesystem::path& file) {
+  return read_json(map_file(file).text(), file,
+                   [](const Json& json) { return json.at("arrays").get<std::vector<std::string>>(); });
+}
+
+Result parse_record(std::string_view text, const std::filesystem::path& file,
+                    const std::function<Array(std::string_view name)>& load_array) {
+  return read_json(text, file, [&](const Json& json) {
     Result result;
     result.runs = json.at("runs");
     result.method = json.at("method");
@@ -146,6 +170,8 @@ Result open_result(const std::filesystem::path& folder) {
     result.quantile_rank_error = json.at("quantile_rank_error");
     result.continuations = json.at("continuations");
     result.chunks = json.at("chunks");
+    if (json.contains("verification")) result.verification = read_verification(json["verification"]);
+    if (json.contains("ids")) json["ids"].get_to(result.ids);
     for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
     for (const GroupedNames& list : grouped_names)
       result.groups.*list.groups = json.contains("groups")
@@ -156,12 +182,10 @@ Result open_result(const std::filesystem::path& folder) {
     for (const auto& [name, value] : json.at("set").items()) result.set.push_back({name, number(value)});
     const std::vector<std::string> present = json.at("arrays");
     const auto map = [&](std::string_view name, Array& array) {
-      if (std::ranges::find(present, name) != present.end()) array = map_npy(folder / array_file(name));
+      if (std::ranges::find(present, name) != present.end()) array = load_array(name);
     };
     for (const RunArrayInfo& info : run_arrays) map(info.name, result.*info.array);
     for (const BatchArrayInfo& info : batch_arrays) map(info.name, result.*info.array);
-    if (!is_sound(result))
-      throw UserError(fmt::format("{} is damaged: its arrays do not match its result.json", folder.string()));
     return result;
   });
 }

@@ -30,4 +30,9 @@ ResumeKey read_resume_key(const std::filesystem::path& file);
 std::string to_json(const Result& result, const Options& options, const abi::Manifest& manifest,
                     const ResumeKey& key);
 
+// These read a result.json, and throw UserError. `file` names it in messages.
+std::vector<std::string> listed_arrays(const std::filesystem::path& file);
+Result parse_record(std::string_view text, const std::filesystem::path& file,
+                    const std::function<Array(std::string_view name)>& load_array);
+
 }  // namespace odec

@@ -60,6 +60,12 @@ double Array::at(std::int64_t row, std::int64_t column) const {
 
 std::span<const std::string_view> status_names() { return statuses; }
 
+std::int64_t Result::subject_of(std::int64_t run) const {
+  if (ids.empty()) throw UserError("the result has no ids");
+  return (run_numbers.present() ? static_cast<std::int64_t>(run_numbers.at(0, run)) : run) /
+         (runs / std::ssize(ids));
+}
+
 std::string_view Result::status_of(std::int64_t run) const {
   const auto code = static_cast<std::size_t>(status.at(0, run));
   ensure(code < std::size(statuses), "a run has no status");

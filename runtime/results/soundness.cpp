@@ -59,6 +59,16 @@ bool has_known_events(const Result& result) {
   return true;
 }
 
+bool has_known_subjects(const Result& result) {
+  if (result.ids.empty()) return true;
+  if (result.runs < result.status.columns() || result.runs < 1 || result.runs % std::ssize(result.ids) != 0)
+    return false;
+  const Array& numbers = result.run_numbers;
+  for (std::int64_t i = 0; i < numbers.columns(); ++i)
+    if (numbers.at(0, i) < 0 || numbers.at(0, i) >= static_cast<double>(result.runs)) return false;
+  return true;
+}
+
 }  // namespace
 
 bool is_sound(const Result& result) {
@@ -68,7 +78,7 @@ bool is_sound(const Result& result) {
   const std::int64_t statuses = std::ssize(status_names());
   return std::ssize(failures.by_status) <= statuses && failures.first_status >= 0 &&
          failures.first_status < statuses && failures.first_values.size() <= result.names.varied.size() &&
-         has_fitting_arrays(result) && has_known_events(result);
+         has_fitting_arrays(result) && has_known_events(result) && has_known_subjects(result);
 }
 
 }  // namespace odec

@@ -28,6 +28,17 @@ Index run_number(const Result& result, Index column) {
   return result.run_numbers.present() ? static_cast<Index>(result.run_numbers.at(0, column)) : column;
 }
 
+// `column_of` tells where a row's run is in the result's arrays.
+void add_run(TableView& view, const Result& result, const std::function<Index(Index)>& column_of) {
+  view.fields.push_back({"run", Type::i64, [&result, column_of](Index row, Index) {
+                           return run_number(result, column_of(row));
+                         }});
+  if (result.ids.empty()) return;
+  view.fields.push_back({"id", Type::i64,
+                         [&result, column_of](Index row, Index) { return result.subject_of(column_of(row)); },
+                         result.ids});
+}
+
 TableView reduced_view(const Result& result) {
   TableView view{.runs = std::ssize(result.names.reduced)};
   view.fields.push_back({"name", Type::i64, [](Index row, Index) { return row; }, result.names.reduced});
@@ -53,9 +64,7 @@ TableView events_view(const Result& result) {
     };
   };
   TableView view{.runs = std::ssize(*firings)};
-  view.fields.push_back({"run", Type::i64, [&result, firings](Index firing, Index) {
-                           return run_number(result, (*firings)[firing].run);
-                         }});
+  add_run(view, result, [firings](Index firing) { return (*firings)[firing].run; });
   view.fields.push_back(
       {"event", Type::i32,
        [event = logged(0)](Index firing, Index) { return static_cast<Index>(event(firing, 0)); },
@@ -104,7 +113,7 @@ TableView view_of(const Result& result, std::string_view table) {
   if (table == "events") return events_view(result);
 
   TableView view{.runs = array->columns(), .parts = table == "final" ? 1 : array->shape[0]};
-  view.fields.push_back({"run", Type::i64, [&](Index run, Index) { return run_number(result, run); }});
+  add_run(view, result, std::identity());
   if (table == "series") {
     view.fields.push_back({"t", Type::f64, [&](Index run, Index row) {
                              return elements<double>(result.times)[row] +

@@ -11,6 +11,7 @@
 
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
+#include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -20,6 +21,8 @@ constexpr std::int64_t judged_runs = 128;
 // A timed trial grows until its kernels take this long, or its result this many bytes.
 constexpr double trial_ms = 20;
 constexpr double most_result_bytes = 0x1p30;
+// The reference's tolerance is this share of the job's, but no tighter than is worth its rounding.
+constexpr double reference_tightening = 1e-4, tightest_reference_rtol = 1e-14;
 // A smaller gain may be chance.
 constexpr double clear_gain = 0.95;
 // Beyond this the runs have parted from the reference, as chaotic ones do, and errors compare nothing.
@@ -163,7 +166,8 @@ class Race {
   }
 
   void race_methods(const Result& judged, double given_ms) {
-    Candidate tight = with_tolerance(given_, std::min(std::max(1e-4, 1e-14 / given_.options.rtol), 0.1));
+    Candidate tight = with_tolerance(
+        given_, std::clamp(tightest_reference_rtol / given_.options.rtol, reference_tightening, 1.0));
     tight.options.precision = "f64";
     const Result truth = on_host(problem_.solve(tight.options, judged_runs));
     const double rounding = judged.final.type == Type::f32 ? 1e-6 : 1e-14;
@@ -219,11 +223,7 @@ std::string as_flags(const TunedSettings& settings) {
 }
 
 TunedSettings race(Options options, const TuningProblem& problem, const TuningLog& report) {
-  for (const std::string_view flag :
-       {"output", "resume", "force", "print", "reduce", "keep-best", "by", "log-events", "profile", "repeat"})
-    find_flag(flag).reset(options);
-  options.team = {};
-  Race race(std::move(options), problem, report);
+  Race race(keeping_all_in_memory(std::move(options)), problem, report);
   if (problem.is_on_gpu) {
     if (problem.can_compile) race.race_values("max-registers", {64, 96, 128, 168});
     race.race_values("resident-warps", {4, 6, 8, 12, 16, 24, 32, 64});

@@ -1,17 +1,17 @@
 // The header and the separator are found together: of all ways to split one of the first lines, the best has
-// only expected names and is followed by numbers. The rows are then read in one pass.
+// only expected names and is followed by as many numbers. The rows are then read in one pass.
 #include "runtime/tables/csv.h"
 
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <charconv>
-#include <cmath>
+#include <array>
 #include <tuple>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
 #include "runtime/tables/columns.h"
+#include "runtime/tables/number_cells.h"
 
 namespace odec {
 namespace {
@@ -27,6 +27,7 @@ class Records {
   Records(std::string_view text, char separator) : text_(text), separator_(separator) {}
 
   std::vector<std::string_view> cells;  // trimmed, and without their quotes
+  std::array<bool, 2> is_quoted{};      // the first two of them
   std::int64_t line = 0;
   bool is_comment = false;  // the record stands behind a `#`
   bool has_open_quote = false;
@@ -83,6 +84,7 @@ class Records {
     cells.clear();
     line = next_line_++;
     has_open_quote = is_comment = false;
+    is_quoted = {};
     if (!read_plain_record()) read_any_record();
     if (peek() == '\r') ++at_;
     if (peek() == '\n') ++at_;
@@ -105,6 +107,7 @@ class Records {
     while (!at_line_end() && !at_separator()) ++at_;
     const std::string_view cell = trimmed(text_.substr(begin, at_ - begin));
     const bool quoted = cell.size() >= 2 && cell.front() == '"' && cell.back() == '"';
+    if (cells.size() < is_quoted.size()) is_quoted[cells.size()] = quoted;
     return quoted ? trimmed(cell.substr(1, cell.size() - 2)) : cell;
   }
 
@@ -126,14 +129,6 @@ class Records {
   std::int64_t next_line_ = 1;
 };
 
-std::optional<double> parse_with_comma(std::string_view cell) {
-  std::string dotted(cell);
-  std::ranges::replace(dotted, ',', '.');
-  return parse_number(dotted);
-}
-
-bool is_number(std::string_view cell) { return parse_with_comma(cell).has_value(); }
-
 // Joins what an unquoted `w[1,2]` was split into.
 std::vector<std::string> headings(const Records& record) {
   std::vector<std::string> names;
@@ -146,16 +141,20 @@ std::vector<std::string> headings(const Records& record) {
   return names;
 }
 
-bool is_followed_by_numbers(Records record) {
-  while (record.next())
-    if (!record.is_comment) return std::ranges::any_of(record.cells, is_number);
-  return false;
+// The cells of the first row below this record.
+std::vector<std::string_view> next_row(Records record) {
+  while (record.next()) {
+    if (record.is_comment) continue;
+    while (record.cells.size() > 1 && record.cells.back().empty()) record.cells.pop_back();
+    return record.cells;
+  }
+  return {};
 }
 
 // The records, standing at the header.
 Records find_header(std::string_view text, const Table& table, const ExpectedColumns& expected) {
   std::optional<Records> best;
-  std::tuple<bool, bool, std::int64_t, std::size_t> best_score;
+  std::tuple<bool, bool, bool, std::int64_t, std::size_t> best_score;
   for (const char separator : separators) {
     Records record(text, separator);
     for (int i = 0; i < lines_searched_for_header && record.next(); ++i) {
@@ -165,8 +164,9 @@ Records find_header(std::string_view text, const Table& table, const ExpectedCol
       const auto unknown = std::ranges::count_if(names, [&](const std::string& name) {
         return !name.empty() && expected(name) == CellKind::unknown;
       });
-      const std::tuple score(unknown == 0, is_followed_by_numbers(record), std::ssize(names) - unknown,
-                             separator == ' ' ? 0 : names.size());
+      const std::vector<std::string_view> row = next_row(record);
+      const std::tuple score(unknown == 0, std::ranges::any_of(row, is_number), row.size() == names.size(),
+                             std::ssize(names) - unknown, separator == ' ' ? 0 : names.size());
       if (!best || score > best_score) best = record, best_score = score;
     }
   }
@@ -175,70 +175,7 @@ Records find_header(std::string_view text, const Table& table, const ExpectedCol
   return *best;
 }
 
-// Reads numbers with either decimal mark, and refuses a file in which a mark might group thousands instead.
-class Numbers {
- public:
-  explicit Numbers(const Table& table) : table_(table) {}
-
-  double read(std::string_view cell, const TableColumn& column, std::int64_t line) {
-    double value = 0;
-    const auto [end, error] = std::from_chars(cell.begin(), cell.end(), value);
-    const bool is_plain = error == std::errc() && end == cell.end();
-    return is_plain && point_.line != 0 ? value : read_with_care(cell, column, line);
-  }
-
-  void check_marks(bool semicolons) const {
-    if (comma_.line != 0 && point_.line != 0)
-      throw UserError(
-          fmt::format("{}:{}: `{}` has a comma, but `{}` on line {} has a point; use one decimal mark "
-                      "and no thousands separators",
-                      table_.path, comma_.line, comma_.text, point_.text, point_.line));
-    if (comma_.line != 0 && !comma_is_decimal_ && !semicolons)
-      throw UserError(
-          fmt::format("{}:{}: the comma in `{}` may be a decimal mark or a thousands separator; write "
-                      "the number with a decimal point, or with no mark",
-                      table_.path, comma_.line, comma_.text));
-  }
-
- private:
-  struct Example {
-    std::string_view text;
-    std::int64_t line = 0;
-  };
-
-  double read_with_care(std::string_view cell, const TableColumn& column, std::int64_t line) {
-    if (cell.empty() && column.kind == CellKind::number_or_empty) return NAN;
-    if (const auto plain = parse_number(cell)) {
-      if (point_.line == 0 && cell.find('.') != std::string_view::npos) point_ = {cell, line};
-      return *plain;
-    }
-    if (const auto value = parse_with_comma(cell)) {
-      if (comma_.line == 0) comma_ = {cell, line};
-      comma_is_decimal_ = comma_is_decimal_ || !may_group_thousands(cell);
-      return *value;
-    }
-    if (cell.empty())
-      throw UserError(fmt::format("{}:{}: the cell for `{}` is empty", table_.path, line, column.name));
-    const bool grouped =
-        cell.find_first_not_of("0123456789+-.,' ") == std::string_view::npos && cell.size() > 4;
-    throw UserError(fmt::format("{}:{}: `{:.60}` in the column `{}` is not a number{}", table_.path, line,
-                                cell, column.name,
-                                grouped ? "; write numbers without thousands separators" : ""));
-  }
-
-  static bool may_group_thousands(std::string_view cell) {
-    const std::string_view digits = cell.substr(cell.find_first_of("0123456789,"));
-    const std::size_t comma = digits.find(',');
-    return comma >= 1 && comma <= 3 && digits[0] != '0' && digits.size() == comma + 4 &&
-           digits.find_first_of("eE") == std::string_view::npos;
-  }
-
-  const Table& table_;
-  Example point_, comma_;
-  bool comma_is_decimal_ = false;
-};
-
-constexpr int no_column = -1, index_column = -2;
+constexpr int no_column = -1, skipped_column = -2;
 
 // Adds the named columns to the table, and returns where each cell of a record goes.
 std::vector<int> add_columns(const std::vector<std::string>& names, Table& table,
@@ -246,13 +183,32 @@ std::vector<int> add_columns(const std::vector<std::string>& names, Table& table
   std::vector<int> targets;
   for (const std::string& name : names) {
     if (name.empty() || name.starts_with("Unnamed: ")) {
-      targets.push_back(table.columns.empty() ? index_column : no_column);
+      targets.push_back(std::ranges::count(targets, skipped_column) == std::ssize(targets) ? skipped_column
+                                                                                           : no_column);
+    } else if (expected(name) == CellKind::ignored) {
+      targets.push_back(skipped_column);
     } else {
       targets.push_back(static_cast<int>(table.columns.size()));
       table.columns.push_back({.name = name, .kind = expected(name)});
     }
   }
   return targets;
+}
+
+// R writes a name before each row, and no heading above it. One cell too many may also be a decimal comma or
+// a remark, so the first must not pass for a value of the first column: it is quoted or a word where that
+// holds numbers, and followed by more quoted text where that holds text.
+bool has_row_names(Records record, const std::vector<int>& targets, const Table& table) {
+  while (record.next()) {
+    if (record.is_comment) continue;
+    if (record.cells.size() != targets.size() + 1 || record.cells.back().empty() || targets[0] < 0)
+      return false;
+    const CellKind first = table.columns[targets[0]].kind;
+    if (first == CellKind::text) return record.is_quoted[0] && record.is_quoted[1];
+    if (first == CellKind::id) return record.is_quoted[0] && (record.is_quoted[1] || record.cells[0] == "1");
+    return !is_number(record.cells[0]) || (record.is_quoted[0] && !record.is_quoted[1]);
+  }
+  return false;
 }
 
 // Early rows tend to be the shortest, so this is seldom too little. What is not filled is never touched.
@@ -273,11 +229,12 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
 
   Records record = find_header(text, table, expected);
   const std::vector<std::string> names = headings(record);
-  const std::vector<int> targets = add_columns(names, table, expected);
+  std::vector<int> targets = add_columns(names, table, expected);
+  if (has_row_names(record, targets, table)) targets.insert(targets.begin(), skipped_column);
   std::int64_t last_line = table.lines[-1] = record.line;
   on_header();
 
-  Numbers numbers(table);
+  NumberCells numbers(table, record.separator() == ';' && names.size() > 1);
   std::vector<Labels> labels(table.columns.size());
   while (record.next()) {
     if (record.is_comment) continue;
@@ -292,8 +249,9 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
                                     record.line, cell, i + 1));
       if (target < 0) continue;
       TableColumn& column = table.columns[target];
-      column.numbers.push_back(column.kind == CellKind::text ? labels[target].number_of(cell)
-                                                             : numbers.read(cell, column, record.line));
+      column.numbers.push_back(column.kind == CellKind::text || column.kind == CellKind::id
+                                   ? labels[target].number_of(cell)
+                                   : numbers.read(cell, column, record.line));
     }
     if (record.line != last_line + 1) table.lines[table.rows] = record.line;
     last_line = record.line;
@@ -301,7 +259,7 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
   }
   for (std::size_t i = 0; i < labels.size(); ++i)
     table.columns[i].labels.assign(labels[i].texts().begin(), labels[i].texts().end());
-  numbers.check_marks(record.separator() == ';' && names.size() > 1);
+  numbers.check_marks();
 }
 
 }  // namespace odec

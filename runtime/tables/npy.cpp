@@ -110,6 +110,8 @@ std::vector<double> to_doubles(const NpyView& array, std::string_view origin) {
   return converter_for(array.dtype, origin)(array);
 }
 
+bool holds_text(const NpyView& array) { return is_text(array.dtype); }
+
 std::vector<std::string> to_texts(const NpyView& array, std::string_view origin) {
   if (!is_text(array.dtype)) throw UserError(fmt::format("{} must hold names, as an array of str", origin));
   std::vector<std::string> texts;

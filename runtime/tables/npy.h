@@ -22,6 +22,7 @@ struct NpyView {
 NpyView parse_npy(std::string_view content, std::string_view origin);
 
 std::vector<double> to_doubles(const NpyView& array, std::string_view origin);
+bool holds_text(const NpyView& array);
 // In UTF-8.
 std::vector<std::string> to_texts(const NpyView& array, std::string_view origin);
 

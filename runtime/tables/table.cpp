@@ -6,6 +6,7 @@
 #include <zlib.h>
 
 #include <algorithm>
+#include <cmath>
 #include <memory>
 #include <numeric>
 #include <set>
@@ -73,6 +74,20 @@ void read_labels(const NpyView& array, TableColumn& column, const std::string& o
     column.labels.push_back(to_texts({array.dtype, {}, element}, origin).at(0));
 }
 
+// The whole number 7 becomes the label "7", whatever its type was, and NaN an empty one.
+void label_numbers(TableColumn& column) {
+  std::unordered_map<std::string, double> known;
+  for (double& number : column.numbers) {
+    const bool is_whole = std::abs(number) <= 0x1p53 && number == std::floor(number);
+    const std::string label = is_whole             ? fmt::format("{:.0f}", number)
+                              : std::isnan(number) ? ""
+                                                   : fmt::to_string(number);
+    const auto [entry, is_new] = known.try_emplace(label, static_cast<double>(known.size()));
+    if (is_new) column.labels.push_back(label);
+    number = entry->second;
+  }
+}
+
 TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string& path,
                            const ExpectedColumns& expected) {
   mz_zip_archive_file_stat entry{};
@@ -81,44 +96,30 @@ TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string
   if (!file.ends_with(".npy"))
     throw UserError(fmt::format("{} is a workbook or an archive, not a table; save it as CSV or .npz", path));
   const std::string name(file.substr(0, file.size() - 4));
+  TableColumn column{name, expected(name)};
+  if (column.kind == CellKind::ignored) return column;
   const std::string origin = fmt::format("{}: `{}`", path, name);
   const Member member(zip, entry, origin);
   const NpyView array = parse_npy(member.bytes, origin);
   if (std::ranges::count_if(array.shape, [](std::int64_t extent) { return extent != 1; }) > 1)
     throw UserError(fmt::format("{} has {} dimensions; a column has one", origin, array.shape.size()));
-  TableColumn column{name, expected(name)};
-  if (column.kind == CellKind::text)
+  if (column.kind == CellKind::text || (column.kind == CellKind::id && holds_text(array))) {
     read_labels(array, column, origin);
-  else
-    column.numbers = to_doubles(array, origin);
+    return column;
+  }
+  column.numbers = to_doubles(array, origin);
+  if (column.kind == CellKind::id) label_numbers(column);
   return column;
 }
 
 void add_column(Table& table, TableColumn column) {
+  if (column.kind == CellKind::ignored) return;
   const std::int64_t rows = std::ssize(column.numbers);
   if (!table.columns.empty() && rows != table.rows)
     throw UserError(fmt::format("{}: `{}` has {} values, but `{}` has {}", table.path, column.name, rows,
                                 table.columns[0].name, table.rows));
   table.rows = rows;
   table.columns.push_back(std::move(column));
-}
-
-TableColumn copied(const Column& given, const Table& table, CellKind kind) {
-  const auto refuse = [&](std::string_view why) {
-    return UserError(fmt::format("{}: `{}` {}", table.path, given.name, why));
-  };
-  if (given.gpu) throw refuse("must be in host memory");
-  if (kind != CellKind::text && kind != CellKind::unknown && !given.labels.empty())
-    throw refuse("must hold numbers");
-  const std::span values(static_cast<const double*>(given.data), given.size);
-  const auto is_label = [&](double index) {
-    return index >= 0 && index < static_cast<double>(given.labels.size());
-  };
-  if (kind == CellKind::text && !std::ranges::all_of(values, is_label)) throw refuse("must hold names");
-  TableColumn column{.name = given.name, .kind = kind, .labels = given.labels};
-  reserve_numbers(column.numbers, values.size());
-  column.numbers.assign(values.begin(), values.end());
-  return column;
 }
 
 void read_npz(std::string_view content, Table& table, const ExpectedColumns& expected) {
@@ -145,6 +146,25 @@ void read_from_file(Table& table, const ExpectedColumns& expected, const std::fu
 
 }  // namespace
 
+TableColumn copy_column(const Column& given, CellKind kind, std::string_view origin) {
+  const auto refuse = [&](std::string_view why) {
+    return UserError(fmt::format("{}: `{}` {}", origin, given.name, why));
+  };
+  if (given.gpu) throw refuse("must be in host memory");
+  const bool has_labels = kind == CellKind::text || (kind == CellKind::id && !given.labels.empty());
+  if (!has_labels && kind != CellKind::unknown && !given.labels.empty()) throw refuse("must hold numbers");
+  const std::span values(static_cast<const double*>(given.data), given.size);
+  const auto is_label = [&](double index) {
+    return index >= 0 && index < static_cast<double>(given.labels.size());
+  };
+  if (has_labels && !std::ranges::all_of(values, is_label)) throw refuse("must hold names");
+  TableColumn column{.name = given.name, .kind = kind, .labels = given.labels};
+  reserve_numbers(column.numbers, values.size());
+  column.numbers.assign(values.begin(), values.end());
+  if (kind == CellKind::id && !has_labels) label_numbers(column);
+  return column;
+}
+
 std::string Table::where(std::int64_t row) const {
   if (lines.empty()) return row < 0 ? path : fmt::format("{}, row {}", path, row);
   const auto& [known_row, line] = *std::prev(lines.upper_bound(row));
@@ -161,8 +181,12 @@ Table read_table(const TableSource& source, const ExpectedColumns& expected,
         throw UserError(fmt::format("{}: the column `{}` appears twice", table.where(), column.name));
     if (check_header) check_header(table);
   };
-  for (const Column& given : source.columns) add_column(table, copied(given, table, expected(given.name)));
+  for (const Column& given : source.columns)
+    if (const CellKind kind = expected(given.name); kind != CellKind::ignored)
+      add_column(table, copy_column(given, kind, table.path));
   source.file.empty() ? check() : read_from_file(table, expected, check);
+  if (table.columns.empty() && table.rows > 0)
+    throw UserError(fmt::format("{} has no columns to use", table.path));
   if (table.rows == 0) throw UserError(fmt::format("{} has no rows", table.path));
   return table;
 }

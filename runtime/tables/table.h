@@ -16,8 +16,10 @@ namespace odec {
 enum class CellKind {
   unknown,  // no column of this name is expected; it is read as numbers
   number,
-  number_or_empty,  // an empty cell is NaN
+  number_or_empty,  // an empty cell is NaN, and so is one that says NA
   text,
+  id,       // text, into which numbers are turned
+  ignored,  // the column is left out of the table
 };
 
 // What the caller expects under a heading. This also tells the header from the title lines above it.
@@ -27,7 +29,7 @@ struct TableColumn {
   std::string name;
   CellKind kind = CellKind::unknown;
   std::vector<double> numbers;
-  std::vector<std::string> labels;  // of CellKind::text, whose numbers are indices into these
+  std::vector<std::string> labels;  // of text and ids, whose numbers are indices into these
 };
 
 struct Table {
@@ -40,6 +42,9 @@ struct Table {
   // "runs.csv:7", to start a message with.
   std::string where(std::int64_t row = -1) const;
 };
+
+// Throws UserError unless it is in host memory and of that kind. `origin` starts the message.
+TableColumn copy_column(const Column& given, CellKind kind, std::string_view origin);
 
 // Reads a .npz file, or text with any common separator and decimal mark, or copies columns from memory, which
 // messages then call `role`. The table has at least one row and no heading twice. Throws UserError with the

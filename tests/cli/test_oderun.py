@@ -5,6 +5,7 @@ import json
 import os
 import pty
 import resource
+import shutil
 import signal
 import subprocess
 import time
@@ -77,6 +78,51 @@ def test_a_program_folder_does_only_what_it_was_compiled_for(cli):
     assert float(cli.run(f"program {job}").stdout.split(",")[-2]) == pytest.approx(np.cos(1), rel=1e-5)
     assert "in --vary" in cli.run(f"program {job} --set x=2", 2).stderr
     assert "without --method 'rk4'" in cli.run(f"program {job} --method rk4 --dt 1", 2).stderr
+
+
+def test_a_program_folder_continues_sensitivities_if_compiled_to(cli):
+    compile_to = "model.ode --method tsit5 --sensitivity x --target cpu -o"
+    cli.run(f"{compile_to} plain", program="odec")
+    cli.run(f"{compile_to} program --continuable", program="odec")
+    cli.run("plain --duration 1 --set mu=0 -o first")
+    job = "--duration 1 --continue-from first --print final"
+    assert "without --continuable" in cli.run(f"plain {job}", 2).stderr
+    assert float(cli.run(f"program {job}").stdout.split(",")[-2]) == pytest.approx(np.cos(2), rel=1e-5)
+    assert "not a program folder" in cli.run(f"program {job} --verify", 2).stderr
+
+
+def test_a_verification_is_reported_and_recorded(cli):
+    report = cli.run("model.ode --duration 6 --set mu=0 --method euler --dt 0.1 --verify -o out").stderr
+    assert "final x" in report
+    assert "fewer than 2 digits" in report
+    x = record(cli, "out")["verification"]["outputs"][0]
+    assert (x["table"], x["name"], x["digits"]) == ("final", "x", 0)
+    assert x["absolute"] == pytest.approx(((1 + 0.1j) ** 60).real - np.cos(6))
+
+
+def is_alive(process):
+    with contextlib.suppress(OSError):
+        return Path(f"/proc/{process}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
+    return False
+
+
+@pytest.mark.parametrize("how", [signal.SIGTERM, signal.SIGKILL])
+def test_a_signal_ends_the_compiler_too(cli, how):
+    # A compiler that never finishes, beside a copy of oderun.
+    (cli.folder / "bin").mkdir()
+    shutil.copy(cli.bin / "oderun", cli.folder / "bin")
+    (cli.folder / "lib").symlink_to(cli.bin.parent / "lib")
+    (cli.folder / "bin/odec").write_text("#!/bin/sh\necho $$ > pid.draft\nmv pid.draft pid\nexec sleep 300\n")
+    (cli.folder / "bin/odec").chmod(0o755)
+    process = cli.start("model.ode --duration 1", program=cli.folder / "bin/oderun")
+    wait_for((cli.folder / "pid").exists, process)
+    compiler = int((cli.folder / "pid").read_text())
+    process.send_signal(how)
+    process.communicate()
+    deadline = time.monotonic() + 60
+    while is_alive(compiler):
+        assert time.monotonic() < deadline
+        time.sleep(0.01)
 
 
 def test_a_folder_is_looked_at_before_events_are_counted(cli):

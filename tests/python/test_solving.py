@@ -262,6 +262,83 @@ def test_ctrl_c_ends_a_solve_while_other_threads_run(model):
     assert solver.solve(duration=1).final["y"] == [2]
 
 
+def test_ctrl_c_ends_the_compiler(tmp_path, monkeypatch):
+    compiler = tmp_path / "odec"
+    compiler.write_text(f"#!/bin/sh\necho $$ > '{tmp_path}/pid'\nkill -INT $PPID\nexec sleep 300\n")
+    compiler.chmod(0o755)
+    monkeypatch.setattr(odec._model, "_COMPILER", compiler)
+    with pytest.raises(KeyboardInterrupt):
+        odec.parse(DECAY)
+    assert not Path("/proc", (tmp_path / "pid").read_text().strip()).exists()
+
+
+FORK_WHILE_BUSY = """
+import os, signal, sys, threading, odec
+signal.alarm(60)
+solver = odec.parse("state x = 1\\nx' = 0").compile(method="rk4", dt=1e-3, device="cpu")
+has_begun = threading.Event()
+odec._model._ProgressLine.__call__ = lambda *_: has_begun.set()
+threading.Thread(target=lambda: solver.solve(duration=2e6, runs=100_000), daemon=True).start()
+has_begun.wait()
+if (child := os.fork()) != 0:
+    os._exit(os.waitpid(child, 0)[1] != 0)
+signal.alarm(30)
+try:
+    solver.solve(duration=1)
+except odec.Error as error:
+    print(error, solver.model.solve(duration=1).final["x"])
+"""
+
+
+def test_a_solver_that_was_busy_during_a_fork_raises_in_the_child():
+    done = subprocess.run([sys.executable, "-c", FORK_WHILE_BUSY], capture_output=True, text=True, check=True)
+    assert "was busy when the process forked" in done.stdout
+    assert done.stdout.endswith("[1.]\n")
+
+
+def test_messages_name_keywords_and_leave_the_users_text_alone(model):
+    with pytest.raises(odec.Error, match="a--force is no result folder"):
+        model.solve(duration=1, continue_from="a--force")
+    with pytest.raises(odec.Error, match="^`sweep`: the model has no parameter or state `--rtol`"):
+        model.solve(duration=1, sweep={"--rtol": [1]})
+    with pytest.raises(odec.Error, match="^`save_every` must be a positive number"):
+        model.solve(duration=1, save_every=-1)
+
+
+def test_verify_warns_of_an_output_without_digits(model):
+    assert min(output.digits for output in model.solve(duration=1, verify=True).verification.outputs) >= 5
+    with pytest.warns(odec.Inaccurate, match="final y has fewer than 2 digits"):
+        result = model.solve(duration=2, method="euler", dt=1, verify=True)
+    assert result.verification.outputs[0].absolute == pytest.approx(2 * np.exp(-1) - 0.5)
+
+
+@pytest.mark.parametrize("ids", [["bo", "ann"], [20, 10]])
+def test_subjects_from_data_frames(model, ids):
+    subjects = pandas.DataFrame({"ID": ids, "k (1/h)": 0, "remark": ["late", None]})
+    doses = {"id": ids[::-1], "t": 0, "state": "y", "amount": [1, 5]}
+    result = model.solve(duration=1, table=subjects, doses=doses, ignore="remark", runs=2)
+    assert result.ids.tolist() == [[str(name)] * 2 for name in ids]
+    assert result.final["y"].tolist() == [[7, 7], [3, 3]]
+    assert result.to_pandas("final")["id"].tolist() == result.to_xarray()["id"].values.ravel().tolist()
+
+
+def test_xarray_takes_names_that_its_axes_have():
+    model = odec.parse("param repeat = 0\nstate run = 0, window = 1\nrun' = repeat\nwindow' = 0")
+    data = model.solve(
+        duration=2, table={"repeat": [1, 2]}, runs=3, save_every=1, summary="max(run)", summary_every=1
+    ).to_xarray()
+    np.testing.assert_allclose(data["run.series"].sel(t=2), 2 * data["repeat.varied"])
+    assert data["window.series"].dims == ("t", "run", "repeat")
+
+
+def test_derivatives_are_found_by_output_and_name(model):
+    assert model.solve(duration=1, sensitivity=["k", "w[2]"]).final.derivatives() == {
+        (of, by): f"d({of})/d({label})"
+        for of in ("y", "w[1]", "w[2]")
+        for by, label in [("k", "k"), ("w[2]", "w[2](0)")]
+    }
+
+
 def test_a_pickled_solver_works_without_the_model_file(tmp_path):
     (tmp_path / "decay.ode").write_text(DECAY)
     pickled = pickle.dumps(odec.load(tmp_path / "decay.ode").compile(duration=1, sweep={"k": K}))

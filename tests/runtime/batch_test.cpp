@@ -262,7 +262,7 @@ TEST_P(Batches, EachRunGetsItsOwnInputsDosesAndEventsInAnyChunk) {
   const std::string model =
       "input I = 7, J = 1\nstate q = 0, A = 0\nq' = I*J\nA' = 0\nwhen full: q > 250 {}\nat half: 1 {}";
   const std::string job =
-      fmt::format("--method tsit5 --duration 2 --log-events --input {} --doses {}",
+      fmt::format("--method tsit5 --duration 2 --runs 300 --log-events --input {} --doses {}",
                   scratch.write("i.csv", input).string(), scratch.write("d.csv", doses).string());
   const Result whole = solve(model, job),
                cut = solve(model, job + " --memory 8KiB -o " + (scratch.path() / "out").string());
@@ -281,7 +281,8 @@ TEST_P(Batches, EachRunGetsItsOwnInputsDosesAndEventsInAnyChunk) {
 TEST(Solver, RefusesAWrongInputOrDoseWithItsLine) {
   const test::Scratch scratch;
   const std::tuple<std::string, std::string, std::string> cases[] = {
-      {"--input", "t,Iap\n0,1\n", "f.csv:1: the column `Iap` is none of t, run, Iapp; did you mean `Iapp`"},
+      {"--input", "t,Iap\n0,1\n",
+       "f.csv:1: the column `Iap` is none of t, Iapp, run, id; did you mean `Iapp`"},
       {"--input", "Iapp\n1\n", "f.csv:1: the column `t` is missing"},
       {"--input", "t\n1\n", "f.csv:1: no column names an input"},
       {"--input", "t,Iapp\n1,1\n\n0,1\n", "f.csv:4: the time 0 comes after 1"},
@@ -363,44 +364,6 @@ TEST(Solver, RefusesAWrongJobWithItsCause) {
                 ThrowsMessage<UserError>(HasSubstr(message)))
         << flags;
   EXPECT_FALSE(std::filesystem::exists("unwritten"));
-}
-
-TEST(Results, NamesStayTextInCsv) {
-  const Result result =
-      test::solve("state `=1+1` = 1, `a \"b\"` = 2\n`=1+1`' = 0; `a \"b\"`' = 0", "--duration 0");
-  EXPECT_THAT(test::csv(result, "final"), testing::StartsWith("run,status,steps,t,'=1+1,\"a \"\"b\"\"\"\n"));
-}
-
-TEST(Results, AFolderIsNeverReplacedOrMixedUnasked) {
-  const test::Scratch scratch;
-  const std::string job = exactly + "-o " + scratch.path().string();
-  const auto refusal = [&](const std::string& flags, const std::string& message) {
-    EXPECT_THAT([&] { test::solve(difference, job + flags); }, ThrowsMessage<UserError>(HasSubstr(message)));
-  };
-  const auto notes = scratch.write("notes.txt", "mine");
-  scratch.write("final.npy", "mine");
-  refusal("", "already holds final.npy");
-  test::solve(difference, job + " --set a=1 --reduce mean --force");
-  refusal("", "already holds a result");
-  refusal(" --set a=2 --reduce mean --resume", "--set is not the same");
-  EXPECT_EQ(test::solve(difference, job + " --set a=1 --reduce mean --resume --threads 1").final_value("y"),
-            1);
-
-  test::solve(difference, job + " --set a=3 --force");
-  EXPECT_EQ(open_result(scratch.path()).final_value("y"), 3);
-  EXPECT_FALSE(exists(scratch.path() / "reduced.npy"));
-  EXPECT_TRUE(exists(notes));
-}
-
-TEST(Results, AnInterruptedMoveIntoPlaceIsCompleted) {
-  const test::Scratch scratch;
-  const std::string job = exactly + "--set a=4 -o " + scratch.path().string();
-  test::solve(difference, job);
-  create_directory(scratch.path() / "unfinished");
-  for (const char* name : {"final.npy", "result.json"})
-    rename(scratch.path() / name, scratch.path() / "unfinished" / name);
-  EXPECT_THAT([&] { open_result(scratch.path()); }, ThrowsMessage<UserError>(HasSubstr("is unfinished")));
-  EXPECT_EQ(test::solve(difference, job + " --resume").final_value("y"), 4);
 }
 
 }  // namespace

@@ -54,8 +54,7 @@ std::vector<ChunkPlan> plans_for(bool holds_back_warps, double kernel_ms, double
   const Options options;
   const Program program{.for_gpu = true};
   const SettableNames names(program.manifest);
-  const std::vector<int> slots;
-  Job job{options, names, program, slots, {.runs = runs}};
+  Job job{options, names, program, names, {.runs = runs}};
   job.kept = resized({.final = {Type::f64, {4, runs}}}, runs);
   LaunchTuner tuner;
   std::vector<ChunkPlan> plans(5);

@@ -142,6 +142,7 @@ struct Options {
   std::uint64_t seed = 0;
   bool sobol = false;
   std::filesystem::path continue_from;
+  std::vector<std::string> ignore;
 
   TableSource input;
   std::string interpolate = "linear";
@@ -173,6 +174,7 @@ struct Options {
   std::string print;  // the table that the caller will print
   bool dry_run = false;
   bool tune = false;
+  bool verify = false;
   bool profile = false;
   std::int64_t repeat = 1;
 

@@ -123,9 +123,32 @@ struct Profile {
   std::vector<GpuKernel> kernels;
 };
 
+// An output's error in the run where it is largest. `relative` is to the output's largest magnitude in that
+// run, over all its times or windows.
+struct OutputError {
+  std::string table;  // "final", "series" or "summaries"
+  std::string name;
+  double absolute = 0;
+  double relative = 0;
+  std::int64_t run = 0;
+
+  int digits() const;  // that are correct, from 0 to 16
+};
+
+// Some evenly spaced runs, compared with a far more accurate solution. Runs that failed are left out.
+struct Verification {
+  std::string method;  // of that solution
+  double rtol = 0;
+  std::int64_t runs = 0;             // that were compared
+  std::int64_t unverified_runs = 0;  // that only the job itself finished
+  std::vector<OutputError> outputs;
+};
+
 struct Result : RunArrays {
   std::int64_t runs = 0;   // in the batch; with keep_best the arrays hold fewer
   std::vector<Axis> grid;  // the slowest axis first
+  // Of the subjects, from a column `id`; empty without one. Each has an equal share of adjacent runs.
+  std::vector<std::string> ids;
   Names names;
   ColumnGroups groups;
   std::vector<Assignment> set;     // values that all runs were given
@@ -146,9 +169,11 @@ struct Result : RunArrays {
   std::string device;
   std::int64_t chunks = 0;
   Timing timing;
-  std::optional<Profile> profile;  // with Options::profile
+  std::optional<Profile> profile;            // with Options::profile
+  std::optional<Verification> verification;  // with Options::verify
 
   // Single values. An unknown name is a UserError.
+  std::int64_t subject_of(std::int64_t run) const;  // an index into `ids`
   std::string_view status_of(std::int64_t run) const;
   double final_value(std::string_view name, std::int64_t run = 0) const;
   double series_value(std::string_view name, std::int64_t row, std::int64_t run = 0) const;
@@ -167,6 +192,11 @@ std::string describe_profile(const Result& result);
 
 // How many runs failed and why, an example, and what to try. Empty if none did.
 std::string describe_failures(const Result& result, Spelling spelling = Spelling::flags);
+
+// A table of the outputs' errors.
+std::string describe_verification(const Verification& verification);
+// Which outputs have fewer than 2 digits, and how many runs could not be verified. Empty if all is well.
+std::string describe_doubts(const Verification& verification);
 
 // A bar with the rate, the failures so far and the time left, on one line.
 std::string describe_progress(const Progress& progress);

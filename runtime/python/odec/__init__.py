@@ -5,8 +5,19 @@ result = model.solve(duration=10, sweep={"rho": np.linspace(0, 28, 1000)}, summa
 result.summaries["max(z)"]
 """
 
-from ._model import Model, RunsFailed, Solver, load, parse
+from ._model import Inaccurate, Model, RunsFailed, Solver, load, parse
 from ._native import CompileError, Error
 from ._result import Result, open
 
-__all__ = ["CompileError", "Error", "Model", "Result", "RunsFailed", "Solver", "load", "open", "parse"]
+__all__ = [
+    "CompileError",
+    "Error",
+    "Inaccurate",
+    "Model",
+    "Result",
+    "RunsFailed",
+    "Solver",
+    "load",
+    "open",
+    "parse",
+]

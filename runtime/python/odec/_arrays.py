@@ -177,6 +177,17 @@ class ResultArrays:
         )
 
     @cached_property
+    def ids(self) -> NDArray[np.str_] | None:
+        """Each run's subject, if a table had a column `id`."""
+        ids = np.array(self._native.ids)
+        return ids[self.run_numbers // (self.runs // len(ids))] if len(ids) else None
+
+    @property
+    def verification(self) -> _native.Verification | None:
+        """With `verify`: the error of each output in some of the runs."""
+        return self._native.verification
+
+    @cached_property
     def reduced(self) -> dict[str, dict[str, Any]]:
         """`reduced[name][statistic]`: [time] for a series, [window] with `summary_every`, else a number."""
         native = self._native

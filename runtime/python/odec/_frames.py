@@ -20,25 +20,33 @@ def to_xarray(result: ResultArrays) -> "xarray.Dataset":
     if dims.count("run") > 1:
         dims[-1] = "repeat"
     windows = ["window"] if result.window_ends is not None else []
-    data: dict[str, Any] = {name: (["t", *dims], values) for name, values in result.series.items()}
     coords: dict[str, Any] = {"t": result.times} if len(result.times) else {}
     if windows:
         coords["window"] = result.window_ends
+    if result.final and dims == ["run"]:
+        coords["run"] = result.run_numbers
+    data: dict[str, Any] = {}
+
+    def free(name: str, suffix: str) -> str:
+        """A model may use the name of an axis, or one name in several tables."""
+        return f"{name}.{suffix}" if name in data or name in coords or name in dims else name
+
     for name, values in result.varied.items():
-        coords[name] = result._axis_values(dims.index(name)) if name in dims else (dims, values)
-
-    def add(name: str, suffix: str, variable: Any) -> None:
-        data[f"{name}.{suffix}" if name in data or name in coords else name] = variable
-
+        if name in dims and name not in ("run", "repeat"):
+            coords[name] = result._axis_values(dims.index(name))
+        else:
+            coords[free(name, "varied")] = (dims, values)
+    for name, values in result.series.items():
+        data[free(name, "series")] = (["t", *dims], values)
     for name, values in result.summaries.items():
-        add(name, "summary", ([*windows, *dims], values))
+        data[free(name, "summary")] = ([*windows, *dims], values)
     for name, values in result.final.items():
         data[f"{name}.final"] = (dims, values)
     if result.final:
-        add("status", "run", (dims, result.status))
-        add("steps", "run", (dims, result.steps))
-        if dims == ["run"]:
-            coords["run"] = result.run_numbers
+        data[free("status", "run")] = (dims, result.status)
+        data[free("steps", "run")] = (dims, result.steps)
+        if result.ids is not None:
+            coords[free("id", "run")] = (dims, result.ids)
     for name, statistics in result.reduced.items():
         for statistic, values in statistics.items():
             data[f"{name}.{statistic}"] = (["t"] if name in result._native.series_names else windows, values)

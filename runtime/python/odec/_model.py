@@ -2,6 +2,7 @@
 
 import os
 import sys
+import threading
 import warnings
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,10 @@ _COMPILER = Path(__file__).parent / "bin" / "odec"
 
 class RunsFailed(RuntimeWarning):
     """Some runs of a batch failed. Their values are NaN, and `Result.status` says why."""
+
+
+class Inaccurate(RuntimeWarning):
+    """`verify` found an output with fewer than 2 digits, or a run that it could not confirm."""
 
 
 class Model:
@@ -95,6 +100,26 @@ class _ProgressLine:
             print(f"\r{'':{self.width}}\r", end="", file=sys.stderr, flush=True)
 
 
+class _Turn:
+    """Lets one thread at a time use a solver."""
+
+    def __init__(self) -> None:
+        self._lock = threading.Lock()
+        self._process = os.getpid()
+
+    def __enter__(self) -> None:
+        # The thread that held the lock does not exist in a child, and has left the solver half way.
+        if self._process != os.getpid() and self._lock.locked():
+            raise _native.Error(
+                "this solver was busy when the process forked; make another with `model.compile`"
+            )
+        self._process = os.getpid()
+        self._lock.acquire()
+
+    def __exit__(self, *_: object) -> None:
+        self._lock.release()
+
+
 class Solver:
     """Keeps a compiled program, its threads or stream and its memory between calls.
 
@@ -105,6 +130,7 @@ class Solver:
         self.model = model
         self._defaults = Settings(model._options())
         self._native = _native.Solver(self._defaults.options)
+        self._turn = _Turn()
         self._keywords: dict[str, Any] = {}
         self.update(**settings)
 
@@ -121,11 +147,13 @@ class Solver:
 
     def plan(self, **settings: Any) -> str:
         """Describes the shapes, sizes, chunks and method of a solve, without doing it."""
-        return self._native.plan(self._settings_with(settings).options)
+        with self._turn:
+            return self._native.plan(self._settings_with(settings).options)
 
     def tune(self, **settings: Any) -> dict[str, str]:
         """Races methods and launch shapes on a part of the batch. Returns the best settings, for `update`."""
-        tuned = self._native.tune(self._settings_with(settings).options)
+        with self._turn:
+            tuned = self._native.tune(self._settings_with(settings).options)
         return {flag.replace("-", "_"): text for flag, text in tuned}
 
     def _settings_with(self, keywords: dict[str, Any]) -> Settings:
@@ -143,11 +171,14 @@ class Solver:
             raise _native.Error("to tune, call `model.compile(...).tune()`")
         progress = _ProgressLine()
         try:
-            native = self._native.solve(settings.options, progress)
+            with self._turn:
+                native = self._native.solve(settings.options, progress)
         finally:
             progress.erase()
         if native.failed:
             warnings.warn(native.describe_failures(), RunsFailed, stacklevel=3)
+        if native.verification and (doubts := native.verification.doubts):
+            warnings.warn(doubts, Inaccurate, stacklevel=3)
         result = Result(native, settings.from_dlpack)
         if given.get("print"):
             result.to_csv(given["print"], sys.stdout)

@@ -37,6 +37,22 @@ class ResultColumn:
     labels: list[str]
     values: Any
 
+class OutputError:
+    table: str
+    name: str
+    absolute: float
+    relative: float
+    run: int
+    digits: int
+
+class Verification:
+    method: str
+    rtol: float
+    runs: int
+    unverified_runs: int
+    outputs: list[OutputError]
+    doubts: str
+
 class Result:
     # Each array is None, a NumPy array or a DLPack producer, and may be padded along its last axis.
     status: Any
@@ -62,6 +78,8 @@ class Result:
     reduced_names: list[str]
     statistics: list[str]
     groups: ColumnGroups
+    ids: list[str]
+    verification: Verification | None
     runs: int
     kept_runs: int
     failed: int

@@ -55,6 +55,17 @@ def _labelled(values: Any) -> tuple[Any, list[str]]:
     return np.searchsorted(labels, texts), labels.tolist()
 
 
+def _holds_words(values: Any) -> bool:
+    """Whether it is text, other than that of numbers."""
+    if _is_on_gpu(values) or (array := np.asarray(values)).dtype.kind not in "OUST":
+        return False
+    try:
+        array.astype(np.float64)
+    except (TypeError, ValueError):
+        return any(isinstance(item, str) for item in array.flat)
+    return False
+
+
 def _text(value: Any) -> str:
     if isinstance(value, (bool, np.bool_)):
         return "true" if value else "false"
@@ -131,7 +142,10 @@ class Settings:
             raise _native.Error(f"`{keyword}` has no columns")
         for key, values in columns.items():
             name, labels = str(key), list[str]()
-            if keyword == "doses" and name.lower() == "state":
+            is_id = (
+                name.lower() == "id" and not _is_on_gpu(values) and np.asarray(values).dtype.kind in "OUST"
+            )
+            if is_id or (keyword == "doses" and name.lower() == "state") or _holds_words(values):
                 values, labels = _labelled(values)
             if np.isscalar(values):
                 values = np.full(

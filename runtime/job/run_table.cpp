@@ -1,0 +1,215 @@
+#include "runtime/job/run_table.h"
+
+#include <fmt/format.h>
+#include <fmt/ranges.h>
+
+#include <algorithm>
+#include <climits>
+#include <cmath>
+#include <numeric>
+#include <unordered_map>
+
+#include "compiler/support/spelling.h"
+#include "compiler/support/text.h"
+#include "runtime/options/message.h"
+#include "runtime/tables/columns.h"
+#include "runtime/tables/headings.h"
+
+namespace odec {
+namespace {
+
+constexpr std::int64_t unmatched = -1;
+
+// For each of `ids`, the place of the label that is the same text, or else of one that is the same number and
+// no other id's text.
+std::vector<std::int64_t> match_ids(std::span<const std::string> ids, std::span<const std::string> labels) {
+  std::unordered_map<std::string_view, std::int64_t> by_text;
+  for (std::int64_t i = 0; i < std::ssize(labels); ++i) by_text.emplace(labels[i], i);
+  std::vector<std::int64_t> places(ids.size(), unmatched);
+  std::vector<bool> is_taken(labels.size());
+  for (std::size_t i = 0; i < ids.size(); ++i)
+    if (const auto found = by_text.find(ids[i]); found != by_text.end())
+      is_taken[places[i] = found->second] = true;
+
+  // Longer numbers that differ may round to the same double.
+  const auto number_of = [](std::string_view text) {
+    const std::optional<double> number = parse_number(text);
+    return number && std::abs(*number) < 0x1p53 ? number : std::nullopt;
+  };
+  std::unordered_map<double, std::int64_t> by_number;
+  for (std::int64_t i = 0; i < std::ssize(labels); ++i)
+    if (const auto number = is_taken[i] ? std::nullopt : number_of(labels[i])) by_number.emplace(*number, i);
+  for (std::size_t i = 0; i < ids.size() && !by_number.empty(); ++i)
+    if (const auto number = number_of(ids[i]);
+        places[i] == unmatched && number && by_number.contains(*number))
+      places[i] = by_number.at(*number);
+  return places;
+}
+
+std::vector<bool> matched_labels(std::span<const std::int64_t> places, std::size_t labels) {
+  std::vector<bool> is_matched(labels);
+  for (const std::int64_t place : places)
+    if (place != unmatched) is_matched[place] = true;
+  return is_matched;
+}
+
+std::int64_t first_row_with(const TableColumn& column, std::int64_t number) {
+  return std::ranges::find(column.numbers, static_cast<double>(number)) - column.numbers.begin();
+}
+
+// The rows by their key, and otherwise as they come: a counting sort.
+std::vector<std::int64_t> sorted_by_key(std::span<const double> key_of, std::int64_t keys) {
+  std::vector<std::int64_t> next(keys + 1), order(key_of.size());
+  for (const double key : key_of) ++next[static_cast<std::size_t>(key) + 1];
+  std::partial_sum(next.begin(), next.end(), next.begin());
+  for (std::int64_t row = 0; const double key : key_of) order[next[static_cast<std::size_t>(key)]++] = row++;
+  return order;
+}
+
+[[noreturn]] void refuse_heading(const Table& table, const std::string& heading,
+                                 const std::vector<std::string>& known) {
+  const std::string suggestion = did_you_mean(heading, known);
+  throw option_error("{}: the column `{}` is none of {}{}", table.where(), heading,
+                     fmt::to_string(fmt::join(known, ", ")),
+                     suggestion.empty() ? message("; --ignore skips a column") : message("{}", suggestion));
+}
+
+CellKind kind_of_column(std::string_view role, std::string_view name) {
+  if (role == "doses" && name == "state") return CellKind::text;
+  if (role == "doses" && name == "duration") return CellKind::number_or_empty;
+  return name.empty() ? CellKind::unknown : CellKind::number;
+}
+
+}  // namespace
+
+void check_ids(const Table& table, const TableColumn& ids) {
+  const std::int64_t row = first_row_with(ids, std::ranges::find(ids.labels, "") - ids.labels.begin());
+  if (row < std::ssize(ids.numbers))
+    throw UserError(fmt::format("{}: the cell for `{}` is empty", table.where(row), ids.name));
+}
+
+void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> more) {
+  const std::vector<bool> is_known = matched_labels(match_ids(ids, more), more.size());
+  for (std::size_t i = 0; i < more.size(); ++i)
+    if (!is_known[i]) ids.push_back(more[i]);
+}
+
+RunTable::RunTable(InputFiles& files, std::string_view role, const TableSource& source,
+                   std::vector<std::string> headings) {
+  // A model's own input, such as the current `Id`, keeps its name.
+  const bool takes_ids = name_for_heading("id", headings).empty();
+  headings.emplace_back("run");
+  if (takes_ids) headings.emplace_back("id");
+  const auto kind_of = [&](std::string_view heading) {
+    const std::string name = name_for_heading(heading, headings);
+    return takes_ids && name == "id" ? CellKind::id : kind_of_column(role, name);
+  };
+  table_ = &files.table(role, source, kind_of, [&](const Table& header) {
+    for (const TableColumn& column : header.columns)
+      if (column.kind == CellKind::unknown) refuse_heading(header, column.name, headings);
+  });
+  for (const TableColumn& column : table_->columns)
+    if (const std::string name = name_for_heading(column.name, headings);
+        !columns_.emplace(name, &column).second)
+      throw UserError(fmt::format("{}: two columns stand for `{}`", table_->where(), name));
+
+  runs_ = find("run");
+  ids_ = takes_ids ? find("id") : nullptr;
+  if (runs_ != nullptr && ids_ != nullptr)
+    throw option_error("{}: rows go by `run` or by `id`, not by both; --ignore one of them", table_->where());
+  if (runs_ != nullptr) read_run_numbers();
+  if (ids_ != nullptr) check_ids(*table_, *ids_);
+}
+
+const TableColumn* RunTable::find(const std::string& name) const {
+  return columns_.contains(name) ? columns_.at(name) : nullptr;
+}
+
+const TableColumn& RunTable::operator[](const std::string& name) const {
+  if (find(name) == nullptr)
+    throw UserError(fmt::format("{}: the column `{}` is missing", table_->where(), name));
+  return *find(name);
+}
+
+void RunTable::read_run_numbers() {
+  first_run_ = INT_MAX;
+  for (std::int64_t row = 0; row < table_->rows; ++row) {
+    const double run = runs_->numbers[row];
+    const bool is_whole = run >= 0 && run < INT_MAX && run == static_cast<int>(run);
+    if (!is_whole)
+      throw UserError(
+          fmt::format("{}: the run is {}, but runs are whole numbers from 0", table_->where(row), run));
+    first_run_ = std::min(first_run_, static_cast<std::int64_t>(run));
+    last_run_ = std::max(last_run_, static_cast<std::int64_t>(run));
+  }
+}
+
+void RunTable::check_run_numbers(const Subjects& subjects) const {
+  if (last_run_ >= subjects.runs)
+    throw UserError(
+        fmt::format("{}: there is no run {}; the batch has the runs 0 to {}. A column `id` can number "
+                    "subjects in any way",
+                    table_->where(first_row_with(*runs_, last_run_)), last_run_, subjects.runs - 1));
+  const std::int64_t rows = subjects.table_rows;
+  const bool counts_only_rows = last_run_ < rows || (last_run_ == rows && first_run_ > 0);
+  if (rows > 1 && subjects.runs > rows && counts_only_rows)
+    throw option_error(
+        "{}: `run` seems to count the {} rows of --table, but each of those makes {} runs; name the rows by "
+        "a column "
+        "`id` in both files",
+        table_->where(), rows, subjects.runs / rows);
+}
+
+// `own` has a pair for each of this table's ids.
+std::vector<std::int32_t> RunTable::ranges_by_id(const Subjects& subjects,
+                                                 std::span<const std::int32_t> own) const {
+  if (subjects.ids.empty())
+    throw option_error("{}: the rows go by `{}`, so --table needs that column too", table_->where(),
+                       ids_->name);
+  const std::vector<std::int64_t> places = match_ids(subjects.ids, ids());
+  const std::vector<bool> is_matched = matched_labels(places, ids().size());
+  if (const auto stray = std::ranges::find(is_matched, false) - is_matched.begin(); stray < std::ssize(ids()))
+    throw UserError(fmt::format("{}: no run has the id `{}`{}", table_->where(first_row_with(*ids_, stray)),
+                                ids()[stray], did_you_mean(ids()[stray], subjects.ids)));
+  std::vector<std::int32_t> ranges(2 * subjects.runs);
+  const std::int64_t runs_each = subjects.runs / std::ssize(subjects.ids);
+  for (std::int64_t run = 0; run < subjects.runs; ++run)
+    if (const std::int64_t place = places[run / runs_each]; place != unmatched)
+      std::copy_n(&own[2 * place], 2, &ranges[2 * run]);
+  return ranges;
+}
+
+HostTimeTable RunTable::by_run(const Subjects& subjects, std::size_t rows, std::size_t width,
+                               const Append& append) const {
+  if (rows > INT_MAX / width) throw UserError(fmt::format("{} has too many rows", table_->path));
+  HostTimeTable result;
+  reserve_numbers(result.rows, rows * width);
+  const TableColumn* keys = runs_ != nullptr ? runs_ : ids_;
+  if (keys == nullptr) {
+    append({{}, 0, table_->rows}, result.rows);
+    result.ranges[1] = static_cast<std::int32_t>(rows);
+    return result;
+  }
+
+  if (subjects.runs > INT_MAX / 2)
+    throw UserError(fmt::format("{}: a column `{}` can serve at most 2^30 runs", table_->path, keys->name));
+  if (runs_ != nullptr) check_run_numbers(subjects);
+  const std::vector<double>& key_of = keys->numbers;
+  const std::int64_t key_count = runs_ != nullptr ? subjects.runs : std::ssize(ids());
+  const auto order =
+      std::ranges::is_sorted(key_of) ? std::vector<std::int64_t>() : sorted_by_key(key_of, key_count);
+  result.ranges.assign(2 * key_count, 0);
+  std::int32_t filled = 0;
+  for (RowsOfRun own{order, 0, 0}; own.begin < table_->rows; own.begin += own.size) {
+    const double key = key_of[own[0]];
+    for (own.size = 1; own.begin + own.size < table_->rows && key_of[own[own.size]] == key;) ++own.size;
+    append(own, result.rows);
+    std::int32_t* const range = &result.ranges[2 * static_cast<std::size_t>(key)];
+    range[0] = filled;
+    range[1] = filled = static_cast<std::int32_t>(result.rows.size() / width);
+  }
+  if (ids_ != nullptr) result.ranges = ranges_by_id(subjects, result.ranges);
+  return result;
+}
+
+}  // namespace odec
