@@ -60,6 +60,7 @@ odec_test(compile odec_test_solving)
 find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
 target_compile_definitions(compile_test PRIVATE ODEC_PTXAS="${PTXAS}")
 odec_test(runtime odec_test_solving odec_program odec_device)
+target_include_directories(runtime_test SYSTEM PRIVATE ${CUDA_DRIVER_INCLUDE_DIR})
 
 # Only ./dev fuzz builds this, with clang.
 add_executable(odec_fuzz EXCLUDE_FROM_ALL fuzz/readers.cpp)

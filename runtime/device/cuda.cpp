@@ -2,7 +2,6 @@
 
 #include <algorithm>
 #include <array>
-#include <future>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
@@ -16,41 +15,35 @@ namespace odec {
 namespace {
 
 using cuda::Current;
-using PendingContext = std::shared_future<CUcontext>;
 
-void* allocated_or_null(CUresult result, void* memory, const char* call) {
-  if (result == CUDA_ERROR_OUT_OF_MEMORY) return nullptr;
-  cuda::check(result, call);
-  return memory;
+int device_attribute(CUdevice device, CUdevice_attribute which) {
+  int value = 0;
+  ODEC_CUDA(cuDeviceGetAttribute, &value, which, device);
+  return value;
 }
 
-Pool::Allocator device_memory(const PendingContext& context, const std::string& name) {
-  return {[=](std::int64_t bytes) {
-            const Current current(context.get());
-            CUdeviceptr memory = 0;
-            const CUresult result = ODEC_CUDA_TRY(cuMemAlloc, &memory, bytes);
-            return allocated_or_null(result, std::bit_cast<void*>(memory), "cuMemAlloc");
-          },
-          [=](void* memory, std::int64_t /*bytes*/) {
-            const Current current(context.get());
-            ODEC_CUDA_TRY(cuMemFree, address_of(memory));
-          },
-          "the memory of " + name};
+// Such as 90 for sm_90.
+int compute_capability(CUdevice device) {
+  return 10 * device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
+         device_attribute(device, CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
 }
 
-Pool::Allocator pinned_memory(const PendingContext& context) {
-  return {[=](std::int64_t bytes) {
-            const Current current(context.get());
-            void* memory = nullptr;
-            const CUresult result = ODEC_CUDA_TRY(cuMemHostAlloc, &memory, bytes, CU_MEMHOSTALLOC_PORTABLE);
-            return allocated_or_null(result, memory, "cuMemHostAlloc");
-          },
-          [=](void* memory, std::int64_t /*bytes*/) {
-            const Current current(context.get());
-            ODEC_CUDA_TRY(cuMemFreeHost, memory);
-          },
-          "the host's pinned memory"};
+// A multiprocessor has 64 f32 lanes up to sm_80, and 128 after. Clocks are in kilohertz, and memory moves
+// data twice in a cycle.
+Roofline roofline(CUdevice device) {
+  const auto attribute = [&](CUdevice_attribute which) {
+    return static_cast<double>(device_attribute(device, which));
+  };
+  const double lanes =
+      (compute_capability(device) <= 80 ? 64 : 128) * attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
+  const double f32 = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * lanes;
+  return {f32, f32 / attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
+          2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
+              attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8};
 }
+
+// Half of what it can hold, and enough to hide the latency of arithmetic.
+constexpr std::int64_t runs_to_fill_a_multiprocessor = 1024;
 
 class Gpu : public Device {
  public:
@@ -60,8 +53,7 @@ class Gpu : public Device {
     std::array<char, 256> product{};
     ODEC_CUDA(cuDeviceGetName, product.data(), product.size(), handle_);
     name = fmt::format("gpu:{} ({})", number, product.data());
-    const int capability = 10 * attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR) +
-                           attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR);
+    const int capability = compute_capability(handle_);
     for (const std::string_view known : abi::gpu_architectures)
       if (parse_number(known.substr(known.find('_') + 1)) <= capability) architecture = known;
     if (architecture.empty())
@@ -69,21 +61,15 @@ class Gpu : public Device {
                                   abi::gpu_architectures[0]));
     multiprocessors = attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT);
     most_warps = attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR) / warp;
-    width = std::int64_t{1024} * multiprocessors;
-    peak = roofline(capability);
-    // The context that PyTorch, CuPy and JAX use too. Opening it takes a third of a second, in which a model
-    // can be compiled. It is never released, since results may outlive the device.
-    context_ = std::async(std::launch::async, [handle = handle_] {
-      CUcontext context = nullptr;
-      ODEC_CUDA(cuDevicePrimaryCtxRetain, &context, handle);
-      return context;
-    });
-    memory_ = std::make_shared<Pool>(device_memory(context_, name));
-    pinned_ = std::make_shared<Pool>(pinned_memory(context_));
+    width = runs_to_fill_a_multiprocessor * multiprocessors;
+    peak = roofline(handle_);
+    has_watchdog = attribute(CU_DEVICE_ATTRIBUTE_KERNEL_EXEC_TIMEOUT) != 0;
+    shared_ = cuda::SharedGpu::open(handle_);
+    memory_ = std::make_shared<Pool>(shared_->device_memory(name));
   }
 
   MemoryState memory() const override {
-    const Current current(context_.get());
+    const Current current(shared_->context());
     std::size_t available = 0, total = 0;
     ODEC_CUDA(cuMemGetInfo, &available, &total);
     return {static_cast<std::int64_t>(available) + memory_->idle_bytes(), static_cast<std::int64_t>(total)};
@@ -93,26 +79,25 @@ class Gpu : public Device {
 
   // A system may pin much less than it has, as WSL does. Copies to other memory are only slower.
   Allocation allocate_on_host(std::int64_t bytes) override try {
-    return pinned_->allocate(bytes);
+    return shared_->pinned().allocate(bytes);
   } catch (const OutOfMemory&) {
     return pageable_->allocate(bytes);
   }
 
-  std::shared_ptr<void> load(const std::string& code) override {
-    const Current current(context_.get());
-    std::array<char, 2048> log{};
-    std::array keys{CU_JIT_ERROR_LOG_BUFFER, CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES};
-    std::array<void*, 2> values{log.data(), std::bit_cast<void*>(log.size() - 1)};
-    CUmodule module = nullptr;
-    const CUresult result =
-        ODEC_CUDA_TRY(cuModuleLoadDataEx, &module, code.c_str(), keys.size(), keys.data(), values.data());
-    cuda::check(result, fmt::format("loading the program{}{}", log[0] != 0 ? ": " : "", log.data()));
-    return cuda::own(context_.get(), module, cuda::driver().cuModuleUnload_);
+  void release_stale_memory() override {
+    pageable_->release_stale();
+    if (shared_->busy_streams > 0) return;
+    memory_->release_stale();
+    shared_->pinned().release_stale();
   }
+
+  void release_idle_memory() override { memory_->release_idle(); }
+
+  std::shared_ptr<void> load(const std::string& code) override { return shared_->load(code); }
 
   LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
                       const KernelShape& shape) override {
-    const Current current(context_.get());
+    const Current current(shared_->context());
     CUfunction function = nullptr;
     ODEC_CUDA(cuModuleGetFunction, &function, static_cast<CUmodule>(module.get()),
               std::string(kernel_name).c_str());
@@ -131,37 +116,25 @@ class Gpu : public Device {
             : warps_within_cache(most, attribute(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE) / multiprocessors,
                                  private_bytes);
     found.resident_groups = warps * multiprocessors;
+    found.most_blocks = attribute(CU_DEVICE_ATTRIBUTE_MAX_BLOCKS_PER_MULTIPROCESSOR);
     found.most_groups = most * multiprocessors;
     if (private_bytes > 0) prefer_l1(function, std::max<std::int64_t>(blocks, warps));
     return found;
   }
 
   std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> borrowed) override {
-    const Current current(context_.get());
-    if (!side_) side_ = cuda::new_stream(context_.get());
-    return cuda::make_stream(*this, context_.get(), side_.get(), borrowed);
+    const Current current(shared_->context());
+    if (!side_) side_ = cuda::new_stream(shared_->context());
+    return cuda::make_stream(*this, *shared_, side_.get(), borrowed);
   }
 
  private:
-  int attribute(CUdevice_attribute which) const {
-    int value = 0;
-    ODEC_CUDA(cuDeviceGetAttribute, &value, which, handle_);
-    return value;
-  }
+  int attribute(CUdevice_attribute which) const { return device_attribute(handle_, which); }
 
   static int attribute(CUfunction function, CUfunction_attribute which) {
     int value = 0;
     ODEC_CUDA(cuFuncGetAttribute, &value, which, function);
     return value;
-  }
-
-  // Clocks are in kilohertz, and memory moves data twice in a cycle.
-  Roofline roofline(int capability) const {
-    const double lanes = capability <= 80 ? 64 : 128;
-    const double f32 = 1e3 * attribute(CU_DEVICE_ATTRIBUTE_CLOCK_RATE) * lanes * multiprocessors;
-    return {f32, f32 / attribute(CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO),
-            2e3 * attribute(CU_DEVICE_ATTRIBUTE_MEMORY_CLOCK_RATE) *
-                attribute(CU_DEVICE_ATTRIBUTE_GLOBAL_MEMORY_BUS_WIDTH) / 8};
   }
 
   // L1 is what shared memory leaves. Asking for none of that would cost occupancy, because the driver
@@ -176,9 +149,9 @@ class Gpu : public Device {
   }
 
   CUdevice handle_ = 0;
-  PendingContext context_;
+  std::shared_ptr<cuda::SharedGpu> shared_;
   std::shared_ptr<CUstream_st> side_;
-  std::shared_ptr<Pool> memory_, pinned_, pageable_ = std::make_shared<Pool>(Pool::host_pages());
+  std::shared_ptr<Pool> memory_, pageable_ = std::make_shared<Pool>(Pool::host_pages());
 };
 
 }  // namespace
@@ -188,6 +161,12 @@ GpuCensus count_gpus() {
   if (!driver.problem.empty()) return {0, driver.problem};
   if (driver.process != process_id()) return {0, cuda::after_fork};
   return {driver.devices, "the CUDA driver finds no device"};
+}
+
+Roofline gpu_peak(int number) {
+  CUdevice device = 0;
+  ODEC_CUDA(cuDeviceGet, &device, number);
+  return roofline(device);
 }
 
 std::unique_ptr<Device> open_gpu(int number) { return std::make_unique<Gpu>(number); }

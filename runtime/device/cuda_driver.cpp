@@ -17,8 +17,7 @@ const char* remedy(CUresult result) {
     case CUDA_ERROR_NOT_INITIALIZED: return after_fork;
     case CUDA_ERROR_OUT_OF_MEMORY: return "try a smaller --memory";
     case CUDA_ERROR_LAUNCH_TIMEOUT:
-      return "a GPU that drives a display ends long kernels; use another, or shorten them with a smaller "
-             "--memory";
+      return "a GPU that drives a display ends long kernels; use another, or shorter runs";
     case CUDA_ERROR_UNSUPPORTED_PTX_VERSION: return "update the driver, or compile with --arch sm_75";
     case CUDA_ERROR_JIT_COMPILER_NOT_FOUND: return "install the driver's libnvidia-ptxjitcompiler";
     default: return nullptr;
@@ -64,7 +63,7 @@ Driver open_driver() {
 }  // namespace
 
 const Driver& driver() {
-  static const Driver api = open_driver();
+  static Driver api = open_driver();
   return api;
 }
 

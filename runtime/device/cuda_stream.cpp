@@ -11,6 +11,9 @@
 namespace odec::cuda {
 namespace {
 
+// A nap costs a thousandth of work that has already taken this long.
+constexpr std::chrono::microseconds nap(50), long_work = 1000 * nap;
+
 std::shared_ptr<CUevent_st> new_event(CUcontext context) {
   CUevent event = nullptr;
   ODEC_CUDA(cuEventCreate, &event, CU_EVENT_DEFAULT);
@@ -19,15 +22,16 @@ std::shared_ptr<CUevent_st> new_event(CUcontext context) {
 
 class CudaStream : public Stream {
  public:
-  CudaStream(Device& device, CUcontext context, CUstream side, std::optional<std::uintptr_t> borrowed)
+  CudaStream(Device& device, SharedGpu& gpu, CUstream side, std::optional<std::uintptr_t> borrowed)
       : device_(device),
-        context_(context),
-        own_(borrowed ? nullptr : new_stream(context)),
+        gpu_(gpu),
+        context_(gpu.context()),
+        own_(borrowed ? nullptr : new_stream(context_)),
         stream_(borrowed ? std::bit_cast<CUstream>(*borrowed) : own_.get()),
         side_(side),
-        inputs_ready_(new_event(context)),
-        first_start_(new_event(context)),
-        last_end_(new_event(context)),
+        inputs_ready_(new_event(context_)),
+        first_start_(new_event(context_)),
+        last_end_(new_event(context_)),
         queue_(device.allocate(sizeof(abi::Queue))),
         mirror_block_(device.allocate_on_host(sizeof(Mirror))),
         mirror_(*new (mirror_block_.get()) Mirror) {}
@@ -69,11 +73,11 @@ class CudaStream : public Stream {
       const CUresult state = ODEC_CUDA_TRY(cuStreamQuery, stream_);
       if (state != CUDA_ERROR_NOT_READY) {
         check(state, "a kernel or a copy");
-        busy_ = solving_ = false;
+        note_idle();
       } else if (const auto now = Clock::now(); now - start > patience) {
         return false;
-      } else if (now - busy_since_ > std::chrono::milliseconds(50)) {
-        std::this_thread::sleep_for(std::chrono::microseconds(50));
+      } else if (now - busy_since_ > long_work) {
+        std::this_thread::sleep_for(nap);
       } else {
         std::this_thread::yield();
       }
@@ -99,10 +103,11 @@ class CudaStream : public Stream {
     while (ODEC_CUDA_TRY(cuStreamQuery, stream_) == CUDA_ERROR_NOT_READY) {
       ODEC_CUDA_TRY(cuMemcpyAsync, flag, address_of(&mirror_.one), sizeof mirror_.one, side_);
       ODEC_CUDA_TRY(cuStreamSynchronize, side_);
-      std::this_thread::sleep_for(std::chrono::microseconds(100));
+      std::this_thread::sleep_for(nap);
     }
     ODEC_CUDA_TRY(cuStreamSynchronize, stream_);
-    busy_ = solving_ = end_is_due_ = queue_is_fresh_ = false;
+    note_idle();
+    end_is_due_ = queue_is_fresh_ = false;
   }
 
   void reset_clock() override { launched_ = false; }
@@ -124,7 +129,14 @@ class CudaStream : public Stream {
   };
 
   void note_work() {
-    if (!std::exchange(busy_, true)) busy_since_ = Clock::now();
+    if (std::exchange(busy_, true)) return;
+    busy_since_ = Clock::now();
+    ++gpu_.busy_streams;
+  }
+
+  void note_idle() {
+    busy_ = solving_ = false;
+    --gpu_.busy_streams;
   }
 
   // An event between two kernels would hold up the second, so only the last of a row gets one.
@@ -174,6 +186,7 @@ class CudaStream : public Stream {
   }
 
   Device& device_;
+  SharedGpu& gpu_;
   CUcontext context_;
   std::shared_ptr<CUstream_st> own_;
   CUstream stream_;
@@ -194,9 +207,9 @@ std::shared_ptr<CUstream_st> new_stream(CUcontext context) {
   return own(context, stream, driver().cuStreamDestroy_);
 }
 
-std::unique_ptr<Stream> make_stream(Device& device, CUcontext context, CUstream side,
+std::unique_ptr<Stream> make_stream(Device& device, SharedGpu& gpu, CUstream side,
                                     std::optional<std::uintptr_t> borrowed) {
-  return std::make_unique<CudaStream>(device, context, side, borrowed);
+  return std::make_unique<CudaStream>(device, gpu, side, borrowed);
 }
 
 }  // namespace odec::cuda

@@ -48,8 +48,9 @@ struct KernelShape {
 struct LoadedKernel : KernelShape {
   void* entry = nullptr;
   std::shared_ptr<void> module;
-  std::int64_t resident_groups = 0;  // how many a launch starts
-  std::int64_t most_groups = 0;      // how many the device could run at once
+  std::int64_t resident_groups = 0;      // how many a launch starts
+  std::int64_t most_groups = 0;          // how many the device could run at once
+  std::int64_t most_blocks = INT64_MAX;  // on each of a GPU's multiprocessors, however small they are
   // Of a GPU's thread.
   int registers = 0;
   int local_bytes = 0;
@@ -120,11 +121,16 @@ class Device {
   int multiprocessors = 0;
   int most_warps = 0;  // on each of them
   Roofline peak;
+  bool has_watchdog = false;  // the driver ends a kernel after a few seconds, since the GPU drives a display
 
   virtual MemoryState memory() const = 0;
   // Both throw OutOfMemory.
   virtual Allocation allocate(std::int64_t bytes) = 0;
   virtual Allocation allocate_on_host(std::int64_t bytes) = 0;
+  // Memory that was given back is kept for reuse. The first is called before each solve, and returns to the
+  // system what has long gone unused; the second returns all of it.
+  virtual void release_stale_memory() {}
+  virtual void release_idle_memory() {}
 
   // `code` is PTX or a shared library. It stays loaded for as long as one of its kernels exists.
   virtual std::shared_ptr<void> load(const std::string& code) = 0;
@@ -142,6 +148,8 @@ struct GpuCensus {
   std::string why_none;
 };
 GpuCensus count_gpus();
+// Without opening it.
+Roofline gpu_peak(int number);
 // Its context opens in the background. If that fails, so does the first call that needs it.
 std::unique_ptr<Device> open_gpu(int number);
 

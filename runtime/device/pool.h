@@ -17,6 +17,9 @@ class Pool : public std::enable_shared_from_this<Pool> {
     std::function<void*(std::int64_t bytes)> allocate;  // null if there is no room
     std::function<void(void*, std::int64_t bytes)> release;
     std::string name;
+    // The CUDA driver's `release` waits for every kernel on the device. Idle blocks then stay until they are
+    // stale, or until there is no other way to find room.
+    bool release_waits = false;
   };
 
   static Allocator host_pages();
@@ -24,17 +27,32 @@ class Pool : public std::enable_shared_from_this<Pool> {
   explicit Pool(Allocator allocator) : allocator_(std::move(allocator)) {}
   Pool(const Pool&) = delete;
   Pool& operator=(const Pool&) = delete;
-  ~Pool() { release_idle(); }
+  ~Pool() { release_beyond(0); }
 
   Allocation allocate(std::int64_t bytes);
   std::int64_t idle_bytes();
 
- private:
   void release_idle();
+  // Called once for each solve: releases the blocks that the last few had no use for.
+  void release_stale();
+  // From now on, the largest idle blocks beyond so many bytes are released.
+  void limit_idle(std::int64_t bytes);
+
+ private:
+  struct Idle {
+    void* memory;
+    std::int64_t since_solve;
+  };
+
+  // These need the lock.
+  std::int64_t sum_of_idle() const;
+  void release_beyond(std::int64_t bytes);
 
   Allocator allocator_;
   std::mutex mutex_;
-  std::multimap<std::int64_t, void*> idle_;
+  std::multimap<std::int64_t, Idle> idle_;  // by their size
+  std::int64_t solves_ = 0;
+  std::int64_t idle_limit_ = INT64_MAX;
 };
 
 // A block that grows on demand, and loses its content when it does.

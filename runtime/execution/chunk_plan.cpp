@@ -23,17 +23,36 @@ std::int64_t largest(std::int64_t limit, Fits fits) {
   return *std::ranges::partition_point(std::views::iota(std::int64_t{1}, limit + 1), fits) - 1;
 }
 
-double budget_of(const Job& job, const Device& device) {
+// Shares of the free memory: by default on a GPU and on the host, and at most whatever --memory says.
+constexpr double share_of_a_gpu = 0.8, share_of_the_host = 0.25, largest_share = 0.9;
+// Of the budget, for a kernel that keeps its arrays in a workspace.
+constexpr double workspace_share = 0.25;
+// The largest batch that is one launch. On the host it bounds the memory that a result's copy takes.
+constexpr double one_launch_gpu_bytes = 0x1p32, one_launch_cpu_bytes = 0x1p26;
+// The chunks of a larger one take about this much, or else fill the device so many times.
+constexpr double gpu_chunk_bytes = 0x1p28, cpu_chunk_bytes = 0x1p25;
+constexpr std::int64_t fills_per_chunk = 4;
+// So that devices of different speeds end together.
+constexpr std::int64_t chunks_per_device = 8;
+// Tallies grow with the rows alone, so a slice's must leave room for a useful number of runs.
+constexpr std::int64_t runs_beside_tallies = 256;
+
+double budget_of(const Job& job, const DeviceContext& context) {
+  const Device& device = context.device();
   const auto& asked = job.options.memory;
   const MemoryState memory = device.memory();
-  const auto available = static_cast<double>(memory.available);
+  // The driver may have set the local memory aside already, so that alone never leaves a job without room.
+  const auto available =
+      static_cast<double>(std::max(memory.available - context.local_memory_bytes(), memory.available / 8));
   if (asked)
     return std::min(asked->amount * (asked->is_share ? static_cast<double>(memory.total) : 1),
-                    0.9 * available);
-  if (!device.gpu) return available / 4;
+                    largest_share * available);
+  if (!device.gpu) return share_of_the_host * available;
   // What goes to a folder passes through as much pinned memory.
-  return std::min(0.8 * available,
-                  job.options.output.empty() ? INFINITY : static_cast<double>(host_memory().available) / 4);
+  return std::min(share_of_a_gpu * available,
+                  job.options.output.empty()
+                      ? INFINITY
+                      : share_of_the_host * static_cast<double>(host_memory().available));
 }
 
 std::int64_t choose_slice_rows(const Job& job, double budget) {
@@ -46,9 +65,10 @@ std::int64_t choose_slice_rows(const Job& job, double budget) {
   const auto rows_for = [&](std::int64_t count) {
     return largest(job.rows(), [&](std::int64_t rows) { return chunk_bytes(job, count, rows) <= budget; });
   };
-  // Tallies grow with the rows alone, so they must leave room for a useful number of runs.
-  return std::max<std::int64_t>(
-      rows_for(options.reduce.empty() || by_time ? runs : std::min<std::int64_t>(job.batch.runs, 256)), 1);
+  return std::max<std::int64_t>(rows_for(options.reduce.empty() || by_time
+                                             ? runs
+                                             : std::min<std::int64_t>(job.batch.runs, runs_beside_tallies)),
+                                1);
 }
 
 // A result that stays where it is solved needs no working memory. Otherwise one launch is fastest, up to a
@@ -57,27 +77,26 @@ double single_launch_limit(const Job& job, const Device& device, double budget) 
   if ((!device.gpu || job.batch.gpu) && !job.options.memory && job.options.output.empty() &&
       job.kept.series.present())
     return device.gpu ? budget : INFINITY;
-  return std::min(budget, device.gpu ? 0x1p32 : 0x1p26);
+  return std::min(budget, device.gpu ? one_launch_gpu_bytes : one_launch_cpu_bytes);
 }
 
 }  // namespace
 
-ChunkPlan plan_chunks(const Job& job, std::span<Device* const> devices,
-                      std::optional<std::int64_t> slice_rows) {
-  const Device& device = *devices[0];
+ChunkPlan plan_chunks(const Job& job, DeviceContexts contexts, std::optional<std::int64_t> slice_rows) {
+  const Device& device = contexts[0]->device();
   const std::int64_t runs = job.batch.runs;
   const abi::Manifest& manifest = job.manifest();
   const bool has_workspace = (device.gpu ? manifest.gpu->workspace_bytes : manifest.cpu->workspace_bytes) > 0;
   const bool may_be_whole =
-      devices.size() == 1 && runs <= launch_limit && slice_rows.value_or(job.rows()) == job.rows();
+      contexts.size() == 1 && runs <= launch_limit && slice_rows.value_or(job.rows()) == job.rows();
   const double whole_bytes = chunk_bytes(job, runs, job.rows());
   ChunkPlan plan{.chunk_runs = runs, .slice_rows = job.rows()};
   if (may_be_whole && whole_bytes <= unchecked_bytes && !job.options.memory && !has_workspace) return plan;
 
   double budget = INFINITY;
-  for (const Device* each : devices) budget = std::min(budget, budget_of(job, *each));
-  plan.workspace_limit = static_cast<std::int64_t>(budget / 4);
-  if (has_workspace) budget *= 0.75;
+  for (const auto& each : contexts) budget = std::min(budget, budget_of(job, *each));
+  plan.workspace_limit = static_cast<std::int64_t>(workspace_share * budget);
+  if (has_workspace) budget *= 1 - workspace_share;
   if (may_be_whole && whole_bytes <= single_launch_limit(job, device, budget)) return plan;
 
   plan.workers = device.gpu && !job.options.stream ? 2 : 1;
@@ -97,12 +116,14 @@ ChunkPlan plan_chunks(const Job& job, std::span<Device* const> devices,
                                                        : message(", or record less"));
   if (plan.slices > INT64_MAX / runs)
     throw UserError("the batch is too large to count its chunks; record fewer times");
-  const double handy_bytes = tally_bytes(job, plan.slice_rows) + (device.gpu ? 0x1p28 : 0x1p25);
+  const double handy_bytes =
+      tally_bytes(job, plan.slice_rows) + (device.gpu ? gpu_chunk_bytes : cpu_chunk_bytes);
   plan.chunk_runs = job.options.chunk_axis == "time"
                         ? most
-                        : std::min(most, std::max(runs_within(handy_bytes), 4 * device.width));
-  if (devices.size() > 1)
-    plan.chunk_runs = std::min(plan.chunk_runs, round_up(divide_up(runs, 8 * std::ssize(devices)), few_runs));
+                        : std::min(most, std::max(runs_within(handy_bytes), fills_per_chunk * device.width));
+  if (contexts.size() > 1)
+    plan.chunk_runs = std::min(plan.chunk_runs,
+                               round_up(divide_up(runs, chunks_per_device * std::ssize(contexts)), few_runs));
   if (plan.chunk_runs > few_runs && plan.chunk_runs < runs) plan.chunk_runs -= plan.chunk_runs % few_runs;
   return plan;
 }

@@ -4,8 +4,7 @@
 #include <optional>
 #include <span>
 
-#include "runtime/device/device.h"
-#include "runtime/job/job.h"
+#include "runtime/execution/device_context.h"
 
 namespace odec {
 
@@ -33,7 +32,6 @@ struct ChunkPlan {
 };
 
 // `slice_rows` is given where other processes have already chosen it. Throws UserError if nothing fits.
-ChunkPlan plan_chunks(const Job& job, std::span<Device* const> devices,
-                      std::optional<std::int64_t> slice_rows = {});
+ChunkPlan plan_chunks(const Job& job, DeviceContexts contexts, std::optional<std::int64_t> slice_rows = {});
 
 }  // namespace odec

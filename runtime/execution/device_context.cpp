@@ -106,6 +106,13 @@ double DeviceContext::kernel_ms() const {
   return longest;
 }
 
+std::int64_t DeviceContext::local_memory_bytes() const {
+  std::int64_t per_thread = 0;
+  for (const LoadedPass& pass : passes_)
+    if (pass.loaded) per_thread = std::max<std::int64_t>(per_thread, pass.loaded->local_bytes);
+  return per_thread * warp * device_->most_warps * device_->multiprocessors;
+}
+
 bool DeviceContext::holds_back_warps() const {
   return std::ranges::any_of(passes_, [](const LoadedPass& pass) {
     return pass.kernel == abi::solve_kernel && pass.loaded &&
@@ -113,7 +120,7 @@ bool DeviceContext::holds_back_warps() const {
   });
 }
 
-void DeviceContext::describe(const Job& job, const ChunkPlan& plan, Profile& profile) const {
+void DeviceContext::describe(const Job& job, bool fills_device, Profile& profile) const {
   const Roofline& peak = device_->peak;
   profile.peak_operations += job.solved.final.type == Type::f32 ? peak.f32_operations : peak.f64_operations;
   profile.peak_bytes += peak.bytes;
@@ -121,7 +128,7 @@ void DeviceContext::describe(const Job& job, const ChunkPlan& plan, Profile& pro
   const auto add = [&](const std::string& method, const LoadedKernel& kernel) {
     profile.kernels.push_back(
         {method, kernel.registers, kernel.local_bytes + kernel.workspace_bytes / kernel.lanes,
-         (plan.fills_device ? kernel.most_groups : kernel.resident_groups) / device_->multiprocessors,
+         (fills_device ? kernel.most_groups : kernel.resident_groups) / device_->multiprocessors,
          device_->most_warps});
   };
   for (const LoadedPass& pass : passes_)

@@ -4,11 +4,12 @@
 #include <map>
 #include <memory>
 #include <mutex>
+#include <span>
 #include <utility>
 #include <vector>
 
 #include "runtime/device/device.h"
-#include "runtime/execution/chunk_plan.h"
+#include "runtime/job/job.h"
 
 namespace odec {
 
@@ -43,10 +44,13 @@ class DeviceContext {
   // Of all workers' launches.
   double kernel_ms() const;
 
+  // What the driver sets aside when it first launches the loaded kernels: their local memory, for as many
+  // threads as the device can hold.
+  std::int64_t local_memory_bytes() const;
   // Whether a solve kernel is launched with fewer warps than the device could hold.
   bool holds_back_warps() const;
   // Adds the device's peaks and its kernels.
-  void describe(const Job& job, const ChunkPlan& plan, Profile& profile) const;
+  void describe(const Job& job, bool fills_device, Profile& profile) const;
 
  private:
   LoadedKernel program_kernel(const Program& program, const std::shared_ptr<void>& module,
@@ -70,5 +74,7 @@ class DeviceContext {
   std::map<const std::byte*, Allocation> shared_;
   std::vector<std::unique_ptr<Stream>> streams_;
 };
+
+using DeviceContexts = std::span<const std::unique_ptr<DeviceContext>>;
 
 }  // namespace odec

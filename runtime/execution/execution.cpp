@@ -5,6 +5,7 @@
 #include <future>
 
 #include "runtime/device/trace.h"
+#include "runtime/execution/chunk_sizer.h"
 #include "runtime/execution/statistics.h"
 #include "runtime/results/arrays.h"
 
@@ -16,13 +17,16 @@ using namespace std::chrono_literals;
 // Ends a worker once another has failed.
 struct Abandoned {};
 
-// About how much work an interruption may cost.
 constexpr auto checkpoint_interval = 1s;
+// Where saving is slow, checkpoints are so many times its length apart.
+constexpr int work_per_checkpoint = 10;
+// The processes of a team take turns in blocks, so that each gets some of a sweep's hard end.
+constexpr int blocks_per_process = 16;
 
 }  // namespace
 
-Execution::Execution(const Job& job, const ChunkPlan& plan,
-                     std::span<const std::unique_ptr<DeviceContext>> contexts, const ResultFolder* folder)
+Execution::Execution(const Job& job, const ChunkPlan& plan, DeviceContexts contexts,
+                     const ResultFolder* folder)
     : job_(job), plan_(plan), contexts_(contexts), folder_(folder) {
   for (const auto& context : contexts) context->prepare(job, plan.workers);
 }
@@ -39,13 +43,17 @@ void Execution::create_workers() {
 }
 
 void Execution::visit_spread(std::int64_t most_runs, std::int64_t slice,
-                             const std::function<void(const Chunk&, std::int64_t)>& visit) {
+                             const std::function<void(Chunk&, std::int64_t)>& visit) {
   const auto [runs, step] = spread(job_.batch, most_runs);
-  const std::int64_t capacity = workers_[0].capacity();
-  for (std::int64_t first = 0; first < runs; first += capacity) {
-    Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(capacity, runs - first));
+  ChunkSizer sizer(job_, contexts_[0]->device(), false);
+  for (std::int64_t first = 0; first < runs;) {
+    const std::int64_t size = std::min(sizer.runs(), workers_[0].capacity());
+    Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(size, runs - first));
     chunk.step = step;
+    const auto start = Clock::now();
     visit(chunk, first);
+    sizer.note(chunk.runs, chunk.runs == size, Clock::now() - start);
+    first += chunk.runs;
     watch(0, {});
   }
   last_arrival_ = Clock::now();
@@ -72,7 +80,7 @@ Recording Execution::survey_recording() {
 std::int64_t Execution::most_events(std::int64_t runs) {
   create_workers();
   std::int64_t most = 0;
-  visit_spread(runs, 0, [&](const Chunk& chunk, std::int64_t) {
+  visit_spread(runs, 0, [&](Chunk& chunk, std::int64_t) {
     most = std::max(most, workers_[0].solve(chunk).most_events);
   });
   read_clocks();
@@ -83,7 +91,7 @@ void Execution::run_pilot() {
   const Cells cells(job_);
   const std::int64_t size = cells.pilot_size();
   pilot.assign(cells.count() * size, INFINITY);
-  const auto note_values = [&](const Chunk& chunk, std::int64_t first) {
+  const auto note_values = [&](Chunk& chunk, std::int64_t first) {
     workers_[0].solve(chunk);
     const RunArrays host = workers_[0].fetch(job_.solved);
     double* out = pilot.data() + cells.first(chunk) * size + first;
@@ -100,12 +108,11 @@ void Execution::run_pilot() {
     complete_edges(std::span(pilot).subspan(cell * size, size));
 }
 
-// The processes of a team take turns in blocks, so that each gets some of a sweep's hard end.
 void Execution::share_out(const std::vector<WorkRange>& left) {
   const Team& team = job_.options.team;
   std::int64_t amount = 0, turn = 0;
   for (const WorkRange& range : left) amount += range.end - range.begin;
-  const std::int64_t block = team.size == 1 ? amount : divide_up(amount, 16 * team.size);
+  const std::int64_t block = team.size == 1 ? amount : divide_up(amount, blocks_per_process * team.size);
   for (const WorkRange& range : left)
     for (std::int64_t begin = range.begin; begin < range.end; begin += block)
       if (turn++ % team.size == team.rank)
@@ -126,10 +133,13 @@ std::optional<Chunk> Execution::take(std::int64_t most_runs) {
 }
 
 void Execution::allocate_result() {
+  const std::lock_guard lock(partial_mutex_);
+  if (arrays.status.present()) return;
   Device& device = contexts_[0]->device();
-  arrays = job_.kept;
-  const auto bytes = static_cast<std::int64_t>(bytes_of(arrays));
-  place(arrays, job_.batch.gpu ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
+  RunArrays whole = job_.kept;
+  const auto bytes = static_cast<std::int64_t>(bytes_of(whole));
+  place(whole, job_.batch.gpu ? device.allocate(bytes) : device.allocate_on_host(bytes), job_.batch.gpu);
+  arrays = std::move(whole);
 }
 
 void Execution::run(const PartialResult& earlier) {
@@ -158,7 +168,7 @@ void Execution::run(const PartialResult& earlier) {
   run_workers();
   read_clocks();
   if (profile)
-    for (const auto& context : contexts_) context->describe(job_, plan_, *profile);
+    for (const auto& context : contexts_) context->describe(job_, plan_.fills_device, *profile);
 }
 
 // The wait for a later pass's compile is left out only where no other worker had a kernel running meanwhile.
@@ -188,52 +198,61 @@ void Execution::run_workers() {
     others.push_back(std::async(std::launch::async, [&, index] { guarded([&] { work(index); }); }));
   guarded([&] { work(0); });
   for (const std::future<void>& other : others)
-    while (other.wait_for(100ms) != std::future_status::ready) guarded([&] { watch(0, {}); });
+    while (other.wait_for(watch_interval) != std::future_status::ready) guarded([&] { watch(0, {}); });
   if (error_) std::rethrow_exception(error_);
 }
 
 void Execution::work(int index) {
   Worker& worker = workers_[index];
-  const Options& options = job_.options;
-  const Device& device = contexts_[0]->device();
-  // Chunks that are saved as they finish start at a size that is quick for most models, and then follow the
-  // clock.
-  std::int64_t size = folder_ != nullptr ? 256 * device.width : worker.capacity();
-  double threshold = NAN;
+  ChunkSizer sizer(job_, contexts_[index % contexts_.size()]->device(), folder_ != nullptr);
   Pending pending{.due = Clock::now() + checkpoint_interval};
-  while (const std::optional<Chunk> chunk = take(std::min(size, worker.capacity()))) {
-    if (chunk->first_row != pending.first_row) commit(worker, pending);
-    pending.first_row = chunk->first_row;
-    const auto start = Clock::now();
-    chunk_runs_[index] = chunk->runs;
-    PartialResult solved = worker.solve(*chunk, during_kernel_);
-    const std::int64_t failed = solved.failures.count;
-    if (!options.reduce.empty()) worker.tally(*chunk, pilot);
-    if (options.keep_best) solved.best = worker.best(*chunk, threshold);
-    const double pace = std::min(checkpoint_interval * 2.0 / (Clock::now() - start), 16.0);
-    deliver(worker, *chunk);
-    if (profile) {
-      const std::lock_guard lock(partial_mutex_);
-      worker.count_work(*profile);
-    }
-
-    pending.partial.add(std::move(solved), job_);
-    // A worker's runs ascend, so a later one that only ties is no better.
-    if (options.keep_best == std::ssize(pending.partial.best)) threshold = pending.partial.best.back().value;
-    if (folder_ != nullptr && chunk->runs >= std::min(size, worker.capacity()))
-      size = std::max(static_cast<std::int64_t>(static_cast<double>(chunk->runs) * pace), 2 * device.width);
+  // What the worker has taken and not yet solved. It is not handed back, so that its runs ascend.
+  std::optional<Chunk> rest;
+  for (;;) {
+    const std::int64_t size = std::min(sizer.runs(), worker.capacity());
+    if (!rest || rest->runs == 0) rest = take(size);
+    if (!rest) break;
+    Chunk chunk = *rest;
+    chunk.runs = std::min(chunk.runs, size);
+    if (chunk.first_row != pending.first_row) commit(worker, pending);
+    pending.first_row = chunk.first_row;
+    const Clock::duration took = process(index, chunk, pending);
+    sizer.note(chunk.runs, chunk.runs == size, took);
+    rest->first_run += chunk.runs;
+    rest->runs -= chunk.runs;
     if ((folder_ != nullptr && Clock::now() > pending.due) ||
         pending.partial.amount_done() > abi::tally::run_limit / 2)
       commit(worker, pending);
-    {
-      const std::lock_guard lock(mutex_);
-      progress_.done += chunk->runs;
-      progress_.failed += failed;
-    }
     watch(index, {});
   }
   pending.due = Clock::time_point::max();
   commit(worker, pending);
+}
+
+Clock::duration Execution::process(int index, Chunk& chunk, Pending& pending) {
+  Worker& worker = workers_[index];
+  const Options& options = job_.options;
+  const auto start = Clock::now();
+  chunk_runs_[index] = chunk.runs;
+  PartialResult solved = worker.solve(chunk, during_kernel_);
+  const std::int64_t failed = solved.failures.count;
+  if (!options.reduce.empty()) worker.tally(chunk, pilot);
+  if (options.keep_best) solved.best = worker.best(chunk, pending.threshold);
+  const Clock::duration took = Clock::now() - start;
+  deliver(worker, chunk);
+  if (profile) {
+    const std::lock_guard lock(partial_mutex_);
+    worker.count_work(*profile);
+  }
+
+  pending.partial.add(std::move(solved), job_);
+  // A worker's runs ascend, so a later one that only ties is no better.
+  if (options.keep_best == std::ssize(pending.partial.best))
+    pending.threshold = pending.partial.best.back().value;
+  const std::lock_guard lock(mutex_);
+  progress_.done += chunk.runs;
+  progress_.failed += failed;
+  return took;
 }
 
 void Execution::deliver(Worker& worker, const Chunk& chunk) {
@@ -244,10 +263,12 @@ void Execution::deliver(Worker& worker, const Chunk& chunk) {
       if (folder_ != nullptr) folder_->write(piece, chunk.first_run + first_run, chunk.first_row);
       note_arrival(arrival);
     });
-  if (in_place_)
+  if (in_place_ && chunk.runs == job_.batch.runs) {
     arrays = worker.arrays();
-  else if (job_.kept.status.present())
+  } else if (job_.kept.status.present()) {
+    allocate_result();
     worker.store(arrays, chunk);
+  }
   note_arrival(Clock::now());
 }
 
@@ -258,7 +279,6 @@ void Execution::note_arrival(Clock::time_point arrival) {
   timing.write_ms += milliseconds(Clock::now() - arrival);
 }
 
-// Saving is put off where it is slow, so that it never takes more than a tenth of the time.
 void Execution::commit(Worker& worker, Pending& pending) {
   const std::lock_guard lock(partial_mutex_);
   const auto start = Clock::now();
@@ -267,7 +287,8 @@ void Execution::commit(Worker& worker, Pending& pending) {
   if (!job_.options.reduce.empty()) note_arrival(Clock::now());
   if (folder_ == nullptr || start < pending.due) return;
   folder_->save_part(partial.to_bytes());
-  pending.due = Clock::now() + std::max<Clock::duration>(checkpoint_interval, 10 * (Clock::now() - start));
+  pending.due = Clock::now() +
+                std::max<Clock::duration>(checkpoint_interval, work_per_checkpoint * (Clock::now() - start));
 }
 
 void Execution::watch(int index, const abi::Queue& queue) {
@@ -275,7 +296,7 @@ void Execution::watch(int index, const abi::Queue& queue) {
   if (error_) throw Abandoned();
   started_[index] = std::min<std::int64_t>(queue.next, chunk_runs_[index]);
   failing_[index] = queue.failed;
-  if (index != 0 || !job_.options.on_progress || Clock::now() - last_report_ < 90ms) return;
+  if (index != 0 || !job_.options.on_progress || Clock::now() - last_report_ < 0.9 * watch_interval) return;
   last_report_ = Clock::now();
   Progress now = progress_;
   for (std::size_t i = 0; i < workers_.size(); ++i) now.done += started_[i], now.failed += failing_[i];

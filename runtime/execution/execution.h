@@ -1,6 +1,7 @@
 // Hands a job's chunks to the workers as they come free, and collects what they produce.
 #pragma once
 
+#include <cmath>
 #include <deque>
 #include <exception>
 #include <mutex>
@@ -14,10 +15,9 @@ namespace odec {
 class Execution {
  public:
   // The arrays go to `folder` if there is one, and else to memory if the job has no output folder at all.
-  Execution(const Job& job, const ChunkPlan& plan, std::span<const std::unique_ptr<DeviceContext>> contexts,
-            const ResultFolder* folder);
+  Execution(const Job& job, const ChunkPlan& plan, DeviceContexts contexts, const ResultFolder* folder);
 
-  // Each of these is a pass of its own, for a job that is not complete without it. Only `timing` is set.
+  // Each of these is a survey of its own, for a job that is not complete without it. Only `timing` is set.
   Recording survey_recording();
   // Among at most so many runs, spread over the batch.
   std::int64_t most_events(std::int64_t runs);
@@ -37,13 +37,14 @@ class Execution {
   struct Pending {
     PartialResult partial;
     std::int64_t first_row = 0;
-    Clock::time_point due;
+    Clock::time_point due;   // for the next checkpoint
+    double threshold = NAN;  // that a run must beat to be among the best
   };
 
   void create_workers();
-  // Passes the chunks of a Spread, and the place of their first among them.
+  // Passes the chunks of a Spread, which `visit` may shorten, and the place of their first among them.
   void visit_spread(std::int64_t most_runs, std::int64_t slice,
-                    const std::function<void(const Chunk&, std::int64_t first)>& visit);
+                    const std::function<void(Chunk&, std::int64_t first)>& visit);
   void run_pilot();
   void allocate_result();
   void share_out(const std::vector<WorkRange>& left);
@@ -51,6 +52,8 @@ class Execution {
   void run_workers();
   void read_clocks();
   void work(int index);
+  // Solves, reduces and delivers the chunk, or the first of its runs. Returns how long the device took.
+  Clock::duration process(int index, Chunk& chunk, Pending& pending);
   void deliver(Worker& worker, const Chunk& chunk);
   void note_arrival(Clock::time_point arrival);
   void commit(Worker& worker, Pending& pending);
@@ -58,12 +61,12 @@ class Execution {
 
   const Job& job_;
   ChunkPlan plan_;
-  std::span<const std::unique_ptr<DeviceContext>> contexts_;
+  DeviceContexts contexts_;
   const ResultFolder* folder_;
   bool in_place_ = false;  // the only worker's buffers become the result
   std::function<void()> during_kernel_;
 
-  std::mutex partial_mutex_;  // for the profile too
+  std::mutex partial_mutex_;  // for the profile and for allocating `arrays` too
   std::mutex mutex_;          // for all that follows
   std::deque<WorkRange> todo_;
   std::exception_ptr error_;

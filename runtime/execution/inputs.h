@@ -6,7 +6,6 @@
 
 #include "runtime/abi/batch.h"
 #include "runtime/execution/chunk_plan.h"
-#include "runtime/execution/device_context.h"
 
 namespace odec {
 

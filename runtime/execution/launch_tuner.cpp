@@ -25,7 +25,8 @@ double transfer_ms(const Job& job) {
 // Each further launch has a tail and a thread of its own, so the hidden time must be worth something.
 bool is_worth_overlapping(double kernel_ms, double transfer_ms) {
   const auto [shorter, longer] = std::minmax(kernel_ms, transfer_ms);
-  return shorter > 0.25 * longer + 0.4;
+  constexpr double share_lost_to_tails = 0.25, ms_to_start_workers = 0.4;
+  return shorter > share_lost_to_tails * longer + ms_to_start_workers;
 }
 
 bool downloads_after_one_launch(const ChunkPlan& plan, const Job& job) {

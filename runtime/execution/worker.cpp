@@ -35,16 +35,29 @@ Worker::Worker(const Job& job, const ChunkPlan& plan, DeviceContext& context, in
       stream_(context.stream(index)),
       watch_(std::move(watch)),
       capacity_(plan.chunk_runs),
+      workspace_limit_(plan.workspace_limit),
       arguments_(job.arguments) {
+  try {
+    allocate();
+  } catch (const OutOfMemory&) {
+    shrink();
+  }
+}
+
+void Worker::shrink() {
   for (;;) {
+    if (capacity_ == 1) throw;
+    stream_.cancel();
+    inputs_.reset();
+    buffers_ = latest_ = gathered_ = {};
+    staging_ = candidates_ = rejected_ = {};
+    context_.device().release_idle_memory();
+    capacity_ /= 2;
+    workspace_limit_ /= 2;
     try {
-      allocate();
-      return;
+      return allocate();
     } catch (const OutOfMemory&) {
-      if (capacity_ == 1) throw;
-      buffers_ = gathered_ = {};
-      staging_ = tallies_ = edges_ = candidates_ = rejected_ = {};
-      capacity_ /= 2;
+      continue;
     }
   }
 }
@@ -56,8 +69,9 @@ void Worker::allocate() {
   place(buffers_, device.allocate(block_bytes(buffers_)), device.gpu);
   if (!options.reduce.empty()) {
     const Cells cells(job_);
-    tallies_ = device.allocate(cells.before_row(plan_.slice_rows) * cells.tally_size() * word);
-    if (cells.has_bins())
+    // They outlast a change of capacity.
+    if (!tallies_) tallies_ = device.allocate(cells.before_row(plan_.slice_rows) * cells.tally_size() * word);
+    if (cells.has_bins() && !edges_)
       edges_ = device.allocate(cells.before_row(plan_.slice_rows) * abi::tally::edges * word);
   }
   if (options.keep_best) {
@@ -88,7 +102,7 @@ std::int64_t Worker::piece_runs() const {
 
 void Worker::finish() {
   try {
-    while (!stream_.wait(std::chrono::milliseconds(100))) watch_(stream_.queue());
+    while (!stream_.wait(watch_interval)) watch_(stream_.queue());
   } catch (...) {
     // Now, while the memory that the stream reads and writes still exists.
     stream_.cancel();
@@ -115,7 +129,7 @@ void Worker::start(std::size_t pass, const Chunk& chunk) {
   LoadedKernel kernel = context_.pass_kernel(pass);
   if (plan_.fills_device) kernel.resident_groups = kernel.most_groups;
   if (!job_.manifest().passes[pass].takes) lanes_ = kernel.lanes;
-  stream_.launch(kernel, arguments_, plan_.workspace_limit);
+  stream_.launch(kernel, arguments_, workspace_limit_);
 }
 
 void Worker::load_inputs(const Chunk& chunk) {
@@ -149,7 +163,18 @@ bool Worker::run_passes(const Chunk& chunk, const std::function<void()>& meanwhi
   return any_failed;
 }
 
-PartialResult Worker::solve(const Chunk& chunk, const std::function<void()>& meanwhile) {
+PartialResult Worker::solve(Chunk& chunk, const std::function<void()>& meanwhile) {
+  for (;;) {
+    try {
+      return try_to_solve(chunk, meanwhile);
+    } catch (const OutOfMemory&) {
+      shrink();
+      chunk.runs = std::min(chunk.runs, capacity_);
+    }
+  }
+}
+
+PartialResult Worker::try_to_solve(const Chunk& chunk, const std::function<void()>& meanwhile) {
   const TraceRange range("kernels");
   // The kernel leaves the log's unused slots alone.
   if (const Array& log = buffers_.event_log; log.rows() > 0)

@@ -8,10 +8,12 @@
 
 namespace odec {
 
+inline constexpr std::chrono::milliseconds watch_interval(100);
+
 // Solves chunks one after the other, with a stream and buffers of its own.
 class Worker {
  public:
-  // Called some ten times a second while the device works, with how many of the chunk's runs have been
+  // Called every `watch_interval` while the device works, with how many of the chunk's runs have been
   // started and have failed. An exception from it stops the device.
   using Watch = std::function<void(const abi::Queue&)>;
 
@@ -27,7 +29,9 @@ class Worker {
   void schedule(const Chunk& chunk);
   // The partial result covers just this chunk, and has neither tallies nor best runs. `meanwhile` is called
   // while the kernel runs.
-  PartialResult solve(const Chunk& chunk, const std::function<void()>& meanwhile = {});
+  // If a launch finds no room for its workspace or local memory, the worker makes its own buffers smaller,
+  // and may then solve only the first of the runs: it shortens `chunk` to those.
+  PartialResult solve(Chunk& chunk, const std::function<void()>& meanwhile = {});
 
   // The latest chunk's arrays, on the device.
   const RunArrays& arrays() const { return latest_; }
@@ -51,6 +55,9 @@ class Worker {
 
  private:
   void allocate();
+  // For a handler of OutOfMemory, which it throws again once there is nothing left to give up.
+  void shrink();
+  PartialResult try_to_solve(const Chunk& chunk, const std::function<void()>& meanwhile);
   std::int64_t piece_runs() const;
   void load_inputs(const Chunk& chunk);
   void start(std::size_t pass, const Chunk& chunk);
@@ -69,6 +76,7 @@ class Worker {
   Stream& stream_;
   Watch watch_;
   std::int64_t capacity_;
+  std::int64_t workspace_limit_;
   abi::SolveArguments arguments_;
   RunArrays buffers_, latest_, gathered_;
   Allocation staging_, tallies_, edges_, candidates_, rejected_;

@@ -98,10 +98,10 @@ Fingerprint fingerprint(const Job& job) {
   for (const std::string& id : job.batch.ids) values += id + '\n';
   hashes["the arrays to keep"] =
       short_hash(fmt::format("{} {}", job.kept.final.present(), logs_events(job.options)));
-  hashes["the kind of device"] = short_hash(job.program.for_gpu ? "gpu" : "cpu");
+  hashes[fingerprint_of_device] = short_hash(job.program.for_gpu ? "gpu" : "cpu");
   hashes["the model"] = short_hash(sources);
   hashes["the values in a file"] = short_hash(values);
-  hashes["the version of odec or of the processor"] = short_hash(job.program.code);
+  hashes[fingerprint_of_code] = short_hash(job.program.code);
   return hashes;
 }
 

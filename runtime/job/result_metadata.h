@@ -12,5 +12,8 @@ double window_end(const Job& job, std::int64_t window);
 Result result_metadata(const Job& job);
 
 Fingerprint fingerprint(const Job& job);
+// Two of its keys.
+inline constexpr const char* fingerprint_of_device = "the kind of device";
+inline constexpr const char* fingerprint_of_code = "the version of odec or of the processor";
 
 }  // namespace odec

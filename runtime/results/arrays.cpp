@@ -11,9 +11,10 @@ constexpr double alignment = 256;
 
 // Long rows start on cache lines, and never a multiple of 4 KiB apart, where they would evict each other.
 std::int64_t stride_for(std::int64_t runs) {
-  if (runs < 1024) return runs;
-  const std::int64_t aligned = (runs + 31) / 32 * 32;
-  return aligned % 512 == 0 ? aligned + 32 : aligned;
+  constexpr std::int64_t long_row = 1024, elements_in_a_line = 32, doubles_in_4_kib = 512;
+  if (runs < long_row) return runs;
+  const std::int64_t aligned = (runs + elements_in_a_line - 1) / elements_in_a_line * elements_in_a_line;
+  return aligned % doubles_in_4_kib == 0 ? aligned + elements_in_a_line : aligned;
 }
 
 double bytes_of(const Array& array) {

@@ -49,6 +49,15 @@ std::string methods_used(const abi::Manifest& manifest, const PartialResult& par
   return fmt::to_string(fmt::join(methods, "+"));
 }
 
+// The machine code may differ, since a cluster's processors and GPUs need not all be of one generation.
+void require_same_job(const Fingerprint& own, const Fingerprint& first, const Team& team) {
+  for (const auto& [what, hash] : own)
+    if (what != fingerprint_of_code && (!first.contains(what) || first.at(what) != hash))
+      throw option_error(
+          "{} is not the same for rank {} as for rank 0{}", what, team.rank,
+          what == fingerprint_of_device ? message("; choose --device cpu or --device gpu") : Message());
+}
+
 void synchronise(const Team& team) {
   if (team.size > 1) team.barrier();
 }
@@ -103,6 +112,7 @@ Result BatchSolver::solve_sample(const Options& options, std::int64_t most_runs)
 
 Job BatchSolver::prepare(const Options& options, std::int64_t most_runs) {
   Batch batch = compile(options);
+  for (Device* device : devices_.devices()) device->release_stale_memory();
   Job job{options, inputs_.names, devices_.program(), devices_.slots(), std::move(batch)};
   job.time_tables =
       make_time_tables(options, job.batch.forcing, job.manifest(), inputs_.files, job.batch.subjects());
@@ -213,10 +223,11 @@ Result BatchSolver::solve_to_folder(Job& job, const std::optional<Verification>&
   synchronise(team);
   if (!folder.has_work()) return team.rank == 0 ? open_result(options.output) : Result();
   const ResumeKey key = folder.join(job.kept);
+  require_same_job(hashes, key.fingerprint, team);
   const PartialResult earlier = read_parts(folder, job);
   synchronise(team);
 
-  const ChunkPlan plan = plan_chunks(job, devices_.devices(), key.slice_rows);
+  const ChunkPlan plan = plan_chunks(job, devices_.contexts(), key.slice_rows);
   const Timing best = time_repeats(job, plan);
   const auto execution = execute(job, plan, &folder, earlier);
   if (team.size > 1) {

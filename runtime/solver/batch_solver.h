@@ -33,7 +33,7 @@ class BatchSolver {
 
  private:
   Job prepare(const Options& options, std::int64_t most_runs);
-  ChunkPlan plan_chunks_of(const Job& job) const { return plan_chunks(job, devices_.devices()); }
+  ChunkPlan plan_chunks_of(const Job& job) const { return plan_chunks(job, devices_.contexts()); }
   void require_space(const Job& job) const;
   void size_event_log(Job& job);
   std::unique_ptr<Execution> execute(const Job& job, const ChunkPlan& plan, const ResultFolder* folder,

@@ -17,7 +17,7 @@ class DeviceSet {
                        const Batch& batch);
 
   std::span<Device* const> devices() const { return devices_; }
-  std::span<const std::unique_ptr<DeviceContext>> contexts() const { return contexts_; }
+  DeviceContexts contexts() const { return contexts_; }
   const Program& program() const { return program_; }
   // The program's own settable values, which may be fewer than the model's.
   const SettableNames& slots() const { return *slots_; }

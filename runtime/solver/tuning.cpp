@@ -75,14 +75,15 @@ void compare(const Array& values, const Array& truth, std::int64_t names, std::v
   }
 }
 
-// That of the run at the 95th percentile.
+// That of a run near the worst.
 double error_of(const Result& result, const Result& truth) {
   std::vector<double> errors(truth.runs);
   compare(result.final, truth.final, std::ssize(truth.names.final), errors);
   compare(result.series, truth.series, std::ssize(truth.names.series), errors);
   compare(result.summaries, truth.summaries, std::ssize(truth.names.summaries), errors);
   std::ranges::sort(errors);
-  return errors[errors.size() * 95 / 100];
+  constexpr std::size_t percentile = 95;
+  return errors[errors.size() * percentile / 100];
 }
 
 class Race {
@@ -176,8 +177,9 @@ class Race {
       return say(
           "the result changes wholly with the tolerance, so methods cannot be compared; try a shorter run");
     say(fmt::format("the error to match is {:.2g}", bar));
-    // An explicit method could take hours on a stiff model. The margin is for allocating.
-    patience_ms_ = 4 * given_ms + 600;
+    // An explicit method could take hours on a stiff model.
+    constexpr double most_slowdown = 4, ms_for_allocating = 600;
+    patience_ms_ = most_slowdown * given_ms + ms_for_allocating;
     for (const std::string_view method : methods) {
       Candidate candidate = given_;
       candidate.set("method", std::string(method));
@@ -188,6 +190,7 @@ class Race {
 
   // Goes up from a tolerance that clears the bar, so that a lucky one among looser ones does not count.
   Candidate loosest(const Candidate& candidate, const Result& truth, double bar) const {
+    // Levels are quarters of a decade.
     constexpr int tightest_level = -12, loosest_level = 8;
     const auto at = [&](int level) { return with_tolerance(candidate, std::pow(10, level / 4.0)); };
     const auto clears = [&](int level) {

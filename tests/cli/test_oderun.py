@@ -31,6 +31,15 @@ def record(cli, name):
     return json.loads((cli.folder / name / "result.json").read_text())
 
 
+def with_ranks(count):
+    return {
+        "program": "oderun-mpi",
+        "prefix": [os.environ["ODEC_MPIEXEC"], "-n", str(count), "--oversubscribe", "--allow-run-as-root"],
+        "env": {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"},
+        "stdin": subprocess.DEVNULL,
+    }
+
+
 def test_exit_statuses(cli):
     assert cli.run("model.ode --duration 1").stdout.split()[:4] == ["run", "status", "window", "top"]
     failed = cli.run("model.ode --duration 1 --sweep mu=1,nan --print final", 3)
@@ -269,15 +278,27 @@ def test_driver_failures_lose_nothing(cli):
 def test_three_ranks_give_the_same_bytes_as_one_process(cli, flags):
     job = f"{JOB} --runs 2000 --device cpu{flags}"
     cli.run(f"{job} -o alone", 3)
-    ranks = {
-        "program": "oderun-mpi",
-        "prefix": [os.environ["ODEC_MPIEXEC"], "-n", "3", "--oversubscribe", "--allow-run-as-root"],
-        "env": {"OMPI_MCA_pml": "ob1", "OMPI_MCA_btl": "self,sm"},
-        "stdin": subprocess.DEVNULL,
-    }
+    ranks = with_ranks(3)
     assert cli.run(f"{job} -o shared", 3, **ranks).stderr.count("2000 of 4000 runs failed") == 1
     assert cli.arrays("shared") == cli.arrays("alone")
     assert "already holds a result" in cli.run(f"{job} -o shared", 2, **ranks).stderr
+
+
+@pytest.mark.skipif(not os.environ.get("ODEC_MPIEXEC"), reason="built without MPI")
+@pytest.mark.usefixtures("simulator")
+def test_ranks_never_mix_the_bits_of_a_cpu_and_a_gpu(cli):
+    job = "model.ode --duration 1000 --runs 1e5 --set x=0 -o mixed"
+    hide_from_rank_1 = [
+        "sh",
+        "-c",
+        '[ "$OMPI_COMM_WORLD_RANK" = 0 ] || export CUDA_VISIBLE_DEVICES=; exec "$@"',
+        "sh",
+    ]
+    ranks = with_ranks(2)
+    ranks["env"]["CUDA_SIM_SMS"] = "132"
+    ranks["prefix"] += hide_from_rank_1
+    assert "the kind of device is not the same for rank 1" in cli.run(job, 2, **ranks).stderr
+    assert not list((cli.folder / "mixed").rglob("*.part"))
 
 
 def test_a_stub_compiles_whatever_the_names(cli):
@@ -307,11 +328,12 @@ def test_the_flags_from_tuning_go_back_into_the_command(cli):
 
 
 @pytest.mark.usefixtures("simulator")
-def test_auto_takes_a_gpu_for_enough_work_and_if_it_opens(cli):
-    job = "model.ode --duration 1 --dry-run --runs"
+def test_auto_takes_a_gpu_for_enough_work_and_if_it_opens(cli, monkeypatch):
+    monkeypatch.setenv("CUDA_SIM_SMS", "132")
+    job = "model.ode --duration 100 --dry-run --runs"
     assert "gpu:0" in cli.run(f"{job} 1e5").stdout
-    assert "gpu:0" not in cli.run(f"{job} 2000").stdout
-    assert "gpu:0" not in cli.run(f"{job} 1e5 --fixed --dt 0.1").stdout
+    assert "gpu:0" not in cli.run(f"{job} 1000").stdout
+    assert "gpu:0" not in cli.run(f"{job} 1e5 --fixed --dt 10").stdout
     reserved = {"CUDA_SIM_FAIL": "cuDevicePrimaryCtxRetain:1:46"}
     assert "gpu:0" not in cli.run(f"{job} 1e5", env=reserved).stdout
     assert "cuDevicePrimaryCtxRetain" in cli.run(f"{job} 1e5 --device gpu", 1, env=reserved).stderr

@@ -1,9 +1,12 @@
 """DLPack in both directions, with this module as the array library: CuPy or PyTorch need a real GPU."""
 
+import contextlib
 import ctypes
 import os
 import signal
+import sys
 from ctypes import POINTER, byref, c_char_p, c_int32, c_int64, c_size_t, c_uint8, c_uint16, c_uint64, c_void_p
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -91,6 +94,32 @@ def test_the_solve_follows_the_data(own_stream, memory):
     np.testing.assert_allclose(result.final["y"], (K[:1024] + 1) * np.exp(-K[::2]), rtol=1e-5)
     np.testing.assert_array_equal(result.on_host().final["y"], result.final["y"])
     assert set(result.status) == {"ok"}
+
+
+def test_arrays_are_exchanged_with_their_own_gpu_current(monkeypatch):
+    current = [1]
+
+    @contextlib.contextmanager
+    def select(number):
+        current.append(number)
+        yield
+        current.pop()
+
+    def on_its_gpu(function):
+        def checked(*arguments, **keywords):
+            assert current[-1] == 0, "another GPU is current"
+            return function(*arguments, **keywords)
+
+        return checked
+
+    # As PyTorch behaves.
+    torch = SimpleNamespace(Tensor=DeviceArray, cuda=SimpleNamespace(device=select))
+    monkeypatch.setitem(sys.modules, "torch", torch)
+    monkeypatch.setattr(DeviceArray, "__dlpack__", on_its_gpu(DeviceArray.__dlpack__))
+    monkeypatch.setitem(globals(), "from_dlpack", on_its_gpu(from_dlpack))
+    result = odec.parse(MODEL).solve(duration=1, table={"k": DeviceArray(K[:3])})
+    np.testing.assert_allclose(result.final["y"], np.exp(-K[:3]), rtol=1e-5)
+    assert current == [1]
 
 
 def test_a_sweep_can_be_on_the_gpu():

@@ -6,6 +6,8 @@ The library knows the options. Values reach it as the text that its flag would t
 import os
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import AbstractContextManager, nullcontext
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -23,14 +25,29 @@ def _is_on_gpu(values: Any) -> bool:
     )
 
 
+def _current_device(values: Any) -> Callable[[], AbstractContextManager[Any]]:
+    """What makes their GPU the current one. PyTorch and CuPy exchange arrays only on that."""
+    number = values.__dlpack_device__()[1]
+    if (torch := sys.modules.get("torch")) and isinstance(values, torch.Tensor):
+        return partial(torch.cuda.device, number)
+    if (cupy := sys.modules.get("cupy")) and isinstance(values, cupy.ndarray):
+        return partial(cupy.cuda.Device, number)
+    return nullcontext
+
+
 def _importer_for(values: Any) -> Callable[[Any], Any]:
     """The `from_dlpack` of the library that made these values."""
     if hasattr(values, "__array_namespace__"):
         library = values.__array_namespace__()
     else:
         library = sys.modules[type(values).__module__.partition(".")[0]]
-    importer: Callable[[Any], Any] = library.from_dlpack
-    return importer
+    device = _current_device(values)
+
+    def from_dlpack(producer: Any) -> Any:
+        with device():
+            return library.from_dlpack(producer)
+
+    return from_dlpack
 
 
 def _doubles(name: str, values: Any) -> Any:
@@ -170,7 +187,8 @@ class Settings:
             raise _native.Error(f"`{name}` has the shape {tuple(values.shape)}, and must have one dimension")
         self.from_dlpack = _importer_for(values)
         # The producer makes this stream wait for its pending work. The solver's own follows the default one.
-        return values.__dlpack__(stream=self.options.stream or _DEFAULT_STREAM)
+        with _current_device(values)():
+            return values.__dlpack__(stream=self.options.stream or _DEFAULT_STREAM)
 
 
 def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, Any]:
