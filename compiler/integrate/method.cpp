@@ -9,6 +9,7 @@
 #include "compiler/support/embedded.h"
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
+#include "compiler/support/text.h"
 
 namespace odec::integrate {
 namespace {
@@ -17,6 +18,21 @@ using nlohmann::json;
 
 constexpr std::string_view folder = "methods/", extension = ".json";
 constexpr int lowest_taylor_order = 3, highest_taylor_order = 30;
+
+// What SciPy, MATLAB and SUNDIALS call a method, and the nearest of ours. The nearest spelling would mislead:
+// for the adaptive `rk45` it is the fixed-step `rk4`.
+constexpr std::pair<std::string_view, std::string_view> foreign_names[] = {
+    {"rk45", "dopri5"},  {"ode45", "dopri5"},        {"dp5", "dopri5"},     {"rk23", "bs3"},
+    {"ode23", "bs3"},    {"ode78", "vern7"},         {"ode89", "dop853"},   {"dopri8", "dop853"},
+    {"radau", "radau5"}, {"ode23s", "rosenbrock23"}, {"ode23tb", "trbdf2"}, {"ode15s", "rodas5p"},
+    {"bdf", "rodas5p"},  {"cvode", "rodas5p"},       {"gear", "rodas5p"},   {"lsoda", "auto"},
+    {"ode113", "auto"},  {"adams", "auto"}};
+
+std::string suggest_method(std::string_view name) {
+  for (const auto& [foreign, ours] : foreign_names)
+    if (foreign == lower_case(name)) return fmt::format("; for that, use `{}`", ours);
+  return did_you_mean(name, method_names());
+}
 
 // A number, or a fraction in a string.
 double coefficient(const json& entry) {
@@ -92,8 +108,7 @@ Method find_method(std::string_view name) {
                                   highest_taylor_order));
     return taylor_method(order);
   }
-  throw UserError(
-      fmt::format("unknown method `{}` (see --list-methods){}", name, did_you_mean(name, method_names())));
+  throw UserError(fmt::format("unknown method `{}` (see --list-methods){}", name, suggest_method(name)));
 }
 
 Method taylor_method(int order) {

@@ -142,6 +142,13 @@ constexpr Flag table[] = {
 };
 // clang-format on
 
+// What other solvers call an option.
+constexpr std::pair<std::string_view, std::string_view> foreign_flags[] = {
+    {"t-span", "duration"}, {"tspan", "duration"}, {"t-end", "duration"}, {"tmax", "duration"},
+    {"t-eval", "save-at"},  {"y0", "set"},         {"x0", "set"},         {"args", "set"},
+    {"params", "set"},      {"reltol", "rtol"},    {"abstol", "atol"},    {"max-step", "dt-max"},
+    {"first-step", "dt"},   {"solver", "method"}};
+
 }  // namespace
 
 std::span<const Flag> flags() { return table; }
@@ -150,12 +157,18 @@ const Flag& find_flag(std::string_view name) {
   const auto same = [](char given, char known) { return given == known || (given == '_' && known == '-'); };
   for (const Flag& known : table)
     if (std::ranges::equal(name, known.name, same)) return known;
+  for (const auto& [foreign, ours] : foreign_flags)
+    if (std::ranges::equal(name, foreign, same))
+      throw option_error("there is no option `{}`; for that, use {}", name, flag_name(ours));
   std::vector<std::string> names;
   for (const Flag& known : table) {
     names.emplace_back(known.name);
     if (name.find('_') != std::string_view::npos) std::ranges::replace(names.back(), '-', '_');
   }
-  throw UserError(fmt::format("there is no option `{}`{}", name, did_you_mean(name, names)));
+  const std::string suggestion = did_you_mean(name, names);
+  throw option_error("there is no option `{}`{}", name,
+                     suggestion.empty() ? message("; a parameter or a state gets its value from --set")
+                                        : message("{}", suggestion));
 }
 
 std::string list_methods(const Options& options) { return Compiler(options).run({"--list-methods"}); }

@@ -19,6 +19,11 @@ const std::vector<std::string> sequences{"list", "linspace", "geomspace"};
 const std::vector<std::string> distributions{"uniform", "loguniform", "normal", "lognormal"};
 const std::vector<std::string> statistics{"mean", "std", "min", "max", "count", "quantile"};
 
+// As NumPy, MATLAB and R have them.
+constexpr std::pair<std::string_view, std::string_view> foreign_distributions[] = {
+    {"randn", "normal(0,1)"}, {"rnorm", "normal(mean,sd)"}, {"gaussian", "normal(mean,sd)"},
+    {"rand", "uniform(0,1)"}, {"random", "uniform(0,1)"},   {"runif", "uniform(a,b)"}};
+
 struct Call {
   std::string function;
   std::vector<std::string> arguments;
@@ -121,6 +126,10 @@ void ValueReader::read(std::string_view text, Memory& value) const {
 
 void ValueReader::read(std::string_view text, Sequence& value) const {
   const Call call = split_call(text);
+  if (call.function == "logspace" && call.arguments.size() == 3)
+    throw UserError(fmt::format(
+        "write geomspace({:g},{:g},{}), which takes the two ends and not their exponents",
+        std::pow(10, number(call.arguments[0])), std::pow(10, number(call.arguments[1])), call.arguments[2]));
   if (call.function.ends_with("space") && !call.arguments.empty()) {
     const std::vector<std::string> generators(sequences.begin() + 1, sequences.end());
     value.kind = static_cast<Sequence::Kind>(1 + kind_of<int>(call, generators));
@@ -158,6 +167,8 @@ void ValueReader::read(std::string_view text, Sample& value) const {
   const auto [name, given] = split_name(text);
   if (name.empty()) throw UserError("write NAME=DISTRIBUTION, such as k=uniform(0,1)");
   const Call call = split_call(given);
+  for (const auto& [foreign, ours] : foreign_distributions)
+    if (call.function == foreign) throw UserError(fmt::format("write {}", ours));
   const auto kind = kind_of<Sample::Kind>(call, distributions);
   expect_arguments(call, 2);
   value = {name, kind, number(call.arguments[0]), number(call.arguments[1])};

@@ -8,6 +8,8 @@
 #include <nanobind/stl/string_view.h>
 #include <nanobind/stl/vector.h>
 
+#include <algorithm>
+
 #include "odec/solver.h"
 
 namespace nb = nanobind;
@@ -104,6 +106,10 @@ void bind_errors(nb::module_& module) {
 }
 
 void bind_options(nb::module_& module) {
+  module.def("is_option", [](std::string name) {
+    std::ranges::replace(name, '_', '-');
+    return std::ranges::count(flags(), name, &Flag::name) > 0;
+  });
   module.def("is_repeatable", [](std::string_view name) { return find_flag(name).repeatable; });
   nb::class_<PythonOptions>(module, "Options")
       .def(nb::init<>())

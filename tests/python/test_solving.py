@@ -1,6 +1,7 @@
 import io
 import os
 import pickle
+import re
 import signal
 import subprocess
 import sys
@@ -337,6 +338,43 @@ def test_derivatives_are_found_by_output_and_name(model):
         for of in ("y", "w[1]", "w[2]")
         for by, label in [("k", "k"), ("w[2]", "w[2](0)")]
     }
+
+
+def test_a_name_gives_its_series_or_else_its_final_value(model):
+    ends = model.solve(duration=1, sweep={"k": K}, summary={"top": "max(y)"})
+    np.testing.assert_allclose(ends["y"], 2 * np.exp(-ends["k"] * ends["t"]), rtol=1e-5)
+    assert ends["top"].tolist() == [2, 2, 2]
+    assert ends["w"].shape == (2, 3)
+    series = model.solve(duration=1, save="y", save_every=0.5)
+    np.testing.assert_allclose(series["y"][:, 0], 2 * np.exp(-0.5 * series["t"]), rtol=1e-5)
+    assert list(series) == ["t", "y", "w[1]", "w[2]"]
+    with pytest.raises(KeyError, match="did you mean `top`"):
+        ends["tops"]
+
+
+def test_a_notebook_shows_names_as_text():
+    model = odec.parse("param `<b>k` = 2\nstate x[1..100] = 1\nx' = -`<b>k`*x")
+    result = model.solve(duration=1, sweep={"<b>k": [1, 2]}, save_every=0.5)
+    for html in (model._repr_html_(), result._repr_html_()):
+        assert "&lt;b&gt;k" in html
+        assert "<b>k" not in html
+        assert "100 in all" in html
+
+
+@pytest.mark.parametrize(
+    ("guess", "hint"),
+    [
+        ({"dose": 4}, "write set={'dose': value}"),
+        ({"t_eval": [1]}, "use `save_at`"),
+        ({"method": "RK45"}, "use `dopri5`"),
+        ({"sweep": {"k": "logspace(-2,1,30)"}}, "write geomspace(0.01,10,30)"),
+        ({"sample": {"k": "randn()"}}, "write normal(0,1)"),
+        ({"omega": 1}, "gets its value from `set`"),
+    ],
+)
+def test_a_guess_from_another_solver_gets_the_right_hint(model, guess, hint):
+    with pytest.raises(odec.Error, match=re.escape(hint)):
+        model.solve(duration=1, **guess)
 
 
 def test_a_pickled_solver_works_without_the_model_file(tmp_path):

@@ -61,6 +61,11 @@ class Variables(Mapping[str, Any]):
         adjacent = rows[-1] - rows[0] + 1 == len(rows)
         return self._array[..., slice(rows[0], rows[-1] + 1) if adjacent else rows, :].swapaxes(0, -2)
 
+    def __contains__(self, name: object) -> bool:
+        return name in self._names or (
+            bool(self._names) and any(group.name == name for group in self._groups())
+        )
+
     def __iter__(self) -> Iterator[str]:
         return iter(self._names)
 

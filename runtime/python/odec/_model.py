@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from . import _native
+from ._display import html_table, shortened
 from ._result import Result
 from ._settings import Settings, has_gpu_arrays, merged
 
@@ -60,7 +61,31 @@ class Model:
         return Settings(options).changed({"accept_unit_mismatch": self._accept_unit_mismatch}).options
 
     def __repr__(self) -> str:
-        return f"<odec.Model {self.name}: states {self.states}, parameters {self.parameters}>"
+        overview = "; ".join(f"{kind} {names}" for kind, names in self._overview() if names)
+        return f"<odec.Model {self.name}: {overview}>"
+
+    def _repr_html_(self) -> str:
+        return html_table(f"odec.Model {self.name}", self._overview())
+
+    def _overview(self) -> list[tuple[str, str]]:
+        def listed(values: dict[str, float | None]) -> str:
+            return shortened(
+                [name if value is None else f"{name} = {value:g}" for name, value in values.items()]
+            )
+
+        return [
+            ("states", listed(self.states)),
+            ("parameters", listed(self.parameters)),
+            ("summaries", shortened(self.summaries)),
+        ]
+
+    def _refuse_own_names(self, keywords: dict[str, Any]) -> None:
+        for name in keywords:
+            if name in self._settable and name != "stream" and not _native.is_option(name):
+                raise _native.Error(
+                    f"`{name}` is the model's, and no option; write set={{{name!r}: value}}, "
+                    f"or sweep={{{name!r}: values}} for many runs"
+                )
 
     def __reduce__(self) -> tuple[Any, ...]:
         is_file = self._source is None and self._path.is_file()
@@ -136,6 +161,7 @@ class Solver:
 
     def update(self, **settings: Any) -> None:
         """Changes settings for all later calls. `set` adds to what was set; None restores a default."""
+        self.model._refuse_own_names(settings)
         keywords = merged(self._keywords, settings)
         self._settings = self._defaults.changed(keywords)
         self._keywords = keywords
@@ -157,6 +183,7 @@ class Solver:
         return {flag.replace("-", "_"): text for flag, text in tuned}
 
     def _settings_with(self, keywords: dict[str, Any]) -> Settings:
+        self.model._refuse_own_names(keywords)
         # Arrays on a GPU are handed over for every call, which orders it after the work that writes them.
         if self._has_gpu_arrays:
             return self._defaults.changed(merged(self._keywords, keywords))

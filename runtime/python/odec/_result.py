@@ -1,14 +1,17 @@
 """What a solve returns: its arrays, and their tables and pictures."""
 
 import os
+from collections.abc import Iterator, Mapping
 from functools import cached_property
+from html import escape
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TextIO
 
 from numpy.typing import NDArray
 
 from . import _frames, _native
-from ._arrays import ResultArrays
+from ._arrays import ResultArrays, missing
+from ._display import html_table, shortened
 
 if TYPE_CHECKING:
     import pandas
@@ -22,6 +25,30 @@ class Result(ResultArrays):
     The runs form the last axes of every array, in `shape`: one axis for each sweep, and one for the rows of a
     table or for `runs`. If the inputs were on a GPU, the arrays are too, and of the inputs' kind.
     """
+
+    def __getitem__(self, name: str) -> Any:
+        """From the first of `series`, `summaries`, `reduced`, `final` and `varied` that has the name.
+
+        "t" is the times of the series, or without one the time at which each run ended.
+        """
+        if name == "t":
+            return self.times if len(self.times) else self.reached
+        for table in self._tables().values():
+            if name in table:
+                return table[name]
+        raise missing(name, list(self))
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(dict.fromkeys(name for table in (["t"], *self._tables().values()) for name in table))
+
+    def __contains__(self, name: object) -> bool:
+        return name == "t" or any(name in table for table in self._tables().values())
+
+    def _ipython_key_completions_(self) -> list[str]:
+        return list(self)
+
+    def _tables(self) -> dict[str, Mapping[str, Any]]:
+        return {name: getattr(self, name) for name in ("series", "summaries", "reduced", "final", "varied")}
 
     @cached_property
     def events(self) -> dict[str, NDArray[Any]]:
@@ -61,8 +88,25 @@ class Result(ResultArrays):
         return plot(self.on_host(), names)
 
     def __repr__(self) -> str:
-        head = f"<odec.Result: {self.runs} runs, {self.failed} failed, {self.method} on {self.device}>"
-        return head if self._from_dlpack is not None else f"{head}\n{self._native.preview().rstrip()}"
+        return f"<{self._title()}>\n{self._preview()}".rstrip()
+
+    def _repr_html_(self) -> str:
+        rows = [
+            ("axes", ", ".join(f"{name}: {size}" for name, size in self._native.grid)),
+            (
+                "times",
+                f"{len(self.times)}, from {self.times[0]:g} to {self.times[-1]:g}" if len(self.times) else "",
+            ),
+            *((kind, shortened(list(table))) for kind, table in self._tables().items()),
+        ]
+        return f"{html_table(self._title(), rows)}<pre>{escape(self._preview())}</pre>"
+
+    def _title(self) -> str:
+        return f"odec.Result: {self.runs} runs, {self.failed} failed, {self.method} on {self.device}"
+
+    def _preview(self) -> str:
+        """Showing a result never copies it from a GPU."""
+        return self._native.preview() if self._from_dlpack is None else ""
 
 
 def open(folder: str | os.PathLike[str]) -> Result:
