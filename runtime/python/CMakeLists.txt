@@ -31,6 +31,11 @@ if(SKBUILD)
   install(TARGETS odec_python DESTINATION odec)
   install(DIRECTORY ${stage}/bin ${stage}/lib ${stage}/share/odec/stdlib DESTINATION odec USE_SOURCE_PERMISSIONS PATTERN cmake EXCLUDE)
   install(FILES odec_commands.py DESTINATION .)
+  install(DIRECTORY ${stage}/share/odec/licenses DESTINATION ${SKBUILD_METADATA_DIR})
+  file(GLOB nanobind_licence ${NB_DIR}-*.dist-info/licenses/*)
+  install(FILES ${nanobind_licence} DESTINATION ${SKBUILD_METADATA_DIR}/licenses/nanobind)
+  # Its hash map has its licence only in its headers.
+  install(FILES ${NB_DIR}/ext/robin_map/include/tsl/robin_growth_policy.h DESTINATION ${SKBUILD_METADATA_DIR}/licenses/robin-map)
   return()
 endif()
 
