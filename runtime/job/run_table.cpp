@@ -57,6 +57,15 @@ std::int64_t first_row_with(const TableColumn& column, std::int64_t number) {
   return std::ranges::find(column.numbers, static_cast<double>(number)) - column.numbers.begin();
 }
 
+// JSON and Python can hold no other text.
+bool is_utf8(const std::string& text) try {
+  if (std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; }))
+    std::ignore = std::filesystem::path(text).u32string();
+  return true;
+} catch (const std::filesystem::filesystem_error&) {
+  return false;
+}
+
 // The rows by their key, and otherwise as they come: a counting sort.
 std::vector<std::int64_t> sorted_by_key(std::span<const double> key_of, std::int64_t keys) {
   std::vector<std::int64_t> next(keys + 1), order(key_of.size());
@@ -83,9 +92,13 @@ CellKind kind_of_column(std::string_view role, std::string_view name) {
 }  // namespace
 
 void check_ids(const Table& table, const TableColumn& ids) {
-  const std::int64_t row = first_row_with(ids, std::ranges::find(ids.labels, "") - ids.labels.begin());
-  if (row < std::ssize(ids.numbers))
-    throw UserError(fmt::format("{}: the cell for `{}` is empty", table.where(row), ids.name));
+  for (std::int64_t label = 0; label < std::ssize(ids.labels); ++label) {
+    const std::string& id = ids.labels[label];
+    if (!id.empty() && is_utf8(id)) continue;
+    if (const std::int64_t row = first_row_with(ids, label); row < std::ssize(ids.numbers))
+      throw UserError(fmt::format("{}: the cell for `{}` is {}", table.where(row), ids.name,
+                                  id.empty() ? "empty" : "not UTF-8; save the table as UTF-8"));
+  }
 }
 
 void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> more) {

@@ -29,7 +29,7 @@ struct RowsOfRun {
   std::int64_t operator[](std::int64_t i) const { return order.empty() ? begin + i : order[begin + i]; }
 };
 
-// Throws UserError for an empty id.
+// Throws UserError for an id that is empty or not UTF-8.
 void check_ids(const Table& table, const TableColumn& ids);
 // Appends those that are new. As in all matching of ids, 7 and 7.0 are the same unless both occur in one
 // list.

@@ -129,12 +129,14 @@ class Records {
   std::int64_t next_line_ = 1;
 };
 
+std::string unescaped(std::string_view cell) { return replaced(cell, "\"\"", "\""); }
+
 // Joins what an unquoted `w[1,2]` was split into.
 std::vector<std::string> headings(const Records& record) {
   std::vector<std::string> names;
   std::int64_t open = 0;
   for (const std::string_view cell : record.cells) {
-    (open > 0 ? names.back() += record.separator() : names.emplace_back()) += replaced(cell, "\"\"", "\"");
+    (open > 0 ? names.back() += record.separator() : names.emplace_back()) += unescaped(cell);
     open = std::max<std::int64_t>(open + std::ranges::count(cell, '[') - std::ranges::count(cell, ']'), 0);
   }
   while (!names.empty() && names.back().empty()) names.pop_back();
@@ -258,7 +260,7 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
     if (++table.rows == rows_before_estimate) reserve_rows(table, record.share_read());
   }
   for (std::size_t i = 0; i < labels.size(); ++i)
-    table.columns[i].labels.assign(labels[i].texts().begin(), labels[i].texts().end());
+    for (const std::string_view text : labels[i].texts()) table.columns[i].labels.push_back(unescaped(text));
   numbers.check_marks();
 }
 

@@ -79,6 +79,8 @@ TEST(Subjects, RowsThatWouldReachTheWrongRunsAreRefused) {
       {"--table named.csv", "id", "ann,0,A,1\nBob,0,A,1",
        "doses.csv:3: no run has the id `Bob`; did you mean `bob`?"},
       {"", "id", "ann,0,A,1\n,1,A,1", "doses.csv:3: the cell for `id` is empty"},
+      {"", "id", "José,0,A,1\nJos\xe9,1,A,1", "doses.csv:3: the cell for `id` is not UTF-8"},
+      {"--table named.csv", "id", R"("a ""b""",0,A,1)", R"(no run has the id `a "b"`)"},
       {"", "run,id", "0,ann,0,A,1", "not by both"},
       {"--table swapped.csv --continue-from first", "id", "ann,0,A,1",
        "has the id `bob` now, and had `ann`"}};
