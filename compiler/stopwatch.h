@@ -15,15 +15,15 @@ class Stopwatch {
   };
 
   void finish(std::string stage) {
-    const Clock::time_point now = Clock::now();
+    const WallClock::time_point now = WallClock::now();
     laps_.push_back({std::move(stage), std::chrono::duration<double, std::milli>(now - last_).count()});
     last_ = now;
   }
   const std::vector<Lap>& laps() const { return laps_; }
 
  private:
-  using Clock = std::chrono::steady_clock;
-  Clock::time_point last_ = Clock::now();
+  using WallClock = std::chrono::steady_clock;
+  WallClock::time_point last_ = WallClock::now();
   std::vector<Lap> laps_;
 };
 

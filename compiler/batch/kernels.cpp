@@ -23,11 +23,11 @@ void for_each_item(Builder& builder, const std::function<void(Int)>& body) {
 }
 
 void expand(Builder& builder, const std::function<Real(Int)>& value) {
-  using abi::Expansion;
-  const Arguments<Expansion> in(builder);
+  using abi::ExpandArguments;
+  const Arguments<ExpandArguments> in(builder);
   for_each_item(builder, [&](Int item) {
-    const Int run = in[&Expansion::first_run] + to_i64(item) * in[&Expansion::step];
-    in.pointer<Real>(&Expansion::out, Type::f64).store(item, value(run));
+    const Int run = in[&ExpandArguments::first_run] + to_i64(item) * in[&ExpandArguments::step];
+    in.pointer<Real>(&ExpandArguments::out, Type::f64).store(item, value(run));
   });
 }
 

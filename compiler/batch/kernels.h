@@ -16,7 +16,7 @@ void for_each_turn(kernel::Builder& builder,
                    const std::function<void(kernel::Int first, kernel::Int lane)>& body);
 void for_each_item(kernel::Builder& builder, const std::function<void(kernel::Int item)>& body);
 
-// The whole of a kernel whose arguments begin with an abi::Expansion. `run` is an i64.
+// The whole of a kernel whose arguments begin with an abi::ExpandArguments. `run` is an i64.
 void expand(kernel::Builder& builder, const std::function<kernel::Real(kernel::Int run)>& value);
 
 template <class Struct, class Record>

@@ -10,10 +10,10 @@ using namespace kernel;
 // Divides in doubles, which is far cheaper than in 64-bit integers. Below 2^50, half a unit keeps each
 // quotient further from a whole number than its rounding error.
 Real index_on_axis(Int run) {
-  using abi::AxisExpansion;
-  const Arguments<AxisExpansion> in(run.builder());
-  const Real periods = floor((to_real(Type::f64, run) + 0.5) * in[&AxisExpansion::per_period]);
-  return fma(-in[&AxisExpansion::count], floor((periods + 0.5) * in[&AxisExpansion::per_count]), periods);
+  using abi::AxisArguments;
+  const Arguments<AxisArguments> in(run.builder());
+  const Real periods = floor((to_real(Type::f64, run) + 0.5) * in[&AxisArguments::per_period]);
+  return fma(-in[&AxisArguments::count], floor((periods + 0.5) * in[&AxisArguments::per_count]), periods);
 }
 
 using Linspace = abi::LinspaceArguments;
@@ -22,7 +22,7 @@ using Linspace = abi::LinspaceArguments;
 void linspace(Builder& builder, Arguments<Linspace> in) {
   expand(builder, [&](Int run) {
     const Real index = index_on_axis(run);
-    const Real last_index = Arguments<abi::AxisExpansion>(builder)[&abi::AxisExpansion::count] - 1;
+    const Real last_index = Arguments<abi::AxisArguments>(builder)[&abi::AxisArguments::count] - 1;
     return select(index == last_index, in[&Linspace::last],
                   index * in[&Linspace::spacing] + in[&Linspace::first]);
   });

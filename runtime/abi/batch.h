@@ -11,7 +11,7 @@ namespace odec::abi {
 inline constexpr int batch_cpu_lanes = 8;
 
 // Item i is the run first_run + i*step. Its value, a double, goes to out[i].
-struct Expansion {
+struct ExpandArguments {
   Launch launch;
   Address out;
   std::int64_t first_run;
@@ -19,13 +19,13 @@ struct Expansion {
 };
 
 // A run lies at the index (run / period) % count of an axis.
-struct AxisExpansion : Expansion {
+struct AxisArguments : ExpandArguments {
   double per_period;  // 1/period
   double count;
   double per_count;
 };
 
-struct LinspaceArguments : AxisExpansion {
+struct LinspaceArguments : AxisArguments {
   double first;
   double spacing;
   double last;
@@ -33,13 +33,13 @@ struct LinspaceArguments : AxisExpansion {
 
 // The value is coarse[index >> shift] * fine[index % 2^shift]. Each entry is a pair of doubles whose sum has
 // more digits than one, so that the product rounds as the true value would.
-struct GeomspaceArguments : AxisExpansion {
+struct GeomspaceArguments : AxisArguments {
   Address coarse;
   Address fine;
   std::int64_t shift;
 };
 
-struct LookupArguments : AxisExpansion {
+struct LookupArguments : AxisArguments {
   Address values;
   std::int64_t stride;
   std::int64_t is_float;
@@ -49,7 +49,7 @@ inline constexpr int sobol_bits = 52;
 
 // The value is offset + scale*z, where z is uniform in (0, 1) or standard normal, and then its exponential if
 // asked for, kept within [low, high].
-struct SampleArguments : Expansion {
+struct SampleArguments : ExpandArguments {
   std::int64_t seed;
   std::int64_t dimension;
   Address directions;       // int64[sobol_bits] for a Sobol sequence; 0 for independent draws

@@ -40,7 +40,7 @@ class CpuStream : public Stream {
     std::memset(memory, 0, bytes);
   }
 
-  bool wait(Clock::duration patience) override {
+  bool wait(WallClock::duration patience) override {
     if (busy_ && threads_->wait(patience)) busy_ = false, last_end_ = threads_->finished_at();
     return !busy_;
   }
@@ -94,10 +94,10 @@ class CpuStream : public Stream {
       launch.queue = address_of(&(queue_ = {}));
     }
     const auto entry = reinterpret_cast<abi::CpuKernel>(kernel.entry);
-    if (!first_start_) first_start_ = Clock::now();
+    if (!first_start_) first_start_ = WallClock::now();
     if (groups == 1 && !kernel.persistent) {
       entry(&launch, 0);
-      last_end_ = Clock::now();
+      last_end_ = WallClock::now();
       return;
     }
     arguments_.resize(divide_up(size, sizeof(std::int64_t)));
@@ -116,8 +116,8 @@ class CpuStream : public Stream {
   std::unique_ptr<Threads> threads_;
   int process_ = process_id();
   bool busy_ = false;
-  std::optional<Clock::time_point> first_start_;
-  Clock::time_point last_end_;
+  std::optional<WallClock::time_point> first_start_;
+  WallClock::time_point last_end_;
 };
 
 class Cpu : public Device {

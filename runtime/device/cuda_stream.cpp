@@ -66,15 +66,15 @@ class CudaStream : public Stream {
 
   // Polls, because the driver's own wait cannot be interrupted. It sleeps only once a nap is short beside the
   // work, since the next launch may be waiting for the answer.
-  bool wait(Clock::duration patience) override {
+  bool wait(WallClock::duration patience) override {
     const Current current(context_);
     end_kernels();
-    for (const auto start = Clock::now(); busy_;) {
+    for (const auto start = WallClock::now(); busy_;) {
       const CUresult state = ODEC_CUDA_TRY(cuStreamQuery, stream_);
       if (state != CUDA_ERROR_NOT_READY) {
         check(state, "a kernel or a copy");
         note_idle();
-      } else if (const auto now = Clock::now(); now - start > patience) {
+      } else if (const auto now = WallClock::now(); now - start > patience) {
         return false;
       } else if (now - busy_since_ > long_work) {
         std::this_thread::sleep_for(nap);
@@ -130,7 +130,7 @@ class CudaStream : public Stream {
 
   void note_work() {
     if (std::exchange(busy_, true)) return;
-    busy_since_ = Clock::now();
+    busy_since_ = WallClock::now();
     ++gpu_.busy_streams;
   }
 
@@ -195,7 +195,7 @@ class CudaStream : public Stream {
   Allocation queue_, mirror_block_;
   Mirror& mirror_;
   Buffer workspace_;
-  Clock::time_point busy_since_;
+  WallClock::time_point busy_since_;
   bool busy_ = false, solving_ = false, launched_ = false, end_is_due_ = false, queue_is_fresh_ = false;
 };
 

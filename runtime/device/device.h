@@ -15,9 +15,9 @@
 
 namespace odec {
 
-using Clock = std::chrono::steady_clock;
+using WallClock = std::chrono::steady_clock;
 
-inline double milliseconds(Clock::duration span) {
+inline double milliseconds(WallClock::duration span) {
   return std::chrono::duration<double, std::milli>(span).count();
 }
 
@@ -51,7 +51,7 @@ struct LoadedKernel : KernelShape {
   std::int64_t resident_groups = 0;      // how many a launch starts
   std::int64_t most_groups = 0;          // how many the device could run at once
   std::int64_t most_blocks = INT64_MAX;  // on each of a GPU's multiprocessors, however small they are
-  // Of a GPU's thread.
+  // What each thread uses, on a GPU.
   int registers = 0;
   int local_bytes = 0;
 };
@@ -84,7 +84,7 @@ class Stream {
   virtual void follow_default_stream() {}
 
   // Whether all work was done in time.
-  virtual bool wait(Clock::duration patience) = 0;
+  virtual bool wait(WallClock::duration patience) = 0;
 
   // The queue of the latest persistent kernel, while it runs or afterwards.
   virtual abi::Queue queue() = 0;
@@ -117,7 +117,7 @@ class Device {
   std::optional<int> gpu;    // its number; without one, the device's memory is the host's
   std::string architecture;  // the newest that odec knows and the device has
   std::int64_t width = 0;    // about how many runs keep it busy
-  // Known only of a GPU.
+  // The rest is known only for a GPU.
   int multiprocessors = 0;
   int most_warps = 0;  // on each of them
   Roofline peak;

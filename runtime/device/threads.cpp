@@ -12,9 +12,9 @@ constexpr std::size_t stack_bytes = 64 << 20;
 
 template <class Condition>
 bool spin_until(Condition holds) {
-  const auto deadline = Clock::now() + std::chrono::microseconds(100);
+  const auto deadline = WallClock::now() + std::chrono::microseconds(100);
   while (!holds()) {
-    if (Clock::now() > deadline) return false;
+    if (WallClock::now() > deadline) return false;
     std::this_thread::yield();
   }
   return true;
@@ -62,7 +62,7 @@ void Threads::start(abi::CpuKernel kernel, const void* arguments, int groups) {
   }
 }
 
-bool Threads::wait(Clock::duration patience) {
+bool Threads::wait(WallClock::duration patience) {
   const auto is_done = [&] { return done_.load(); };
   if (is_done() || spin_until(is_done)) return true;
   std::unique_lock lock(mutex_);
@@ -77,7 +77,7 @@ void Threads::serve(Member& member) {
     if (kernel_ == nullptr) return;
     kernel_(arguments_, member.group);
     if (--running_ > 0) continue;
-    finished_at_ = Clock::now();
+    finished_at_ = WallClock::now();
     const std::lock_guard lock(mutex_);
     done_ = true;
     finished_.notify_one();

@@ -22,8 +22,8 @@ class Threads {
 
   // Needs the previous kernel to be done. `arguments` must last until this one is.
   void start(abi::CpuKernel kernel, const void* arguments, int groups);
-  bool wait(Clock::duration patience);
-  Clock::time_point finished_at() const { return finished_at_; }
+  bool wait(WallClock::duration patience);
+  WallClock::time_point finished_at() const { return finished_at_; }
 
  private:
   struct alignas(64) Member {
@@ -41,7 +41,7 @@ class Threads {
   const void* arguments_ = nullptr;
   std::atomic<int> running_ = 0;
   std::atomic<bool> done_ = true;
-  Clock::time_point finished_at_;
+  WallClock::time_point finished_at_;
   std::mutex mutex_;
   std::condition_variable finished_;
 };

@@ -2,7 +2,7 @@
 
 namespace odec {
 
-// Names a stretch of this thread's time for NVIDIA's profilers. Without one it costs nanoseconds.
+// Names an interval of this thread's time for NVIDIA's profilers. Without one it costs nanoseconds.
 class TraceRange {
  public:
   explicit TraceRange(const char* name);

@@ -36,7 +36,7 @@ ChunkSizer::ChunkSizer(const Job& job, const Device& device, bool saves_checkpoi
   runs_ = std::max(static_cast<std::int64_t>(std::min(guess, static_cast<double>(runs_))), fewest_runs_);
 }
 
-void ChunkSizer::note(std::int64_t runs, bool is_full, Clock::duration took) {
+void ChunkSizer::note(std::int64_t runs, bool is_full, WallClock::duration took) {
   if (target_seconds_ == 0) return;
   const double growth = std::min(1000 * target_seconds_ / milliseconds(took), most_growth_);
   if (is_full || growth < 1)

@@ -13,7 +13,7 @@ class ChunkSizer {
 
   std::int64_t runs() const { return runs_; }
   // `is_full` unless something else kept the chunk smaller, such as the end of the batch.
-  void note(std::int64_t runs, bool is_full, Clock::duration took);
+  void note(std::int64_t runs, bool is_full, WallClock::duration took);
 
  private:
   double target_seconds_ = 0;  // 0 for no limit

@@ -91,10 +91,10 @@ const LoadedKernel& DeviceContext::pass_kernel(std::size_t pass) {
   const std::lock_guard lock(passes_mutex_);
   if (!wanted.loaded) {
     const TraceRange range("compile");
-    const auto start = Clock::now();
+    const auto start = WallClock::now();
     const Program program = get_later_(wanted);
     wanted.loaded = program_kernel(program, device_->load(program.code), wanted.kernel);
-    compile_ms_ += milliseconds(Clock::now() - start);
+    compile_ms_ += milliseconds(WallClock::now() - start);
   }
   return *wanted.loaded;
 }

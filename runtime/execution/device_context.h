@@ -41,7 +41,7 @@ class DeviceContext {
 
   // How long compiling and loading later passes has taken since the last call.
   double take_compile_ms() { return std::exchange(compile_ms_, 0); }
-  // Of all workers' launches.
+  // From the first launch of any worker to the end of the last kernel.
   double kernel_ms() const;
 
   // What the driver sets aside when it first launches the loaded kernels: their local memory, for as many

@@ -32,7 +32,7 @@ Execution::Execution(const Job& job, const ChunkPlan& plan, DeviceContexts conte
 }
 
 void Execution::create_workers() {
-  start_ = last_report_ = Clock::now();
+  start_ = last_report_ = WallClock::now();
   for (int stream = 0; stream < plan_.workers; ++stream)
     for (const auto& context : contexts_)
       workers_.emplace_back(job_, plan_, *context, stream,
@@ -50,13 +50,13 @@ void Execution::visit_spread(std::int64_t most_runs, std::int64_t slice,
     const std::int64_t size = std::min(sizer.runs(), workers_[0].capacity());
     Chunk chunk = plan_.chunk(job_, slice, first * step, std::min(size, runs - first));
     chunk.step = step;
-    const auto start = Clock::now();
+    const auto start = WallClock::now();
     visit(chunk, first);
-    sizer.note(chunk.runs, chunk.runs == size, Clock::now() - start);
+    sizer.note(chunk.runs, chunk.runs == size, WallClock::now() - start);
     first += chunk.runs;
     watch(0, {});
   }
-  last_arrival_ = Clock::now();
+  last_arrival_ = WallClock::now();
 }
 
 Recording Execution::survey_recording() {
@@ -163,7 +163,7 @@ void Execution::run(const PartialResult& earlier) {
   }
   share_out(earlier.left_of(plan_.slices * job_.batch.runs));
   progress_.failed = earlier.failures.count;
-  last_arrival_ = Clock::now();
+  last_arrival_ = WallClock::now();
   if (options.profile) profile = {.step_cost = static_cast<double>(job_.manifest().step_cost)};
   run_workers();
   read_clocks();
@@ -205,7 +205,7 @@ void Execution::run_workers() {
 void Execution::work(int index) {
   Worker& worker = workers_[index];
   ChunkSizer sizer(job_, contexts_[index % contexts_.size()]->device(), folder_ != nullptr);
-  Pending pending{.due = Clock::now() + checkpoint_interval};
+  Pending pending{.due = WallClock::now() + checkpoint_interval};
   // What the worker has taken and not yet solved. It is not handed back, so that its runs ascend.
   std::optional<Chunk> rest;
   for (;;) {
@@ -216,29 +216,29 @@ void Execution::work(int index) {
     chunk.runs = std::min(chunk.runs, size);
     if (chunk.first_row != pending.first_row) commit(worker, pending);
     pending.first_row = chunk.first_row;
-    const Clock::duration took = process(index, chunk, pending);
+    const WallClock::duration took = process(index, chunk, pending);
     sizer.note(chunk.runs, chunk.runs == size, took);
     rest->first_run += chunk.runs;
     rest->runs -= chunk.runs;
-    if ((folder_ != nullptr && Clock::now() > pending.due) ||
+    if ((folder_ != nullptr && WallClock::now() > pending.due) ||
         pending.partial.amount_done() > abi::tally::run_limit / 2)
       commit(worker, pending);
     watch(index, {});
   }
-  pending.due = Clock::time_point::max();
+  pending.due = WallClock::time_point::max();
   commit(worker, pending);
 }
 
-Clock::duration Execution::process(int index, Chunk& chunk, Pending& pending) {
+WallClock::duration Execution::process(int index, Chunk& chunk, Pending& pending) {
   Worker& worker = workers_[index];
   const Options& options = job_.options;
-  const auto start = Clock::now();
+  const auto start = WallClock::now();
   chunk_runs_[index] = chunk.runs;
   PartialResult solved = worker.solve(chunk, during_kernel_);
   const std::int64_t failed = solved.failures.count;
   if (!options.reduce.empty()) worker.tally(chunk, pilot);
   if (options.keep_best) solved.best = worker.best(chunk, pending.threshold);
-  const Clock::duration took = Clock::now() - start;
+  const WallClock::duration took = WallClock::now() - start;
   deliver(worker, chunk);
   if (profile) {
     const std::lock_guard lock(partial_mutex_);
@@ -258,7 +258,7 @@ Clock::duration Execution::process(int index, Chunk& chunk, Pending& pending) {
 void Execution::deliver(Worker& worker, const Chunk& chunk) {
   if (!job_.options.output.empty() && job_.kept.status.present())
     return worker.fetch_in_pieces([&](const RunArrays& piece, std::int64_t first_run) {
-      const auto arrival = Clock::now();
+      const auto arrival = WallClock::now();
       const TraceRange range("write");
       if (folder_ != nullptr) folder_->write(piece, chunk.first_run + first_run, chunk.first_row);
       note_arrival(arrival);
@@ -269,26 +269,26 @@ void Execution::deliver(Worker& worker, const Chunk& chunk) {
     allocate_result();
     worker.store(arrays, chunk);
   }
-  note_arrival(Clock::now());
+  note_arrival(WallClock::now());
 }
 
-// Of results in host memory. The time since then went into writing them.
-void Execution::note_arrival(Clock::time_point arrival) {
+// `arrival` is when some results reached host memory. The time since then went into writing them.
+void Execution::note_arrival(WallClock::time_point arrival) {
   const std::lock_guard lock(mutex_);
   last_arrival_ = std::max(last_arrival_, arrival);
-  timing.write_ms += milliseconds(Clock::now() - arrival);
+  timing.write_ms += milliseconds(WallClock::now() - arrival);
 }
 
 void Execution::commit(Worker& worker, Pending& pending) {
   const std::lock_guard lock(partial_mutex_);
-  const auto start = Clock::now();
+  const auto start = WallClock::now();
   worker.take_tallies(partial.tallies);
   partial.add(std::exchange(pending.partial, {}), job_);
-  if (!job_.options.reduce.empty()) note_arrival(Clock::now());
+  if (!job_.options.reduce.empty()) note_arrival(WallClock::now());
   if (folder_ == nullptr || start < pending.due) return;
   folder_->save_part(partial.to_bytes());
-  pending.due = Clock::now() +
-                std::max<Clock::duration>(checkpoint_interval, work_per_checkpoint * (Clock::now() - start));
+  pending.due = WallClock::now() + std::max<WallClock::duration>(
+                                       checkpoint_interval, work_per_checkpoint * (WallClock::now() - start));
 }
 
 void Execution::watch(int index, const abi::Queue& queue) {
@@ -296,8 +296,9 @@ void Execution::watch(int index, const abi::Queue& queue) {
   if (error_) throw Abandoned();
   started_[index] = std::min<std::int64_t>(queue.next, chunk_runs_[index]);
   failing_[index] = queue.failed;
-  if (index != 0 || !job_.options.on_progress || Clock::now() - last_report_ < 0.9 * watch_interval) return;
-  last_report_ = Clock::now();
+  if (index != 0 || !job_.options.on_progress || WallClock::now() - last_report_ < 0.9 * watch_interval)
+    return;
+  last_report_ = WallClock::now();
   Progress now = progress_;
   for (std::size_t i = 0; i < workers_.size(); ++i) now.done += started_[i], now.failed += failing_[i];
   now.done = std::min(now.done, now.total);

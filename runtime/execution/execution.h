@@ -19,7 +19,7 @@ class Execution {
 
   // Each of these is a survey of its own, for a job that is not complete without it. Only `timing` is set.
   Recording survey_recording();
-  // Among at most so many runs, spread over the batch.
+  // The most firings of any run, among at most `runs` that are spread over the batch.
   std::int64_t most_events(std::int64_t runs);
 
   // Does this process's share of the work that `earlier` lacks.
@@ -37,8 +37,8 @@ class Execution {
   struct Pending {
     PartialResult partial;
     std::int64_t first_row = 0;
-    Clock::time_point due;   // for the next checkpoint
-    double threshold = NAN;  // that a run must beat to be among the best
+    WallClock::time_point due;  // for the next checkpoint
+    double threshold = NAN;     // that a run must beat to be among the best
   };
 
   void create_workers();
@@ -53,9 +53,9 @@ class Execution {
   void read_clocks();
   void work(int index);
   // Solves, reduces and delivers the chunk, or the first of its runs. Returns how long the device took.
-  Clock::duration process(int index, Chunk& chunk, Pending& pending);
+  WallClock::duration process(int index, Chunk& chunk, Pending& pending);
   void deliver(Worker& worker, const Chunk& chunk);
-  void note_arrival(Clock::time_point arrival);
+  void note_arrival(WallClock::time_point arrival);
   void commit(Worker& worker, Pending& pending);
   void watch(int index, const abi::Queue& queue);
 
@@ -70,7 +70,7 @@ class Execution {
   std::mutex mutex_;          // for all that follows
   std::deque<WorkRange> todo_;
   std::exception_ptr error_;
-  Clock::time_point start_, last_arrival_, last_report_;
+  WallClock::time_point start_, last_arrival_, last_report_;
   Progress progress_;
   std::vector<std::int64_t> chunk_runs_, started_, failing_;  // each worker's present chunk
   std::deque<Worker> workers_;

@@ -9,11 +9,11 @@
 namespace odec {
 namespace {
 
-abi::AxisExpansion on_axis(const abi::Expansion& runs, std::int64_t period, std::int64_t count) {
+abi::AxisArguments on_axis(const abi::ExpandArguments& runs, std::int64_t period, std::int64_t count) {
   return {runs, 1 / static_cast<double>(period), static_cast<double>(count), 1 / static_cast<double>(count)};
 }
 
-abi::SampleArguments distribution(const Sample& sample, const abi::Expansion& runs) {
+abi::SampleArguments distribution(const Sample& sample, const abi::ExpandArguments& runs) {
   using enum Sample::Kind;
   abi::SampleArguments arguments{runs};
   const bool bounded = sample.kind == uniform || sample.kind == loguniform;
@@ -94,7 +94,7 @@ DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
   return {add<double>(factors.coarse), add<double>(factors.fine), factors.shift};
 }
 
-void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs) {
+void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi::ExpandArguments& runs) {
   const auto launch = [&](std::string_view kernel, const auto& arguments) {
     stream_.launch(context_.batch_kernel(kernel), arguments);
   };
@@ -112,7 +112,7 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
                                        column->gpu ? address_of(column->data) : address(tables.first),
                                        column->stride, column->is_float});
   const Sequence& sequence = *std::get<const Sequence*>(varied.source);
-  const abi::AxisExpansion axis = on_axis(runs, varied.period, sequence.size());
+  const abi::AxisArguments axis = on_axis(runs, varied.period, sequence.size());
   if (sequence.kind == Sequence::Kind::list || sequence.count == 1)
     launch("odec_lookup", abi::LookupArguments{axis, address(tables.first), 1, 0});
   else if (sequence.kind == Sequence::Kind::linspace)

@@ -25,7 +25,7 @@ class DeviceInputs {
     abi::Address address = 0;
     std::int64_t offset = 0;
   };
-  // As many as a source needs.
+  // The lookup tables behind one varied value or one time table; it may use only the first, or neither.
   struct Tables {
     Place first, second;
     int shift = 0;
@@ -33,7 +33,7 @@ class DeviceInputs {
 
   template <class T>
   Place add(std::span<const T> values);
-  // For values that last as long as the job, and may be many.
+  // Like `add`, but large arrays are not copied into the block. They must last as long as the job.
   template <class T>
   Place lend(std::span<const T> values);
   Tables add_tables(const Varied& varied);
@@ -42,7 +42,7 @@ class DeviceInputs {
   }
   bool is_copied(const Varied& varied) const;
   void point_time_tables_at(const Chunk& chunk);
-  void expand(const Varied& varied, const Tables& tables, const abi::Expansion& runs);
+  void expand(const Varied& varied, const Tables& tables, const abi::ExpandArguments& runs);
 
   const Job& job_;
   DeviceContext& context_;

@@ -9,8 +9,9 @@
 
 namespace odec {
 
-// The rows of values that are reduced. First come the summaries, or the final values if the job records
-// nothing else, and then the series; so the cells of any slice are adjacent.
+// A cell is one output at one time or window: a row with a value for each run, which is reduced. First come
+// the summaries, or the final values if the job records nothing else, and then the series; so the cells of
+// any slice are adjacent.
 class Cells {
  public:
   explicit Cells(const Job& job);

@@ -35,9 +35,9 @@ class Worker {
 
   // The latest chunk's arrays, on the device.
   const RunArrays& arrays() const { return latest_; }
-  // The same in host memory, as far as `wanted` has them; valid until the next call.
+  // Downloads those of them that `wanted` has. They are valid until the next call.
   RunArrays fetch(const RunArrays& wanted);
-  // The same for what the job keeps, in pieces of some runs, counted from the chunk's first.
+  // Downloads those that the job keeps, in pieces of some runs, counted from the chunk's first.
   void fetch_in_pieces(const std::function<void(const RunArrays&, std::int64_t first_run)>& take);
   // Copies them to their place in the arrays of the whole batch.
   void store(const RunArrays& whole, const Chunk& chunk);

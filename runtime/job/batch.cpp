@@ -9,8 +9,8 @@
 #include <set>
 
 #include "compiler/support/errors.h"
-#include "compiler/support/labels.h"
 #include "compiler/support/text.h"
+#include "runtime/job/continuation.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
@@ -59,7 +59,7 @@ class BatchBuilder {
   }
 
   // Without a table or an earlier result to name the subjects, the ids of inputs and doses make its axis.
-  void add_subjects(const ForcingTables& forcing) {
+  void add_subjects(const ForcingFiles& forcing) {
     if (batch_.table_rows > 0) return;
     for (const RunTable* table : forcing.given()) add_new_ids(batch_.ids, table->ids());
     if (!batch_.ids.empty()) add_axis("run", std::ssize(batch_.ids), 0);
@@ -111,9 +111,10 @@ class BatchBuilder {
     if (runs != batch_.runs && runs != 1)
       throw option_error("--continue-from: the earlier result has {} runs, and this batch has {}", runs,
                          batch_.runs);
-    take_over_ids(result);
+    take_over_ids(result, batch_.ids);
     // First, while `is_free` still tells what this job leaves alone.
-    const std::vector<Varied> tangents = carried_sensitivities(earlier);
+    const std::vector<Varied> tangents = carried_sensitivities(
+        earlier, options_, names_, [this](const std::string& name) { return is_left_alone(name); });
     const auto take_over = [&](const std::string& name, bool is_state, const double* values) {
       for (const int target : names_.find(name))
         if (names_.is_state(target) == is_state && is_free(target))
@@ -139,7 +140,7 @@ class BatchBuilder {
   }
 
   // If nothing else makes a batch, the `run` columns of inputs and doses do.
-  void add_forcing(ForcingTables forcing) {
+  void add_forcing(ForcingFiles forcing) {
     std::vector<const RunTable*> numbered = forcing.given();
     std::erase_if(numbered, [](const RunTable* table) { return table->find("run") == nullptr; });
     if (batch_.grid.empty() && !numbered.empty()) {
@@ -177,76 +178,8 @@ class BatchBuilder {
       batch_.ids.push_back(column.labels[static_cast<std::size_t>(label)]);
   }
 
-  void take_over_ids(const Result& earlier) {
-    if (earlier.ids.empty()) return;
-    const std::int64_t runs = earlier.status.columns();
-    const auto earlier_id = [&](std::int64_t run) -> const std::string& {
-      return earlier.ids[earlier.subject_of(run)];
-    };
-    if (batch_.ids.empty()) {
-      const std::int64_t runs_each = earlier.run_numbers.present() ? 1 : runs / std::ssize(earlier.ids);
-      for (std::int64_t run = 0; run < runs; run += runs_each) batch_.ids.push_back(earlier_id(run));
-    }
-    for (std::int64_t run = 0; run < runs && runs > 1; ++run)
-      if (const std::string& id = batch_.ids[run / (runs / std::ssize(batch_.ids))]; id != earlier_id(run))
-        throw option_error(
-            "--continue-from pairs runs by number, but run {} has the id `{}` now, and had `{}`", run, id,
-            earlier_id(run));
-  }
-
   bool is_left_alone(const std::string& name) const {
     return std::ranges::all_of(names_.find(name), [&](int target) { return is_free(target); });
-  }
-
-  // By the chain rule, the tangent of a state that is taken over starts where the earlier one ended. A
-  // sensitivity to an initial value that this job gives has no past.
-  std::vector<Varied> carried_sensitivities(const InputFiles::Earlier& earlier) const {
-    const abi::Manifest& model = names_.manifest();
-    std::vector<std::string> sensitivities = model.sensitivities.labels;  // of a program folder
-    for (const std::string& typed : options_.sensitivity)
-      for (const int target : names_.find(typed))
-        if (std::ranges::count(sensitivities, names_.name_of(target)) == 0)
-          sensitivities.push_back(names_.name_of(target));
-    std::map<std::string_view, const std::vector<double>*> columns;
-    for (std::size_t i = 0; i < earlier.final.size(); ++i)
-      columns[earlier.result.names.final[i]] = &earlier.final[i];
-
-    std::vector<Varied> tangents;
-    for (const std::string& by : sensitivities) {
-      const bool is_state = model.states.contains(by);
-      if (is_state && !is_left_alone(by)) continue;
-      for (const std::string& state : model.states.labels) {
-        if (!columns.contains(state) || !is_left_alone(state)) continue;
-        const std::string label = derivative_label(state, by, is_state);
-        if (const auto found = columns.find(label); found != columns.end())
-          tangents.push_back({{}, Column{label, found->second->data(), std::ssize(*found->second)}});
-        else if (!is_state && is_left_alone(by))
-          throw option_error(
-              "--continue-from: the earlier result has no `{}`, so the effect of `{}` until then is unknown; "
-              "solve it "
-              "again with that --sensitivity, or --set `{}` here for its effect from now on",
-              label, by, by);
-      }
-    }
-    return tangents;
-  }
-
-  static double common_end(const Result& result) {
-    std::optional<double> end;
-    for (std::int64_t run = 0; run < result.status.columns(); ++run) {
-      if (elements<abi::Status>(result.status)[run] > abi::Status::stopped) continue;
-      const double reached = elements<double>(result.reached)[run];
-      if (end.value_or(reached) != reached)
-        throw option_error(
-            "--continue-from: the earlier runs ended or were stopped at different times, such as "
-            "{} and {}; say when these begin with --start",
-            *end, reached);
-      end = reached;
-    }
-    if (!end)
-      throw option_error(
-          "--continue-from: no earlier run reached its end; say when these begin with --start");
-    return *end;
   }
 
   void note_place(const Column& column) {
@@ -314,7 +247,7 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
       options.continue_from.empty() ? nullptr : &files.earlier(options.continue_from);
   BatchBuilder builder(options, names);
   builder.add_table(files);
-  ForcingTables forcing = read_forcing(options, names.manifest(), files);
+  ForcingFiles forcing = read_forcing(options, names.manifest(), files);
   if (earlier == nullptr || earlier->result.ids.empty()) builder.add_subjects(forcing);
   builder.add_sweeps();
   builder.add_samples();

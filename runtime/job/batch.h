@@ -31,8 +31,8 @@ struct Batch {
   std::vector<Axis> grid;
   std::vector<std::pair<int, double>> fixed;  // a settable and its value
   std::vector<Varied> varied;
-  ForcingTables forcing;
-  std::optional<int> gpu;       // that holds the columns
+  ForcingFiles forcing;
+  std::optional<int> gpu;       // the GPU that holds the columns, if any
   std::optional<double> start;  // where an earlier result ended
   std::int64_t continuations = 0;
   bool continues_sensitivities = false;
@@ -48,11 +48,11 @@ struct Spread {
   std::int64_t step = 1;
 };
 
-// Of at most so many runs. The step shares no factor with the size of the grid's faster axes, so that they
-// visit all their values.
+// Picks at most `most_runs` runs. The step shares no factor with the size of the grid's faster axes, so that
+// they visit all their values.
 Spread spread(const Batch& batch, std::int64_t most_runs);
 
-// Keeps only those.
+// Shrinks the batch to the runs that `spread` picks.
 void thin_out(Batch& batch, std::int64_t most_runs);
 
 // Throws UserError.

@@ -163,8 +163,8 @@ HostTimeTable data_table(const std::filesystem::path& path, InputFiles& files) {
 
 }  // namespace
 
-ForcingTables read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files) {
-  ForcingTables forcing;
+ForcingFiles read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files) {
+  ForcingFiles forcing;
   if (!options.input.empty()) {
     if (model.inputs.empty())
       throw option_error("--input: the model has no inputs; declare one, such as `input I = 0`");
@@ -181,7 +181,7 @@ ForcingTables read_forcing(const Options& options, const abi::Manifest& model, I
   return forcing;
 }
 
-std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingTables& forcing,
+std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingFiles& forcing,
                                             const abi::Manifest& program, InputFiles& files,
                                             const Subjects& subjects) {
   if (program.inputs.empty() && program.dosed.empty() && program.data_files.empty()) return {};

@@ -7,7 +7,7 @@
 namespace odec {
 
 // The tables of --input and --doses, and what they say before there is a program.
-struct ForcingTables {
+struct ForcingFiles {
   std::optional<RunTable> input, doses;
   std::vector<std::string> dosed;  // states, sorted
 
@@ -20,9 +20,9 @@ struct ForcingTables {
 };
 
 // Both throw UserError with the file, the line and the cause.
-ForcingTables read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files);
+ForcingFiles read_forcing(const Options& options, const abi::Manifest& model, InputFiles& files);
 // In the order of SolveArguments::time_tables.
-std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingTables& forcing,
+std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingFiles& forcing,
                                             const abi::Manifest& program, InputFiles& files,
                                             const Subjects& subjects);
 

@@ -51,7 +51,7 @@ struct ProgramRequest {
 
   // Whether a program made for this request can do the other's job too.
   bool covers(const ProgramRequest& other) const;
-  // Makes that so, for a request with the same essentials.
+  // Adds what the other needs, so that this covers it. Their essentials must be the same.
   void widen(const ProgramRequest& other);
 };
 

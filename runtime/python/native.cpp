@@ -160,13 +160,13 @@ void bind_columns(nb::module_& module) {
 }
 
 void bind_verification(nb::module_& module) {
-  nb::class_<OutputError>(module, "OutputError")
-      .def_ro("table", &OutputError::table)
-      .def_ro("name", &OutputError::name)
-      .def_ro("absolute", &OutputError::absolute)
-      .def_ro("relative", &OutputError::relative)
-      .def_ro("run", &OutputError::run)
-      .def_prop_ro("digits", &OutputError::digits);
+  nb::class_<VerifiedOutput>(module, "VerifiedOutput")
+      .def_ro("table", &VerifiedOutput::table)
+      .def_ro("name", &VerifiedOutput::name)
+      .def_ro("absolute", &VerifiedOutput::absolute)
+      .def_ro("relative", &VerifiedOutput::relative)
+      .def_ro("run", &VerifiedOutput::run)
+      .def_prop_ro("digits", &VerifiedOutput::digits);
   nb::class_<Verification>(module, "Verification")
       .def_ro("method", &Verification::method)
       .def_ro("rtol", &Verification::rtol)

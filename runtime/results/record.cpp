@@ -71,7 +71,7 @@ Json to_json(const Verification& verification) {
             {"runs", verification.runs},
             {"unverified_runs", verification.unverified_runs},
             {"outputs", Json::array()}};
-  for (const OutputError& output : verification.outputs)
+  for (const VerifiedOutput& output : verification.outputs)
     json["outputs"].push_back({{"table", output.table},
                                {"name", output.name},
                                {"digits", output.digits()},

@@ -35,7 +35,7 @@ void append_csv(fmt::memory_buffer& out, auto number) {
 }
 
 void append_row(fmt::memory_buffer& out, const TableView& view, const auto& cell_of) {
-  for (const TableView::Field& column : view.fields) {
+  for (const TableView::ColumnView& column : view.fields) {
     std::visit([&](auto value) { append_csv(out, value); }, TableCell(cell_of(column)));
     out.push_back(&column == &view.fields.back() ? '\n' : ',');
   }
@@ -46,9 +46,10 @@ fmt::memory_buffer csv_rows(const TableView& view, std::int64_t begin, std::int6
   fmt::memory_buffer text;
   text.reserve((end - begin) * view.fields.size() * usual_cell);
   for (std::int64_t row = begin; row < end; ++row)
-    append_row(text, view, [run = row / view.parts, part = row % view.parts](const TableView::Field& column) {
-      return column.cell(run, part);
-    });
+    append_row(text, view,
+               [run = row / view.parts, part = row % view.parts](const TableView::ColumnView& column) {
+                 return column.cell(run, part);
+               });
   return text;
 }
 
@@ -80,7 +81,8 @@ void write_csv(const Result& result, std::string_view table,
                const std::function<void(std::string_view)>& write) {
   const TableView view = view_of(result, table);
   fmt::memory_buffer header;
-  append_row(header, view, [](const TableView::Field& column) { return std::string_view(column.heading); });
+  append_row(header, view,
+             [](const TableView::ColumnView& column) { return std::string_view(column.heading); });
   write({header.data(), header.size()});
 
   // Finding the shortest digits takes far longer than writing them, so threads make the next blocks

@@ -8,69 +8,71 @@
 namespace odec {
 namespace {
 
-using Index = std::int64_t;
+using Position = std::int64_t;
 
 // The array holds these names for each part, or the same for all parts.
 void add_array(TableView& view, const Array& array, const std::vector<std::string>& names,
                bool by_part = false) {
-  const Index rows_per_part = by_part ? std::ssize(names) : 0;
-  for (Index i = 0; i < std::ssize(names); ++i)
+  const Position rows_per_part = by_part ? std::ssize(names) : 0;
+  for (Position i = 0; i < std::ssize(names); ++i)
     view.fields.push_back(
-        {names[i], array.type, [&array, i, rows_per_part](Index run, Index part) -> TableCell {
-           const Index row = part * rows_per_part + i;
+        {names[i], array.type, [&array, i, rows_per_part](Position run, Position part) -> TableCell {
+           const Position row = part * rows_per_part + i;
            if (array.type == Type::f64) return elements<double>(array, row)[run];
            if (array.type == Type::f32) return elements<float>(array, row)[run];
-           return static_cast<Index>(array.at(row, run));
+           return static_cast<Position>(array.at(row, run));
          }});
 }
 
-Index run_number(const Result& result, Index column) {
-  return result.run_numbers.present() ? static_cast<Index>(result.run_numbers.at(0, column)) : column;
+Position run_number(const Result& result, Position column) {
+  return result.run_numbers.present() ? static_cast<Position>(result.run_numbers.at(0, column)) : column;
 }
 
 // `column_of` tells where a row's run is in the result's arrays.
-void add_run(TableView& view, const Result& result, const std::function<Index(Index)>& column_of) {
-  view.fields.push_back({"run", Type::i64, [&result, column_of](Index row, Index) {
+void add_run(TableView& view, const Result& result, const std::function<Position(Position)>& column_of) {
+  view.fields.push_back({"run", Type::i64, [&result, column_of](Position row, Position) {
                            return run_number(result, column_of(row));
                          }});
   if (result.ids.empty()) return;
-  view.fields.push_back({"id", Type::i64,
-                         [&result, column_of](Index row, Index) { return result.subject_of(column_of(row)); },
-                         result.ids});
+  view.fields.push_back(
+      {"id", Type::i64,
+       [&result, column_of](Position row, Position) { return result.subject_of(column_of(row)); },
+       result.ids});
 }
 
 TableView reduced_view(const Result& result) {
   TableView view{.runs = std::ssize(result.names.reduced)};
-  view.fields.push_back({"name", Type::i64, [](Index row, Index) { return row; }, result.names.reduced});
+  view.fields.push_back(
+      {"name", Type::i64, [](Position row, Position) { return row; }, result.names.reduced});
   add_array(view, result.reduced_times, {"t"});
-  for (Index i = 0; i < std::ssize(result.names.statistics); ++i)
+  for (Position i = 0; i < std::ssize(result.names.statistics); ++i)
     view.fields.push_back({result.names.statistics[i], Type::f64,
-                           [&, i](Index row, Index) { return result.reduced.at(row, i); }});
+                           [&, i](Position row, Position) { return result.reduced.at(row, i); }});
   return view;
 }
 
 TableView events_view(const Result& result) {
   struct Firing {
-    Index run, first_row;  // in the log
+    Position run, first_row;  // in the log
   };
   const Array& log = result.event_log;
   const auto firings = std::make_shared<std::vector<Firing>>();
-  for (Index run = 0; run < log.columns(); ++run)
-    for (Index slot = 0; slot < elements<std::int32_t>(result.event_counts)[run]; ++slot)
+  for (Position run = 0; run < log.columns(); ++run)
+    for (Position slot = 0; slot < elements<std::int32_t>(result.event_counts)[run]; ++slot)
       firings->push_back({run, slot * log.shape[1]});
-  const auto logged = [&log, firings](Index entry) {
-    return [&log, firings, entry](Index firing, Index) {
+  const auto logged = [&log, firings](Position entry) {
+    return [&log, firings, entry](Position firing, Position) {
       return log.at((*firings)[firing].first_row + entry, (*firings)[firing].run);
     };
   };
   TableView view{.runs = std::ssize(*firings)};
-  add_run(view, result, [firings](Index firing) { return (*firings)[firing].run; });
+  add_run(view, result, [firings](Position firing) { return (*firings)[firing].run; });
   view.fields.push_back(
       {"event", Type::i32,
-       [event = logged(0)](Index firing, Index) { return static_cast<Index>(event(firing, 0)); },
+       [event = logged(0)](Position firing, Position) { return static_cast<Position>(event(firing, 0)); },
        result.names.events});
   view.fields.push_back({"t", Type::f64, logged(1)});
-  for (Index i = 2; i < log.shape[1]; ++i)
+  for (Position i = 2; i < log.shape[1]; ++i)
     view.fields.push_back({result.names.final.at(i - 2), Type::f64, logged(i)});
   return view;
 }
@@ -85,10 +87,10 @@ const Array* array_behind(const Result& result, std::string_view table) {
 }
 
 template <class Element, class Value>
-void copy_field(const TableView& view, const TableView::Field& field, const Array& to) {
+void copy_field(const TableView& view, const TableView::ColumnView& field, const Array& to) {
   Element* next = elements<Element>(to);
-  for (Index run = 0; run < view.runs; ++run)
-    for (Index part = 0; part < view.parts; ++part)
+  for (Position run = 0; run < view.runs; ++run)
+    for (Position part = 0; part < view.parts; ++part)
       *next++ = static_cast<Element>(std::get<Value>(field.value(run, part)));
 }
 
@@ -115,7 +117,7 @@ TableView view_of(const Result& result, std::string_view table) {
   TableView view{.runs = array->columns(), .parts = table == "final" ? 1 : array->shape[0]};
   add_run(view, result, std::identity());
   if (table == "series") {
-    view.fields.push_back({"t", Type::f64, [&](Index run, Index row) {
+    view.fields.push_back({"t", Type::f64, [&](Position run, Position row) {
                              return elements<double>(result.times)[row] +
                                     (result.times_are_relative ? result.recording.at(0, run) : 0);
                            }});
@@ -130,7 +132,7 @@ TableView view_of(const Result& result, std::string_view table) {
     add_array(view, result.reached, {"t"});
     add_array(view, result.final, result.names.final);
   } else {
-    view.fields.push_back({"window", Type::i64, [](Index, Index window) { return window; }});
+    view.fields.push_back({"window", Type::i64, [](Position, Position window) { return window; }});
     add_array(view, result.summaries, result.names.summaries, true);
   }
   return view;
@@ -139,11 +141,11 @@ TableView view_of(const Result& result, std::string_view table) {
 std::vector<ResultColumn> table_columns(const Result& result, std::string_view table) {
   // In the order of Type.
   constexpr decltype(&copy_field<double, double>) copiers[] = {
-      copy_field<std::uint8_t, Index>, copy_field<std::int32_t, Index>, copy_field<Index, Index>,
+      copy_field<std::uint8_t, Position>, copy_field<std::int32_t, Position>, copy_field<Position, Position>,
       copy_field<float, float>, copy_field<double, double>};
   const TableView view = view_of(result, table);
   std::vector<ResultColumn> columns;
-  for (const TableView::Field& field : view.fields) {
+  for (const TableView::ColumnView& field : view.fields) {
     columns.push_back({field.heading, make_array(field.type, {view.rows()}), field.labels});
     copiers[static_cast<int>(field.type)](view, field, columns.back().values);
   }

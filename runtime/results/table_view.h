@@ -13,7 +13,7 @@ using TableCell = std::variant<std::int64_t, float, double, std::string_view>;
 // It has a row for each of `parts`, such as times or windows, within each of `runs`. It reads the result's
 // arrays in place.
 struct TableView {
-  struct Field {
+  struct ColumnView {
     std::string heading;
     Type type;
     std::function<TableCell(std::int64_t run, std::int64_t part)> value;
@@ -27,7 +27,7 @@ struct TableView {
 
   std::int64_t runs = 0;
   std::int64_t parts = 1;
-  std::vector<Field> fields;
+  std::vector<ColumnView> fields;
 
   std::int64_t rows() const { return runs * parts; }
 };

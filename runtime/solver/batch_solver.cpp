@@ -74,7 +74,7 @@ Batch BatchSolver::compile(const Options& options) {
     if (devices_.provide_program(inputs_.source, inputs_.names, options, batch)) launch_tuner_ = {};
   };
   const std::vector<int> gpus = choose_gpus(options, batch, inputs_.source);
-  const auto start = Clock::now();
+  const auto start = WallClock::now();
   try {
     use(gpus);
   } catch (const std::runtime_error&) {
@@ -84,7 +84,7 @@ Batch BatchSolver::compile(const Options& options) {
     if (gpus.empty() || !may_use_cpu) throw;
     use({});
   }
-  overhead_.compile_ms += milliseconds(Clock::now() - start);
+  overhead_.compile_ms += milliseconds(WallClock::now() - start);
   return batch;
 }
 

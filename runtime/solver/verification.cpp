@@ -71,7 +71,7 @@ class Comparison {
   Verification finish(double rtol) && {
     add("final", {"t"}, &Result::reached);
     // The time is an output only where an event decides it.
-    std::erase_if(outputs_, [](const OutputError& output) { return output.absolute == 0; });
+    std::erase_if(outputs_, [](const VerifiedOutput& output) { return output.absolute == 0; });
     add("final", given_.names.final, &Result::final);
     add("series", given_.names.series, &Result::series);
     add("summaries", given_.names.summaries, &Result::summaries);
@@ -86,7 +86,7 @@ class Comparison {
   void add(const char* table, const std::vector<std::string>& names, Array RunArrays::* member) {
     const Array &values = given_.*member, &truth = reference_.*member;
     for (std::int64_t name = 0; name < std::ssize(names) && !runs_.empty(); ++name) {
-      OutputError worst{table, names[name], 0, -1};
+      VerifiedOutput worst{table, names[name], 0, -1};
       for (const std::int64_t run : runs_) {
         double error = 0, scale = 0;
         for (std::int64_t row = name; row < truth.rows(); row += std::ssize(names)) {
@@ -103,7 +103,7 @@ class Comparison {
   const Result& given_;
   const Result& reference_;
   std::vector<std::int64_t> runs_;  // that both have finished
-  std::vector<OutputError> outputs_;
+  std::vector<VerifiedOutput> outputs_;
 };
 
 }  // namespace

@@ -14,8 +14,8 @@ using testing::ThrowsMessage;
 
 constexpr std::string_view oscillator = "param w = 1\nstate x = 1, v = 0\nx' = w*v\nv' = -w*x";
 
-const OutputError& error_of(const Result& result, std::string_view table, std::string_view name) {
-  for (const OutputError& output : result.verification.value().outputs)
+const VerifiedOutput& error_of(const Result& result, std::string_view table, std::string_view name) {
+  for (const VerifiedOutput& output : result.verification.value().outputs)
     if (output.table == table && output.name == name) return output;
   throw std::out_of_range("no such output");
 }
@@ -32,7 +32,7 @@ TEST_P(Verify, ReportsTheErrorThatAClosedFormShows) {
   for (const auto& [flags, reference] : ways) {
     SCOPED_TRACE(flags);
     const Result result = solve(oscillator, "--duration 5 --sweep w=1,2,3 --verify " + flags);
-    const OutputError& reported = error_of(result, "final", "x");
+    const VerifiedOutput& reported = error_of(result, "final", "x");
     double worst = 0;
     for (int run = 0; run < 3; ++run)
       worst = std::max(worst, std::abs(result.final_value("x", run) / std::cos(5 * (run + 1)) - 1));

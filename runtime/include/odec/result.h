@@ -81,7 +81,7 @@ struct Axis {
 struct Failures {
   std::int64_t count = 0;
   std::vector<std::int64_t> by_status;
-  // The one with the lowest number.
+  // The failed run with the lowest number.
   std::int64_t first_run = 0;
   int first_status = 0;
   double first_time = 0;
@@ -117,7 +117,7 @@ struct Profile {
   double lockstep_attempts = 0;  // if each group of neighbours waited for its slowest run
   double bytes = 0;              // of the runs' inputs and outputs
   double step_cost = 0;          // roughly, in operations
-  // In a second; 0 where unknown.
+  // The devices' peak rates, per second; 0 where unknown.
   double peak_operations = 0;
   double peak_bytes = 0;
   std::vector<GpuKernel> kernels;
@@ -125,7 +125,7 @@ struct Profile {
 
 // An output's error in the run where it is largest. `relative` is to the output's largest magnitude in that
 // run, over all its times or windows.
-struct OutputError {
+struct VerifiedOutput {
   std::string table;  // "final", "series" or "summaries"
   std::string name;
   double absolute = 0;
@@ -141,7 +141,7 @@ struct Verification {
   double rtol = 0;
   std::int64_t runs = 0;             // that were compared
   std::int64_t unverified_runs = 0;  // that only the job itself finished
-  std::vector<OutputError> outputs;
+  std::vector<VerifiedOutput> outputs;
 };
 
 struct Result : RunArrays {
@@ -183,7 +183,7 @@ struct Result : RunArrays {
 // Maps a finished result folder into memory.
 Result open_result(const std::filesystem::path& folder);
 
-// The same, or a copy of what is on a GPU.
+// Copies what is on a GPU to host memory, and shares all else.
 Array on_host(const Array& array);
 Result on_host(Result result);
 
@@ -218,10 +218,10 @@ std::vector<ResultColumn> table_columns(const Result& result, std::string_view t
 void write_csv(const Result& result, std::string_view table,
                const std::function<void(std::string_view)>& write);
 
-// The one that says most about this result.
+// The table that says most about this result.
 std::string_view main_table(const Result& result);
 
-// Its first and last rows, aligned and rounded for reading.
+// That table's first and last rows, aligned and rounded for reading.
 std::string preview(const Result& result);
 
 }  // namespace odec

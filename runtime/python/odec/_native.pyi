@@ -37,7 +37,7 @@ class ResultColumn:
     labels: list[str]
     values: Any
 
-class OutputError:
+class VerifiedOutput:
     table: str
     name: str
     absolute: float
@@ -50,7 +50,7 @@ class Verification:
     rtol: float
     runs: int
     unverified_runs: int
-    outputs: list[OutputError]
+    outputs: list[VerifiedOutput]
     doubts: str
 
 class Result:
