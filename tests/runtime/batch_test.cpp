@@ -330,7 +330,7 @@ TEST(Solver, RefusesAWrongJobWithItsCause) {
       {"--sweep A=1", "no parameter or state `A`; did you mean `a`"},
       {"--set a(0)=1", "no parameter or state `a(0)`"},
       {"--sweep a=1,,2", "is not a number"},
-      {"--sweep a=logspace(0,1,3)", "none of linspace, geomspace"},
+      {"--sweep a=logspace(0,1,3)", "write geomspace(1,10,3)"},
       {"--sweep a=linspace(0,1,2.5)", "not a whole number"},
       {"--sweep a=linspace(0,1,0)", "from 1 to 2^48 values"},
       {"--sweep a=geomspace(0,1,3)", "same sign"},
