@@ -51,8 +51,9 @@ std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileO
     return integrate::KernelConfig{method, options.controller_for(method), options.real(), options.features(),
                                    step_cost(method, problem)};
   };
-  const integrate::Choice choice =
-      choose_method(options.method, problem, options.real(), options.expectations);
+  integrate::Expectations expectations = options.expectations;
+  expectations.may_use_gpu = std::ranges::count(options.targets, "gpu") > 0;
+  const integrate::Choice choice = choose_method(options.method, problem, options.real(), expectations);
   std::vector<PassPlan> passes{{"", with_method(choice.method)}};
   if (choice.fallback) {
     passes.front().config.marks.insert(abi::Status::stiff);

@@ -22,7 +22,7 @@ ProgramBuilder::ProgramBuilder(const CompilePlan& plan, const PassPlan& pass, co
 
 std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
   integrate::KernelConfig config = pass_.config;
-  config.layout = choose_layout(config.method, plan_.problem, processor);
+  config.layout = choose_layout(config.method, plan_.problem, config.real, processor);
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
   std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;

@@ -12,7 +12,6 @@
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/storage.h"
-#include "compiler/codegen/team.h"
 #include "runtime/abi/kernel.h"
 
 namespace odec::codegen {
@@ -111,7 +110,9 @@ class Emitter {
       case Opcode::team_reduce: return team_reduce(instruction);
       case Opcode::parameter: break;
       case Opcode::declare: declare(instruction); break;
-      case Opcode::read: return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
+      case Opcode::read:
+        note_access(operands[0]);
+        return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
       case Opcode::write: write(instruction); break;
       case Opcode::load:
       case Opcode::load_fresh: return load(instruction);
@@ -177,16 +178,30 @@ class Emitter {
       written = ir_.CreateSelect(mask_, written, ir_.CreateLoad(written->getType(), place));
     // All threads of a team write the same, but none before the others have read what was there.
     const bool is_by_team = target_.team_size() > 1 && !iteration_ && storage_->is_in_memory(array);
-    if (is_by_team) synchronise_team(ir_);
+    if (is_by_team) synchronise_team();
     ir_.CreateStore(written, place);
-    if (is_by_team) synchronise_team(ir_);
+    note_access(array);
+    if (is_by_team) synchronise_team();
   }
 
   Value* team_reduce(const Instruction& instruction) {
     const Instruction operation{.code = Opcode::math, .op = instruction.op};
-    return combine_across_team(
-        ir_, target_.team_size(), value(instruction.operands[0]),
-        [&](Value* a, Value* b) { return emit_arithmetic(ir_, target_, operation, a->getType(), {a, b}); });
+    // A butterfly, which leaves the same bits in every thread.
+    Value* total = value(instruction.operands[0]);
+    for (int bits = 1; bits < target_.team_size(); bits *= 2)
+      total = emit_arithmetic(ir_, target_, operation, total->getType(),
+                              {total, target_.team_exchange(ir_, total, bits)});
+    return total;
+  }
+
+  void note_access(const Instruction* array) {
+    if (storage_->is_in_memory(array)) synchronised_in_ = nullptr;
+  }
+
+  // A second barrier is left out where nothing has touched memory since the first.
+  void synchronise_team() {
+    if (synchronised_in_ != ir_.GetInsertBlock()) target_.team_barrier(ir_);
+    synchronised_in_ = ir_.GetInsertBlock();
   }
 
   // Device memory.
@@ -304,9 +319,9 @@ class Emitter {
     });
     const int size = target_.team_size();
     const std::int64_t count = instruction.operands[1]->integer;
-    Value* const thread = target_.lane_index(ir_);
+    Value* const thread = target_.team_rank(ir_);
 
-    if (uses_memory) synchronise_team(ir_);
+    if (uses_memory) synchronise_team();
     iteration_ = 0;
     const bool is_unrolled = uses_registers || count <= size * most_unrolled_iterations;
     if (!is_unrolled) emit_for(instruction, thread, size);
@@ -314,10 +329,11 @@ class Emitter {
       Value* const index = values_[&instruction] = ir_.CreateNUWAdd(thread, ir_.getInt32(*iteration_ * size));
       Value* const is_within =
           (*iteration_ + 1) * size <= count ? ir_.getTrue() : ir_.CreateICmpSLT(index, ir_.getInt32(count));
-      branch(ir_, is_within, [&] { emit(instruction.body); });
+      is_within == ir_.getTrue() ? emit(instruction.body)
+                                 : branch(ir_, is_within, [&] { emit(instruction.body); });
     }
     iteration_.reset();
-    if (uses_memory) synchronise_team(ir_);
+    if (uses_memory) synchronise_team();
   }
 
   // A routine takes the frame, its arrays, and the mask if there is one.
@@ -339,6 +355,7 @@ class Emitter {
   }
 
   void emit_call(const Instruction& call) {
+    synchronised_in_ = nullptr;
     std::vector<Value*> arguments{storage_->base};
     for (const Instruction* array : std::span(call.operands).subspan(1))
       arguments.push_back(storage_->memory_of(array));
@@ -353,6 +370,7 @@ class Emitter {
   std::optional<Storage> storage_;
 
   Value* arguments_ = nullptr;
+  const llvm::BasicBlock* synchronised_in_ = nullptr;
   std::optional<int> iteration_;  // within an independent loop that a team divides
   Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
   std::unordered_map<const Instruction*, Value*> values_;

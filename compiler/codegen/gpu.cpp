@@ -1,4 +1,5 @@
-// NVIDIA GPUs: a lane is a thread, a group is a warp, and the mathematics comes from libdevice.
+// NVIDIA GPUs: a lane is a thread or a team of them, a group is a warp, and the mathematics comes from
+// libdevice.
 #include <fmt/format.h>
 
 #include <llvm/Bitcode/BitcodeReader.h>
@@ -21,6 +22,7 @@ using llvm::Value;
 namespace Intrinsic = llvm::Intrinsic;
 
 constexpr int warp_size = 32;
+constexpr int bank_row_bytes = 128;  // of shared memory
 constexpr unsigned shared_address_space = 3, local_address_space = 5;
 
 class GpuTarget final : public Target {
@@ -33,14 +35,21 @@ class GpuTarget final : public Target {
   bool is_vectorised() const override { return false; }
   // A block may have 48 KiB of shared memory. Of stack, the driver reserves a gigabyte for each 4 KiB in a
   // thread.
-  std::int64_t local_memory_limit() const override { return layout_.has_teams() ? 48 << 10 : 8 << 10; }
+  std::int64_t local_memory_limit() const override {
+    return layout_.has_teams() ? (48 << 10) / lanes() - bank_row_bytes : 8 << 10;
+  }
   Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
-    llvm::Type* const type = llvm::ArrayType::get(ir.getInt64Ty(), bytes / 8);
+    const auto words = [&](std::int64_t size) { return llvm::ArrayType::get(ir.getInt64Ty(), size / 8); };
     if (!layout_.has_teams())
-      return ir.CreateAddrSpaceCast(new_slot(ir, type), ir.getPtrTy(local_address_space));
-    return new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
-                                    llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
-                                    nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
+      return ir.CreateAddrSpaceCast(new_slot(ir, words(bytes)), ir.getPtrTy(local_address_space));
+    // Each team's frame begins in the bank after those that its neighbour's threads reach at once.
+    const std::int64_t stride = llvm::alignTo(bytes, bank_row_bytes, 8 * team_size());
+    llvm::Type* const type = words(stride * lanes());
+    Value* const frames =
+        new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
+                                 llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
+                                 nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
+    return ir.CreateInBoundsGEP(words(stride), frames, lane_index(ir));
   }
   unsigned device_address_space() const override { return 1; }
 
@@ -54,7 +63,7 @@ class GpuTarget final : public Target {
     by_value.addByValAttr(llvm::ArrayType::get(ir.getInt64Ty(), kernel.argument_bytes / 8))
         .addAlignmentAttr(8);
     function->addParamAttrs(0, by_value);
-    // A block is one team, which has the shared memory to itself.
+    // A block is one warp, which has the shared memory to itself.
     if (layout_.has_teams()) function->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
     if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
     return function;
@@ -71,24 +80,45 @@ class GpuTarget final : public Target {
   }
 
   Value* lane_index(IrBuilder& ir) const override {
-    return ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {});
+    return ir.CreateUDiv(thread(ir), ir.getInt32(team_size()));
   }
 
   Value* count_lanes(IrBuilder& ir, Value* condition) const override {
-    if (layout_.has_teams()) return ir.CreateZExt(ir.CreateIsNotNull(ballot(ir, condition)), ir.getInt32Ty());
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ballot(ir, condition));
   }
 
   Value* lanes_before(IrBuilder& ir, Value* condition) const override {
-    if (layout_.has_teams()) return ir.getInt32(0);
     Value* const lower = ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_lanemask_lt, {});
     return ir.CreateUnaryIntrinsic(Intrinsic::ctpop, ir.CreateAnd(ballot(ir, condition), lower));
+  }
+
+  Value* team_rank(IrBuilder& ir) const override {
+    return ir.CreateURem(thread(ir), ir.getInt32(team_size()));
+  }
+
+  void team_barrier(IrBuilder& ir) const override {
+    ir.CreateIntrinsic(Intrinsic::nvvm_bar_warp_sync, {team_mask(ir)});
+  }
+
+  // The hardware moves 32 bits at a time.
+  Value* team_exchange(IrBuilder& ir, Value* value, int bits) const override {
+    const unsigned width = value->getType()->getScalarSizeInBits();
+    Value* const own = ir.CreateZExt(ir.CreateBitCast(value, ir.getIntNTy(width)), ir.getInt64Ty());
+    Value* other = ir.getInt64(0);
+    for (unsigned shift = 0; shift < width; shift += 32) {
+      Value* const word =
+          ir.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32,
+                             {team_mask(ir), ir.CreateTrunc(ir.CreateLShr(own, shift), ir.getInt32Ty()),
+                              ir.getInt32(bits), ir.getInt32(warp_size - 1)});
+      other = ir.CreateOr(other, ir.CreateShl(ir.CreateZExt(word, ir.getInt64Ty()), shift));
+    }
+    return ir.CreateBitCast(ir.CreateTrunc(other, ir.getIntNTy(width)), value->getType());
   }
 
   Value* in_one_lane(IrBuilder& ir, llvm::function_ref<Value*()> once) const override {
     Value* const result = new_slot(ir, ir.getInt32Ty());
     ir.CreateStore(ir.getInt32(0), result);
-    branch(ir, ir.CreateIsNull(lane_index(ir)), [&] { ir.CreateStore(once(), result); });
+    branch(ir, ir.CreateIsNull(thread(ir)), [&] { ir.CreateStore(once(), result); });
     return ir.CreateIntrinsic(
         Intrinsic::nvvm_shfl_sync_idx_i32,
         {whole_warp(ir), ir.CreateLoad(ir.getInt32Ty(), result), ir.getInt32(0), ir.getInt32(warp_size - 1)});
@@ -122,8 +152,20 @@ class GpuTarget final : public Target {
  private:
   static Value* whole_warp(IrBuilder& ir) { return ir.getInt32(0xffffffff); }
 
-  static Value* ballot(IrBuilder& ir, Value* condition) {
-    return ir.CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {whole_warp(ir), condition});
+  static Value* thread(IrBuilder& ir) { return ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {}); }
+
+  Value* team_mask(IrBuilder& ir) const {
+    if (team_size() == warp_size) return whole_warp(ir);
+    return ir.CreateShl(ir.getInt32((1 << team_size()) - 1),
+                        ir.CreateAnd(thread(ir), warp_size - team_size()));
+  }
+
+  // A team's last thread votes for it, so that none of its threads counts it as a lower lane.
+  Value* ballot(IrBuilder& ir, Value* condition) const {
+    std::uint32_t voters = 0;
+    for (int last = team_size() - 1; last < warp_size; last += team_size()) voters |= 1U << last;
+    return ir.CreateAnd(ir.CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {whole_warp(ir), condition}),
+                        voters);
   }
 
   // The hardware's estimate is 0 where the result is subnormal, and a/b would then be 0 for a large a too. So

@@ -16,8 +16,6 @@ class Target {
   virtual int lanes() const = 0;
   // Whether one thread runs the whole group, under masks. Otherwise each lane is a thread.
   virtual bool is_vectorised() const = 0;
-  // How many threads work on one lane; see team.h.
-  virtual int team_size() const { return 1; }
   // The memory for a lane's arrays, up to a limit in bytes; more goes to the launch's workspace.
   virtual std::int64_t local_memory_limit() const = 0;
   virtual llvm::Value* local_memory(IrBuilder& ir, std::int64_t bytes) const = 0;
@@ -33,6 +31,17 @@ class Target {
   virtual llvm::Value* lanes_before(IrBuilder& ir, llvm::Value* condition) const = 0;
   // Gives all lanes the i32 that `once` computes in one of them.
   virtual llvm::Value* in_one_lane(IrBuilder& ir, llvm::function_ref<llvm::Value*()> once) const = 0;
+
+  // A team is the threads that work on one lane. They all compute its scalars, and so agree on every branch,
+  // and they divide the iterations of its independent loops.
+  virtual int team_size() const { return 1; }
+  virtual llvm::Value* team_rank(IrBuilder& ir) const { return ir.getInt32(0); }
+  // Waits for the team's threads, and lets each see what the others have written.
+  virtual void team_barrier(IrBuilder& /*ir*/) const {}
+  // The value in the thread whose rank differs by these bits.
+  virtual llvm::Value* team_exchange(IrBuilder& /*ir*/, llvm::Value* value, int /*bits*/) const {
+    return value;
+  }
 
   // Any operation on reals beyond + - * /, comparisons, abs, min, max and sqrt.
   virtual llvm::Value* function(IrBuilder& ir, kernel::Op op,

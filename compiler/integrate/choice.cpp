@@ -36,7 +36,8 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
     if (problem.has_constraints()) return {implicit};
     const PilotRun pilot =
         expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
-    const Method method = cheapest_method(problem, real, expectations.rtol, pilot, implicit);
+    const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;
+    const Method method = cheapest_method(problem, real, processor, expectations.rtol, pilot, implicit);
     return {method, method.is_implicit() ? std::nullopt : std::optional(implicit)};
   }
   if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";

@@ -11,6 +11,7 @@ namespace odec::integrate {
 struct Expectations {
   double rtol = 1e-6;
   std::optional<double> duration;
+  bool may_use_gpu = true;
 };
 
 struct Choice {

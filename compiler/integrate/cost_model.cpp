@@ -5,7 +5,10 @@
 #include "compiler/integrate/cost_model.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
+#include <map>
+#include <set>
 
 #include "compiler/derive/taylor_series.h"
 #include "compiler/numerics/formula.h"
@@ -73,6 +76,35 @@ double runge_kutta_operations(const Method& method, double size, double rate_ope
          size * (terms + norm_operations);
 }
 
+double runge_kutta_live_values(const Method& method, double size) {
+  return size * (2 + 0.55 * method.c.size());
+}
+
+// How many of the equations differ in more than their leaves.
+size_t count_shapes(const Problem& problem) {
+  const std::vector<Expr> equations = problem.equations();
+  std::map<std::pair<Op, std::multiset<size_t>>, size_t> numbers;
+  symbolic::ExprMap<size_t> shapes;
+  for (const Expr node : post_order(equations)) {
+    std::multiset<size_t> operands;
+    for (const Expr operand : node.operands()) operands.insert(shapes.at(operand));
+    shapes[node] = numbers.try_emplace({node.op(), operands}, numbers.size()).first->second;
+  }
+  std::set<size_t> distinct;
+  for (const Expr equation : equations) distinct.insert(shapes.at(equation));
+  return distinct.size();
+}
+
+// Whether a thread would spend its time on spilled stages, and a team could share the equations evenly: they
+// are light and alike, as a stencil's are.
+bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
+  constexpr double most_registers = 380, most_operations_per_equation = 12, least_equations_per_shape = 6;
+  const auto size = static_cast<double>(problem.variables.size());
+  return runge_kutta_live_values(method, size) * size_in_bytes(real) / 4 > most_registers &&
+         rate_cost(problem).operations <= most_operations_per_equation * size &&
+         count_shapes(problem) * least_equations_per_shape <= size;
+}
+
 MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
                            Type real, double rtol, const PilotRun& pilot) {
   Method method = find_method(name);
@@ -83,7 +115,7 @@ MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const 
   // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
   const double waste =
       std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
-  const double live_values = size * (2 + 0.55 * method.c.size());
+  const double live_values = runge_kutta_live_values(method, size);
   const double steps =
       count_steps(method, runge_kutta_steps * waste * steps_per_pilot_step(method.order, real, rtol), pilot);
   return {std::move(method), steps, operations, spill_penalty(live_values, real)};
@@ -159,19 +191,21 @@ bool is_representative(const Problem& problem) {
                              [](const derive::Event& event) { return event.assignments.empty(); });
 }
 
-// Where other values may make the runs livelier than the pilot run, the gain must be larger and the explicit steps
-// many, since a run that turns out stiff is still caught. That holds all the more if the pilot run stayed at rest.
-bool favours_implicit(const Method& implicit, const MethodEstimate& explicit_one, const Problem& problem, Type real,
-                      double rtol, const PilotRun& pilot) {
+// Where other values may make the runs livelier than the pilot run, the gain must be larger and the explicit
+// steps many, since a run that turns out stiff is still caught. That holds all the more if the pilot run
+// stayed at rest.
+bool favours_implicit(const Method& implicit, const MethodEstimate& explicit_one, const Problem& problem,
+                      Type real, double rtol, const PilotRun& pilot) {
   constexpr double small_gain = 1.1, large_gain = 2, many_steps = 500, many_steps_at_rest = 3e4;
   // A pilot run that got less far is extrapolated only from this much.
   constexpr double least_covered = 0.05;
   if (pilot.reaches.empty()) return false;
   const double steps = pilot.reaches.size() * steps_per_pilot_step(implicit.order, real, rtol);
-  const double gain = explicit_one.steps * explicit_one.operations / (steps * implicit_operations(implicit, problem, pilot));
+  const double gain =
+      explicit_one.steps * explicit_one.operations / (steps * implicit_operations(implicit, problem, pilot));
   if (is_representative(problem) && pilot.covered >= 1) return gain > small_gain;
-  return gain > large_gain &&
-         explicit_one.steps / std::max(pilot.covered, least_covered) > (pilot.moved ? many_steps : many_steps_at_rest);
+  return gain > large_gain && explicit_one.steps / std::max(pilot.covered, least_covered) >
+                                  (pilot.moved ? many_steps : many_steps_at_rest);
 }
 
 }  // namespace
@@ -192,24 +226,38 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
          (method.family == Family::taylor || rate_cost(problem).operations <= most_rate_operations);
 }
 
-// A thread would keep long vectors in memory, whereas a warp has registers enough. An implicit method's time
-// goes into its factorisation, which one thread would have to do.
-kernel::Layout choose_layout(const Method& method, const Problem& problem, Processor processor) {
-  constexpr int warp_size = 32;
+// The thresholds are where forecasts for an H100 cross, on Lorenz 96 and on the Pleiades. An implicit
+// method's time goes into its factorisation, which one thread would have to do, so it has no teams.
+kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor) {
+  constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 7;
+  // Unrolled, these would be some 64 KiB of code, which is twice what the nearest cache holds.
+  constexpr double most_unrolled_stage_operations = 4000;
   kernel::Layout layout;
-  if (processor == Processor::gpu && layout.is_rolled(problem.variables.size()) && !method.is_implicit())
-    layout.team_size = warp_size;
+  if (processor == Processor::cpu || method.is_implicit()) return layout;
+
+  const size_t size = problem.variables.size();
+  if (layout.is_rolled(size) ||
+      (method.family == Family::explicit_rk && outgrows_thread(method, problem, real))) {
+    layout.longest_unrolled_vector = std::min(layout.longest_unrolled_vector, size - 1);
+    layout.team_size = static_cast<int>(
+        std::clamp(std::bit_ceil((size - 1) / most_elements_in_thread + 1), smallest_team, warp_size));
+  } else if (method.family == Family::explicit_rk) {
+    layout.rolls_stages = method.c.size() > 2 &&
+                          method.c.size() * rate_cost(problem).operations > most_unrolled_stage_operations;
+  }
   return layout;
 }
 
-Method cheapest_method(const Problem& problem, Type real, double rtol, const PilotRun& pilot,
-                       const Method& implicit) {
+Method cheapest_method(const Problem& problem, Type real, Processor processor, double rtol,
+                       const PilotRun& pilot, const Method& implicit) {
   const EvaluationCost rates = rate_cost(problem);
   std::vector<MethodEstimate> candidates;
   for (const std::string_view name : {"tsit5", "vern7", "dop853"})
     candidates.push_back(runge_kutta(name, problem, rates, real, rtol, pilot));
+  // A series keeps even more values than stages do, and is slow as loops.
   if (rates.operations <= most_operations_for_taylor &&
-      !kernel::Layout().is_rolled(problem.variables.size()) && is_analytic(problem))
+      !choose_layout(candidates[1].method, problem, real, processor).is_rolled(problem.variables.size()) &&
+      is_analytic(problem))
     candidates.push_back(best_taylor(problem, real, rtol, pilot));
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
   return favours_implicit(implicit, best, problem, real, rtol, pilot) ? implicit : best.method;

@@ -14,12 +14,13 @@ double step_cost(const Method& method, const derive::Problem& problem);
 bool is_latency_bound(const Method& method, const derive::Problem& problem);
 
 enum class Processor { cpu, gpu };
-kernel::Layout choose_layout(const Method& method, const derive::Problem& problem, Processor processor);
+kernel::Layout choose_layout(const Method& method, const derive::Problem& problem, kernel::Type real,
+                             Processor processor);
 
 // The method that is expected to reach this tolerance soonest: an explicit one, or `implicit`. The pilot run
 // may be empty.
-Method cheapest_method(const derive::Problem& problem, kernel::Type real, double rtol, const PilotRun& pilot,
-                       const Method& implicit);
+Method cheapest_method(const derive::Problem& problem, kernel::Type real, Processor processor, double rtol,
+                       const PilotRun& pilot, const Method& implicit);
 Method cheapest_taylor_method(const derive::Problem& problem, kernel::Type real, double rtol);
 
 }  // namespace odec::integrate

@@ -10,8 +10,8 @@ namespace {
 
 // In how many places a kernel evaluates f, which decides whether it is inlined: the stages, the restart and
 // the checks. The other families have it within a larger formula.
-int evaluation_sites(const Method& method) {
-  const int stages = std::ssize(method.c);
+int evaluation_sites(const Method& method, const Layout& layout) {
+  const int stages = layout.rolls_stages ? 2 : std::ssize(method.c);
   switch (method.family) {
     case Family::explicit_rk:
     case Family::rosenbrock: return stages + 1;
@@ -28,9 +28,9 @@ RightHandSide::RightHandSide(Run& run) : run_(run), size_(run.problem.variables.
   const Method& method = run.config.method;
   const bool is_unrolled = !run.builder.layout().is_rolled(size_);
   if (is_unrolled) find_second_order_equations();
-  const bool has_factors =
-      is_unrolled && method.family == Family::explicit_rk && !method.is_adaptive() && positions_.empty();
-  if (const int sites = evaluation_sites(method); sites > 0)
+  const bool has_factors = is_unrolled && method.family == Family::explicit_rk && !method.is_adaptive() &&
+                           positions_.empty() && !run.builder.layout().rolls_stages;
+  if (const int sites = evaluation_sites(method, run.builder.layout()); sites > 0)
     f_.emplace(run.formula(has_factors ? split_off_factors() : drift_of(run.problem), sites));
   if (method.is_implicit()) prepare_linearisation();
 }

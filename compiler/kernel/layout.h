@@ -10,17 +10,24 @@
 namespace odec::kernel {
 
 struct Layout {
-  // How many GPU threads work on one run. They all compute its scalars, and divide its independent loops.
+  // How many GPU threads work on one run: a power of 2, up to a warp. They all compute its scalars, and
+  // divide its independent loops.
   int team_size = 1;
 
   // A longer vector is an array, and operations on it are loops.
   size_t longest_unrolled_vector = 64;
+
+  // For a step whose code would not fit the instruction cache: the stages of an explicit Runge-Kutta
+  // method are a loop, with their slopes in memory.
+  bool rolls_stages = false;
 
   // The rest count operations. A formula that would add more than this in all the places that call it is
   // emitted once, as a routine.
   size_t most_inlined_operations = 8000;
   // The same for a formula that is rarely called, and would only crowd the registers of the step.
   size_t most_rare_inlined_operations = 400;
+  // The same for all the bodies of a team's loops, in each place: a stencil, but not a reaction network.
+  size_t most_inlined_loop_operations = 60;
   // A formula of more than this becomes loops over its repeating terms; sooner if its vectors are arrays.
   size_t most_straight_operations = 12000;
   size_t most_straight_operations_on_arrays = 500;

@@ -41,5 +41,7 @@ Vec evaluate_straight(Builder& builder, const Computation& computation);
 
 // A loop for each kind of term that the expressions repeat. Every leaf must be in memory.
 void evaluate_rolled(const Computation& computation, const LocalArray<Real>& results);
+// The operations in those loops' bodies.
+size_t rolled_code_size(const Computation& computation, const LocalArray<Real>& results);
 
 }  // namespace odec::numerics

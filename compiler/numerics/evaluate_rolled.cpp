@@ -91,6 +91,8 @@ class LoopRoller {
   // rest the tables.
   std::vector<std::vector<Leaves>> strided_groups(std::span<const Leaves> members,
                                                   const TreeShape& shape) const {
+    // Most of a team would idle in the loops of the edges.
+    if (builder_.layout().has_teams()) return {{members.begin(), members.end()}};
     std::vector<bool> is_index;
     mark_indices(shape, is_index);
     is_index.push_back(true);
@@ -177,12 +179,21 @@ class LoopRoller {
     return element(array, index, tree.level + 1);
   }
 
+  // An even stride needs no table, even if it wraps round once, as on a ring.
   Int index(const std::vector<double>& column, Int member) const {
-    const double stride = column.size() > 1 ? column[1] - column[0] : 0;
-    if (std::ranges::adjacent_find(column, [&](double a, double b) { return b - a != stride; }) !=
-        column.end())
-      return ConstantTable<Int>(builder_, Type::i32, column)[member];
-    return member * static_cast<std::int64_t>(stride) + static_cast<std::int64_t>(column[0]);
+    const auto size = std::ssize(column);
+    const auto whole = [&](std::int64_t i) { return static_cast<std::int64_t>(column[i]); };
+    const auto breaks = [&](std::int64_t stride) {
+      std::vector<std::int64_t> places;
+      for (std::int64_t i = 1; i < size; ++i)
+        if (whole(i) - whole(i - 1) != stride) places.push_back(i);
+      return places;
+    };
+    const std::int64_t stride = size > 1 ? whole(1) - whole(0) : 0;
+    if (breaks(stride).empty()) return member * stride + whole(0);
+    if (const std::vector<std::int64_t> wraps = breaks(1); wraps.size() == 1)
+      return member + select(member < wraps[0], int32(builder_, whole(0)), whole(wraps[0]) - wraps[0]);
+    return ConstantTable<Int>(builder_, Type::i32, column)[member];
   }
 
   StagedValue evaluate(const TreeShape& shape, Int member,
@@ -213,16 +224,24 @@ class LoopRoller {
   std::map<std::tuple<int, size_t, size_t>, std::vector<Leaves>> loops_;
 };
 
-}  // namespace
-
-void evaluate_rolled(const Computation& computation, const LocalArray<Real>& results) {
+std::unique_ptr<LoopRoller> best_roller(const Computation& computation, const LocalArray<Real>& results) {
   std::unique_ptr<LoopRoller> best;
   for (const int largest_tree : tree_sizes) {
     auto roller = std::make_unique<LoopRoller>(computation, results, largest_tree);
     if (!best || roller->code_size() < best->code_size()) best = std::move(roller);
     if (best->code_size() <= short_code) break;
   }
-  best->emit();
+  return best;
+}
+
+}  // namespace
+
+void evaluate_rolled(const Computation& computation, const LocalArray<Real>& results) {
+  best_roller(computation, results)->emit();
+}
+
+size_t rolled_code_size(const Computation& computation, const LocalArray<Real>& results) {
+  return best_roller(computation, results)->code_size();
 }
 
 }  // namespace odec::numerics

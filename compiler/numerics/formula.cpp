@@ -152,9 +152,9 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   const size_t size = cost() + outputs.size();
   const bool rolls = should_roll(layout, size, longest);
   if (rolls)
-    computation_ =
-        computation_of(balance_long_sums(computation_.roots, computation_.computed), variables, type);
-  computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
+    prepare_loops(std::move(variables), std::move(in_f64));
+  else
+    computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
   const bool is_inlined =
       signature.is_rare ? size <= layout.most_rare_inlined_operations
                         : signature.calls == 1 || size * signature.calls <= layout.most_inlined_operations;
@@ -165,12 +165,35 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   for (size_t i = 0; i < types.size(); ++i)
     buffers_.emplace_back(builder, types[i],
                           i < signature.arguments.size() ? signature.arguments[i].size() : outputs.size());
+  if (rolls && layout.has_teams() && products_.empty()) {
+    // A team keeps the results of inlined loops in its registers.
+    const std::vector<Vec> arguments(buffers_.begin(), buffers_.end());
+    if (rolled_code_size(bound_to(arguments), buffers_.back()) <= layout.most_inlined_loop_operations) return;
+  }
   routine_.emplace(builder, types, [&](Routine::Arrays arrays) {
     const std::vector<Vec> arguments(arrays.begin(), arrays.end());
-    if (rolls) return evaluate_rolled(bound_to(arguments), arrays.back());
+    if (rolls) return evaluate_with_products(bound_to(arguments), products_, arrays.back());
     const Vec results = evaluate_straight(builder, bound_to(arguments));
     for (size_t i = 0; i < results.size(); ++i) arrays.back().set(i, results[i]);
   });
+}
+
+void Formula::prepare_loops(ExprSet variables, ExprSet in_f64) {
+  WithProducts found = find_dense_products(computation_.roots, variables);
+  products_ = std::move(found.products);
+  std::vector<Expr> all = found.roots;
+  for (const DenseProduct& product : products_) {
+    all.insert(all.end(), product.sources.begin(), product.sources.end());
+    variables.insert(product.rows.begin(), product.rows.end());
+  }
+  all = balance_long_sums(all, operations_on(all, variables));
+  computation_ = computation_of(all, variables, computation_.type);
+  computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
+
+  computation_.roots.resize(found.roots.size());
+  auto next = all.begin() + std::ssize(found.roots);
+  for (DenseProduct& product : products_)
+    for (Expr& source : product.sources) source = *next++;
 }
 
 Computation Formula::bound_to(const std::vector<Vec>& arguments) const {
@@ -187,7 +210,7 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
   Builder& builder = environment_.builder();
   std::vector<Vec> all = arguments;
   all.emplace_back(builder, Type::f64, std::vector{time});
-  if (!routine_) return evaluate_straight(builder, bound_to(all));
+  if (buffers_.empty()) return evaluate_straight(builder, bound_to(all));
 
   // Long vectors are passed where they are, unless a team would rather keep them in its registers.
   const auto is_copied = [&](size_t size) {
@@ -201,8 +224,9 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
       arrays[i] = all[i].in_memory();
   }
   const size_t size = computation_.roots.size();
-  if (!is_copied(size)) arrays.back() = LocalArray<Real>(builder, computation_.type, size);
-  (*routine_)(arrays);
+  if (!is_copied(size) || !routine_) arrays.back() = LocalArray<Real>(builder, computation_.type, size);
+  routine_ ? (*routine_)(arrays)
+           : evaluate_rolled(bound_to(std::vector<Vec>(arrays.begin(), arrays.end())), arrays.back());
   const Vec results(arrays.back());
   return is_copied(size) ? results.map([&](Int i) { return results[i]; }) : results;
 }

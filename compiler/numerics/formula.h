@@ -4,7 +4,7 @@
 
 #include <deque>
 
-#include "compiler/numerics/evaluate.h"
+#include "compiler/numerics/dense_products.h"
 #include "compiler/symbolic/simplify.h"
 
 namespace odec::numerics {
@@ -76,13 +76,16 @@ class Formula {
   size_t cost() const { return computation_.cost(); }
 
  private:
+  void prepare_loops(ExprSet variables, ExprSet in_f64);
   Computation bound_to(const std::vector<Vec>& arguments) const;
 
   Environment& environment_;
   Computation computation_;
+  std::vector<DenseProduct> products_;
   ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument
   std::optional<Routine> routine_;
-  // For the routine's arguments and its result, where these are short.
+  // For the arguments and the result of a routine or of loops. There are none for straight-line code in
+  // place.
   std::vector<LocalArray<Real>> buffers_;
 };
 

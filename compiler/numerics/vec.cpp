@@ -41,19 +41,21 @@ Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(
 }
 
 Vec::Vec(Builder& builder, Type type, std::vector<Real> elements)
-    : builder_(&builder), type_(type), elements_(std::move(elements)) {
+    : builder_(&builder), type_(type), size_(elements.size()), elements_(std::move(elements)) {
   if (builder.layout().is_rolled(elements_.size())) array_ = in_memory();
 }
 
 Real Vec::operator[](Int index) const {
   if (array_) return (*array_)[index];
+  if (element_) return element_(index);
   ensure(index.constant().has_value(), "a computed index into an unrolled vector");
   return elements_.at(static_cast<size_t>(*index.constant()));
 }
 
 LocalArray<Real> Vec::in_memory() const {
   if (array_) return *array_;
-  const LocalArray<Real> array(*builder_, type_, elements_.size());
+  const LocalArray<Real> array(*builder_, type_, size_);
+  if (element_) each(*builder_, size_, [&](Int i) { array.set(i, element_(i)); });
   for (size_t i = 0; i < elements_.size(); ++i) array.set(i, elements_[i]);
   return array;
 }

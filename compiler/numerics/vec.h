@@ -17,10 +17,13 @@ class Vec {
   Vec(Builder& builder, Type type, std::vector<Real> elements);
   // A view, which changes with the array.
   explicit Vec(LocalArray<Real> array) : builder_(&array.builder()), type_(array.type()), array_(array) {}
+  // A view whose elements are computed anew wherever they are used, and so take no registers in between.
+  Vec(Builder& builder, Type type, size_t size, std::function<Real(Int)> element)
+      : builder_(&builder), type_(type), size_(size), element_(std::move(element)) {}
 
   Builder& builder() const { return *builder_; }
   Type type() const { return type_; }
-  size_t size() const { return array_ ? array_->size() : elements_.size(); }
+  size_t size() const { return array_ ? array_->size() : size_; }
 
   // The index is a constant, unless it comes from `each` or the vector is in memory.
   Real operator[](Int index) const;
@@ -36,7 +39,9 @@ class Vec {
  private:
   Builder* builder_ = nullptr;
   Type type_ = Type::none;
+  size_t size_ = 0;
   std::vector<Real> elements_;
+  std::function<Real(Int)> element_;
   std::optional<LocalArray<Real>> array_;
 };
 

@@ -22,14 +22,14 @@ Expr pairwise_sum(Graph& graph, std::span<const Expr> terms) {
 
 }  // namespace
 
-std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& varying) {
+std::vector<LongSum> long_sums(std::span<const Expr> roots, const ExprSet& varying, size_t least_terms) {
   const ExprMap<int> uses = count_uses(roots);
   ExprSet inner;  // links of a chain that ends further up
-  ExprMap<Expr> definitions;
+  std::vector<LongSum> sums;
   const std::vector<Expr> order = post_order(roots);
   for (const Expr top : std::views::reverse(order)) {
     if (!is_sum(top) || !varying.contains(top) || inner.contains(top)) continue;
-    std::array<std::vector<Expr>, 2> terms;  // added, and subtracted
+    std::vector<LongSum::Term> terms;
     for (std::vector<std::pair<Expr, bool>> pending{{top, false}}; !pending.empty();) {
       const auto [e, is_subtracted] = pending.back();
       pending.pop_back();
@@ -39,13 +39,22 @@ std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& 
       } else if (is_sum(e) && is_link) {
         inner.insert(e);
         pending.emplace_back(e.operands().back(), is_subtracted != (e.op() == Op::subtract));
-        e.op() == Op::fma ? terms[is_subtracted].push_back(e[0] * e[1])
+        e.op() == Op::fma ? terms.push_back({e[0] * e[1], is_subtracted})
                           : void(pending.emplace_back(e[0], is_subtracted));
       } else {
-        terms[is_subtracted].push_back(e);
+        terms.push_back({e, is_subtracted});
       }
     }
-    if (terms[0].size() + terms[1].size() < shortest_balanced) continue;
+    if (terms.size() >= least_terms) sums.push_back({top, std::move(terms)});
+  }
+  return sums;
+}
+
+std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& varying) {
+  ExprMap<Expr> definitions;
+  for (const auto& [top, all] : long_sums(roots, varying, shortest_balanced)) {
+    std::array<std::vector<Expr>, 2> terms;  // added, and subtracted
+    for (const auto& [value, is_subtracted] : all) terms[is_subtracted].push_back(value);
     const Expr balanced = pairwise_sum(top.graph(), terms[0]) - pairwise_sum(top.graph(), terms[1]);
     if (balanced != top) definitions[top] = balanced;
   }

@@ -62,7 +62,7 @@ TEST_P(Agreement, ARunsBitsDoNotDependOnItsNeighbours) {
 
 // A sine is an eigenvector of the second difference, on either side of the size at which code is rolled.
 TEST_P(Agreement, RolledAndUnrolledCodeSolveTheHeatEquation) {
-  for (const int size : {12, 70}) {
+  for (const int size : {12, 40, 70}) {
     const std::string model = fmt::format(R"(
       const N = {}
       state u[i in 1..N] = sin(pi*i/(N + 1))
@@ -83,7 +83,7 @@ TEST_P(Agreement, RolledAndUnrolledCodeSolveTheHeatEquation) {
   }
 }
 
-// On a GPU the threads of a warp share such a run, and must agree on each switch and on each other's writes.
+// On a GPU the threads of a team share such a run, and must agree on each switch and on each other's writes.
 TEST_P(Agreement, ALongVectorHasASwitchInEachElement) {
   constexpr std::string_view model = R"(
     const N = 75
@@ -100,6 +100,75 @@ TEST_P(Agreement, ALongVectorHasASwitchInEachElement) {
     EXPECT_NEAR(result.final_value("x[3]", 2), -0.15, 1e-5);
     EXPECT_EQ(result.final_value("resets", 1), 1);
     EXPECT_EQ(result.final_value("resets", 2), 0);
+  }
+}
+
+// On a GPU a warp holds several teams, which here take different branches and end at different times. The
+// model is a wave on a ring, whose amplitude an event doubles.
+TEST_P(Agreement, TeamsInOneWarpKeepToTheirOwnRuns) {
+  constexpr std::string_view model = R"(
+    const N = 45
+    param k = 1
+    state x[i in 0..N-1] = cos(2*pi*i/N)
+    x[i in 0..N-1]' = k*(x[(i + 1) % N] - x[(i - 1) % N])
+    when x[0] < 0 { x = 2*x }
+    summary low = min(x[0]))";
+  const std::vector<double> speeds{1, 9, 2, 7, 3, 11, 0.5, 8, 4};
+  const auto batch = [&](std::span<const double> k) {
+    return solve(model,
+                 fmt::format("--duration 1 --rtol 1e-9 --method vern7 --sweep k={}", fmt::join(k, ",")));
+  };
+  const Result all = batch(speeds), last = batch(std::span(speeds).last(2));
+  for (size_t run = 0; run < speeds.size(); ++run) {
+    const double angle = 2 * M_PI / 45, phase = 2 * speeds[run] * std::sin(angle),
+                 size = phase > M_PI / 2 ? 2 : 1;
+    EXPECT_NEAR(all.final_value("x[44]", run), size * std::cos(44 * angle + phase), 1e-7);
+    EXPECT_NEAR(all.summary_value("low", run), size * std::cos(phase), 1e-7);
+  }
+  EXPECT_EQ(bits_of_run(last, 0), bits_of_run(all, 7));
+}
+
+// On a GPU the stages of such costly rates are a loop. The oscillators are of second order, and z is not.
+TEST_P(Agreement, StagesInALoopSolveDampedOscillators) {
+  constexpr std::string_view model = R"(
+    state x[i in 1..14] = i/14, v[i in 1..14] = -i/140, z = 0
+    x' = v
+    v' = -1.01*log(exp(x)) - 0.2*sinh(asinh(v))
+    z' = cos(t)*x[14]*exp(t/10))";
+  for (const char* method : {"tsit5", "vern7", "dop853", "rk4 --dt 0.01"}) {
+    SCOPED_TRACE(method);
+    const Result result =
+        solve(model, fmt::format("--duration 3 --rtol 1e-9 --save-at 1.3 --method {}", method));
+    EXPECT_NEAR(result.final_value("x[7]"), std::exp(-0.3) * std::cos(3) / 2, 1e-7);
+    EXPECT_NEAR(result.series_value("x[14]", 0), std::exp(-0.13) * std::cos(1.3), 1e-7);
+    EXPECT_NEAR(result.final_value("z"), 1.5 + std::sin(6) / 4, 1e-7);
+  }
+}
+
+// One Euler step shows the rates: a coupling through sines, and a network of two layers with a few weights
+// missing.
+TEST_P(Agreement, DenseProductsGiveTheSumsAsWritten) {
+  constexpr int size = 67;
+  const Result result = solve(R"(
+    const N = 67
+    param k = 2
+    state x[i in 1..N] = sin(i^2)
+    w[i in 1..N, j in 1..N] = if (i + j) % 7 == 0 then 0 else cos(i*j + i)
+    hidden[i in 1..20] = tanh(sum(w[i, j]*x[j] for j in 1..N) + k*x[i]^2)
+    x[i in 1..N]' = k*sum(w[i, j]*sin(x[j] - x[i]) for j in 1..N) - sum(w[j, i]*hidden[j] for j in 1..20))",
+                              "--duration 1 --dt 1 --method euler --sweep k=3");
+  const auto x = [](int i) { return std::sin(i * i); };
+  const auto w = [](int i, int j) { return (i + j) % 7 == 0 ? 0 : std::cos(i * j + i); };
+  const auto hidden = [&](int i) {
+    double sum = 3 * x(i) * x(i);
+    for (int j = 1; j <= size; ++j) sum += w(i, j) * x(j);
+    return std::tanh(sum);
+  };
+  for (int i = 1; i <= size; ++i) {
+    double next = x(i);
+    for (int j = 1; j <= size; ++j)
+      next += 3 * w(i, j) * std::sin(x(j) - x(i)) - (j <= 20 ? w(j, i) * hidden(j) : 0);
+    EXPECT_NEAR(result.final_value(fmt::format("x[{}]", i)), next, 1e-12);
   }
 }
 

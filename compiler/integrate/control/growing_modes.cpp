@@ -44,7 +44,9 @@ struct GrowingModes::Probe {
   Var<Bool> oscillates;
 
   Real norm(const Vec& v) const {
-    return largest_magnitude(v.map([&](Int i) { return v[i] * weights[i]; }));
+    // On a GPU, the maximum of two f64 takes several instructions.
+    const auto scaled = [&](Int i) { return to_real(Type::f32, v[i] * weights[i]); };
+    return to_real(v.type(), largest_magnitude(generate(v.builder(), Type::f32, v.size(), scaled)));
   }
   // Returns by how much the vector had grown.
   Real normalise() {

@@ -4,6 +4,7 @@
 // then any stages that only the dense output needs.
 #include "compiler/integrate/stepper.h"
 #include "compiler/integrate/steppers/stage_sums.h"
+#include "compiler/integrate/steppers/stored_stages.h"
 
 namespace odec::integrate {
 namespace {
@@ -25,13 +26,8 @@ class ExplicitRk final : public Stepper {
 
   Trial attempt(Real /*t*/, const Vec& y, const StepRequest& request) override {
     const TimeStep step = request.proposed();
-    std::vector<Vec> slopes{slope_.get()};
-    for (size_t i = 1; i < method_.c.size(); ++i) {
-      sums_.start_later_sums(slopes);
-      slopes.push_back(
-          rhs_.unscaled(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
-    }
-    sums_.start_later_sums(slopes);
+    std::vector<Vec> slopes =
+        y.builder().layout().rolls_stages ? rolled_stages(step, y) : unrolled_stages(step, y);
     Trial trial{.step = step, .y = sums_.sum(y, true, step.length, method_.b, slopes)};
     slopes.push_back(rhs_.unscaled(step.end, trial.y));
 
@@ -42,6 +38,29 @@ class ExplicitRk final : public Stepper {
   }
 
  private:
+  std::vector<Vec> unrolled_stages(const TimeStep& step, const Vec& y) const {
+    std::vector<Vec> slopes{slope_.get()};
+    for (size_t i = 1; i < method_.c.size(); ++i) {
+      sums_.start_later_sums(slopes);
+      slopes.push_back(
+          rhs_.unscaled(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
+    }
+    sums_.start_later_sums(slopes);
+    return slopes;
+  }
+
+  std::vector<Vec> rolled_stages(const TimeStep& step, const Vec& y) const {
+    Builder& builder = y.builder();
+    const std::vector<size_t> kept = sums_.kept_slopes(y.size());
+    const StoredStages stored(builder, y.type(), kept.size(), method_.c.size());
+    stored.set(int32(builder, 0), slope_.get().only(kept));
+    for_(int32(builder, 1), int32(builder, method_.c.size()), [&](Int i) {
+      stored.set(
+          i, rhs_(stage_time(step, method_.c, i), sums_.stage_value(y, step.length, stored, i)).only(kept));
+    });
+    return sums_.whole_slopes(y, step.length, stored);
+  }
+
   void estimate_error(Trial& trial, const Vec& y, const std::vector<Vec>& slopes) const {
     const Vec weights = tolerance_.weights(y, trial.y);
     trial.error = sums_.sum(y, false, trial.step.length, method_.error, slopes);

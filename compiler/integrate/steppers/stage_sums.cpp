@@ -72,4 +72,47 @@ void StageSums::start_later_sums(std::span<const Vec> slopes) const {
   combine_ahead(rows, slopes);
 }
 
+std::vector<size_t> StageSums::kept_slopes(size_t size) const {
+  std::vector<size_t> kept;
+  for (size_t i = 0; i < size; ++i)
+    if (!std::ranges::binary_search(positions_, i)) kept.push_back(i);
+  return kept;
+}
+
+std::vector<StageSums::Source> StageSums::sources(size_t size) const {
+  const std::vector<size_t> kept = kept_slopes(size);
+  std::vector<Source> result(size);
+  for (size_t place = 0; place < kept.size(); ++place) result[kept[place]] = {place};
+  for (size_t k = 0; k < positions_.size(); ++k)
+    result[positions_[k]] = {result[velocities_[k]].place, velocities_[k]};
+  return result;
+}
+
+Vec StageSums::stage_value(const Vec& y, Real h, const StoredStages& stored, Int stage) const {
+  Matrix squared;
+  for (const Weights& row : method_.a) squared.push_back(of_accelerations(row));
+  const Vec once = stored.sum_before(stage, method_.a), twice = stored.sum_before(stage, squared);
+  const Real share = ConstantTable<Real>(y.builder(), y.type(), method_.c)[stage];
+  const std::vector<Source> from = sources(y.size());
+  return y.map([&](Int i) {
+    const auto& [place, velocity] = from[*i.constant()];
+    return fma(h, velocity ? fma(h, twice[place], share * y[*velocity]) : once[place], y[i]);
+  });
+}
+
+std::vector<Vec> StageSums::whole_slopes(const Vec& y, Real h, const StoredStages& stored) const {
+  std::vector<Vec> slopes;
+  for (size_t stage = 0; stage < method_.c.size(); ++stage)
+    slopes.emplace_back(y.builder(), y.type(), y.size(),
+                        [=, &row = method_.a[stage], from = sources(y.size())](Int i) {
+                          const auto& [place, velocity] = from[*i.constant()];
+                          if (!velocity) return stored[stage][place];
+                          Real sum = real_like(h, 0);
+                          for (size_t j = 0; j < row.size(); ++j)
+                            if (row[j] != 0) sum = fma(row[j], stored[j][place], sum);
+                          return fma(h, sum, y[*velocity]);
+                        });
+  return slopes;
+}
+
 }  // namespace odec::integrate

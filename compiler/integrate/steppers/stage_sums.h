@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/rhs.h"
+#include "compiler/integrate/steppers/stored_stages.h"
 
 namespace odec::integrate {
 
@@ -18,7 +18,19 @@ class StageSums {
   // Starts the sums of all later stages, of the result and of its error; see combine_ahead.
   void start_later_sums(std::span<const Vec> slopes) const;
 
+  // For stages in a loop, which store the slopes of all variables but the positions: those variables, a
+  // stage's value, and views of each stage's slope for `sum`.
+  std::vector<size_t> kept_slopes(size_t size) const;
+  Vec stage_value(const Vec& y, Real h, const StoredStages& stored, Int stage) const;
+  std::vector<Vec> whole_slopes(const Vec& y, Real h, const StoredStages& stored) const;
+
  private:
+  // Where a variable's slope is among the kept ones, or for a position, its velocity's.
+  struct Source {
+    size_t place;
+    std::optional<size_t> velocity;
+  };
+  std::vector<Source> sources(size_t size) const;
   Vec plain_sum(const Vec* y, Real h, const Weights& weights, std::span<const Vec> slopes) const;
   Weights of_accelerations(const Weights& weights) const;
   std::vector<Vec> accelerations(std::span<const Vec> slopes) const;

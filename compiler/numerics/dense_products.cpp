@@ -1,0 +1,210 @@
+#include "compiler/numerics/dense_products.h"
+
+#include <algorithm>
+#include <deque>
+#include <map>
+#include <set>
+
+#include "compiler/symbolic/balance.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::numerics {
+namespace {
+
+// Below these, the loops of a product cost more than they save.
+constexpr size_t least_rows = 16, least_terms = 16;
+// A sum joins a matrix if it shares this much of its terms with it, and the matrix must be this full.
+constexpr double least_density = 0.5;
+// So many sources are read at once, for one pass over the sums.
+constexpr size_t sources_per_pass = 10;
+
+// A part of a long sum: factor * the sum of weight*source.
+struct Row {
+  Expr sum;
+  Expr factor;
+  ExprMap<double> weights;
+  int depth = 0;  // how many long sums lie below it, in the longest chain
+};
+
+struct Block {
+  int depth;
+  ExprSet sources;
+  std::vector<const Row*> rows;
+  size_t entries = 0;
+};
+
+struct Monomial {
+  double weight;
+  Expr value;
+};
+
+// A weight goes into a difference of products, as which sin(a - b) comes. Those are rounded before they
+// cancel anyway, whereas a plain difference would lose digits.
+std::vector<Monomial> monomials_of(const symbolic::LongSum& sum) {
+  std::vector<Monomial> monomials;
+  for (const auto& [term, is_subtracted] : sum.terms) {
+    const bool has_weight = term.op() == Op::multiply && term[0].constant();
+    double weight = (is_subtracted ? -1 : 1) * (has_weight ? *term[0].constant() : 1);
+    Expr value = has_weight ? term[1] : term;
+    if (value.op() == Op::negate) std::tie(weight, value) = std::pair(-weight, value[0]);
+    const bool is_pair = (value.op() == Op::add || value.op() == Op::subtract) &&
+                         value[0].op() == Op::multiply && value[1].op() == Op::multiply;
+    if (is_pair) monomials.push_back({value.op() == Op::add ? weight : -weight, value[1]});
+    monomials.push_back({weight, is_pair ? value[0] : value});
+  }
+  return monomials;
+}
+
+// A row for each factor that many terms share, and one with the factor 1 for all other terms.
+std::vector<Row> split_into_rows(const symbolic::LongSum& sum) {
+  const std::vector<Monomial> monomials = monomials_of(sum);
+  ExprMap<size_t> counts;
+  for (const auto& [_, value] : monomials)
+    if (value.op() == Op::multiply)
+      for (const Expr factor : value.operands()) ++counts[factor];
+  ExprMap<ExprMap<double>> by_factor;
+  for (const auto& [weight, value] : monomials) {
+    const bool is_product = value.op() == Op::multiply;
+    const int shared = is_product && counts.at(value[1]) > counts.at(value[0]) ? 1 : 0;
+    if (is_product && counts.at(value[shared]) >= least_terms)
+      by_factor[value[shared]][value[1 - shared]] += weight;
+    else
+      by_factor[value.graph().constant(1)][value] += weight;
+  }
+  std::vector<Row> rows;
+  for (const auto& [factor, weights] : by_factor) {
+    Row& row = rows.emplace_back(sum.top, factor);
+    for (const auto& [source, weight] : weights)
+      if (weight != 0) row.weights[source] = weight;
+  }
+  return rows;
+}
+
+// Operands come before their users.
+std::vector<Row> find_rows(std::span<const Expr> roots, const ExprSet& varying) {
+  ExprMap<std::vector<Row>> by_sum;
+  for (const symbolic::LongSum& sum : symbolic::long_sums(roots, varying, least_terms))
+    by_sum[sum.top] = split_into_rows(sum);
+  std::vector<Row> rows;
+  ExprMap<int> depths;
+  for (const Expr node : post_order(roots)) {
+    int depth = 0;
+    for (const Expr operand : node.operands()) depth = std::max(depth, depths.at(operand));
+    const auto found = by_sum.find(node);
+    depths[node] = found == by_sum.end() ? depth : depth + 1;
+    if (found == by_sum.end()) continue;
+    for (Row& row : found->second) rows.emplace_back(std::move(row)).depth = depth;
+  }
+  return rows;
+}
+
+// Sums of one depth do not depend on one another.
+std::vector<Block> group_into_blocks(const std::vector<Row>& rows) {
+  std::vector<Block> blocks;
+  ExprMap<size_t> latest_block;  // of each source
+  for (const Row& row : rows) {
+    if (row.weights.size() < least_terms) continue;
+    std::map<size_t, size_t> shared;
+    for (const auto& [source, _] : row.weights)
+      if (latest_block.contains(source)) ++shared[latest_block.at(source)];
+    const auto fitting = std::ranges::find_if(shared, [&](const auto& count) {
+      return blocks[count.first].depth == row.depth && count.second >= least_density * row.weights.size();
+    });
+    const size_t number = fitting == shared.end() ? blocks.size() : fitting->first;
+    if (number == blocks.size()) blocks.push_back({row.depth});
+    blocks[number].rows.push_back(&row);
+    blocks[number].entries += row.weights.size();
+    for (const auto& [source, _] : row.weights) {
+      blocks[number].sources.insert(source);
+      latest_block[source] = number;
+    }
+  }
+  std::erase_if(blocks, [](const Block& block) {
+    return block.rows.size() < least_rows ||
+           block.entries < least_density * block.rows.size() * block.sources.size();
+  });
+  std::ranges::stable_sort(blocks, {}, &Block::depth);
+  return blocks;
+}
+
+LocalArray<Real> multiply(const DenseProduct& product, const LocalArray<Real>& sources) {
+  Builder& builder = sources.builder();
+  const size_t rows = product.rows.size(), passes = sources.size() / sources_per_pass;
+  const ConstantTable<Real> weights(builder, sources.type(), product.weights);
+  const LocalArray<Real> sums(builder, sources.type(), rows);
+  const auto pass = [&](Int first, size_t count) {
+    std::vector<Real> values;
+    for (size_t k = 0; k < count; ++k) values.push_back(sources[first + k]);
+    independent_for(builder, rows, [&](Int i) {
+      Real sum = sums[i];
+      for (size_t k = 0; k < count; ++k) sum = fma(weights[first * rows + i + k * rows], values[k], sum);
+      sums.set(i, sum);
+    });
+  };
+  independent_for(builder, rows, [&](Int i) { sums.set(i, real(builder, sources.type(), 0)); });
+  for_(builder, passes, [&](Int number) { pass(number * sources_per_pass, sources_per_pass); });
+  if (const size_t left = sources.size() % sources_per_pass; left > 0)
+    pass(int32(builder, sources.size() - left), left);
+  return sums;
+}
+
+}  // namespace
+
+WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& variables) {
+  const std::vector<Row> rows = find_rows(roots, dependents(roots, variables));
+  WithProducts found{{roots.begin(), roots.end()}};
+  ExprMap<Expr> definitions;
+  std::set<const Row*> in_products;
+  for (const Block& block : group_into_blocks(rows)) {
+    DenseProduct& product = found.products.emplace_back(block.sources.values());
+    for (const Row* row : block.rows) {
+      const Expr part = row->factor * product.rows.emplace_back(row->sum.graph().symbol("row"));
+      Expr& sum = definitions[row->sum];
+      sum = sum ? sum + part : part;
+      in_products.insert(row);
+    }
+    for (const Expr source : product.sources)
+      for (const Row* row : block.rows)
+        product.weights.push_back(row->weights.contains(source) ? row->weights.at(source) : 0);
+  }
+  if (definitions.empty()) return found;
+
+  for (const Row& row : rows) {
+    if (!definitions.contains(row.sum) || in_products.contains(&row)) continue;
+    Expr& sum = definitions.at(row.sum);
+    for (const auto& [source, weight] : row.weights) sum = sum + weight * (row.factor * source);
+  }
+  found.roots = expand_definitions(roots, definitions);
+  for (DenseProduct& product : found.products)
+    product.sources = expand_definitions(product.sources, definitions);
+  return found;
+}
+
+void evaluate_with_products(const Computation& computation, std::span<const DenseProduct> products,
+                            const LocalArray<Real>& results) {
+  Computation part = computation;
+  std::deque<Vec> arrays;
+  ExprMap<VecElement> known;
+  part.locate = [&](Expr leaf, Type wanted) {
+    return known.contains(leaf) ? known.at(leaf) : computation.locate(leaf, wanted);
+  };
+  const auto remember = [&](std::span<const Expr> nodes, const LocalArray<Real>& array) {
+    const Vec& values = arrays.emplace_back(array);
+    for (size_t i = 0; i < nodes.size(); ++i) {
+      if (computation.in_f64.contains(nodes[i]) || nodes[i].constant()) continue;
+      known[nodes[i]] = {&values, i};
+      part.computed.erase(nodes[i]);
+    }
+  };
+  for (const DenseProduct& product : products) {
+    const LocalArray<Real> sources(results.builder(), computation.type, product.sources.size());
+    part.roots = product.sources;
+    evaluate_rolled(part, sources);
+    remember(product.sources, sources);
+    remember(product.rows, multiply(product, sources));
+  }
+  part.roots = computation.roots;
+  evaluate_rolled(part, results);
+}
+
+}  // namespace odec::numerics
