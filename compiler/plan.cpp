@@ -16,10 +16,10 @@ namespace odec {
 namespace {
 
 derive::Kinks kinks_for(const std::string& method_name) {
-  if (method_name == "auto") return derive::Kinks::where_few;
+  if (method_name == "auto") return derive::Kinks::but_guards;
   const integrate::Method method = integrate::find_method(method_name);
   if (method.family == integrate::Family::taylor) return derive::Kinks::all_locked;
-  return method.is_adaptive() ? derive::Kinks::where_few : derive::Kinks::free;
+  return method.is_adaptive() ? derive::Kinks::but_guards : derive::Kinks::free;
 }
 
 }  // namespace

@@ -1,6 +1,7 @@
 #include "compiler/derive/derive.h"
 
 #include "compiler/derive/constraints.h"
+#include "compiler/derive/domain_edges.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
 #include "compiler/derive/run_inputs.h"
@@ -42,6 +43,8 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
   convert_to_ito(problem, model.noises);
+  // Only an adaptive method has errors that could excuse it.
+  if (choices.kinks != Kinks::free && problem.noises.empty()) clamp_to_domains(problem);
   lock_switches(problem, choices.kinks, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
   add_tangents(problem, choices.is_continuable);

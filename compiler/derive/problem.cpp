@@ -16,6 +16,12 @@ std::vector<Expr> Problem::symbols() const {
   return result;
 }
 
+std::vector<Expr> Problem::moving_symbols() const {
+  std::vector<Expr> result = symbols();
+  result.push_back(time);
+  return result;
+}
+
 std::vector<Expr> Problem::equations() const {
   std::vector<Expr> result(variables.size());
   std::ranges::transform(variables, result.begin(), &Variable::equation);
@@ -81,6 +87,7 @@ std::vector<Expr*> Problem::all_expressions() {
   std::vector<Expr*> found = followed_expressions();
   found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration});
   for (Expr& requirement : requirements) found.push_back(&requirement);
+  for (Expr& margin : domain_margins) found.push_back(&margin);
   for (Variable& variable : variables) found.push_back(&variable.initial);
   for (auto* switches : {&time_switches, &state_switches})
     for (Switch& each : *switches) found.push_back(&each.argument);

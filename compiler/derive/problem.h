@@ -143,12 +143,15 @@ struct Problem {
 
   std::vector<Variable> variables;  // the differential ones first
   size_t differential = 0;
-  std::vector<Expr> invariants;  // zero along the solution: constraints that had to be differentiated
+  std::vector<Expr> invariants;      // zero along the solution: constraints that had to be differentiated
+  std::vector<Expr> domain_margins;  // not negative along the solution; see domain_edges.h
   std::vector<Expr> noises;
   ForcingSymbols forcing;
 
   std::vector<Switch> time_switches;   // linear in time, so that their instants can be computed
   std::vector<Switch> state_switches;  // all others, which are searched for
+  // Whether a formula ends at one of the latter, like sqrt(max(x, 0)), and so cannot be held past it.
+  bool has_unheld_switches = false;
   std::vector<Event> events;
 
   std::vector<Perturbation> perturbations;
@@ -161,6 +164,7 @@ struct Problem {
   std::vector<Summary> summaries;  // time_in has become an integral, and lyapunov the mean slope of a subject
 
   std::vector<Expr> symbols() const;
+  std::vector<Expr> moving_symbols() const;  // those and time
   std::vector<Expr> equations() const;
   ExprMap<Expr> rates() const;  // of time and of the differential variables
   size_t index_of(Expr symbol) const;

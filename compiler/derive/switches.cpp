@@ -8,7 +8,6 @@
 #include <numbers>
 #include <ranges>
 
-#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -21,37 +20,26 @@ using symbolic::Op;
 // How a node changes between two switches.
 enum class Motion { none, linear_in_time, with_time, with_state };
 
-// Whether the operation can turn a slow change into a narrow pulse or a sharp edge.
-bool sharpens(Expr e) {
-  using enum Op;
-  for (const Op op : {exp, expm1, cosh, tanh, erf, atan, power})
-    if (e.op() == op) return true;
-  return e.op() == multiply && e[0] == e[1];
-}
-
 bool is_kink(Expr e) { return traits(e.op()).continuity == symbolic::Continuity::kink; }
 
-// Leaves out those that only steer a blend, and perhaps the guard of a power, as in max(x, 0)^n.
+// max(x, 0)^n only keeps a variable that rounding has taken below 0 from spoiling the power.
+bool is_guarded_power(Expr e) {
+  return e.op() == Op::power && is_kink(e[0]) && e[0].operands().back().op() == Op::symbol &&
+         (e[0].op() == Op::abs || e[0][0].is(0));
+}
+
+// Leaves out those that only steer a blend, and perhaps the guards of powers.
 ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
   ExprSet reached(roots.begin(), roots.end()), kinks;
   const std::vector<Expr> nodes = post_order(roots);
   for (const Expr node : std::views::reverse(nodes)) {
     if (!reached.contains(node)) continue;
     if (is_kink(node)) kinks.insert(node);
-    const bool is_guarded = !counts_guards && node.op() == Op::power && is_kink(node[0]);
+    const bool is_guarded = !counts_guards && is_guarded_power(node);
     for (const Expr operand : node.operands().subspan(node.op() == Op::blend || is_guarded ? 1 : 0))
       reached.insert(operand);
-    if (is_guarded) reached.insert(node[0].operands().begin(), node[0].operands().end());
   }
   return kinks;
-}
-
-// Each switch is searched for in every step.
-ExprSet state_kinks_to_lock(std::span<const Expr> roots, Kinks choice) {
-  constexpr size_t few = 32;
-  if (choice == Kinks::free) return {};
-  const ExprSet kinks = kinks_in(roots, choice == Kinks::all_locked);
-  return choice == Kinks::all_locked || kinks.size() <= few ? kinks : ExprSet{};
 }
 
 class ModeExtractor {
@@ -70,14 +58,13 @@ class ModeExtractor {
   std::vector<Expr> lock_jumps(std::span<const Expr> roots) {
     const ExprSet kinks = kinks_in(roots, true);
     return rewrite(roots, [&](Expr original, Expr e) {
+      if (original.is_condition()) unlocked_[original] = unlocked(original, e);
       if (e.operands().empty()) return e;
-      if (original.is_condition() && e.op() == original.op()) unlocked_[original] = e;
-      if (original.op() == Op::blend && e.op() == Op::blend && unlocked_.contains(original[0]))
+      if (original.op() == Op::blend && e.op() == Op::blend)
         return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
       if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
       if (motion(e) == Motion::none) return e;
       if (is_kink(e) && (motion(e) == Motion::with_state || !kinks.contains(original))) return e;
-      if (sharpens(e)) mark_pulse(e);
       return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
     });
   }
@@ -111,6 +98,15 @@ class ModeExtractor {
   }
 
  private:
+  // A blend's condition is no discontinuity, so its comparisons stay. `rebuilt` has their operands locked.
+  Expr unlocked(Expr condition, Expr rebuilt) const {
+    const auto part = [&](int i) { return unlocked_.at(condition[i]); };
+    if (condition.op() == Op::logical_not) return apply(Op::logical_not, part(0));
+    if (condition.op() == Op::logical_and || condition.op() == Op::logical_or)
+      return apply(condition.op(), part(0), part(1));
+    return rebuilt;
+  }
+
   Motion motion(Expr e) {
     if (in_state_.varies(e)) return Motion::with_state;
     const int degree = in_time_.degree(e);
@@ -164,6 +160,7 @@ class ModeExtractor {
       case Op::ceil: return -floor(-e[0]);
       case Op::round: return apply(Op::select, positive(e[0]), floor(e[0] + 0.5), -floor(0.5 - e[0]));
       case Op::modulo: return e[0] - e[1] * floor(e[0] / e[1]);
+      case Op::atan2: return continued_angle(e[0], e[1]);
       case Op::abs:
       case Op::max:
       case Op::min: return kink(e);
@@ -184,6 +181,10 @@ class ModeExtractor {
     return locked;
   }
 
+  void note_unheld(Expr modes) {
+    problem_.has_unheld_switches = problem_.has_unheld_switches || motion(modes) == Motion::with_state;
+  }
+
   // The kink in sqrt(max(x, 0)) is a guard, so it must not be held past its switch. Steps still end there.
   Expr with_free_kinks(Expr e) {
     if (locked_kinks_.empty()) return e;
@@ -192,6 +193,7 @@ class ModeExtractor {
                      const auto kink = locked_kinks_.find(original);
                      if (kink == locked_kinks_.end()) return rebuilt;
                      breakpoints_.push_back(original[0]);
+                     note_unheld(original[0]);
                      const Op op = kink->second.op();
                      return rebuilt.op() != Op::select ? rebuilt
                             : op == Op::abs            ? apply(op, rebuilt[1])
@@ -203,23 +205,19 @@ class ModeExtractor {
   // A step holds a branch a little past its switch, where `if x > 0 then sqrt(x) else 0` would be NaN.
   Expr rescued(Expr original, Expr e) {
     if (motion(e) == Motion::none || !(is_partial(e[1]) || is_partial(e[2]))) return e;
+    note_unheld(e[0]);
     return apply(Op::blend, apply(Op::equal, e, e), e, apply(Op::blend, original[0], e[1], e[2]));
   }
 
-  // A breakpoint where the operand passes 0 if it is linear in time, and at each quarter turn of a wave in
-  // it.
-  void mark_pulse(Expr e) {
-    const Expr operand = e[0];
-    if (motion(operand) == Motion::linear_in_time) {
-      // A falling argument changes its mode on reaching 0, which saves the step from there to just past it.
-      const bool rises = value_by_default(problem_, differentiate(operand, problem_.time)) > 0;
-      breakpoints_.push_back(positive(rises ? -operand : operand));
-    }
-    const bool is_mere_square = e.op() == Op::multiply || (e.op() == Op::power && e[1].is(2));
-    if (motion(operand) != Motion::with_time || is_mere_square) return;
-    for (const Expr node : post_order(std::span(&operand, 1)))
-      if ((node.op() == Op::sin || node.op() == Op::cos) && motion(node[0]) == Motion::linear_in_time)
-        breakpoints_.push_back(floor(node[0] * (2 / std::numbers::pi)));
+  // In the left half plane the angle is continued across its cut, from the side that the mode has. The mode
+  // must change back somewhere, and does so on a ray on which no solution is likely to rest.
+  Expr continued_angle(Expr y, Expr x) {
+    constexpr double slope_of_ray = 0.618;
+    const Expr zero = problem_.graph->constant(0), is_left = apply(Op::less, x, zero);
+    const Expr is_below = positive(slope_of_ray * apply(Op::max, x, zero) - y);
+    const Expr mirror = apply(Op::blend, is_left, zero - 1, zero + 1);
+    return apply(Op::atan2, mirror * y, mirror * x) +
+           apply(Op::blend, is_left, std::numbers::pi * (1 - 2 * is_below), zero);
   }
 
   Problem& problem_;
@@ -244,9 +242,9 @@ void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
 
   std::vector<Expr*> equations;
   for (Variable& variable : problem.variables) equations.push_back(&variable.equation);
-  if (problem.noises.empty())
+  if (problem.noises.empty() && kinks != Kinks::free)
     rewrite_in_place(equations, [&](auto roots) {
-      return extractor.lock_kinks(roots, state_kinks_to_lock(roots, kinks));
+      return extractor.lock_kinks(roots, kinks_in(roots, kinks == Kinks::all_locked));
     });
   extractor.finish(followed);
 }

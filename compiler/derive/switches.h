@@ -8,13 +8,12 @@ namespace odec::derive {
 // always do.
 enum class Kinks {
   free,        // left to the error control
-  where_few,   // for an adaptive method, whose estimate of the error can miss a kink or step over two
+  but_guards,  // for an adaptive method, whose estimate of the error can miss a kink or step over two
   all_locked,  // for a method that cannot step across one
 };
 
-// Replaces each comparison and rounding that changes along the solution by the mode of a switch. It also adds
-// switches that nothing reads, at the heart of each smooth pulse in time, so that a run at rest cannot step
-// over one.
+// Replaces each comparison and rounding that changes along the solution by the mode of a switch. So is the
+// side of the branch cut of atan2.
 void lock_switches(Problem& problem, Kinks kinks, double epsilon);
 
 }  // namespace odec::derive

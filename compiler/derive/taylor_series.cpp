@@ -5,9 +5,8 @@
 namespace odec::derive {
 
 std::vector<Expr> taylor_coefficients(const Problem& problem, Expr scale, int order) {
-  std::vector<Expr> moving = problem.symbols(), rates = problem.equations(), coefficients;
-  moving.push_back(problem.time);
-  symbolic::Series series(rates, moving);
+  std::vector<Expr> rates = problem.equations(), coefficients;
+  symbolic::Series series(rates, problem.moving_symbols());
   for (int k = 1;; ++k) {
     const Expr factor = scale * (1.0 / k);
     for (Expr& rate : rates) coefficients.push_back(rate = rate.is(0) ? rate : factor * rate);

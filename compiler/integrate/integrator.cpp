@@ -56,12 +56,14 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       observers_(make_observers(run_, tolerance_)),
       stepper_(make_stepper({run_, rhs_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
+      singular_start_(run_, rhs_, tolerance_),
       final_(run_.formula(derive::values_of(problem.final), 1)),
       phase_(run_.integer(static_cast<int>(Phase::vacant))),
       steps_(run_.integer(0)),
       attempts_(run_.integer(0)),
       may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
+  if (config.method.is_adaptive() && tolerance_.follows_variables()) decays_.emplace(run_, rhs_, tolerance_);
   if (config.marks.contains(Status::stiff)) stiffness_.emplace(run_, rhs_, tolerance_);
   if (config.method.is_implicit() && config.method.is_adaptive())
     growing_modes_.emplace(run_, rhs_, tolerance_);
@@ -86,10 +88,11 @@ Real Integrator::observers_idle_until() const {
 }
 
 void Integrator::load(Bool is_granted, Int index) {
-  const Bool repeats = growing_modes_ ? is(Phase::repeating) : boolean(run_.builder, false);
+  const Bool repeats = growing_modes_ || decays_ ? is(Phase::repeating) : boolean(run_.builder, false);
   if_(is_granted || repeats, [&] {
     run_.index = select(repeats, run_.index, index);
     if (growing_modes_) growing_modes_->load(repeats);
+    if (decays_) tolerance_.load(repeats);
     load_inputs();
   });
 }
@@ -122,6 +125,7 @@ void Integrator::service() {
     tolerance_.start(run_.y.get());
     discontinuities_.start();
     for (const auto& observer : observers_) observer->start();
+    if (decays_) decays_->start();
     if (stiffness_) stiffness_->start();
     if (growing_modes_) growing_modes_->start();
   });
@@ -148,6 +152,7 @@ void Integrator::reinitialise() {
   phase_ = discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump},
                                          run_.integer(static_cast<int>(Phase::stepping)));
 
+  singular_start_.step_off();
   const Vec y = run_.y.get(), slope = stepper_->restart(run_.t(), y);
   tolerance_.follow(y);
   if_(is_start, [&] { control_.start(y, slope); });
@@ -246,6 +251,16 @@ void Integrator::review() {
 AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& taken) {
   const DenseOutput dense = trial.interpolant();
   const RootFinder::Crossing crossing = discontinuities_.switches().first_crossing(dense);
+  // Where the stages went on with another formula, they may have seen nothing of the part before the
+  // crossing. Unless that is most of the step, the step ends where it began, and the next goes just past the
+  // crossing.
+  // A method that chooses its own steps has no stages.
+  const Real before_crossing = crossing.theta * dense.length;
+  const Bool is_void = boolean(run_.builder, run_.problem.has_unheld_switches && !trial.next_length) &&
+                       !control_.is_fixed() && crossing.is_found && crossing.theta < 0.5 &&
+                       before_crossing > run_.to_working(run_.clock.finest_step()) &&
+                       !control_.is_shortest(dense.length);
+  const Real theta = select(is_void, 0, crossing.theta);
   const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
                        !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
   const Bool cuts = crossing.is_found && may_cut;
@@ -253,15 +268,16 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
   Var<Real> theta_end(run_.number(1)), end(taken.end), elapsed(taken.elapsed);
   if_(cuts, [&] {
-    y.set(dense.at(crossing.theta));
-    theta_end = crossing.theta;
-    discontinuities_.arrive(dense, crossing.theta);
-    end = min(dense.time_at(crossing.theta), taken.end);
-    elapsed = min(run_.clock.elapsed() + to_f64(dense.length * crossing.theta), taken.elapsed);
+    y.set(dense.at(theta));
+    theta_end = theta;
+    discontinuities_.arrive(dense, theta);
+    end = min(dense.time_at(theta), taken.end);
+    elapsed = min(run_.clock.elapsed() + to_f64(dense.length * theta), taken.elapsed);
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.
     const Bool can_shrink = is_early && dense.length > run_.to_working(run_.clock.finest_step());
     if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * dense.length, dense.length)); });
+    if_(is_void, [&] { control_.cap(1.25 * before_crossing); });
   });
   enter_if(crossing.is_found, Phase::reinitialising);
   // A switch that reads the time must be given the very time at which it was seen to have changed.
@@ -295,6 +311,9 @@ void Integrator::advance(const Trial& trial) {
     });
   }
 
+  const Bool needs_depth =
+      decays_ ? decays_->needs_deeper_tolerance(trial.step, run_.y.get(), trial.y) && !control_.is_fixed()
+              : boolean(run_.builder, false);
   trial.commit();
   run_.y.set(y);
   run_.clock.set_elapsed(taken.elapsed);
@@ -308,6 +327,10 @@ void Integrator::advance(const Trial& trial) {
     enter_if(discontinuities_.is_due(), Phase::reinitialising);
   else
     enter_if(run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
+  if_(needs_depth, [&] {
+    tolerance_.deepen();
+    phase_ = static_cast<int>(Phase::repeating);
+  });
 }
 
 void Integrator::retire() {

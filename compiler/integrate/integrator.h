@@ -1,6 +1,8 @@
 #pragma once
 
+#include "compiler/integrate/control/decay_watch.h"
 #include "compiler/integrate/control/growing_modes.h"
+#include "compiler/integrate/control/singular_start.h"
 #include "compiler/integrate/control/step_control.h"
 #include "compiler/integrate/control/stiffness.h"
 #include "compiler/integrate/dae_initialiser.h"
@@ -69,6 +71,8 @@ class Integrator {
   Observers observers_;
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
+  SingularStart singular_start_;
+  std::optional<DecayWatch> decays_;
   std::optional<StiffnessTest> stiffness_;
   std::optional<GrowingModes> growing_modes_;
   Formula final_;

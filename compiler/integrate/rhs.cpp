@@ -73,14 +73,15 @@ void RightHandSide::prepare_linearisation() {
   linearisation_.emplace(run_.formula(outputs, 1));
 }
 
-Formula RightHandSide::followed_by_product() const {
+const Formula& RightHandSide::followed_by_product() const {
+  if (f_and_product_) return *f_and_product_;
   const derive::Problem& problem = run_.problem;
   std::vector<Expr> direction;
   ExprMap<Expr> seeds;
   for (const Expr symbol : problem.symbols())
     seeds[symbol] = direction.emplace_back(problem.graph->symbol("v"));
-  return followed_by(differentiate(problem.equations(), seeds),
-                     {.arguments = {problem.symbols(), direction}, .is_rare = true});
+  return f_and_product_.emplace(followed_by(differentiate(problem.equations(), seeds),
+                                            {.arguments = {problem.symbols(), direction}, .is_rare = true}));
 }
 
 Formula RightHandSide::followed_by(std::span<const Expr> more, Formula::Signature signature) const {

@@ -19,7 +19,8 @@ class RightHandSide {
   // A formula for f followed by `more`, which share their subexpressions.
   Formula followed_by(std::span<const Expr> more, Formula::Signature signature) const;
   // A formula of y and a direction v, for rare use: f followed by the Jacobian-vector product J·v.
-  Formula followed_by_product() const;
+  // It is made when a constructor first asks for it.
+  const Formula& followed_by_product() const;
 
   // With a fixed explicit step, a rate's literal factor joins the step's length once instead of each slope:
   // f[i] = factors[i]*unscaled[i]. There are no factors otherwise.
@@ -56,6 +57,7 @@ class RightHandSide {
   std::vector<size_t> velocities_;
   std::vector<double> factors_;
   std::optional<Formula> f_;
+  mutable std::optional<Formula> f_and_product_;
   size_t entries_ = 0;  // of the Jacobian
   std::optional<LuPlan> plan_;
   std::optional<Formula> linearisation_;

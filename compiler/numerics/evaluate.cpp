@@ -16,6 +16,12 @@ Real floored_modulo(Real a, Real b) {
   return select(remainder * b < 0, remainder + b, remainder);
 }
 
+// The factorial of a whole number is whole, whatever the library's last bit.
+Real whole_gamma(Real x) {
+  const Real value = math(Op::gamma, x);
+  return select(x == floor(x), math(Op::round, value), value);
+}
+
 }  // namespace
 
 size_t Computation::cost() const {
@@ -40,6 +46,7 @@ StagedValue evaluate_node(Op op, Type type, std::span<const StagedValue> operand
     case Op::sign: return select(x(0) > 0, 1, select(x(0) < 0, -1, x(0)));
     case Op::modulo: return floored_modulo(x(0), x(1));
     case Op::exprel: return select(x(0) == 0, 1, math(Op::expm1, x(0)) / x(0));
+    case Op::gamma: return whole_gamma(x(0));
     case Op::fma: return fma(x(0), x(1), x(2));
     default: break;
   }

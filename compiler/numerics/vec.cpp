@@ -85,6 +85,11 @@ Bool is_finite(const Vec& vector) {
   return all_of(vector, [&](Int i) { return is_finite(vector[i]); });
 }
 
+Real largest_of(const Vec& vector) {
+  return reduce(Op::max, vector.size(), real(vector.builder(), vector.type(), 0),
+                [&](Real so_far, Int i) { return max(so_far, vector[i]); });
+}
+
 Real largest_magnitude(const Vec& vector) {
   return reduce(Op::max, vector.size(), real(vector.builder(), vector.type(), 0),
                 [&](Real so_far, Int i) { return max(so_far, abs(vector[i])); });

@@ -64,6 +64,8 @@ T reduce(Op op, size_t size, T initial, const Combine& combine) {
 Bool all_of(const Vec& vector, const std::function<Bool(Int)>& holds);
 Bool is_finite(const Vec& vector);
 Real largest_magnitude(const Vec& vector);
+// Of 0 and the elements that are numbers.
+Real largest_of(const Vec& vector);
 Real dot(const Vec& a, const Vec& b);
 // The square of the weighted root-mean-square norm: the mean of (values[i]*weights[i])^2.
 Real mean_square(const Vec& values, const Vec& weights);

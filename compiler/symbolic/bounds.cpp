@@ -92,6 +92,8 @@ Bounds gamma_function(Op op, Bounds a) {
                 everything(a.low));
 }
 
+}  // namespace
+
 Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
   const Op op = node.op();
   const Bounds a = within(traits(op).domain, known.at(node[0])), b = known.at(node.operands().back());
@@ -122,8 +124,6 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
     default: return {number(node, traits(op).range.low), number(node, traits(op).range.high)};
   }
 }
-
-}  // namespace
 
 std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known) {
   const auto is_exact = [&](Expr e) { return known.at(e).low == e && known.at(e).high == e; };

@@ -49,6 +49,26 @@ int Facts::degree(std::span<const Expr> expressions) {
   return highest;
 }
 
+Interval Facts::range(Expr e) {
+  const Interval all;
+  for (const Expr node : post_order(std::span(&e, 1), [&](Expr x) { return ranges_.contains(x); })) {
+    if (ranges_.contains(node)) continue;
+    const Interval own = node.constant() ? Interval{*node.constant(), *node.constant()} : all;
+    ranges_.emplace(node, node.operands().empty()
+                              ? Bounds{e.graph().constant(own.low), e.graph().constant(own.high)}
+                              : enclose_node(node, ranges_));
+  }
+  // fmax and fmin pass over the NaN of inf - inf.
+  const auto& [low, high] = ranges_.at(e);
+  return {std::fmax(low.constant().value_or(NAN), all.low),
+          std::fmin(high.constant().value_or(NAN), all.high)};
+}
+
+Expr is_root_exponent(Expr exponent) {
+  return apply(Op::logical_and, apply(Op::less, exponent.graph().constant(0), exponent),
+               apply(Op::not_equal, exponent, apply(Op::floor, exponent)));
+}
+
 Interval domain_of(Expr node) {
   if (node.op() != Op::power) return traits(node.op()).domain;
   const std::optional<double> exponent = node[1].constant();

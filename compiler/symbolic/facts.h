@@ -1,7 +1,7 @@
 // What can be proved of expressions, for all values of their symbols.
 #pragma once
 
-#include "compiler/symbolic/expr.h"
+#include "compiler/symbolic/bounds.h"
 
 namespace odec::symbolic {
 
@@ -20,13 +20,20 @@ class Facts {
   int degree(std::span<const Expr> expressions);
   bool varies(Expr e) { return degree(e) > 0; }
 
+  // Bounds on its value, whatever those of the symbols are.
+  Interval range(Expr e);
+
  private:
   ExprMap<int> degrees_;
+  ExprMap<Bounds> ranges_;  // literals
 };
 
 // Where the first operand must lie for the node to have a value.
 Interval domain_of(Expr node);
 inline bool has_limited_domain(Expr node) { return domain_of(node) != Interval{}; }
+
+// The condition on which a power with this exponent is 0 at 0, and has no value below.
+Expr is_root_exponent(Expr exponent);
 
 // Whether the operation can overflow for operands of ordinary size.
 bool grows_exponentially(Expr node);

@@ -27,6 +27,8 @@ Expr zero_at_zero(Expr x, Expr slope) {
   return apply(Op::blend, apply(Op::equal, x, number(x, 0)), number(x, 0), slope);
 }
 
+Expr inverse_root(Expr x) { return zero_at_zero(x, apply(Op::rsqrt, x)); }
+
 Expr power_partial(Expr e, int index) {
   if (index == 1) return zero_at_zero(e, e * apply(Op::log, e[0]));
   const Expr slope = e[1] * apply(Op::power, e[0], e[1] - 1);
@@ -189,9 +191,9 @@ constexpr auto table = std::to_array<OpInfo>({
   {Op::tan, "tan", 1, function, {.parity = odd, .growth = periodic, .has_poles = true, .ulps = 3.5},
    [](X x) { return std::tan(x[0]); }, [](Expr e, int) { return 1 + e * e; }},
   {Op::asin, "asin", 1, function, {.domain = unit, .range = {-pi / 2, pi / 2}, .monotonicity = rising, .parity = odd, .ulps = 3.5},
-   [](X x) { return std::asin(x[0]); }, [](Expr e, int) { return apply(Op::rsqrt, one_minus_square(e[0])); }},
+   [](X x) { return std::asin(x[0]); }, [](Expr e, int) { return inverse_root(one_minus_square(e[0])); }},
   {Op::acos, "acos", 1, function, {.domain = unit, .range = {0, pi}, .monotonicity = falling, .ulps = 3.5},
-   [](X x) { return std::acos(x[0]); }, [](Expr e, int) { return -apply(Op::rsqrt, one_minus_square(e[0])); }},
+   [](X x) { return std::acos(x[0]); }, [](Expr e, int) { return -inverse_root(one_minus_square(e[0])); }},
   {Op::atan, "atan", 1, function,
    {.range = {-pi / 2, pi / 2}, .monotonicity = rising, .parity = odd, .growth = saturating, .ulps = 3.5},
    [](X x) { return std::atan(x[0]); }, [](Expr e, int) { return 1 / (1 + e[0] * e[0]); }},
@@ -210,7 +212,7 @@ constexpr auto table = std::to_array<OpInfo>({
   {Op::asinh, "asinh", 1, function, {.monotonicity = rising, .parity = odd},
    [](X x) { return std::asinh(x[0]); }, [](Expr e, int) { return 1 / apply(Op::hypot, e[0], number(e, 1)); }},
   {Op::acosh, "acosh", 1, function, {.domain = {.low = 1}, .range = not_negative, .monotonicity = rising},
-   [](X x) { return std::acosh(x[0]); }, [](Expr e, int) { return apply(Op::rsqrt, e[0] - 1) * apply(Op::rsqrt, e[0] + 1); }},
+   [](X x) { return std::acosh(x[0]); }, [](Expr e, int) { return inverse_root(e[0] - 1) * apply(Op::rsqrt, e[0] + 1); }},
   {Op::atanh, "atanh", 1, function, {.domain = unit, .monotonicity = rising, .parity = odd},
    [](X x) { return std::atanh(x[0]); }, [](Expr e, int) { return 1 / one_minus_square(e[0]); }},
 });

@@ -160,7 +160,8 @@ class CaseTest : public testing::Test {
 };
 
 const bool are_registered = [] {
-  for (const char* file : {"constraints", "control", "events", "sensitivities", "summaries", "switches"})
+  for (const char* file : {"constraints", "control", "decays", "events", "features", "rewrites",
+                           "sensitivities", "summaries", "switches"})
     for (const Case& known : read_cases(file + std::string(".txt")))
       for (const std::string device : {"cpu", "gpu"})
         testing::RegisterTest((as_identifier(file) + "Cases").c_str(), (known.name + "/" + device).c_str(),

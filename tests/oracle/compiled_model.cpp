@@ -23,7 +23,7 @@ derive::Problem problem_of(const Source& source, const Build& build) {
   model.summaries.clear();
   derive::Choices choices{.vary = std::vector<std::string>(),
                           .has_input_table = false,
-                          .kinks = derive::Kinks::where_few,
+                          .kinks = derive::Kinks::but_guards,
                           .epsilon = static_cast<double>(build.precision.epsilon)};
   if (build.is_swept)
     for (const model::Parameter& parameter : model.parameters) choices.vary->push_back(parameter.name);

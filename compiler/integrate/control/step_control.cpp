@@ -14,6 +14,13 @@ constexpr double log_shrinkage_if_unsolved = -1.5;
 constexpr double log_least_recovery = 0.3;
 // Keeps the factor of an infinite error finite, since NaN stands for no rejection.
 constexpr double log_least_factor = -100;
+// Stands for a step that left the domain, which is why a run fails if the next one is too short.
+constexpr double log_outside_domain = -101;
+// A step that closes in on a feature must be shorter than the last. Far too long a step says little of how
+// much.
+constexpr double guard_safety = 0.7, most_guard_shrinkage = 0.125;
+// Of the time that a clock has counted: 256 of its roundings.
+constexpr double last_digits = 0x1p-44;
 // A step is made up to this much longer, rather than leave a sliver before its limit.
 constexpr double most_lengthening = 1.01;
 
@@ -24,7 +31,7 @@ Real single(const Run& run, double value) { return real(run.builder, Type::f32, 
 StepControl::StepControl(Run& run, Tolerance& tolerance)
     : run_(run),
       tolerance_(tolerance),
-      guard_(run),
+      guard_(run, tolerance),
       has_options_(run.config.has(Feature::step_options)),
       is_fixed_(run.config.method.is_adaptive() && has_options_
                     ? run.arguments[&SolveArguments::fixed] != 0
@@ -61,6 +68,12 @@ Real StepControl::bounded(Real length) const {
   if (!has_options_) return length;
   return min(max(length, run_.to_working(run_.arguments[&SolveArguments::dt_min])),
              run_.to_working(run_.arguments[&SolveArguments::dt_max]));
+}
+
+// With room for a last step that was lengthened.
+Bool StepControl::is_shortest(Real length) const {
+  if (!has_options_) return boolean(run_.builder, false);
+  return length <= 1.02 * run_.to_working(run_.arguments[&SolveArguments::dt_min]);
 }
 
 Real StepControl::grid_time(Int steps) const {
@@ -106,15 +119,23 @@ Real StepControl::smoothed(Real wanted, Real log_length) const {
   return wanted;
 }
 
-Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y) {
+Real StepControl::next_length(const Trial& trial, Bool is_accepted, Bool is_in_domain, const Vec& y) {
   const double power = run_.config.method.error_order + 1;
   const Real wanted = fma(estimate_log2(trial.error_size), -0.5 / power, log_safety);
-  const Real recovery = wanted - rejected_wanted_;
-  if (run_.config.has(Feature::state_atol))
-    if_(!is_accepted && recovery < log_least_recovery,
-        [&] { tolerance_.raise_atol_to_noise(y, trial.error, trial.step.length); });
+  const Bool stagnates = wanted - rejected_wanted_ < log_least_recovery;
+  if (tolerance_.follows_variables()) {
+    // A variable that reaches 0 in a finite time cannot be followed all the way, since the clock runs out of
+    // digits first. What it changes by in such a step is its error.
+    const Bool is_too_deep =
+        tolerance_.is_deep() && trial.step.length < run_.to_working(last_digits * run_.clock.elapsed());
+    if_(is_too_deep || (!is_accepted && (stagnates || tolerance_.is_deep())), [&] {
+      const Vec error = y.map([&](Int i) { return select(is_too_deep, trial.y[i] - y[i], trial.error[i]); });
+      tolerance_.raise_atol_to_noise(y, trial.y, error, trial.step.length, stagnates || is_too_deep);
+    });
+  }
   const Bool follows_rejection = is_finite(rejected_wanted_);
-  rejected_wanted_ = select(is_accepted, NAN, max(wanted, log_least_factor));
+  rejected_wanted_ =
+      select(is_accepted, NAN, select(is_in_domain, max(wanted, log_least_factor), log_outside_domain));
   if (trial.next_length) return *trial.next_length;
 
   const Real log_length = estimate_log2(trial.step.length);
@@ -135,29 +156,35 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, const Vec& y
 StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
   const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true));
   const auto status = [&](Status value) { return run_.integer(static_cast<int>(value)); };
+  const Bool is_in_domain = !guard_.leaves_domain(trial);
+  const Bool is_at_edge = run_.problem.domain_margins.empty() ? boolean(run_.builder, false)
+                                                              : rejected_wanted_ == log_outside_domain;
   Var<Bool> is_accepted(is_solved), has_failed(is_solved), is_number(is_solved);
   if_(
       is_fixed_,
       [&] {
-        is_number = is_finite(trial.y);
+        is_number = is_finite(trial.y) && is_in_domain;
         is_accepted = is_solved && is_number;
         has_failed = !is_accepted;
       },
       [&] {
-        is_number = trial.error_size == trial.error_size;  // NOLINT(misc-redundant-expression): not NaN
-        const Bool may_miss_feature = guard_.may_miss_feature(linear_dense_output(trial.step, y, trial.y));
-        is_accepted = is_solved && trial.error_size <= 1 && !may_miss_feature;
-        has_failed = boolean(run_.builder, false);
-        // With room for a last step that was lengthened.
-        if (has_options_)
-          has_failed = !is_accepted &&
-                       trial.step.length <= 1.02 * run_.to_working(run_.arguments[&SolveArguments::dt_min]);
-        const Real next = next_length(trial, is_accepted, y);
-        h_ = bounded(select(may_miss_feature, min(next, 0.25 * trial.step.length), next));
+        // NOLINTNEXTLINE(misc-redundant-expression): not NaN
+        is_number = trial.error_size == trial.error_size && is_in_domain;
+        const Real share = select(is_in_domain, guard_.share_of_resolution(trial, y), INFINITY);
+        is_accepted =
+            is_solved && is_number && trial.error_size <= 1 && (share <= 1 || is_shortest(trial.step.length));
+        has_failed = !is_accepted && is_shortest(trial.step.length);
+        const Real next = next_length(trial, is_accepted, is_in_domain, y);
+        h_ = bounded(next);
+        if_(share > 0, [&] {
+          h_ = bounded(min(next, trial.step.length *
+                                     max(guard_safety * estimate_reciprocal(share), most_guard_shrinkage)));
+        });
       });
   const Bool stands_still = !(trial.step.elapsed > run_.clock.elapsed());
   return {is_accepted, has_failed || stands_still,
-          select(is_solved, select(is_number, status(Status::step_too_small), status(Status::not_finite)),
+          select(is_solved,
+                 select(is_number && !is_at_edge, status(Status::step_too_small), status(Status::not_finite)),
                  status(Status::no_convergence))};
 }
 

@@ -34,13 +34,15 @@ class StepControl {
   void cap(Real length) { h_ = select(is_fixed_, h_, min(h_, length)); }
 
   Bool is_fixed() const { return is_fixed_; }
+  // Whether --dt-min allows no shorter step.
+  Bool is_shortest(Real length) const;
   Real length() const { return h_; }
   Real grid_time(Int steps) const;
   Int grid_steps() const { return grid_steps_; }
   void skip_grid_steps(Int count) { grid_steps_ = grid_steps_ + count; }
 
  private:
-  Real next_length(const Trial& trial, Bool is_accepted, const Vec& y);
+  Real next_length(const Trial& trial, Bool is_accepted, Bool is_in_domain, const Vec& y);
   Real smoothed(Real wanted, Real log_length) const;
   Real bounded(Real length) const;
 

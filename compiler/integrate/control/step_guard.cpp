@@ -1,57 +1,92 @@
 #include "compiler/integrate/control/step_guard.h"
 
-#include "compiler/derive/sharp_terms.h"
-#include "compiler/symbolic/bounds.h"
+#include <cmath>
+
+#include "compiler/symbolic/radii.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
 namespace {
 
-// Within one step.
-constexpr double most_exponent_change = 9;
-constexpr double most_denominator_ratio = 1000;
-
-// Each denominator, and then the size of each one's terms.
-std::vector<Expr> with_sizes(std::vector<Expr> denominators) {
-  for (const Expr size : symbolic::size_of_terms(denominators, {})) denominators.push_back(size);
-  return denominators;
-}
+// The error that a variable may have gathered, in tolerances of one step.
+constexpr double gathered_error = 16;
+// Of the run's length. At the start the clock resolves any step, so a solution that starts on a pole needs
+// this bound.
+constexpr double finest_first_step = 0x1p-100;
 
 }  // namespace
 
-StepGuard::StepGuard(Run& run) : run_(run) {
-  if (const std::vector<Expr> found = pulse_exponents(run.problem); !found.empty())
-    exponents_.emplace(run, found, 1);
-  if (const std::vector<Expr> found = saturating_denominators(run.problem); !found.empty())
-    denominators_.emplace(run, with_sizes(found), 1);
+StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), tolerance_(tolerance) {
+  if (!run.config.method.is_adaptive()) return;
+  const derive::Problem& problem = run.problem;
+  const derive::ResolutionTest test = derive_resolution_test(problem, epsilon(run.config.real));
+  if (!test.shares.empty()) {
+    std::vector<Expr> all = test.shares;
+    all.insert(all.end(), test.excesses.begin(), test.excesses.end());
+    const ExprMap<int> is_read = symbolic::count_uses(all);
+    Formula::Signature signature{.arguments = {{}, {}, {}, {test.half_length}}};
+    for (size_t i = 0; i < problem.variables.size(); ++i) {
+      if (!is_read.contains(problem.variables[i].symbol) && !is_read.contains(test.half_changes[i])) continue;
+      used_.push_back(i);
+      signature.arguments[0].push_back(problem.variables[i].symbol);
+      signature.arguments[1].push_back(test.half_changes[i]);
+      signature.arguments[2].push_back(test.bows[i]);
+    }
+    excesses_.emplace(run.environment, test.excesses, signature);
+    signature.is_rare = true;
+    shares_.emplace(run.environment, test.shares, signature);
+  }
+
+  if (problem.domain_margins.empty()) return;
+  std::vector<Expr> errors, widened;
+  ExprMap<Expr> seeds;
+  for (const Expr symbol : problem.symbols())
+    seeds[symbol] = errors.emplace_back(problem.graph->symbol("error"));
+  symbolic::Radii radii(std::move(seeds));
+  for (const Expr margin : problem.domain_margins) widened.push_back(margin + radii.of(margin));
+  margins_.emplace(run.formula(problem.domain_margins, 1));
+  margins_with_error_.emplace(run.environment, widened,
+                              Formula::Signature{.arguments = {problem.symbols(), errors}, .is_rare = true});
 }
 
-Bool StepGuard::may_miss_pulse(const DenseOutput& chord) const {
-  if (!exponents_) return boolean(run_.builder, false);
-  const Vec bounds = exponents_->over(exponents_->restrict(chord));
-  const size_t count = bounds.size() / 2;
-  return !all_of(bounds.slice(0, count), [&](Int i) {
-    const Real low = bounds[i], high = bounds[i + count];
-    return !(low < derive::negligible_exponent && high - low > most_exponent_change && is_finite(high));
+// The path is the parabola through the step's ends that has the solution's slope at the start.
+Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
+  if (!shares_) return run_.number(0);
+  const Vec from = y.only(used_), to = trial.y.only(used_),
+            tangent = trial.interpolant().coefficients[1].only(used_);
+  const Vec half_change = from.map([&](Int i) { return 0.5 * (to[i] - from[i]); });
+  const Vec bow = from.map([&](Int i) { return fma(0.25, tangent[i], -0.5 * half_change[i]); });
+  const Vec middle = from.map([&](Int i) { return from[i] + half_change[i] + bow[i]; });
+  const Vec half_length(run_.builder, y.type(), {0.5 * trial.step.length});
+  const Real time = trial.step.at(0.5);
+
+  Var<Real> share(run_.number(0));
+  if_(largest_of((*excesses_)(time, {middle, half_change, bow, half_length})) > 0, [&] {
+    // A move within the absolute tolerance is noise. So is a step near the resolution of time, which goes
+    // through because a pole may be harmless, as in atan(1/x).
+    const Vec atol = y.map([&](Int i) { return tolerance_.atol(i); }).only(used_);
+    const auto denoised = [&](const Vec& move) {
+      return move.map([&](Int i) { return select(abs(move[i]) > atol[i], move[i], 0); });
+    };
+    const Real finest = fma(finest_first_step, run_.clock.elapsed_at_end(), run_.clock.finest_step());
+    share = min(largest_of((*shares_)(time, {middle, denoised(half_change), denoised(bow), half_length})),
+                0.5 * trial.step.length * estimate_reciprocal(run_.to_working(finest)));
   });
+  return share;
 }
 
-Bool StepGuard::may_miss_pole(const DenseOutput& chord) const {
-  if (!denominators_) return boolean(run_.builder, false);
-  const Vec bounds = denominators_->over(denominators_->restrict(chord));
-  const size_t count = bounds.size() / 4;
-  return !all_of(bounds.slice(0, count), [&](Int i) {
-    const Real low = bounds[i], high = bounds[i + 2 * count];
-    const Real rounding = 64 * epsilon(low.type()) * bounds[i + 3 * count];
-    return !(most_denominator_ratio * low < high && most_denominator_ratio * high > low &&
-             high - low > rounding);
+Bool StepGuard::leaves_domain(const Trial& trial) const {
+  if (!margins_) return boolean(run_.builder, false);
+  const auto is_any_negative = [](const Vec& values) {
+    return !all_of(values, [&](Int i) { return !(values[i] < 0); });
+  };
+  Var<Bool> leaves(is_any_negative((*margins_)(trial.step.end, trial.y)));
+  if_(leaves, [&] {
+    const Vec errors = trial.y.map(
+        [&](Int i) { return gathered_error * fma(tolerance_.rtol(), abs(trial.y[i]), tolerance_.atol(i)); });
+    leaves = is_any_negative((*margins_with_error_)(trial.step.end, {trial.y, errors}));
   });
-}
-
-// A step that is close to the rounding of the time or of the variables goes through, since a pole may be
-// harmless, as in a term that is switched off.
-Bool StepGuard::may_miss_feature(const DenseOutput& chord) const {
-  return (may_miss_pulse(chord) || may_miss_pole(chord)) &&
-         chord.length > run_.to_working(run_.clock.finest_step());
+  return leaves;
 }
 
 }  // namespace odec::integrate

@@ -1,25 +1,29 @@
+// Two reasons to reject a step that its error estimate cannot know of.
 #pragma once
 
-#include "compiler/integrate/step_function.h"
+#include "compiler/derive/resolution.h"
+#include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
 
-// Bounds the sharp terms of the equations over a step; see derive/sharp_terms.h.
 class StepGuard {
  public:
-  explicit StepGuard(Run& run);
+  StepGuard(Run& run, const Tolerance& tolerance);
 
-  // Whether the step comes near a pulse or a pole, and is too long to show its shape. The straight line
-  // between its ends will do: wherever the variables are monotonic, its bounds are theirs.
-  Bool may_miss_feature(const DenseOutput& chord) const;
+  // Roughly the step's length as a share of the longest that resolves the model's features, or 0 where that
+  // is far off; see derive/resolution.h.
+  Real share_of_resolution(const Trial& trial, const Vec& y) const;
+  // Whether it ends further outside the domain of a root than its error allows; see derive/domain_edges.h.
+  Bool leaves_domain(const Trial& trial) const;
 
  private:
-  Bool may_miss_pulse(const DenseOutput& chord) const;
-  Bool may_miss_pole(const DenseOutput& chord) const;
-
   Run& run_;
-  std::optional<StepEnclosure> exponents_;
-  std::optional<StepEnclosure> denominators_;
+  const Tolerance& tolerance_;
+  std::vector<size_t> used_;  // the variables that the test of resolution reads
+  std::optional<Formula> excesses_;
+  std::optional<Formula> shares_;
+  std::optional<Formula> margins_;
+  std::optional<Formula> margins_with_error_;
 };
 
 }  // namespace odec::integrate

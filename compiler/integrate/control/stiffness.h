@@ -21,7 +21,7 @@ class StiffnessTest {
  private:
   Run& run_;
   const Tolerance& tolerance_;
-  Formula f_and_product_;
+  const Formula& f_and_product_;
   Var<Int> next_review_;
   Var<Int> reviewed_attempts_;
   Var<Real> reviewed_time_;

@@ -3,43 +3,35 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/derive/scales.h"
-#include "compiler/symbolic/bounds.h"
+#include "compiler/derive/angles.h"
+#include "compiler/symbolic/radii.h"
 
 namespace odec::integrate {
 namespace {
 
 // Of rtol times the largest magnitude: how far a variable can decay and keep its relative accuracy.
 constexpr double followed_range = 1e-6;
-// How much further each kind of derive::Vanishing is followed. A decade of decay takes up to ten steps.
-constexpr double depth_of_kind[] = {1, 1e-12, 1e-54};
+// How much further a repeated run follows it. A decade of decay takes up to ten steps, so only a run that is
+// repeated again goes on to the smallest numbers.
+constexpr double deeper_range = 1e-54;
 // Where a variable that starts at 0 begins to count. Without a bound, growth like t^8 would need ever smaller
 // steps.
 constexpr double smallest_scale = 1e-30;
 
 double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
 
-std::vector<double> depths_of(const derive::Problem& problem) {
-  std::vector<double> depths;
-  for (const derive::Vanishing kind : classify_vanishing(problem))
-    depths.push_back(depth_of_kind[static_cast<int>(kind)]);
-  return depths;
-}
-
-// Of the variables and of their scales. A variable that is known to start away from 0 has a scale of its own,
-// and needs none; the noise of an algebraic one is not bounded by its residual's.
-Formula terms_of_rates(Run& run) {
+// Of the rates, as a formula of the variables and of their scales. The noise of an algebraic variable is not
+// bounded by its residual's.
+Formula rounding_errors_of_rates(Run& run) {
   const derive::Problem& problem = run.problem;
-  std::vector<Expr> scales, terms;
+  std::vector<Expr> scales, rates = problem.equations();
   ExprMap<Expr> scale_of;
   for (const Expr symbol : problem.symbols())
     scale_of[symbol] = scales.emplace_back(problem.graph->symbol("scale"));
-  for (const derive::Variable& variable : std::span(problem.variables).first(problem.differential))
-    terms.push_back(variable.initial.constant().value_or(0) != 0 ? problem.graph->constant(0)
-                                                                 : variable.equation);
-  terms = size_of_terms(terms, std::move(scale_of));
-  terms.resize(problem.variables.size(), problem.graph->constant(INFINITY));
-  return {run.environment, terms, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
+  rates.resize(problem.differential);
+  std::vector<Expr> errors = rounding_errors(rates, std::move(scale_of));
+  errors.resize(problem.variables.size(), problem.graph->constant(INFINITY));
+  return {run.environment, errors, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
 }
 
 }  // namespace
@@ -49,15 +41,28 @@ Tolerance::Tolerance(Run& run)
       rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), epsilon(run.config.real))),
       half_rtol_(0.5 * rtol_),
       shared_atol_(max(run.to_working(run.arguments[&SolveArguments::atol]), smallest_atol(run.config.real))),
-      share_(max(followed_range * rtol_, epsilon(run.config.real) / 16)),
+      first_share_(max(followed_range * rtol_, epsilon(run.config.real) / 16)),
+      share_(first_share_),
       periods_(find_periods(run.problem)) {
   if (!run.config.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
-  depths_.emplace(run.builder, run.config.real, depths_of(run.problem));
   // Only adaptive methods reject steps. The rates of others may hold noises, which have no value.
-  if (run.config.method.is_adaptive()) terms_.emplace(terms_of_rates(run));
+  if (run.config.method.is_adaptive()) rounding_errors_.emplace(rounding_errors_of_rates(run));
 }
 
+Bool Tolerance::has_scale(Int i) const { return followed_atol(i) != smallest_scale; }
+Bool Tolerance::can_deepen() const { return share_ > 0; }
+
+void Tolerance::load(Bool repeats) { share_ = select(repeats, share_, first_share_); }
+
+void Tolerance::deepen() {
+  const Real factor = select(is_deep(), 0, run_.number(deeper_range));
+  share_ = factor * share_;
+  own_atol_->set(
+      own_atol_->get().map([&](Int i) { return select(has_scale(i), factor * atol(i), atol(i)); }));
+}
+
+// A deep run knows each variable's scale from the time before.
 void Tolerance::start(const Vec& y) {
   if (!own_atol_) return;
   std::vector<int> places(y.size());
@@ -67,7 +72,8 @@ void Tolerance::start(const Vec& y) {
   const double smallest = smallest_atol(y.type());
   own_atol_->set(y.map([&](Int i) {
     const Real own = select(declared[i] < 0, NAN, run_.to_working(given[max(declared[i], 0)]));
-    const Real followed = select(y[i] == 0, smallest_scale, max(share(i) * abs(y[i]), smallest));
+    const Real first = select(y[i] == 0, smallest_scale, share_ * abs(y[i]));
+    const Real followed = max(select(is_deep() && y[i] == 0, atol(i), first), smallest);
     return select(own == own, -max(own, smallest), followed);  // NOLINT(misc-redundant-expression): not NaN
   }));
 }
@@ -76,47 +82,76 @@ void Tolerance::follow(const Vec& y) {
   if (!own_atol_) return;
   const Vec old = own_atol_->get();
   own_atol_->set(y.map([&](Int i) {
-    const Real wanted = share(i) * abs(y[i]);
+    const Real wanted = share_ * abs(y[i]);
     return select(old[i] > 0 && wanted > old[i], wanted, old[i]);
   }));
 }
 
-// A kink's error also falls slowly, and the other variables may be in quite other units. So the excuse is no
-// more than what rounding could add up to over the run: by the terms of the variable's own rate, or by its
-// error in a step that is too short to have any other.
-void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& error, Real length) {
-  if (!terms_) return;
+// With ε the precision, T the run's length, h the step's, e a variable's error and εR the rounding error of
+// its rate, the variable's atol rises to the greater of
+//
+//   2εR·T    what rounding can add up to over the run; in a deep run only 64εR·h, which is what it can in the
+//   step e·T/h    if the step is so short that e can be nothing but rounding, and the run is not deep
+//
+// provided that e is below that. A kink's error also falls slowly, so neither may exceed the rounding of the
+// largest variable. Where time cannot resolve a shorter step, any error is excused.
+void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length,
+                                    Bool stagnates) {
+  if (!rounding_errors_) return;
+  constexpr double all_error = 1e-3;  // the share of a variable that its error must be
+  // In a deep run, the terms of a noisy rate would move the variable by this many times its size in a step.
+  constexpr double cancellation = 1024;
+  const double eps = epsilon(y.type());
   const Real span = run_.to_working(run_.clock.end() - run_.clock.start()),
              elapsed = run_.to_working(run_.t() - run_.clock.start());
-  const Bool is_short = length <= std::sqrt(epsilon(y.type())) * select(elapsed > 0, elapsed, span);
+  const Bool is_short = length <= std::sqrt(eps) * select(elapsed > 0, elapsed, span);
   // Right after a restart, the clock resolves any step.
   const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
-  const Real largest = largest_magnitude(y);
-  const Real most = 16 * epsilon(y.type()) * largest, per_term = 8 * epsilon(y.type()) * span;
-  const Real per_error = select(is_short, span * estimate_reciprocal(length), 0),
-             per_atol = estimate_reciprocal(share_);
+  const Real largest = largest_magnitude(y), most = 16 * eps * largest;
+  const Real per_rounding = eps * select(is_deep(), 64 * length, 2 * span),
+             per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0),
+             per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
   const Vec old = own_atol_->get();
   const Vec scales = y.map([&](Int i) {
     return select(i < run_.problem.differential, max(abs(y[i]), old[i] * per_atol), largest);
   });
-  const Vec terms = (*terms_)(run_.t(), {y, scales});
+  const Vec roundings = (*rounding_errors_)(run_.t(), {y, scales});
   own_atol_->set(y.map([&](Int i) {
-    const Real size = abs(error[i]), noise = min(max(per_term * terms[i], per_error * size), most);
-    const Real excused =
-        max(select(size <= noise, noise, 0), select(is_unresolved && is_finite(size), 64 * size, 0));
-    return select(old[i] > 0 && old[i] < size && size > 1e-3 * abs(y[i]), max(excused, old[i]), old[i]);
+    const Real size = abs(error[i]);
+    const Bool is_all_error = stagnates && size > all_error * abs(y[i]);
+    const Bool cancels = length * roundings[i] > cancellation * (abs(y[i]) + abs(next[i]));
+    const Real noise =
+        min(max(select(select(is_deep(), cancels, is_all_error), per_rounding * roundings[i], 0),
+                select(is_all_error, per_error * size, 0)),
+            most);
+    const Real excused = max(select(size <= noise, noise, 0),
+                             select(is_all_error && is_unresolved && is_finite(size), 64 * size, 0));
+    return select(old[i] > 0 && fma(0.5 * rtol_, abs(y[i]), old[i]) < size, max(excused, old[i]), old[i]);
   }));
+}
+
+// A loop over the variables finds the periods in a table, and has one value for those that only a run knows.
+Real Tolerance::period(Int i) const {
+  if (i.constant()) return run_.environment.constant(periods_[*i.constant()], run_.config.real);
+  std::vector<double> literals;
+  Expr others = run_.problem.graph->constant(INFINITY);
+  for (const Expr period : periods_) {
+    literals.push_back(period.constant().value_or(0));
+    if (!period.constant()) others = apply(Op::min, others, period);
+  }
+  const Real literal = ConstantTable<Real>(run_.builder, run_.config.real, literals)[i];
+  return others.constant()
+             ? literal
+             : select(literal > 0, literal, run_.environment.constant(others, run_.config.real));
 }
 
 // An angle is not held to less than its own rounding.
 Real Tolerance::counted_size(Int i, Real twice_size) const {
-  const bool is_angle = i.constant()
-                            ? std::isfinite(periods_[*i.constant()])
-                            : std::ranges::any_of(periods_, [](double p) { return std::isfinite(p); });
-  if (!is_angle) return twice_size;
-  const Real period = ConstantTable<Real>(run_.builder, twice_size.type(), periods_)[i];
+  const auto is_angle = [](Expr period) { return !period.is(INFINITY); };
+  if (i.constant() ? !is_angle(periods_[*i.constant()]) : std::ranges::none_of(periods_, is_angle))
+    return twice_size;
   const Real rounding = 4 * epsilon(twice_size.type()) * estimate_reciprocal(rtol_);
-  return min(twice_size, fma(rounding, twice_size, 2 * period));
+  return min(twice_size, fma(rounding, twice_size, 2 * period(i)));
 }
 
 Vec Tolerance::weights(const Vec& from, const Vec& to) const {

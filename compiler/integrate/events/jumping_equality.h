@@ -13,7 +13,10 @@ class JumpingEquality {
  public:
   JumpingEquality(Run& run, Expr difference)
       : run_(run),
-        difference_(run.formula(std::array{difference}, 2)),
+        // It must round as the switches on its sign do.
+        difference_(
+            run.environment, std::array{difference},
+            {.arguments = {run.problem.symbols()}, .calls = 2, .rounding = symbolic::Rounding::as_written}),
         before_(run.number(0)),
         last_met_(run.time(0)) {}
 

@@ -4,7 +4,8 @@
 
 #include "compiler/integrate/observers/accumulator.h"
 #include "compiler/integrate/observers/moments.h"
-#include "compiler/integrate/observers/spike_watch.h"
+#include "compiler/integrate/step_function.h"
+#include "compiler/numerics/subdivide.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -24,25 +25,22 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
                              0.052328113013233633};
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
 // For each step: enough to close in on a few kinks, or on the two flanks of a few spikes.
-constexpr int max_bisections = 64, max_bisections_for_spikes = 256;
+constexpr int max_bisections = 256;
 
 bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
-  std::vector<Expr> moving = problem.symbols();
-  moving.push_back(problem.time);
   const bool needs_spread =
       summary.kind == model::SummaryKind::std || summary.kind == model::SummaryKind::rms;
-  return !needs_spread && symbolic::Facts(moving).degree(summary.subject) <= 1;
+  return !needs_spread && symbolic::Facts(problem.moving_symbols()).degree(summary.subject) <= 1;
 }
 
 // What changes sign at the subject's kinks, or at the jumps that they leave in its derivative.
 std::vector<Expr> kink_arguments(Expr subject) {
-  constexpr size_t most = 32;
   ExprSet arguments;
   for (const Expr e : post_order(std::span(&subject, 1))) {
     if (e.op() == Op::abs || e.op() == Op::sign) arguments.insert(e[0]);
     if (e.op() == Op::min || e.op() == Op::max || e.op() == Op::less_equal) arguments.insert(e[0] - e[1]);
   }
-  return arguments.size() <= most ? arguments.values() : std::vector<Expr>{};
+  return arguments.values();
 }
 
 class Average final : public Accumulator {
@@ -52,8 +50,7 @@ class Average final : public Accumulator {
         kind_(summary.kind),
         is_linear_(is_linear_mean(run.problem, summary)),
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
-        spikes_(SpikeWatch::of(run, summary.subject)),
-        kinks_(run, kink_arguments(summary.subject), 0, 2),
+        kinks_(run, kink_arguments(summary.subject), 1),
         rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.config.real))),
         // The difference of the rules is the error of the worse; only at a kink is that of the better as
         // large.
@@ -73,14 +70,9 @@ class Average final : public Accumulator {
   void accumulate(const Segment& segment) override {
     const DenseOutput dense = subject_.restrict(segment.dense);
     if (is_linear_) return accumulate_exactly(dense, segment);
-    const Vec floors = spikes_ ? spikes_->floors(segment.dense) : Vec();
-    subdivide(segment.from, segment.to, subject_.radians(dense),
-              spikes_ ? max_bisections_for_spikes : max_bisections, [&](const Subinterval& piece) {
-                Bool is_suspect = may_hide_kink(segment.dense, piece);
-                if (spikes_)
-                  is_suspect =
-                      is_suspect || spikes_->may_hide_spike(segment.dense, piece, offsets.back(), floors);
-                return accumulate_piece(dense, piece, is_suspect);
+    subdivide(segment.from, segment.to, subject_.radians(dense), max_bisections,
+              [&](const Subinterval& piece) {
+                return accumulate_piece(dense, piece, may_hide_kink(segment.dense, piece));
               });
   }
 
@@ -111,11 +103,11 @@ class Average final : public Accumulator {
   // The two rules can agree across a kink, above all on one that lies beyond their outer nodes. Its error
   // falls as the square of the width, and that of a derivative's jump as the width.
   Bool may_hide_kink(const DenseOutput& dense, const Subinterval& piece) const {
-    const DenseOutput own = kinks_.restrict(dense);
-    const Vec left = kinks_.at(own, piece.from), right = kinks_.at(own, piece.to);
+    const Vec bounds = kinks_.over(kinks_.restrict(dense).part(piece.from, piece.to));
+    const size_t count = bounds.size() / 2;
     const Real width = piece.to - piece.from;
     return (gain_ ? width : width * width) > 100 * rtol_ &&
-           !all_of(left, [&](Int i) { return (left[i] > 0) == (right[i] > 0); });
+           !all_of(bounds.slice(0, count), [&](Int i) { return bounds[i] >= 0 || bounds[i + count] <= 0; });
   }
 
   SubintervalVerdict accumulate_piece(const DenseOutput& dense, const Subinterval& piece, Bool is_suspect) {
@@ -143,8 +135,7 @@ class Average final : public Accumulator {
   model::SummaryKind kind_;
   bool is_linear_;
   StepFunction subject_;
-  std::optional<SpikeWatch> spikes_;
-  StepFunction kinks_;
+  StepEnclosure kinks_;
   Real rtol_;
   Real allowance_;
   Moments moments_;

@@ -1,6 +1,8 @@
 // The Taylor series of the solution, cut off where its last two terms are within the tolerance. Small last
 // terms do not prove small later ones: t^30 has none at 0, and a pulse hardly any before it comes. So the
-// step is also checked at its end, where the polynomial's slope must agree with the model's.
+// step is also checked at its end, where the polynomial's slope must agree with the model's. Where the
+// model is not analytic at the step's start, as t^0.5*exp(-t) is not, the series may be all zeros and agree
+// at the end as well. So a step that the series has not limited is checked inside too.
 #include <algorithm>
 #include <cmath>
 
@@ -15,6 +17,9 @@ namespace {
 // The step as a multiple of the series' scale. Below the first, the scale was too far off to trust the
 // weights.
 constexpr double least_step_ratio = 0.125, most_step_ratio = 16;
+
+// Of the step. It is far from the simple fractions, at which a periodic rate may vanish too.
+constexpr double inner_point = 0.381966;
 
 struct TaylorExpansion {
   std::vector<Expr> coefficients;  // over the variables, `scale` and `carried`
@@ -64,7 +69,8 @@ class Taylor final : public Stepper {
         always_checks_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
         series_(run_.environment, expansion.coefficients,
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
-        at_point_(context.rhs.followed_by(expansion.carried_values, {{run_.problem.symbols()}, 2})),
+        at_point_(context.rhs.followed_by(expansion.carried_values,
+                                          {{run_.problem.symbols()}, always_checks_ ? 3 : 2})),
         carried_(run_.builder, run_.config.real, expansion.carried.size()),
         must_check_end_(boolean(run_.builder, true)),
         most_log_ratio_(real(run_.builder, Type::f32, 0)) {}
@@ -104,6 +110,14 @@ class Taylor final : public Stepper {
       error_size = mean_square(defect, tolerance_.weights(y, trial.y));
       carried.set(carried_part(values));
     });
+    if (always_checks_) {
+      if_(must_check_end_ || ratio > 2, [&] {
+        const Vec values = at_point_(step.at(inner_point), series.at(inner_point * theta));
+        const Vec slope = series.derivative().at(inner_point * theta);
+        const Vec defect = y.map([&](Int i) { return theta * fma(-scale, values[i], slope[i]); });
+        error_size = error_size + mean_square(defect, tolerance_.weights(y, trial.y));
+      });
+    }
     trial.error = error.get();
     trial.error_size = error_size + select(is_usable, run_.number(0), INFINITY);
     trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));

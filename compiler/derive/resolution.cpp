@@ -1,0 +1,223 @@
+#include "compiler/derive/resolution.h"
+
+#include <cmath>
+
+#include "compiler/symbolic/bounds.h"
+#include "compiler/symbolic/facts.h"
+#include "compiler/symbolic/radii.h"
+#include "compiler/symbolic/singular_points.h"
+#include "compiler/symbolic/traverse.h"
+
+namespace odec::derive {
+namespace {
+
+using symbolic::Growth;
+using symbolic::Op;
+using symbolic::Radii;
+using symbolic::Singularity;
+using symbolic::SingularPoint;
+
+// The stages of any method see a bell whose exponent changes by twice this.
+constexpr double exponent_radius = 4;
+// A factor can move an edge away from u = 0, as in 1/(1 + 1e-20*exp(u)), so the limit grows only slowly.
+constexpr double radius_per_distance = 1.0 / 16;
+// Beyond these an exponential is 0 or infinite, and a saturating function has its limit.
+constexpr double end_of_exponential = 750, end_of_saturation = 32;
+// The argument of a pole may change by a factor of 32.
+constexpr double pole_radius = 0.94;
+// A lower power of a wave is still a wave.
+constexpr double highest_blunt_power = 8;
+// In roundings of an argument's terms, within which its sign means nothing.
+constexpr double argument_noise = 64;
+
+Expr magnitude(Expr e) { return apply(Op::abs, e); }
+Expr larger(Expr a, Expr b) { return apply(Op::max, a, b); }
+Expr only_if(Expr condition, Expr e) { return apply(Op::blend, condition, e, e.graph().constant(0)); }
+
+// An argument in which a primitive varies on a scale of 1.
+struct Exponent {
+  Expr argument;
+  double flat_beyond;
+  Expr applies;
+};
+
+class TestBuilder {
+ public:
+  TestBuilder(const Problem& problem, std::span<const Expr> moving) : graph_(*problem.graph), facts_(moving) {
+    std::vector<Expr> roots = problem.equations();
+    for (const Summary& summary : problem.summaries)
+      if (summary.subject) roots.push_back(summary.subject);
+    for (const auto& [node, is_used] : conditions_of_use(roots))
+      if (facts_.varies(node)) note(node, is_used);
+
+    // A logarithm's radius is known only to first order, so it must be resolved where an exponent has one.
+    std::vector<Expr> exponents(exponents_.size());
+    std::ranges::transform(exponents_, exponents.begin(), &Exponent::argument);
+    const ExprMap<int> in_exponents = count_uses(exponents);
+    for (SingularPoint point : find_singular_points(roots, moving)) {
+      if (point.kind == Singularity::logarithmic && !in_exponents.contains(point.node)) continue;
+      if (point.kind == Singularity::root) {
+        if (point.argument.op() == Op::blend) point.argument = point.argument[1];  // without its clamp
+        const int degree = facts_.degree(point.argument);
+        if (degree < 2 || degree == symbolic::Facts::not_polynomial) continue;
+      }
+      poles_.push_back(point);
+    }
+  }
+
+  std::vector<Expr> arguments() const {
+    std::vector<Expr> all;
+    for (const Exponent& exponent : exponents_) all.push_back(exponent.argument);
+    for (const auto* points : {&poles_, &powers_})
+      for (const SingularPoint& point : *points) all.push_back(point.argument);
+    return all;
+  }
+
+  void build(ResolutionTest& test, Radii& quick, Radii& careful, double epsilon) {
+    ExprSet excesses = exponent_excesses(quick), shares;
+    for (const auto& [argument, flat_beyond, applies] : exponents_) {
+      const Expr radius = careful.of(argument),
+                 distance = larger(magnitude(argument) - radius, graph_.constant(0));
+      const Expr limit =
+          larger(exponent_radius + radius_per_distance * distance, magnitude(argument) - flat_beyond);
+      shares.insert(only_if(applies, radius / limit));
+    }
+    for (const SingularPoint& power : powers_) {
+      const Expr sharpness = apply(Op::sqrt, power.node[1]), limit = magnitude(power.argument) + 1;
+      excesses.insert(only_if(power.applies, sharpness * quick.of(power.argument) - limit));
+      shares.insert(only_if(power.applies, sharpness * careful.of(power.argument) / limit));
+    }
+    for (const SingularPoint& pole : poles_) {
+      Expr worst = graph_.constant(0);
+      for (const Expr excess : factor_excesses(pole, quick)) {
+        excesses.insert(only_if(pole.applies, excess));
+        worst = larger(worst, excess);
+      }
+      const Expr limit =
+          pole_radius * magnitude(pole.argument) + argument_noise * epsilon * size_of_terms(pole.argument);
+      const Expr is_suspect =
+          apply(Op::logical_and, pole.applies, apply(Op::less, graph_.constant(0), worst));
+      shares.insert(only_if(is_suspect, careful.of(pole.argument) / limit));
+    }
+    const auto can_fail = [](Expr e) { return !e.constant(); };
+    std::ranges::copy_if(shares, std::back_inserter(test.shares), can_fail);
+    std::ranges::copy_if(excesses, std::back_inserter(test.excesses),
+                         [](Expr e) { return !(e.constant() <= 0 && e.constant()); });
+  }
+
+ private:
+  void note(Expr node, Expr is_used) {
+    const Growth growth = traits(node.op()).growth;
+    if (growth == Growth::exponential || growth == Growth::saturating)
+      exponents_.push_back(
+          {node[0], growth == Growth::saturating ? end_of_saturation : end_of_exponential, is_used});
+    if (node.op() == Op::hypot) poles_.push_back({node, Singularity::root, node, is_used});
+    if (node.op() == Op::blend) note_removed_poles(node[0], is_used);
+    if (node.op() != Op::power) return;
+    if (facts_.varies(node[1]))
+      return exponents_.push_back(
+          {node[1] * apply(Op::log, magnitude(node[0])), end_of_exponential, is_used});
+    const Expr is_sharp =
+        apply(Op::logical_and, is_used, apply(Op::less, graph_.constant(highest_blunt_power), node[1]));
+    if (!is_sharp.is(0)) powers_.push_back({node, Singularity::root, node[0], is_sharp});
+  }
+
+  // A quotient such as sin(u)/u varies where its series is taken, which is where |u| is below some bound.
+  void note_removed_poles(Expr is_near, Expr is_used) {
+    if (is_near.op() == Op::logical_or)
+      for (const Expr part : is_near.operands()) note_removed_poles(part, is_used);
+    if (is_near.op() == Op::less && is_near[0].op() == Op::abs && is_near[1].constant())
+      exponents_.push_back({is_near[0][0], end_of_saturation, is_used});
+  }
+
+  // Exponents that are a*u + b for one u, as a cell's gates are, share one test.
+  ExprSet exponent_excesses(Radii& radii) {
+    ExprMap<Expr> steepest;
+    for (const Exponent& exponent : exponents_) {
+      Expr u = exponent.argument, slope = graph_.constant(1);
+      for (;;) {
+        const bool is_sum = u.op() == Op::add || u.op() == Op::subtract || u.op() == Op::negate;
+        if (!is_sum && u.op() != Op::multiply && u.op() != Op::divide) break;
+        const int inner = facts_.varies(u[0]) ? 0 : 1;
+        if (u.op() != Op::negate && (facts_.varies(u[1 - inner]) || (u.op() == Op::divide && inner == 1)))
+          break;
+        if (!is_sum) slope = apply(u.op(), slope, magnitude(u[1 - inner]));
+        u = u[inner];
+      }
+      Expr& known = steepest.try_emplace(u, slope).first->second;
+      known = larger(known, slope);
+    }
+    ExprSet excesses;
+    for (const auto& [u, slope] : steepest) excesses.insert(slope * radii.of(u) - exponent_radius);
+    return excesses;
+  }
+
+  // A product, a power or a sum of positive terms stays clear of 0 if its parts do. Exponentials always do,
+  // so a denominator such as 1 + exp(u) needs no test, and K^n + x^n no power.
+  ExprSet factor_excesses(const SingularPoint& pole, Radii& radii) {
+    struct Part {
+      Expr e;
+      Expr power;
+      bool is_term;  // of a sum, and so it must be positive
+    };
+    ExprSet excesses;
+    std::array<ExprSet, 2> seen;
+    const Expr one = graph_.constant(1);
+    for (std::vector<Part> parts{
+             {pole.argument, pole.node.op() == Op::power ? magnitude(pole.node[1]) : one, false}};
+         !parts.empty();) {
+      const auto [e, power, is_term] = parts.back();
+      parts.pop_back();
+      if (!seen[is_term].insert(e).second) continue;
+      const bool is_exponential =
+          e.op() == Op::power ? facts_.varies(e[1]) : grows_exponentially(e) && traits(e.op()).range.low >= 0;
+      if (!facts_.varies(e)) {
+        if (is_term) excesses.insert(-e);
+      } else if (e.op() == Op::multiply || e.op() == Op::divide ||
+                 (e.op() == Op::add && facts_.degree(e) == symbolic::Facts::not_polynomial)) {
+        for (const Expr operand : e.operands())
+          parts.push_back({operand, power, is_term || e.op() == Op::add});
+      } else if (e.op() == Op::select) {
+        parts.insert(parts.end(), {{e[1], power, is_term}, {e[2], power, is_term}});
+      } else if (e.op() == Op::sqrt || (e.op() == Op::power && !is_exponential)) {
+        parts.push_back({e[0], e.op() == Op::sqrt ? power : power * magnitude(e[1]), is_term});
+      } else if (!is_exponential) {
+        const Expr weight = larger(power / exponent_radius, graph_.constant(1 / pole_radius));
+        excesses.insert(weight * radii.of(e) - (is_term ? e : magnitude(e)));
+      }
+    }
+    return excesses;
+  }
+
+  symbolic::Graph& graph_;
+  symbolic::Facts facts_;
+  std::vector<Exponent> exponents_;
+  std::vector<SingularPoint> poles_;
+  std::vector<SingularPoint> powers_;
+};
+
+}  // namespace
+
+ResolutionTest derive_resolution_test(const Problem& problem, double epsilon) {
+  TestBuilder builder(problem, problem.moving_symbols());
+  const std::vector<Expr> arguments = builder.arguments();
+  const ExprMap<int> is_needed = count_uses(arguments);
+
+  ResolutionTest test{.half_length = problem.graph->symbol("half length")};
+  std::array<ExprMap<Expr>, 2> directions{{{{problem.time, test.half_length}}, {}}};
+  ExprMap<Expr> radii{{problem.time, test.half_length}};
+  for (const Variable& variable : problem.variables) {
+    const Expr half_change = problem.graph->symbol("half change"), bow = problem.graph->symbol("bow");
+    test.half_changes.push_back(half_change);
+    test.bows.push_back(bow);
+    if (!is_needed.contains(variable.symbol)) continue;
+    directions[0][variable.symbol] = half_change;
+    directions[1][variable.symbol] = bow;
+    radii[variable.symbol] = magnitude(half_change) + magnitude(bow);
+  }
+  Radii quick(std::move(radii)), careful(arguments, directions);
+  builder.build(test, quick, careful, epsilon);
+  return test;
+}
+
+}  // namespace odec::derive

@@ -1,0 +1,86 @@
+#include "compiler/integrate/control/decay_watch.h"
+
+#include "compiler/derive/readings.h"
+
+namespace odec::integrate {
+namespace {
+
+// A variable counts as decayed where its atol alone is a relative error of more than this many rtol. In f32
+// the bar is no lower than what rounding leaves of a result anyway.
+constexpr double rtols_of_error = 4, roundings_of_error = 1000;
+// A variable that only passes through 0 moves by its whole scale in the time that the run has lasted. One
+// that has decayed moves by less than its own size in this share of that time, or in so many steps
+// if it is slowing them down.
+constexpr double lingering_time = 1e-4, lingering_steps = 64;
+// A fading oscillation passes that level in both directions. So growth counts only once a variable has been
+// this many times lower, and has stayed there for so many steps at its present rate.
+constexpr double hysteresis = 4, sunk_steps = 8;
+// A variable that is driven from outside owes less than this share of its rate to the decayed values.
+constexpr double least_own_growth = 1.0 / 64;
+
+}  // namespace
+
+DecayWatch::DecayWatch(Run& run, const RightHandSide& rhs, const Tolerance& tolerance)
+    : run_(run),
+      tolerance_(tolerance),
+      largest_relative_error_(
+          max(rtols_of_error * tolerance.rtol(), roundings_of_error * epsilon(run.config.real))),
+      rates_and_product_(rhs.followed_by_product()),
+      has_sunk_(boolean(run.builder, false)) {
+  const derive::Readings readings = find_readings(run.problem);
+  if (!readings.relative_errors.empty())
+    reading_errors_.emplace(
+        run.environment, readings.relative_errors,
+        Formula::Signature{.arguments = {run.problem.symbols(), readings.uncertainties}, .is_rare = true});
+}
+
+Bool DecayWatch::has_decayed(Int i, Real value) const {
+  return largest_relative_error_ * abs(value) < tolerance_.followed_atol(i) && tolerance_.has_scale(i) &&
+         value != 0;
+}
+
+Bool DecayWatch::needs_deeper_tolerance(const TimeStep& step, const Vec& from, const Vec& to) {
+  const Vec shortfalls = from.map(
+      [&](Int i) { return fma(-largest_relative_error_, abs(from[i]), tolerance_.followed_atol(i)); });
+  Var<Bool> is_needed(boolean(run_.builder, false));
+  if_(largest_of(shortfalls) > 0 && tolerance_.can_deepen(), [&] {
+    has_sunk_ = has_sunk_ || !all_of(from, [&](Int i) {
+                  return !has_decayed(i, hysteresis * fma(sunk_steps, abs(to[i] - from[i]), abs(from[i])));
+                });
+    is_needed = is_read(step, from, to) || grows_back(step, from, to);
+  });
+  return is_needed;
+}
+
+Bool DecayWatch::is_read(const TimeStep& step, const Vec& from, const Vec& to) const {
+  if (!reading_errors_) return boolean(run_.builder, false);
+  const Real steps_ahead =
+      lingering_time * run_.to_working(step.end - run_.clock.start()) * estimate_reciprocal(step.length);
+  const Vec uncertainties = from.map([&](Int i) {
+    const Real reach = fma(min(max(steps_ahead, 1), lingering_steps), abs(to[i] - from[i]), abs(from[i]));
+    return select(has_decayed(i, reach), tolerance_.atol(i), 0);
+  });
+  Var<Bool> is_read(largest_of(uncertainties) > 0);
+  if_(is_read, [&] {
+    is_read = largest_of((*reading_errors_)(step.start, {from, uncertainties})) > largest_relative_error_;
+  });
+  return is_read;
+}
+
+// With v the decayed values, J·v is the part of the rates that would vanish with them.
+Bool DecayWatch::grows_back(const TimeStep& step, const Vec& from, const Vec& to) const {
+  const auto emerges = [&](Int i) { return has_decayed(i, from[i]) && to[i] != 0 && !has_decayed(i, to[i]); };
+  Var<Bool> grows(has_sunk_ && !all_of(from, [&](Int i) { return !emerges(i); }));
+  if_(grows, [&] {
+    const Vec decayed = from.map([&](Int i) { return select(has_decayed(i, from[i]), from[i], 0); });
+    const Vec both = rates_and_product_(step.end, {to, decayed});
+    const Vec rates = both.slice(0, from.size()), own = both.slice(from.size(), from.size());
+    grows = !all_of(from, [&](Int i) {
+      const Real outwards = select(to[i] > 0, own[i], -own[i]);
+      return !(emerges(i) && i < run_.problem.differential && outwards > least_own_growth * abs(rates[i]));
+    });
+  });
+  return grows;
+}
+
+}  // namespace odec::integrate

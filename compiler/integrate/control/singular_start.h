@@ -1,0 +1,24 @@
+// A rate may be undefined at the very start, and nowhere else: 2*v/t at a centre, log(t), or t^-0.4. Every
+// method would evaluate it there. So such a run begins a moment later, and the moment is so brief that all
+// the rate could do within it is far inside the tolerance. Where no moment is, the singularity is not
+// integrable, and the first step fails.
+#pragma once
+
+#include "compiler/integrate/stepper.h"
+
+namespace odec::integrate {
+
+class SingularStart {
+ public:
+  SingularStart(Run& run, const RightHandSide& rhs, const Tolerance& tolerance);
+
+  // At the start or after a jump. It does nothing unless the run is on a pole or on the zero of a logarithm.
+  void step_off() const;
+
+ private:
+  Run& run_;
+  const Tolerance& tolerance_;
+  std::optional<Formula> rates_and_arguments_;
+};
+
+}  // namespace odec::integrate
