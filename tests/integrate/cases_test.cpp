@@ -148,6 +148,7 @@ class CaseTest : public testing::Test {
     SCOPED_TRACE(solve.flags + " " + variant);
     Options options = test::options_for(case_.model, solve.flags + " " + variant, device_);
     options.log_events = std::ranges::count(solve.expectations, "events", &Expectation::table) > 0;
+    if (variant.ends_with("f32")) options.rtol = std::max(options.rtol, 0x1p-23);  // a finer one is refused
     const Result result = Solver(options).solve();
     for (Expectation expectation : solve.expectations) {
       if (variant.ends_with("f32")) expectation.relative = std::max(expectation.relative, 1e-4);
