@@ -35,16 +35,16 @@ void append_csv(fmt::memory_buffer& out, auto number) {
 }
 
 void append_row(fmt::memory_buffer& out, const TableView& view, const auto& cell_of) {
-  for (const TableView::ColumnView& column : view.fields) {
+  for (const TableView::ColumnView& column : view.columns) {
     std::visit([&](auto value) { append_csv(out, value); }, TableCell(cell_of(column)));
-    out.push_back(&column == &view.fields.back() ? '\n' : ',');
+    out.push_back(&column == &view.columns.back() ? '\n' : ',');
   }
 }
 
 fmt::memory_buffer csv_rows(const TableView& view, std::int64_t begin, std::int64_t end) {
   constexpr std::size_t usual_cell = 20;
   fmt::memory_buffer text;
-  text.reserve((end - begin) * view.fields.size() * usual_cell);
+  text.reserve((end - begin) * view.columns.size() * usual_cell);
   for (std::int64_t row = begin; row < end; ++row)
     append_row(text, view,
                [run = row / view.parts, part = row % view.parts](const TableView::ColumnView& column) {
@@ -88,7 +88,7 @@ void write_csv(const Result& result, std::string_view table,
   // Finding the shortest digits takes far longer than writing them, so threads make the next blocks
   // meanwhile.
   constexpr std::int64_t cells_in_a_block = 1 << 15;
-  const std::int64_t rows = view.rows(), block = cells_in_a_block / std::ssize(view.fields) + 1;
+  const std::int64_t rows = view.rows(), block = cells_in_a_block / std::ssize(view.columns) + 1;
   const std::size_t threads = rows > block ? std::clamp(std::thread::hardware_concurrency(), 1U, 16U) : 1;
   std::deque<std::future<fmt::memory_buffer>> blocks;
   for (std::int64_t next = 0; next < rows || !blocks.empty(); blocks.pop_front()) {
@@ -104,11 +104,12 @@ std::string preview(const Result& result) {
   const TableView view = view_of(result, main_table(result));
   const std::vector<std::int64_t> rows = ends_of(view.rows(), 6);
   std::vector<std::string> lines(rows.size() + 1);
-  for (const std::int64_t index : ends_of(std::ssize(view.fields), 5)) {
-    std::vector<std::string> cells{index < 0 ? "…" : view.fields[index].heading};
+  for (const std::int64_t index : ends_of(std::ssize(view.columns), 5)) {
+    std::vector<std::string> cells{index < 0 ? "…" : view.columns[index].heading};
     for (const std::int64_t row : rows)
-      cells.push_back(
-          index < 0 || row < 0 ? "…" : readable(view.fields[index].cell(row / view.parts, row % view.parts)));
+      cells.push_back(index < 0 || row < 0
+                          ? "…"
+                          : readable(view.columns[index].cell(row / view.parts, row % view.parts)));
     std::int64_t width = 0;
     for (const std::string& cell : cells)
       width = std::max(width, std::ranges::count_if(cell, [](char byte) { return (byte & 0xc0) != 0x80; }));

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include "compiler/support/errors.h"
+#include "runtime/platform/host.h"
 #include "runtime/results/arrays.h"
 
 namespace odec {
@@ -10,18 +11,47 @@ namespace {
 
 using Position = std::int64_t;
 
+template <class Element>
+constexpr Type type_of = std::is_same_v<Element, double>         ? Type::f64
+                         : std::is_same_v<Element, float>        ? Type::f32
+                         : std::is_same_v<Element, std::int32_t> ? Type::i32
+                         : std::is_same_v<Element, std::uint8_t> ? Type::u8
+                                                                 : Type::i64;
+
+// `value(run, part)` is inlined into the copy's loop, which is several times as fast as a call for each cell.
+template <class Value>
+void add_column(TableView& view, std::string heading, Value value, std::vector<std::string> labels = {}) {
+  using Element = decltype(value(0, 0));
+  using Shown = std::conditional_t<std::is_integral_v<Element>, std::int64_t, Element>;
+  const auto copy = [value](Position runs, Position parts) {
+    Array array = make_array(type_of<Element>, {runs * parts});
+    auto* next = elements<Element>(array);
+    prefer_large_pages(next, runs * parts * sizeof(Element));
+    for (Position run = 0; run < runs; ++run)
+      for (Position part = 0; part < parts; ++part) *next++ = value(run, part);
+    return array;
+  };
+  view.columns.push_back(
+      {std::move(heading),
+       [value](Position run, Position part) -> TableCell { return Shown{value(run, part)}; }, copy,
+       std::move(labels)});
+}
+
 // The array holds these names for each part, or the same for all parts.
+template <class Element>
 void add_array(TableView& view, const Array& array, const std::vector<std::string>& names,
                bool by_part = false) {
-  const Position rows_per_part = by_part ? std::ssize(names) : 0;
+  const Position part_stride = by_part ? std::ssize(names) * array.stride : 0;
   for (Position i = 0; i < std::ssize(names); ++i)
-    view.fields.push_back(
-        {names[i], array.type, [&array, i, rows_per_part](Position run, Position part) -> TableCell {
-           const Position row = part * rows_per_part + i;
-           if (array.type == Type::f64) return elements<double>(array, row)[run];
-           if (array.type == Type::f32) return elements<float>(array, row)[run];
-           return static_cast<Position>(array.at(row, run));
-         }});
+    add_column(view, names[i],
+               [first = elements<Element>(array, i), part_stride](Position run, Position part) {
+                 return first[part * part_stride + run];
+               });
+}
+
+void add_reals(TableView& view, const Array& array, const std::vector<std::string>& names,
+               bool by_part = false) {
+  (array.type == Type::f32 ? add_array<float> : add_array<double>)(view, array, names, by_part);
 }
 
 Position run_number(const Result& result, Position column) {
@@ -29,25 +59,22 @@ Position run_number(const Result& result, Position column) {
 }
 
 // `column_of` tells where a row's run is in the result's arrays.
-void add_run(TableView& view, const Result& result, const std::function<Position(Position)>& column_of) {
-  view.fields.push_back({"run", Type::i64, [&result, column_of](Position row, Position) {
-                           return run_number(result, column_of(row));
-                         }});
+void add_run(TableView& view, const Result& result, const auto& column_of) {
+  add_column(view, "run",
+             [&result, column_of](Position row, Position) { return run_number(result, column_of(row)); });
   if (result.ids.empty()) return;
-  view.fields.push_back(
-      {"id", Type::i64,
-       [&result, column_of](Position row, Position) { return result.subject_of(column_of(row)); },
-       result.ids});
+  add_column(
+      view, "id", [&result, column_of](Position row, Position) { return result.subject_of(column_of(row)); },
+      result.ids);
 }
 
 TableView reduced_view(const Result& result) {
   TableView view{.runs = std::ssize(result.names.reduced)};
-  view.fields.push_back(
-      {"name", Type::i64, [](Position row, Position) { return row; }, result.names.reduced});
-  add_array(view, result.reduced_times, {"t"});
+  add_column(view, "name", [](Position row, Position) { return row; }, result.names.reduced);
+  add_reals(view, result.reduced_times, {"t"});
   for (Position i = 0; i < std::ssize(result.names.statistics); ++i)
-    view.fields.push_back({result.names.statistics[i], Type::f64,
-                           [&, i](Position row, Position) { return result.reduced.at(row, i); }});
+    add_column(view, result.names.statistics[i],
+               [&, i](Position row, Position) { return result.reduced.at(row, i); });
   return view;
 }
 
@@ -67,13 +94,12 @@ TableView events_view(const Result& result) {
   };
   TableView view{.runs = std::ssize(*firings)};
   add_run(view, result, [firings](Position firing) { return (*firings)[firing].run; });
-  view.fields.push_back(
-      {"event", Type::i32,
-       [event = logged(0)](Position firing, Position) { return static_cast<Position>(event(firing, 0)); },
-       result.names.events});
-  view.fields.push_back({"t", Type::f64, logged(1)});
-  for (Position i = 2; i < log.shape[1]; ++i)
-    view.fields.push_back({result.names.final.at(i - 2), Type::f64, logged(i)});
+  add_column(
+      view, "event",
+      [event = logged(0)](Position firing, Position) { return static_cast<Position>(event(firing, 0)); },
+      result.names.events);
+  add_column(view, "t", logged(1));
+  for (Position i = 2; i < log.shape[1]; ++i) add_column(view, result.names.final.at(i - 2), logged(i));
   return view;
 }
 
@@ -84,14 +110,6 @@ const Array* array_behind(const Result& result, std::string_view table) {
   for (std::size_t i = 0; i < std::size(arrays); ++i)
     if (table_names[i] == table && arrays[i]->present()) return arrays[i];
   return nullptr;
-}
-
-template <class Element, class Value>
-void copy_field(const TableView& view, const TableView::ColumnView& field, const Array& to) {
-  Element* next = elements<Element>(to);
-  for (Position run = 0; run < view.runs; ++run)
-    for (Position part = 0; part < view.parts; ++part)
-      *next++ = static_cast<Element>(std::get<Value>(field.value(run, part)));
 }
 
 }  // namespace
@@ -115,40 +133,35 @@ TableView view_of(const Result& result, std::string_view table) {
   if (table == "events") return events_view(result);
 
   TableView view{.runs = array->columns(), .parts = table == "final" ? 1 : array->shape[0]};
-  add_run(view, result, std::identity());
+  add_run(view, result, [](Position run) { return run; });
   if (table == "series") {
-    view.fields.push_back({"t", Type::f64, [&](Position run, Position row) {
-                             return elements<double>(result.times)[row] +
-                                    (result.times_are_relative ? result.recording.at(0, run) : 0);
-                           }});
-    add_array(view, result.series, result.names.series, true);
+    add_column(view, "t", [&](Position run, Position row) {
+      return elements<double>(result.times)[row] +
+             (result.times_are_relative ? result.recording.at(0, run) : 0);
+    });
+    add_reals(view, result.series, result.names.series, true);
     return view;
   }
-  add_array(view, result.status, {"status"});
-  view.fields.back().labels.assign(status_names().begin(), status_names().end());
-  if (table == "final") add_array(view, result.steps, {"steps"});
-  add_array(view, result.varied, result.names.varied);
+  add_array<std::uint8_t>(view, result.status, {"status"});
+  view.columns.back().labels.assign(status_names().begin(), status_names().end());
+  if (table == "final") add_array<std::int32_t>(view, result.steps, {"steps"});
+  add_reals(view, result.varied, result.names.varied);
   if (table == "final") {
-    add_array(view, result.reached, {"t"});
-    add_array(view, result.final, result.names.final);
+    add_reals(view, result.reached, {"t"});
+    add_reals(view, result.final, result.names.final);
   } else {
-    view.fields.push_back({"window", Type::i64, [](Position, Position window) { return window; }});
-    add_array(view, result.summaries, result.names.summaries, true);
+    add_column(view, "window", [](Position, Position window) { return window; });
+    add_reals(view, result.summaries, result.names.summaries, true);
   }
   return view;
 }
 
 std::vector<ResultColumn> table_columns(const Result& result, std::string_view table) {
-  // In the order of Type.
-  constexpr decltype(&copy_field<double, double>) copiers[] = {
-      copy_field<std::uint8_t, Position>, copy_field<std::int32_t, Position>, copy_field<Position, Position>,
-      copy_field<float, float>, copy_field<double, double>};
   const TableView view = view_of(result, table);
   std::vector<ResultColumn> columns;
-  for (const TableView::ColumnView& field : view.fields) {
-    columns.push_back({field.heading, make_array(field.type, {view.rows()}), field.labels});
-    copiers[static_cast<int>(field.type)](view, field, columns.back().values);
-  }
+  columns.reserve(view.columns.size());
+  for (const TableView::ColumnView& column : view.columns)
+    columns.push_back({column.heading, column.copy(view.runs, view.parts), column.labels});
   return columns;
 }
 

@@ -15,8 +15,8 @@ using TableCell = std::variant<std::int64_t, float, double, std::string_view>;
 struct TableView {
   struct ColumnView {
     std::string heading;
-    Type type;
     std::function<TableCell(std::int64_t run, std::int64_t part)> value;
+    std::function<Array(std::int64_t runs, std::int64_t parts)> copy;  // all its values, in the rows' order
     std::vector<std::string> labels;  // of a column of text, whose values are indices into these
 
     TableCell cell(std::int64_t run, std::int64_t part) const {
@@ -27,7 +27,7 @@ struct TableView {
 
   std::int64_t runs = 0;
   std::int64_t parts = 1;
-  std::vector<ColumnView> fields;
+  std::vector<ColumnView> columns;
 
   std::int64_t rows() const { return runs * parts; }
 };
