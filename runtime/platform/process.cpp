@@ -47,7 +47,7 @@ class ExitPipe {
 
 // posix_spawn cannot ask for a signal at the parent's death, and fork would copy the page tables of a process
 // that may hold a GPU. The child makes only system calls.
-// NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+// NOLINTBEGIN(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 pid_t spawn(char* const* argv, const std::array<int, 3>& standard_streams, int inherited) {
   const pid_t parent = getpid();
   volatile int error = 0;
@@ -68,7 +68,7 @@ pid_t spawn(char* const* argv, const std::array<int, 3>& standard_streams, int i
   if (child > 0) waitpid(child, nullptr, 0);
   throw std::system_error(cause, std::generic_category(), std::string("cannot run ") + argv[0]);
 }
-// NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
+// NOLINTEND(bugprone-unsafe-functions,clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork)
 
 int wait_for_status(pid_t child) {
   int status = 0;

@@ -20,7 +20,8 @@ constexpr Type type_of = std::is_same_v<Element, double>         ? Type::f64
 
 // `value(run, part)` is inlined into the copy's loop, which is several times as fast as a call for each cell.
 template <class Value>
-void add_column(TableView& view, std::string heading, Value value, std::vector<std::string> labels = {}) {
+void add_column(TableView& view, std::string heading, const Value& value,
+                std::vector<std::string> labels = {}) {
   using Element = decltype(value(0, 0));
   using Shown = std::conditional_t<std::is_integral_v<Element>, std::int64_t, Element>;
   const auto copy = [value](Position runs, Position parts) {
