@@ -53,9 +53,9 @@ std::string describe_doubts(const Verification& verification) {
   if (poor.size() > outputs_named) text += fmt::format(" and {} more", poor.size() - outputs_named);
   if (!poor.empty())
     text += fmt::format(
-        " {} fewer than {} digits. A tighter tolerance or a shorter step may help; a long chaotic run has "
-        "reliable "
-        "statistics at best",
+        " {} fewer than {} digits. For a value near 0, go by its absolute error. Otherwise a tighter "
+        "tolerance "
+        "or a shorter step may help, though a long chaotic run has reliable statistics at best",
         poor.size() == 1 ? "has" : "have", fewest_useful_digits);
   if (verification.unverified_runs > 0)
     text += fmt::format("{}{} of the sampled runs finished, but failed with {}, so they may be wrong",
