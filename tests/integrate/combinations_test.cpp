@@ -224,7 +224,7 @@ TEST_P(Respellings, GiveTheSameResultsUnderDefaultSettings) {
   trial.skip_if_unchecked();
 }
 
-INSTANTIATE_TEST_SUITE_P(, Respellings, testing::Range(0, test::draws(10)));
+INSTANTIATE_TEST_SUITE_P(, Respellings, testing::Range(0, test::draws(12)));
 
 }  // namespace
 }  // namespace odec

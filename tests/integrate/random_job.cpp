@@ -40,12 +40,22 @@ const std::vector<Spellings> broad_terms{
   {"step(sin(4*A*t + 1))", "((4*A*t + 1) % (2*pi) < pi)"},
 };
 
+// Bells, bumps and pairs of steep edges, in time and in the states.
 const std::vector<Spellings> narrow_terms{
-  {"20*exp(-((t - 1 - A*k)/D)^2)"},
-  {"exp(-((U - A/2)/D)^2)"},
-  {"cos(2*U + t)^20"},
-  {"50*max(0.1 - abs(U - A/2), 0)^2"},
-  {"1/(1 + (U/D)^2)"},
+  {"20*exp(-((t - 1 - A*k)/D)^2)", "20*exp(-(t - 1 - A*k)*(t - 1 - A*k)/D^2)", "20/exp(((1 + A*k)/D - t/D)^2)",
+   "20*2^(-(t - 1 - A*k)^2/(D*D*log(2)))"},
+  {"exp(-((U - A/2)/D)^2)", "exp(-(U - A/2)*(U - A/2)/(D*D))", "exp((A*U - U^2 - A^2/4)/D^2)", "exp(-1)^((2*U - A)^2/(4*D^2))"},
+  {"1/cosh((U - A/2)/D)^2", "(1 - tanh((U - A/2)/D)^2)", "4*sigmoid((2*U - A)/D)*sigmoid((A - 2*U)/D)", "2/(1 + cosh((2*U - A)/D))"},
+  {"1/(1 + (U/D)^2)", "D*D/(D*D + U*U)", "(D/hypot(U, D))^2", "cos(atan(U/D))^2"},
+  {"cos(2*U + t)^20", "(1 - sin(2*U + t)^2)^10", "((1 + cos(4*U + 2*t))/2)^10"},
+  {"5*exp((cos(t + 3 + A) - 1)/D^2)", "5*exp(-2*(sin((t + 3 + A)/2)/D)^2)"},
+  {"50*max(0.1 - abs(U - A/2), 0)^2", "50*(if abs(U - A/2) < 0.1 then (0.1 - abs(U - A/2))^2 else 0)",
+   "50*max(min(U - A/2 + 0.1, A/2 + 0.1 - U), 0)^2"},
+  {"5*(tanh((t - 2 - A)/D) - tanh((t - 2.06 - A)/D))", "10*(sigmoid(2*(t - 2 - A)/D) - sigmoid(2*(t - 2.06 - A)/D))",
+   "10/(1 + exp((2*t - 4.12 - 2*A)/D)) - 10/(1 + exp((2*t - 4 - 2*A)/D))"},
+  {"2*sigmoid((U - A/2)/D*3)*sigmoid((A/2 + 0.03 - U)/D*3)", "(1 + tanh(1.5*(U - A/2)/D))*(1 - tanh(1.5*(U - A/2 - 0.03)/D))/2",
+   "2*exp(-log1p(exp(3*(A/2 - U)/D)) - log1p(exp(3*(U - A/2 - 0.03)/D)))"},
+  {"(erf((U - A/2)/D) - erf((U - A/2)/D - 3))", "(erfc((U - A/2)/D - 3) - erfc((U - A/2)/D))"},
 };
 // clang-format on
 
