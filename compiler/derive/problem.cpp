@@ -77,7 +77,8 @@ std::vector<Expr*> Problem::followed_expressions() {
   std::vector<Expr*> found;
   for (Variable& variable : variables) found.push_back(&variable.equation);
   for (Expr& invariant : invariants) found.push_back(&invariant);
-  for (Event& event : events) found.insert(found.end(), {&event.level, &event.jumping_difference});
+  for (Event& event : events)
+    found.insert(found.end(), {&event.level, &event.jumping_difference, &event.guard});
   for (Summary& summary : summaries) found.push_back(&summary.subject);
   std::erase_if(found, [](const Expr* e) { return !*e; });
   return found;

@@ -46,6 +46,7 @@ struct Event {
   Expr level_before_start;  // null where it is whatever the level is at the start
   std::vector<Assignment> assignments;
   Expr jumping_difference;  // of an equality whose sides can jump, as in x % 2 == 0; else null
+  Expr guard;               // what else must hold where an equality is met, or null
   Expr loses_rebound;       // a condition on the values after it, or null; see rebounds.h
   bool stops = false;
   bool is_equality = false;    // the level is the sign of a difference, and it fires on meeting or passing 0

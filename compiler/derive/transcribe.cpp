@@ -35,16 +35,28 @@ bool follows_variables(Expr e, const Problem& problem) {
   return !jacobian(std::span(&e, 1), flowing).empty();
 }
 
+std::vector<Expr> conjuncts_of(Expr condition) {
+  const auto is_conjunct = [](Expr e) { return e.op() != Op::logical_and; };
+  std::vector<Expr> nodes = post_order(std::span(&condition, 1), is_conjunct);
+  std::erase_if(nodes, std::not_fn(is_conjunct));
+  return nodes;
+}
+
 // No step ends on an exact value, so an equality is watched for being passed.
 void watch_condition(Event& event, Expr condition, const Problem& problem) {
   event.level = condition;
-  if (condition.op() != Op::equal) return;
-  const Expr difference = condition[0] - condition[1];
-  const bool is_continuous = varies_continuously(difference, problem);
-  if (!is_continuous && !follows_variables(difference, problem)) return;
+  std::vector<Expr> parts = conjuncts_of(condition);
+  const auto equality = std::ranges::find_if(parts, [&](Expr e) {
+    return e.op() == Op::equal &&
+           (varies_continuously(e[0] - e[1], problem) || follows_variables(e[0] - e[1], problem));
+  });
+  if (equality == parts.end()) return;
+  const Expr difference = (*equality)[0] - (*equality)[1];
   event.is_equality = true;
   event.level = apply(Op::sign, difference);
-  if (!is_continuous) event.jumping_difference = difference;
+  if (!varies_continuously(difference, problem)) event.jumping_difference = difference;
+  parts.erase(equality);
+  for (const Expr part : parts) event.guard = event.guard ? apply(Op::logical_and, event.guard, part) : part;
 }
 
 void set_level(Event& event, const model::Event& source, Problem& problem) {

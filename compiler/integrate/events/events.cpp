@@ -6,9 +6,12 @@
 namespace odec::integrate {
 namespace {
 
-std::vector<Expr> levels_of(const std::vector<derive::Event>& events) {
+// Each event's level, and then each one's guard.
+std::vector<Expr> levels_and_guards(const std::vector<derive::Event>& events) {
   std::vector<Expr> levels(events.size());
   std::ranges::transform(events, levels.begin(), &derive::Event::level);
+  for (const derive::Event& event : events)
+    levels.push_back(event.guard ? event.guard : event.level.graph().constant(1));
   return levels;
 }
 
@@ -19,7 +22,7 @@ Events::Events(Run& run)
       events_(run.problem.events),
       keeps_log_(run.config.has(Feature::event_log) &&
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
-      levels_(run.environment, levels_of(events_),
+      levels_(run.environment, levels_and_guards(events_),
               {.arguments = {run.problem.symbols()}, .result = Type::f64}),
       logged_(run.integer(0)),
       to_log_(run.integer(-1)),
@@ -28,7 +31,7 @@ Events::Events(Run& run)
     std::optional<Formula> loses_rebound;
     if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
     states_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
-                       Var(run.time(0)), Var(run.time(0))});
+                       Var(run.time(0)), Var(run.time(0)), Var(boolean(run.builder, true))});
     if (event.jumping_difference) states_.back().equality.emplace(run, event.jumping_difference);
   }
 }
@@ -39,6 +42,7 @@ void Events::start() {
     states_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
     states_[i].due = 0;
     states_[i].last_fired = -INFINITY;
+    states_[i].was_allowed = true;
     if (states_[i].equality) states_[i].equality->start();
   }
   logged_ = 0;
@@ -57,9 +61,14 @@ void Events::read_levels(Bool has_flowed) {
     EventState& state = states_[i];
     const Real rise = levels[i] - state.level;
     const Bool meets_zero = state.equality
-                                ? state.equality->is_met(state.level, has_flowed)
+                                ? state.equality->is_met(state.level, levels[i], has_flowed)
                                 : abs(state.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
-    state.due = state.due + (events_[i].is_equality ? to_real(Type::f64, meets_zero) : max(rise, 0));
+    const Bool is_allowed = levels[events_.size() + i] != 0;
+    // The sides may also rest on one another until the guard comes to hold.
+    const Bool fires =
+        events_[i].guard ? is_allowed && (meets_zero || (levels[i] == 0 && !state.was_allowed)) : meets_zero;
+    state.was_allowed = is_allowed;
+    state.due = state.due + (events_[i].is_equality ? to_real(Type::f64, fires) : max(rise, 0));
     state.level = levels[i];
   }
 }

@@ -34,6 +34,7 @@ class Events {
     Var<Real> level;
     Var<Real> due;
     Var<Real> last_fired;
+    Var<Bool> was_allowed;  // by its guard
     std::optional<JumpingEquality> equality;
   };
   Bool is_zeno(EventState& state);

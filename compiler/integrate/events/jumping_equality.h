@@ -23,10 +23,11 @@ class JumpingEquality {
   void start() { last_met_ = -INFINITY; }
   void read_before_switching() { before_ = difference(); }
 
-  // `last_sign` is the difference's at the last reading, and `has_flowed` is as for Events::read_levels.
-  Bool is_met(Real last_sign, Bool has_flowed) {
+  // The signs are those of the difference's modes, at the last reading and now, and `has_flowed` is as for
+  // Events::read_levels.
+  Bool is_met(Real last_sign, Real sign, Bool has_flowed) {
     const Real now = difference();
-    const Bool has_passed = to_f64(before_) * last_sign <= 0;
+    const Bool has_passed = select(now == before_, sign != last_sign, to_f64(before_) * last_sign <= 0);
     // The step ends a little past the jump, but far less than half the digits.
     const Bool touches = min(abs(before_), abs(now)) <= std::sqrt(epsilon(now.type())) * abs(now - before_);
     // Rounding can set the jump and the passing a moment apart.
@@ -34,7 +35,7 @@ class JumpingEquality {
         fma(16 * epsilon(now.type()), run_.t() - run_.clock.start(), run_.clock.finest_step());
     const Bool is_new = run_.t() - last_met_ > moment;
     const Bool is_met =
-        abs(last_sign) == 1 && (now == 0 || (has_flowed && (has_passed || touches))) && is_new;
+        abs(last_sign) == 1 && (sign == 0 || (has_flowed && (has_passed || touches))) && is_new;
     last_met_ = select(is_met, run_.t(), last_met_);
     return is_met;
   }

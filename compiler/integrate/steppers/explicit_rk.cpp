@@ -2,6 +2,7 @@
 //   kᵢ = f(t + cᵢh, y + h·Σ aᵢⱼkⱼ),   y₁ = y + h·Σ bᵢkᵢ,   error = h·Σ errorᵢ·kᵢ.
 // After the stages comes the slope at the step's end, which starts the next step (first same as last), and
 // then any stages that only the dense output needs.
+#include "compiler/integrate/control/output_error.h"
 #include "compiler/integrate/stepper.h"
 #include "compiler/integrate/steppers/stage_sums.h"
 #include "compiler/integrate/steppers/stored_stages.h"
@@ -16,7 +17,10 @@ class ExplicitRk final : public Stepper {
         tolerance_(context.tolerance),
         rhs_(context.rhs),
         sums_(method_, rhs_),
-        slope_(context.run.new_vector()) {}
+        slope_(context.run.new_vector()),
+        outputs_(method_.is_adaptive() ? OutputError::of(context.run, tolerance_) : std::nullopt) {
+    if (outputs_) f_and_product_.emplace(rhs_.followed_by_product());
+  }
 
   Vec restart(Real t, const Vec& y) override {
     const Vec slope = rhs_.unscaled(t, y);
@@ -32,6 +36,7 @@ class ExplicitRk final : public Stepper {
     slopes.push_back(rhs_.unscaled(step.end, trial.y));
 
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
+    if (outputs_) include_outputs(trial, y);
     trial.interpolant = [=, this] { return interpolant(step, y, slopes); };
     trial.commit = [this, last = slopes.back()] { slope_.set(last); };
     return trial;
@@ -74,6 +79,29 @@ class ExplicitRk final : public Stepper {
     trial.error_size = fine * (fine * estimate_reciprocal(fma(0.01, coarse, fine) + 1e-30));
   }
 
+  // A fast mode's error is large only near the bound of stability. The high-pass filter is h·J/2, which lets
+  // a mode pass from h·|λ| = 1.4 on, and is computed only where the unfiltered error would matter.
+  void include_outputs(Trial& trial, const Vec& y) const {
+    constexpr double least_size = 0.1;
+    const auto size_of = [&](const std::array<Vec, 3>& errors) {
+      return outputs_->size(std::array{OutputError::Sample{trial.step.start, y, errors},
+                                       OutputError::Sample{trial.step.end, trial.y, errors}});
+    };
+    const Vec& error = trial.error;
+    Var<Real> size(trial.error_size);
+    if_(size_of({error, error, error}) > max(size, least_size), [&] {
+      const VecVar once(error), twice(error);
+      for_(y.builder(), 2, [&](Int) {
+        once.set(twice.get());
+        const Vec both = (*f_and_product_)(trial.step.end, {trial.y, once.get()});
+        twice.set(y.map([&](Int i) { return 0.5 * trial.step.length * both[i + y.size()]; }));
+      });
+      const Real of_outputs = size_of({error, once.get(), twice.get()});
+      size = select(of_outputs > size, of_outputs, size);  // a NaN in `size` stays
+    });
+    trial.error_size = size;
+  }
+
   // The weights are large and cancel, so they are applied to each slope's difference from the first.
   DenseOutput interpolant(const TimeStep& step, const Vec& y, std::vector<Vec> slopes) const {
     for (Vec& slope : slopes) slope = rhs_.scaled(slope);
@@ -92,6 +120,8 @@ class ExplicitRk final : public Stepper {
   const RightHandSide& rhs_;
   StageSums sums_;
   VecVar slope_;
+  std::optional<OutputError> outputs_;
+  std::optional<Formula> f_and_product_;
 };
 
 }  // namespace
