@@ -51,17 +51,36 @@ StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Storag
   return in_memory;
 }
 
+// Routines reach only the ordinary frame.
+StorageSet scratch_storage(const kernel::Kernel& kernel, std::int64_t limit) {
+  StorageSet scratch, in_routines;
+  walk(kernel.body, [&](const Instruction& instruction) {
+    if (instruction.code == Opcode::call)
+      in_routines.insert(instruction.operands.begin(), instruction.operands.end());
+    if (instruction.code == Opcode::routine)
+      walk(instruction.body, [&](const Instruction& inner) {
+        if (is_access(inner)) in_routines.insert(inner.operands[0]);
+      });
+    if (instruction.code == Opcode::write && instruction.operands[1]->code == Opcode::lookup)
+      scratch.insert(instruction.operands[0]);
+  });
+  std::erase_if(scratch, [&](const Instruction* array) {
+    return in_routines.contains(array) || array->integer * size_in_bytes(array->type) > limit;
+  });
+  return scratch;
+}
+
 // Regions that are never active together share their space. Returns the highest offset in use.
 std::int64_t place(const kernel::Region& region, std::int64_t offset, const StorageSet& in_memory,
-                   Frame& frame) {
+                   std::unordered_map<const Instruction*, std::int64_t>& offsets) {
   std::int64_t top = offset;
   for (const Instruction* instruction : region) {
     if (instruction->code == Opcode::declare && in_memory.contains(instruction)) {
-      frame.offsets[instruction] = offset;
+      offsets[instruction] = offset;
       offset += (instruction->integer * size_in_bytes(instruction->type) + 7) / 8 * 8;
     }
-    const std::int64_t inner = std::max(place(instruction->body, offset, in_memory, frame),
-                                        place(instruction->other, offset, in_memory, frame));
+    const std::int64_t inner = std::max(place(instruction->body, offset, in_memory, offsets),
+                                        place(instruction->other, offset, in_memory, offsets));
     if (instruction->code == Opcode::routine) offset = inner;  // it runs beside whatever follows it
     top = std::max(top, inner);
   }
@@ -70,9 +89,16 @@ std::int64_t place(const kernel::Region& region, std::int64_t offset, const Stor
 
 }  // namespace
 
-Frame lay_out_frame(const kernel::Kernel& kernel, int team_size) {
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit) {
   Frame frame;
-  frame.size = place(kernel.body, 0, storage_in_memory(kernel, team_size, frame.distributed), frame);
+  StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distributed);
+  frame.scratch_size = place(kernel.body, 0, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
+  if (frame.scratch_size > scratch_limit) {
+    frame.scratch_offsets.clear();
+    frame.scratch_size = 0;
+  }
+  for (const auto& [array, _] : frame.scratch_offsets) in_memory.erase(array);
+  frame.size = place(kernel.body, 0, in_memory, frame.offsets);
   return frame;
 }
 

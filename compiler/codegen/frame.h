@@ -12,11 +12,15 @@ namespace odec::codegen {
 struct Frame {
   std::unordered_map<const kernel::Instruction*, std::int64_t> offsets;
   std::int64_t size = 0;
+  // The short arrays that loops read and write through tables of indices, as an LU's work vector. They have a
+  // frame of their own if the target has faster memory for them.
+  std::unordered_map<const kernel::Instruction*, std::int64_t> scratch_offsets;
+  std::int64_t scratch_size = 0;
   // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
   // and so can keep them in registers.
   std::unordered_set<const kernel::Instruction*> distributed;
 };
 
-Frame lay_out_frame(const kernel::Kernel& kernel, int team_size);
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit);
 
 }  // namespace odec::codegen

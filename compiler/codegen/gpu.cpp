@@ -44,12 +44,12 @@ class GpuTarget final : public Target {
       return ir.CreateAddrSpaceCast(new_slot(ir, words(bytes)), ir.getPtrTy(local_address_space));
     // Each team's frame begins in the bank after those that its neighbour's threads reach at once.
     const std::int64_t stride = llvm::alignTo(bytes, bank_row_bytes, 8 * team_size());
-    llvm::Type* const type = words(stride * lanes());
-    Value* const frames =
-        new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
-                                 llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
-                                 nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
-    return ir.CreateInBoundsGEP(words(stride), frames, lane_index(ir));
+    return ir.CreateInBoundsGEP(words(stride), shared_memory(ir, stride * lanes()), lane_index(ir));
+  }
+  // Eight warps then still fit a multiprocessor.
+  std::int64_t scratch_limit() const override { return layout_.has_teams() ? 0 : 800; }
+  Value* scratch_memory(IrBuilder& ir, std::int64_t bytes) const override {
+    return shared_memory(ir, bytes * lanes());
   }
   unsigned device_address_space() const override { return 1; }
 
@@ -63,8 +63,6 @@ class GpuTarget final : public Target {
     by_value.addByValAttr(llvm::ArrayType::get(ir.getInt64Ty(), kernel.argument_bytes / 8))
         .addAlignmentAttr(8);
     function->addParamAttrs(0, by_value);
-    // A block is one warp, which has the shared memory to itself.
-    if (layout_.has_teams()) function->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
     if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
     return function;
   }
@@ -151,6 +149,15 @@ class GpuTarget final : public Target {
 
  private:
   static Value* whole_warp(IrBuilder& ir) { return ir.getInt32(0xffffffff); }
+
+  // A block is then one warp, which has it to itself.
+  static Value* shared_memory(IrBuilder& ir, std::int64_t bytes) {
+    ir.GetInsertBlock()->getParent()->addFnAttr("nvvm.maxntid", std::to_string(warp_size));
+    llvm::Type* const type = llvm::ArrayType::get(ir.getInt64Ty(), bytes / 8);
+    return new llvm::GlobalVariable(*ir.GetInsertBlock()->getModule(), type, false,
+                                    llvm::GlobalValue::InternalLinkage, llvm::UndefValue::get(type), "frame",
+                                    nullptr, llvm::GlobalValue::NotThreadLocal, shared_address_space);
+  }
 
   static Value* thread(IrBuilder& ir) { return ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {}); }
 

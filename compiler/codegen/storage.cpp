@@ -7,7 +7,8 @@ using llvm::Value;
 
 Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kernel,
                  llvm::function_ref<Value*()> workspace)
-    : ir_(ir), target_(target), frame_(lay_out_frame(kernel, target.team_size())) {
+    : ir_(ir), target_(target), frame_(lay_out_frame(kernel, target.team_size(), target.scratch_limit())) {
+  if (frame_.scratch_size > 0) scratch_ = target.scratch_memory(ir, frame_.scratch_size);
   if (!in_workspace()) {
     base = target.local_memory(ir, frame_.size * interleaved_lanes());
     return;
@@ -37,6 +38,13 @@ Value* Storage::place_of(const Instruction* array, Value* index, int iteration) 
   if (is_distributed(array)) return registers_.at(array).at(iteration);
   if (!is_in_memory(array))
     return registers_.at(array).at(llvm::cast<llvm::ConstantInt>(index)->getZExtValue());
+  if (const auto found = frame_.scratch_offsets.find(array); found != frame_.scratch_offsets.end()) {
+    Value* const start =
+        ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), scratch_, found->second * target_.lanes());
+    llvm::Type* const row =
+        llvm::ArrayType::get(ir_.getIntNTy(8 * size_in_bytes(array->type)), target_.lanes());
+    return ir_.CreateInBoundsGEP(row, start, {index, target_.lane_index(ir_)});
+  }
   llvm::Type* const element =
       llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
   return ir_.CreateInBoundsGEP(element, memory_of(array), index);

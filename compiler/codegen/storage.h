@@ -7,7 +7,7 @@
 
 namespace odec::codegen {
 
-// Where a lane's variables and arrays are: in registers, on the stack, in a team's shared memory, or in the
+// Where a lane's variables and arrays are: in registers, on the stack, in shared memory, or in the
 // launch's workspace.
 class Storage {
  public:
@@ -17,7 +17,8 @@ class Storage {
 
   std::int64_t workspace_bytes() const { return in_workspace() ? frame_.size * target_.lanes() : 0; }
   bool is_in_memory(const kernel::Instruction* array) const {
-    return array->code == kernel::Opcode::parameter || frame_.offsets.contains(array);
+    return array->code == kernel::Opcode::parameter || frame_.offsets.contains(array) ||
+           frame_.scratch_offsets.contains(array);
   }
   bool is_distributed(const kernel::Instruction* array) const { return frame_.distributed.contains(array); }
 
@@ -37,6 +38,7 @@ class Storage {
   IrBuilder& ir_;
   const Target& target_;
   const Frame frame_;
+  llvm::Value* scratch_ = nullptr;
   std::unordered_map<const kernel::Instruction*, std::vector<llvm::Value*>> registers_;
   std::unordered_map<const kernel::Instruction*, llvm::Value*> parameters_;
 };

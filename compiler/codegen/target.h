@@ -19,6 +19,9 @@ class Target {
   // The memory for a lane's arrays, up to a limit in bytes; more goes to the launch's workspace.
   virtual std::int64_t local_memory_limit() const = 0;
   virtual llvm::Value* local_memory(IrBuilder& ir, std::int64_t bytes) const = 0;
+  // Faster memory for a few of them, with the elements of a group's lanes side by side; see Frame.
+  virtual std::int64_t scratch_limit() const { return 0; }
+  virtual llvm::Value* scratch_memory(IrBuilder& /*ir*/, std::int64_t /*bytes*/) const { return nullptr; }
   virtual unsigned device_address_space() const = 0;
 
   // Its first parameter points to the arguments.

@@ -41,7 +41,8 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
       parts_(field == Field::complex ? 2 : 1),
       is_rolled_(builder.layout().is_rolled(plan.size) ||
                  plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
-      slots_(declare(plan.slot_entry.size() + 1)) {}
+      slots_(declare(plan.slot_entry.size() + 1)),
+      work_(declare(is_rolled_ ? plan.size : 0)) {}
 
 Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) {
   return factor(is_rolled_ ? Vec(jacobian.in_memory()) : jacobian, {shift.re, shift.im}, regularises);
@@ -52,6 +53,9 @@ SparseLu::Parts SparseLu::declare(size_t size) const {
   for (size_t part = 0; part < parts_; ++part) numbers.emplace_back(builder_, type_, size);
   return numbers;
 }
+
+// Loops share one, which then stays in fast memory. Registers are best declared where they are used.
+SparseLu::Parts SparseLu::work_vector() const { return is_rolled_ ? work_ : declare(plan_.size); }
 
 void SparseLu::repeat(Int begin, Int end, const std::function<void(Int)>& body) const {
   if (is_rolled_) return for_(begin, end, body);
@@ -75,7 +79,7 @@ Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises)
     return entries.size() == 0 ? zero : select(entry[slot] < 0, zero, -entries[max(entry[slot], 0)]);
   };
   const double half_the_digits = std::sqrt(epsilon(type_));
-  const Parts row = declare(plan_.row_pivot.size());
+  const Parts row = work_vector();
 
   repeat(plan_.row_pivot.size(), [&](Int i) {
     const Bool is_shifted = shifted[i] != 0;
@@ -119,9 +123,9 @@ std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const
   const ConstantTable<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
                            begin = table(plan_.step_begin);
   const ConstantTable<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
-  const std::vector<VecVar> unknowns(right_side.begin(), right_side.end());
-  Parts x;
-  for (const VecVar& part : unknowns) x.push_back(part.elements());
+  const Parts x = work_vector();
+  for (size_t part = 0; part < parts_; ++part)
+    each(builder_, plan_.size, [&](Int i) { x[part].set(i, right_side[part][i]); });
   const Parts sum = declare(1);
   const Int only = int32(builder_, 0);
 
@@ -136,7 +140,9 @@ std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const
     const bool is_unscaled = scale[step].constant() == plan_.slot_entry.size();
     (is_unscaled ? total : total.times(Number::read(slots_, scale[step]))).write(x, target[step]);
   });
-  return values_of(unknowns);
+  std::vector<Vec> solution;
+  for (const LocalArray<Real>& part : x) solution.push_back(Vec(part).map([&](Int i) { return part[i]; }));
+  return solution;
 }
 
 }  // namespace odec::numerics

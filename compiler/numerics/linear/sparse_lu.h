@@ -23,6 +23,7 @@ class SparseLu final : public LinearSolver {
   using Parts = std::vector<LocalArray<Real>>;
 
   Parts declare(size_t size) const;
+  Parts work_vector() const;
   ConstantTable<Int> table(const LuPlan::Indices& indices) const { return {builder_, Type::i32, indices}; }
   void repeat(Int begin, Int end, const std::function<void(Int)>& body) const;
   void repeat(size_t count, const std::function<void(Int)>& body) const;
@@ -35,6 +36,7 @@ class SparseLu final : public LinearSolver {
   size_t parts_;
   bool is_rolled_;
   Parts slots_;
+  Parts work_;
 };
 
 }  // namespace odec::numerics
