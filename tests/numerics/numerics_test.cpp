@@ -99,6 +99,18 @@ TEST_P(Numerics, LuReportsAndRepairsALostPivot) {
   EXPECT_EQ(outputs[1], (std::vector<double>{1, 3, 5}));
 }
 
+TEST_P(Numerics, AnInfinitePivotGivesNoSolution) {
+  const std::vector<MatrixEntry> entries{{0, 0, graph.symbol("j")}};
+  const LuPlan plan(1, 1, entries);
+  const Rows outputs = run(Type::f64, {{-INFINITY}, {-3}}, [&](Builder& builder, const Inputs& in) {
+    SparseLu lu(builder, Type::f64, plan);
+    lu.setup(Vec(builder, Type::f64, in), {real_like(in[0], 1)}, boolean(builder, true));
+    return Inputs{lu.solve(Vec(builder, Type::f64, {real_like(in[0], 2)}))[0]};
+  });
+  EXPECT_TRUE(std::isnan(outputs[0][0]));
+  EXPECT_EQ(outputs[1][0], 0.5);
+}
+
 TEST_P(Numerics, FactorsLastInEachLaneUntilItFactorsAgain) {
   const std::vector<MatrixEntry> entries{{0, 0, graph.symbol("j")}};
   const LuPlan plan(1, 1, entries);

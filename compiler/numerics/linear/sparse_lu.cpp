@@ -107,6 +107,8 @@ Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises)
     const Bool is_lost = diagonal.magnitude() < least;
     has_good_pivots = has_good_pivots && !(is_lost && is_shifted);
     diagonal.re = select(is_lost && (regularises || !is_shifted), least, diagonal.re);
+    // An infinite pivot would make its unknown 0, and with it a step and its error. This makes them NaN.
+    diagonal.re = fma(0, diagonal.re, diagonal.re);
     diagonal.inverse().write(slots_, pivot[i]);
     repeat(pivot[i] + 1, begin[i + 1],
            [&](Int slot) { Number::read(row, column[slot]).write(slots_, slot); });
