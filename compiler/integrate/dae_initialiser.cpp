@@ -41,8 +41,8 @@ std::optional<Formula> bounds_if_singular(Run& run, const std::vector<Expr>& res
   const std::vector<Expr> symbols = run.problem.symbols();
   const ExprSet varying = dependents(residuals, {symbols.begin(), symbols.end()});
   const auto can_have_pole = [&](Expr e) {
-    return e.op() == Op::tan || (e.op() == Op::divide && varying.contains(e[1])) ||
-           (e.op() == Op::power && e[1].constant().value_or(-1) < 0);
+    if (e.op() == Op::power) return e[1].constant().value_or(-1) < 0;
+    return traits(e.op()).has_poles && varying.contains(e.operands().back());
   };
   if (std::ranges::none_of(varying, can_have_pole)) return std::nullopt;
 

@@ -38,9 +38,9 @@ const Value* Scope::find(std::string_view name) const {
   return nullptr;
 }
 
-const Expander::Layout& Expander::layout(const Variable& variable) {
+const Expander::VariableLayout& Expander::layout(const Variable& variable) {
   const auto [entry, is_new] = layouts_.try_emplace(&variable);
-  Layout& layout = entry->second;
+  VariableLayout& layout = entry->second;
   if (is_new) {
     layout.task = {variable.name, variable.span(), [this, &variable, &layout] {
                      layout.blocks.clear();
@@ -52,7 +52,7 @@ const Expander::Layout& Expander::layout(const Variable& variable) {
   return layout;
 }
 
-void Expander::add_blocks(const syntax::Statement& piece, Layout& layout) {
+void Expander::add_blocks(const syntax::Statement& piece, VariableLayout& layout) {
   const Expression& target = piece.target;
   for_each_instance(piece, {}, [&](const Scope& scope) {
     charge(steps_per_element, target.span);
@@ -75,7 +75,7 @@ void Expander::add_blocks(const syntax::Statement& piece, Layout& layout) {
   });
 }
 
-void Expander::place_blocks(const Variable& variable, Layout& layout) {
+void Expander::place_blocks(const Variable& variable, VariableLayout& layout) {
   std::optional<Shape> hull;
   for (const Block& block : layout.blocks) {
     if (block.box.size() == 0) continue;
@@ -110,7 +110,7 @@ Expr Expander::value_of(const Slot& slot) {
 }
 
 std::vector<Element> Expander::elements(const Variable& variable) {
-  const Layout& whole = layout(variable);
+  const VariableLayout& whole = layout(variable);
   const ParentArray array{whole.shape.is_scalar() ? "" : variable.name, whole.shape.extents()};
   std::vector<Element> result;
   for (size_t offset = 0; offset < whole.slots.size(); ++offset)
@@ -127,7 +127,7 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
     if (e.kind == Kind::index) check_subscripts(e, {}, {});
     return Value::of(e.name == "t" ? time_ : graph_.constant(std::numbers::pi));
   }
-  const Layout* own = variable ? &layout(*variable) : nullptr;
+  const VariableLayout* own = variable ? &layout(*variable) : nullptr;
   const Shape& whole = own ? own->shape : local->shape;
   Value result;
   Shape box;

@@ -67,7 +67,7 @@ class Expander {
     size_t offset = 0;
     Expr symbol;
   };
-  struct Layout {
+  struct VariableLayout {
     Task task;
     std::deque<Block> blocks;
     Shape shape;
@@ -75,9 +75,9 @@ class Expander {
   };
 
   // expand_variables.cpp
-  const Layout& layout(const Variable& variable);
-  void add_blocks(const syntax::Statement& piece, Layout& layout);
-  void place_blocks(const Variable& variable, Layout& layout);
+  const VariableLayout& layout(const Variable& variable);
+  void add_blocks(const syntax::Statement& piece, VariableLayout& layout);
+  void place_blocks(const Variable& variable, VariableLayout& layout);
   Expr value_of(const Slot& slot);
   Value reference(const syntax::Expression& e, const Scope& scope);
   void read_subscripts(const syntax::Expression& e, const Scope& scope, Shape& box, Shape& shape);
@@ -101,7 +101,7 @@ class Expander {
   symbolic::Graph& graph_;
   Expr time_;
   LazyEvaluator evaluator_;
-  std::unordered_map<const Variable*, Layout> layouts_;
+  std::unordered_map<const Variable*, VariableLayout> layouts_;
   size_t steps_ = 0;
 };
 

@@ -19,17 +19,17 @@ constexpr double least_density = 0.5;
 constexpr size_t sources_per_pass = 10;
 
 // A part of a long sum: factor * the sum of weight*source.
-struct Row {
+struct ProductRow {
   Expr sum;
   Expr factor;
   ExprMap<double> weights;
   int depth = 0;  // how many long sums lie below it, in the longest chain
 };
 
-struct Block {
+struct DenseBlock {
   int depth;
   ExprSet sources;
-  std::vector<const Row*> rows;
+  std::vector<const ProductRow*> rows;
   size_t entries = 0;
 };
 
@@ -56,7 +56,7 @@ std::vector<Monomial> monomials_of(const symbolic::LongSum& sum) {
 }
 
 // A row for each factor that many terms share, and one with the factor 1 for all other terms.
-std::vector<Row> split_into_rows(const symbolic::LongSum& sum) {
+std::vector<ProductRow> split_into_rows(const symbolic::LongSum& sum) {
   const std::vector<Monomial> monomials = monomials_of(sum);
   ExprMap<size_t> counts;
   for (const auto& [_, value] : monomials)
@@ -71,9 +71,9 @@ std::vector<Row> split_into_rows(const symbolic::LongSum& sum) {
     else
       by_factor[value.graph().constant(1)][value] += weight;
   }
-  std::vector<Row> rows;
+  std::vector<ProductRow> rows;
   for (const auto& [factor, weights] : by_factor) {
-    Row& row = rows.emplace_back(sum.top, factor);
+    ProductRow& row = rows.emplace_back(sum.top, factor);
     for (const auto& [source, weight] : weights)
       if (weight != 0) row.weights[source] = weight;
   }
@@ -81,11 +81,11 @@ std::vector<Row> split_into_rows(const symbolic::LongSum& sum) {
 }
 
 // Operands come before their users.
-std::vector<Row> find_rows(std::span<const Expr> roots, const ExprSet& varying) {
-  ExprMap<std::vector<Row>> by_sum;
+std::vector<ProductRow> find_rows(std::span<const Expr> roots, const ExprSet& varying) {
+  ExprMap<std::vector<ProductRow>> by_sum;
   for (const symbolic::LongSum& sum : symbolic::long_sums(roots, varying, least_terms))
     by_sum[sum.top] = split_into_rows(sum);
-  std::vector<Row> rows;
+  std::vector<ProductRow> rows;
   ExprMap<int> depths;
   for (const Expr node : post_order(roots)) {
     int depth = 0;
@@ -93,16 +93,16 @@ std::vector<Row> find_rows(std::span<const Expr> roots, const ExprSet& varying) 
     const auto found = by_sum.find(node);
     depths[node] = found == by_sum.end() ? depth : depth + 1;
     if (found == by_sum.end()) continue;
-    for (Row& row : found->second) rows.emplace_back(std::move(row)).depth = depth;
+    for (ProductRow& row : found->second) rows.emplace_back(std::move(row)).depth = depth;
   }
   return rows;
 }
 
 // Sums of one depth do not depend on one another.
-std::vector<Block> group_into_blocks(const std::vector<Row>& rows) {
-  std::vector<Block> blocks;
+std::vector<DenseBlock> group_into_blocks(const std::vector<ProductRow>& rows) {
+  std::vector<DenseBlock> blocks;
   ExprMap<size_t> latest_block;  // of each source
-  for (const Row& row : rows) {
+  for (const ProductRow& row : rows) {
     if (row.weights.size() < least_terms) continue;
     std::map<size_t, size_t> shared;
     for (const auto& [source, _] : row.weights)
@@ -119,11 +119,11 @@ std::vector<Block> group_into_blocks(const std::vector<Row>& rows) {
       latest_block[source] = number;
     }
   }
-  std::erase_if(blocks, [](const Block& block) {
+  std::erase_if(blocks, [](const DenseBlock& block) {
     return block.rows.size() < least_rows ||
            block.entries < least_density * block.rows.size() * block.sources.size();
   });
-  std::ranges::stable_sort(blocks, {}, &Block::depth);
+  std::ranges::stable_sort(blocks, {}, &DenseBlock::depth);
   return blocks;
 }
 
@@ -151,25 +151,25 @@ LocalArray<Real> multiply(const DenseProduct& product, const LocalArray<Real>& s
 }  // namespace
 
 WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& variables) {
-  const std::vector<Row> rows = find_rows(roots, dependents(roots, variables));
+  const std::vector<ProductRow> rows = find_rows(roots, dependents(roots, variables));
   WithProducts found{{roots.begin(), roots.end()}};
   ExprMap<Expr> definitions;
-  std::set<const Row*> in_products;
-  for (const Block& block : group_into_blocks(rows)) {
+  std::set<const ProductRow*> in_products;
+  for (const DenseBlock& block : group_into_blocks(rows)) {
     DenseProduct& product = found.products.emplace_back(block.sources.values());
-    for (const Row* row : block.rows) {
+    for (const ProductRow* row : block.rows) {
       const Expr part = row->factor * product.rows.emplace_back(row->sum.graph().symbol("row"));
       Expr& sum = definitions[row->sum];
       sum = sum ? sum + part : part;
       in_products.insert(row);
     }
     for (const Expr source : product.sources)
-      for (const Row* row : block.rows)
+      for (const ProductRow* row : block.rows)
         product.weights.push_back(row->weights.contains(source) ? row->weights.at(source) : 0);
   }
   if (definitions.empty()) return found;
 
-  for (const Row& row : rows) {
+  for (const ProductRow& row : rows) {
     if (!definitions.contains(row.sum) || in_products.contains(&row)) continue;
     Expr& sum = definitions.at(row.sum);
     for (const auto& [source, weight] : row.weights) sum = sum + weight * (row.factor * source);

@@ -79,9 +79,9 @@ std::vector<size_t> StageSums::kept_slopes(size_t size) const {
   return kept;
 }
 
-std::vector<StageSums::Source> StageSums::sources(size_t size) const {
+std::vector<StageSums::SlopeSource> StageSums::sources(size_t size) const {
   const std::vector<size_t> kept = kept_slopes(size);
-  std::vector<Source> result(size);
+  std::vector<SlopeSource> result(size);
   for (size_t place = 0; place < kept.size(); ++place) result[kept[place]] = {place};
   for (size_t k = 0; k < positions_.size(); ++k)
     result[positions_[k]] = {result[velocities_[k]].place, velocities_[k]};
@@ -93,7 +93,7 @@ Vec StageSums::stage_value(const Vec& y, Real h, const StoredStages& stored, Int
   for (const Weights& row : method_.a) squared.push_back(of_accelerations(row));
   const Vec once = stored.sum_before(stage, method_.a), twice = stored.sum_before(stage, squared);
   const Real share = ConstantTable<Real>(y.builder(), y.type(), method_.c)[stage];
-  const std::vector<Source> from = sources(y.size());
+  const std::vector<SlopeSource> from = sources(y.size());
   return y.map([&](Int i) {
     const auto& [place, velocity] = from[*i.constant()];
     return fma(h, velocity ? fma(h, twice[place], share * y[*velocity]) : once[place], y[i]);

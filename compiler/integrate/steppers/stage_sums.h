@@ -26,11 +26,11 @@ class StageSums {
 
  private:
   // Where a variable's slope is among the kept ones, or for a position, its velocity's.
-  struct Source {
+  struct SlopeSource {
     size_t place;
     std::optional<size_t> velocity;
   };
-  std::vector<Source> sources(size_t size) const;
+  std::vector<SlopeSource> sources(size_t size) const;
   Vec plain_sum(const Vec* y, Real h, const Weights& weights, std::span<const Vec> slopes) const;
   Weights of_accelerations(const Weights& weights) const;
   std::vector<Vec> accelerations(std::span<const Vec> slopes) const;
