@@ -58,7 +58,7 @@ class Differentiator {
       if (partial.is(1) && uses_.at(node[i]) == 1 && inner.size() > result.size()) result.swap(inner);
       const bool is_guarded = can_overflow_.contains(node[i]) && absorbs_overflow(node, i);
       for (const auto& [direction, slope] : inner) {
-        const Expr term = partial.is(1) ? slope : product(partial, slope, is_guarded);
+        const Expr term = partial.is(1) ? slope : chained(node, partial, slope, is_guarded);
         if (const auto [sum, is_new] = result.try_emplace(direction, term); !is_new)
           sum->second = sum->second + term;
       }
@@ -66,15 +66,29 @@ class Differentiator {
     return result;
   }
 
-  static Expr product(Expr partial, Expr slope, bool is_guarded) {
+  // The slope of exp(k*x) overflows a little before the function does. So in log(1 + exp(k*x)) and the like,
+  // the partial derivative meets the exponential first, and k last.
+  Expr chained(Expr node, Expr partial, Expr slope, bool is_guarded) {
+    Expr term = partial * slope;
+    const bool only_scales =
+        node.op() == Op::multiply || node.op() == Op::negate || node.op() == Op::subtract;
+    if (const auto found = factored_.find(slope); found != factored_.end()) {
+      const auto [large, rest] = found->second;
+      if (only_scales)
+        factored_.try_emplace(term, partial * large, rest);
+      else
+        term = (partial * large) * rest;
+    } else if (grows_exponentially(node) && !slope.is(1)) {
+      factored_.try_emplace(term, partial, slope);
+    }
     const Expr zero = partial.graph().constant(0);
-    return is_guarded ? apply(Op::blend, apply(Op::equal, partial, zero), zero, partial * slope)
-                      : partial * slope;
+    return is_guarded ? apply(Op::blend, apply(Op::equal, partial, zero), zero, term) : term;
   }
 
   ExprMap<Gradient> gradients_;
   ExprMap<int> uses_;
   ExprSet can_overflow_;
+  ExprMap<std::pair<Expr, Expr>> factored_;  // slopes, as a factor that grows exponentially and the rest
 };
 
 }  // namespace
