@@ -10,8 +10,8 @@ namespace {
 
 // Beside the pulse before it, a lower one than this is a ripple.
 constexpr double least_height = 0.25;
-// Between two steps, a rise of this many times the solver's error is a jump, and so the steepest of all.
-constexpr double least_jump = 1e3;
+// How far a formula may magnify the error in the variables, without that passing for a jump.
+constexpr double magnification = 1e3;
 
 class PulseDuration final : public Accumulator {
  public:
@@ -59,10 +59,17 @@ class PulseDuration final : public Accumulator {
     steepest_ = max(steepest_, slope);
   }
 
+  // Between two steps, a rise by this fraction is a jump, and so the steepest of all. The states go from one
+  // step to the next with only rounding, but algebraic variables may be off by the solver's error.
+  Real least_jump() const {
+    if (run_.problem.has_constraints()) return magnification * points_.noise();
+    return max(points_.noise(), run_.number(8 * magnification * epsilon(run_.config.real)));
+  }
+
   void rise(const DenseOutput& dense, Real from, const TurningPoints::Point& to) {
     peak_ = max(peak_, to.value);
-    const Bool is_jump = to.theta == from && to.value - last_value_ > least_jump * points_.noise() *
-                                                                          max(abs(to.value), peak_ - foot_);
+    const Bool is_jump =
+        to.theta == from && to.value - last_value_ > least_jump() * max(abs(to.value), peak_ - foot_);
     note_slope(dense.time_at(from), select(is_jump, run_.number(INFINITY), 0));
     if_(to.theta > from, [&] {
       slopes_.visit(dense, from, to.theta, [&](const TurningPoints::Point& slope) {
