@@ -175,20 +175,17 @@ class GpuTarget final : public Target {
                         voters);
   }
 
-  // The hardware's estimate is 0 where the result is subnormal, and a/b would then be 0 for a large a too. So
-  // the largest numbers are scaled down first. In f64, one cubic Newton step takes the estimate's 20 bits to
-  // 60, without the branch and the call of a division.
+  // The hardware's estimate is 0 where the result is subnormal, and a/b would then be 0 for a large a too. A
+  // quarter of the largest number still has a normal reciprocal. The price is that a divisor below four
+  // times the least normal number counts as 0; scaling only large ones cost Hodgkin-Huxley a tenth of its
+  // time. In f64, one cubic Newton step takes the estimate's 20 bits to 60, without the branch and the call
+  // of a division.
   Value* reciprocal(IrBuilder& ir, Value* x) const {
-    const bool is_single = x->getType()->isFloatTy();
-    Value* const scale = llvm::ConstantFP::get(x->getType(), 0.125);
-    Value* const is_huge =
-        ir.CreateFCmpOGT(ir.CreateUnaryIntrinsic(Intrinsic::fabs, x),
-                         llvm::ConstantFP::get(x->getType(), is_single ? 0x1p125 : 0x1p1021));
-    const auto scaled = [&](Value* value) {
-      return ir.CreateSelect(is_huge, ir.CreateFMul(value, scale), value);
+    const auto quarter = [&](Value* value) {
+      return ir.CreateFMul(value, llvm::ConstantFP::get(x->getType(), 0.25));
     };
-    Value* const seed = scaled(estimate(ir, kernel::Opcode::estimate_reciprocal, scaled(x)));
-    if (is_single) return seed;
+    Value* const seed = quarter(estimate(ir, kernel::Opcode::estimate_reciprocal, quarter(x)));
+    if (x->getType()->isFloatTy()) return seed;
     Value* const defect = ir.CreateFMA(ir.CreateFNeg(x), seed, llvm::ConstantFP::get(x->getType(), 1));
     Value* const refined = ir.CreateFMA(seed, ir.CreateFMA(defect, defect, defect), seed);
     // At zero and at infinity the seed is right, and the step is NaN.

@@ -24,6 +24,11 @@ std::vector<SingularPoint> reachable_edges(std::span<const Expr> roots, const Pr
 
 }  // namespace
 
+Expr without_clamp(Expr argument) {
+  while (argument.op() == Op::blend && argument[2].constant()) argument = argument[1];
+  return argument;
+}
+
 void clamp_to_domains(Problem& problem) {
   const Expr zero = problem.graph->constant(0);
   ExprSet checked;

@@ -10,4 +10,7 @@ namespace odec::derive {
 // than their own error. It comes before the switches are locked.
 void clamp_to_domains(Problem& problem);
 
+// The argument of a root as it was written.
+Expr without_clamp(Expr argument);
+
 }  // namespace odec::derive

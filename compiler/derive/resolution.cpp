@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/derive/domain_edges.h"
 #include "compiler/symbolic/bounds.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/radii.h"
@@ -34,6 +35,15 @@ Expr magnitude(Expr e) { return apply(Op::abs, e); }
 Expr larger(Expr a, Expr b) { return apply(Op::max, a, b); }
 Expr only_if(Expr condition, Expr e) { return apply(Op::blend, condition, e, e.graph().constant(0)); }
 
+// For a sum of squares, such as a squared distance, the sum of their bases' squared radii. Otherwise null.
+Expr squared_radius(Expr e, Radii& radii, int depth = 2) {
+  if ((e.op() == Op::power && e[1].is(2)) || (e.op() == Op::multiply && e[0] == e[1]))
+    return radii.of(e[0]) * radii.of(e[0]);
+  if (e.op() != Op::add || depth == 0) return {};
+  const Expr left = squared_radius(e[0], radii, depth - 1), right = squared_radius(e[1], radii, depth - 1);
+  return left && right ? left + right : Expr{};
+}
+
 // An argument in which a primitive varies on a scale of 1.
 struct Exponent {
   Expr argument;
@@ -57,7 +67,7 @@ class TestBuilder {
     for (SingularPoint point : find_singular_points(roots, moving)) {
       if (point.kind == Singularity::logarithmic && !in_exponents.contains(point.node)) continue;
       if (point.kind == Singularity::root) {
-        if (point.argument.op() == Op::blend) point.argument = point.argument[1];  // without its clamp
+        point.argument = without_clamp(point.argument);
         const int degree = facts_.degree(point.argument);
         if (degree < 2 || degree == symbolic::Facts::not_polynomial) continue;
       }
@@ -171,6 +181,7 @@ class TestBuilder {
       if (!seen[is_term].insert(e).second) continue;
       const bool is_exponential =
           e.op() == Op::power ? facts_.varies(e[1]) : grows_exponentially(e) && traits(e.op()).range.low >= 0;
+      const Expr weight = larger(power / exponent_radius, graph_.constant(1 / pole_radius));
       if (!facts_.varies(e)) {
         if (is_term) excesses.insert(-e);
       } else if (e.op() == Op::multiply || e.op() == Op::divide ||
@@ -181,8 +192,11 @@ class TestBuilder {
         parts.insert(parts.end(), {{e[1], power, is_term}, {e[2], power, is_term}});
       } else if (e.op() == Op::sqrt || (e.op() == Op::power && !is_exponential)) {
         parts.push_back({e[0], e.op() == Op::sqrt ? power : power * magnitude(e[1]), is_term});
+      } else if (const Expr squares = squared_radius(e, radii)) {
+        // By the triangle inequality, the root of a sum of squares moves by at most the root of this.
+        const Expr share = apply(Op::sqrt, 1 + 1 / weight) - 1;
+        excesses.insert(squares - (share * share) * e);
       } else if (!is_exponential) {
-        const Expr weight = larger(power / exponent_radius, graph_.constant(1 / pole_radius));
         excesses.insert(weight * radii.of(e) - (is_term ? e : magnitude(e)));
       }
     }

@@ -10,8 +10,10 @@
 #include <map>
 #include <set>
 
+#include "compiler/derive/domain_edges.h"
 #include "compiler/derive/taylor_series.h"
 #include "compiler/numerics/formula.h"
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -160,14 +162,15 @@ MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const
 
 // A series holds only up to the next kink, and one about a removable singularity only near it.
 bool is_analytic(const Problem& problem) {
-  const std::vector<Expr> symbols = problem.symbols();
-  symbolic::ExprSet moving(symbols.begin(), symbols.end());
-  moving.insert(problem.time);
-  const symbolic::ExprSet varying = dependents(problem.equations(), moving);
-  return std::ranges::none_of(varying, [&](Expr e) {
-    const Op op = e.op();
-    return op == Op::abs || op == Op::min || op == Op::max || op == Op::sign || op == Op::atan2 ||
-           (!e.operands().empty() && e.is_condition());
+  const std::vector<Expr> rates = rewrite(problem.equations(), [](Expr, Expr e) {
+    if (!has_limited_domain(e)) return e;
+    std::vector<Expr> operands(e.operands().begin(), e.operands().end());
+    operands[0] = derive::without_clamp(e[0]);
+    return with_operands(e, operands);
+  });
+  symbolic::Facts facts(problem.moving_symbols());
+  return std::ranges::none_of(post_order(rates), [&](Expr e) {
+    return traits(e.op()).continuity != symbolic::Continuity::smooth && facts.varies(e);
   });
 }
 

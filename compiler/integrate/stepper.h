@@ -38,6 +38,8 @@ struct Trial {
   std::function<void()> commit = [] {};  // tells the stepper that the step was accepted
   std::optional<Bool> is_solved;         // of an implicit method's equations
   std::optional<Real> next_length;       // from a method that chooses its own steps
+  // The dense output's linear term, from a method for which the rest would cost more stages.
+  std::function<Vec()> tangent;
 };
 
 // A one-step method. It proposes steps, and leaves their judgement to StepControl.

@@ -48,16 +48,36 @@ Exponential take_apart(Expr node) {
   return e;
 }
 
-// Null if that would lose accuracy. It is the square of c*sqrt(base)^n, so every step on the way has about
-// half the exponent of the result, and none overflows or underflows before the result does.
-Expr in_terms_of(const Exponential& wanted, const Exponential& base) {
+// 2^shift * base^power
+struct Multiple {
+  Expr node;
+  long power;
+  double shift;
+
+  // Otherwise base^power could leave the range of numbers before the result does. It is then computed as a
+  // square, so that every step on the way has about half the result's exponent.
+  bool is_plain_power() const { return power > 0 && shift == 0; }
+  bool needs_root_of_base() const { return !is_plain_power() && power % 2 != 0; }
+};
+
+// Nothing if that would lose accuracy.
+std::optional<Multiple> as_multiple(const Exponential& wanted, const Exponential& base) {
   const double ratio = wanted.slope / base.slope, power = std::round(ratio);
   const double shift = wanted.offset - power * base.offset;
   const bool is_multiple =
       std::abs(ratio - power) <= 1e-15 * std::abs(ratio) && std::abs(power) <= highest_power;
-  if (!is_multiple || std::abs(shift) > largest_offset) return {};
-  const Expr root = std::exp2(shift / 2) * expand_integer_power(base.to_the_power(0.5), std::lround(power));
-  return root * root;
+  if (!is_multiple || std::abs(shift) > largest_offset) return std::nullopt;
+  return Multiple{wanted.node, std::lround(power), shift};
+}
+
+void define(const Exponential& base, const std::vector<Multiple>& multiples, ExprMap<Expr>& definitions) {
+  const long parts = std::ranges::any_of(multiples, &Multiple::needs_root_of_base) ? 2 : 1;
+  const Expr unit = base.to_the_power(1.0 / static_cast<double>(parts));
+  for (const Multiple& multiple : multiples) {
+    const Expr root = std::exp2(multiple.shift / 2) * expand_integer_power(unit, parts * multiple.power / 2);
+    definitions[multiple.node] =
+        multiple.is_plain_power() ? expand_integer_power(unit, parts * multiple.power) : root * root;
+  }
 }
 
 }  // namespace
@@ -76,16 +96,15 @@ std::vector<Expr> share_exponentials(std::span<const Expr> roots, const ExprSet&
   ExprMap<Expr> definitions;
   for (auto& [_, family] : families) {
     std::ranges::stable_sort(family, {}, [](const Exponential& e) { return std::abs(e.slope); });
-    std::vector<Exponential> bases;
-    for (const Exponential& member : family) {
-      const auto base =
-          std::ranges::find_if(bases, [&](const Exponential& b) { return bool(in_terms_of(member, b)); });
-      if (base == bases.end()) {
-        definitions[member.node] = bases.emplace_back(member).to_the_power(1);
-      } else {
-        definitions[member.node] = in_terms_of(member, *base);
-        definitions[base->node] = in_terms_of(*base, *base);
-      }
+    while (!family.empty()) {
+      const Exponential base = family.front();
+      std::vector<Multiple> multiples{{base.node, 1, 0}};
+      std::erase_if(family, [&](const Exponential& member) {
+        const std::optional<Multiple> multiple = as_multiple(member, base);
+        if (multiple && member.node != base.node) multiples.push_back(*multiple);
+        return multiple || member.node == base.node;
+      });
+      define(base, multiples, definitions);
     }
   }
   return expand_definitions(roots, definitions);

@@ -136,7 +136,8 @@ Series::Form Series::quotient(Form numerator, const Form& correction, Expr scale
 
 // From a u' = p u a', for u = a^p.
 Series::Form Series::power(Expr node, Expr exponent) {
-  const Term base = single(node[0]);
+  // A base that is held at 0 needs no series of its own, since the factor below is then 0.
+  const Term base = single(node[0].op() == Op::blend && node[0][2].is(0) ? node[0][1] : node[0]);
   const size_t self = kept_.size();
   keep([=, this] {
     Expr sum = graph_->constant(0);

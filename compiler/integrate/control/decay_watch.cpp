@@ -40,14 +40,17 @@ Bool DecayWatch::has_decayed(Int i, Real value) const {
 }
 
 Bool DecayWatch::needs_deeper_tolerance(const TimeStep& step, const Vec& from, const Vec& to) {
+  // The first test is the cheapest, and also holds for variables that have no scale yet.
   const Vec shortfalls = from.map(
       [&](Int i) { return fma(-largest_relative_error_, abs(from[i]), tolerance_.followed_atol(i)); });
   Var<Bool> is_needed(boolean(run_.builder, false));
   if_(largest_of(shortfalls) > 0 && tolerance_.can_deepen(), [&] {
-    has_sunk_ = has_sunk_ || !all_of(from, [&](Int i) {
-                  return !has_decayed(i, hysteresis * fma(sunk_steps, abs(to[i] - from[i]), abs(from[i])));
-                });
-    is_needed = is_read(step, from, to) || grows_back(step, from, to);
+    if_(!all_of(from, [&](Int i) { return !has_decayed(i, from[i]); }), [&] {
+      has_sunk_ = has_sunk_ || !all_of(from, [&](Int i) {
+                    return !has_decayed(i, hysteresis * fma(sunk_steps, abs(to[i] - from[i]), abs(from[i])));
+                  });
+      is_needed = is_read(step, from, to) || grows_back(step, from, to);
+    });
   });
   return is_needed;
 }

@@ -53,7 +53,7 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
 Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
   if (!shares_) return run_.number(0);
   const Vec from = y.only(used_), to = trial.y.only(used_),
-            tangent = trial.interpolant().coefficients[1].only(used_);
+            tangent = (trial.tangent ? trial.tangent() : trial.interpolant().coefficients[1]).only(used_);
   const Vec half_change = from.map([&](Int i) { return 0.5 * (to[i] - from[i]); });
   const Vec bow = from.map([&](Int i) { return fma(0.25, tangent[i], -0.5 * half_change[i]); });
   const Vec middle = from.map([&](Int i) { return from[i] + half_change[i] + bow[i]; });

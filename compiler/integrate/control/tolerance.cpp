@@ -46,11 +46,12 @@ Tolerance::Tolerance(Run& run)
       periods_(find_periods(run.problem)) {
   if (!run.config.has(Feature::state_atol)) return;
   own_atol_ = run.new_vector();
+  floors_ = run.new_vector();
   // Only adaptive methods reject steps. The rates of others may hold noises, which have no value.
   if (run.config.method.is_adaptive()) rounding_errors_.emplace(rounding_errors_of_rates(run));
 }
 
-Bool Tolerance::has_scale(Int i) const { return followed_atol(i) != smallest_scale; }
+Bool Tolerance::has_scale(Int i) const { return followed_atol(i) != floors_->elements()[i]; }
 Bool Tolerance::can_deepen() const { return share_ > 0; }
 
 void Tolerance::load(Bool repeats) { share_ = select(repeats, share_, first_share_); }
@@ -70,6 +71,7 @@ void Tolerance::start(const Vec& y) {
   const ConstantTable<Int> declared(run_.builder, Type::i32, places);
   const Pointer<Real> given = run_.arguments.pointer<Real>(&SolveArguments::state_atol, Type::f64);
   const double smallest = smallest_atol(y.type());
+  if_(!is_deep(), [&] { floors_->fill(run_.number(smallest_scale)); });
   own_atol_->set(y.map([&](Int i) {
     const Real own = select(declared[i] < 0, NAN, run_.to_working(given[max(declared[i], 0)]));
     const Real first = select(y[i] == 0, smallest_scale, share_ * abs(y[i]));
@@ -90,11 +92,12 @@ void Tolerance::follow(const Vec& y) {
 // With ε the precision, T the run's length, h the step's, e a variable's error and εR the rounding error of
 // its rate, the variable's atol rises to the greater of
 //
-//   2εR·T    what rounding can add up to over the run; in a deep run only 64εR·h, which is what it can in the
-//   step e·T/h    if the step is so short that e can be nothing but rounding, and the run is not deep
+//   8εR·T    what rounding can add up to over the run
+//   e·T/h    if the step is so short that e can be nothing but rounding
 //
-// provided that e is below that. A kink's error also falls slowly, so neither may exceed the rounding of the
-// largest variable. Where time cannot resolve a shorter step, any error is excused.
+// provided that e is below that. In a deep run it is only 64εR·h, what rounding can do in the step. A kink's
+// error also falls slowly, so neither may exceed the rounding of the largest variable. Where time cannot
+// resolve a shorter step, any error is excused.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length,
                                     Bool stagnates) {
   if (!rounding_errors_) return;
@@ -108,7 +111,7 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   // Right after a restart, the clock resolves any step.
   const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
   const Real largest = largest_magnitude(y), most = 16 * eps * largest;
-  const Real per_rounding = eps * select(is_deep(), 64 * length, 2 * span),
+  const Real per_rounding = eps * select(is_deep(), 64 * length, 8 * span),
              per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0),
              per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
   const Vec old = own_atol_->get();
@@ -116,7 +119,7 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
     return select(i < run_.problem.differential, max(abs(y[i]), old[i] * per_atol), largest);
   });
   const Vec roundings = (*rounding_errors_)(run_.t(), {y, scales});
-  own_atol_->set(y.map([&](Int i) {
+  const Vec raised = y.map([&](Int i) {
     const Real size = abs(error[i]);
     const Bool is_all_error = stagnates && size > all_error * abs(y[i]);
     const Bool cancels = length * roundings[i] > cancellation * (abs(y[i]) + abs(next[i]));
@@ -127,7 +130,9 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
     const Real excused = max(select(size <= noise, noise, 0),
                              select(is_all_error && is_unresolved && is_finite(size), 64 * size, 0));
     return select(old[i] > 0 && fma(0.5 * rtol_, abs(y[i]), old[i]) < size, max(excused, old[i]), old[i]);
-  }));
+  });
+  floors_->set(y.map([&](Int i) { return select(raised[i] > old[i], raised[i], floors_->elements()[i]); }));
+  own_atol_->set(raised);
 }
 
 // A loop over the variables finds the periods in a table, and has one value for those that only a run knows.

@@ -51,6 +51,7 @@ class Tolerance {
   Var<Real> share_;
   std::vector<Expr> periods_;
   std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
+  std::optional<VecVar> floors_;    // the last own atol that did not come from the variable's magnitude
   std::optional<Formula> rounding_errors_;
 };
 

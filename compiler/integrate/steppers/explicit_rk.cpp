@@ -38,6 +38,10 @@ class ExplicitRk final : public Stepper {
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
     if (outputs_) include_outputs(trial, y);
     trial.interpolant = [=, this] { return interpolant(step, y, slopes); };
+    trial.tangent = [=, this] {
+      const Vec slope = rhs_.scaled(slopes[0]);
+      return slope.map([&](Int i) { return step.length * slope[i]; });
+    };
     trial.commit = [this, last = slopes.back()] { slope_.set(last); };
     return trial;
   }

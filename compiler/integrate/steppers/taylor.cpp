@@ -111,7 +111,7 @@ class Taylor final : public Stepper {
       carried.set(carried_part(values));
     });
     if (always_checks_) {
-      if_(must_check_end_ || ratio > 2, [&] {
+      if_(must_check_end_ || ratio > most_step_ratio / 2, [&] {
         const Vec values = at_point_(step.at(inner_point), series.at(inner_point * theta));
         const Vec slope = series.derivative().at(inner_point * theta);
         const Vec defect = y.map([&](Int i) { return theta * fma(-scale, values[i], slope[i]); });
@@ -138,7 +138,11 @@ class Taylor final : public Stepper {
   // Two terms, because every other one vanishes where the solution is symmetric.
   Real longest_step_ratio(const DenseOutput& series) const {
     const Vec& y = series.coefficients[0];
-    const Vec weights = tolerance_.weights(y, series.coefficients[1]);
+    // A variable that starts at 0 has no scale but what the step gives it, perhaps only at the second order.
+    const Vec &first = series.coefficients[1], &second = series.coefficients[2];
+    const Vec weights = tolerance_.weights(
+        y, tolerance_.follows_variables() ? y.map([&](Int i) { return max(abs(first[i]), abs(second[i])); })
+                                          : first);
     const auto log_ratio = [&](int k) {
       const Real size = reduce(Op::add, size_, run_.number(0), [&](Real sum, Int i) {
         return fma(abs(series.coefficients[k][i]), weights[i], sum);
