@@ -51,7 +51,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
     : run_(builder, problem, config),
       rhs_(run_),
       discontinuities_(run_),
-      tolerance_(run_),
+      tolerance_(run_, rhs_),
       dae_(run_, tolerance_),
       observers_(make_observers(run_, tolerance_)),
       stepper_(make_stepper({run_, rhs_, tolerance_, is_interpolated()})),

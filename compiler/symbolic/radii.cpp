@@ -1,7 +1,5 @@
 #include "compiler/symbolic/radii.h"
 
-#include <algorithm>
-
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -79,18 +77,6 @@ Expr Radii::higher_order(Expr node) const {
     case Growth::algebraic: break;
   }
   return zero;
-}
-
-std::vector<Expr> rounding_errors(std::span<const Expr> roots, ExprMap<Expr> sizes) {
-  for (const Expr node : post_order(roots)) {
-    // What is the same at every step shifts the solution, but is no noise.
-    const bool varies = std::ranges::any_of(node.operands(), [&](Expr e) { return !sizes.at(e).is(0); });
-    if (!sizes.contains(node))
-      sizes.emplace(node, varies ? propagate(node, sizes) + magnitude(node) : node.graph().constant(0));
-  }
-  std::vector<Expr> errors(roots.size());
-  std::ranges::transform(roots, errors.begin(), [&](Expr root) { return sizes.at(root); });
-  return errors;
 }
 
 }  // namespace odec::symbolic

@@ -25,9 +25,4 @@ class Radii {
   ExprMap<Expr> remainders_;  // and the rest
 };
 
-// The running error bound of each root, in units of the rounding of one operation (Higham, Accuracy and
-// Stability of Numerical Algorithms, 3.3). `sizes` gives the magnitudes that the symbols' errors are relative
-// to.
-std::vector<Expr> rounding_errors(std::span<const Expr> roots, ExprMap<Expr> sizes);
-
 }  // namespace odec::symbolic

@@ -17,6 +17,9 @@ constexpr double hopeless = 1e7;
 // A stiff layer that is thinner than the tolerance, as of tanh(x/1e-9), shows only in the rejections. So do
 // other troubles, and it takes this many steps ahead to try an implicit method on that evidence alone.
 constexpr double very_many_steps = 5e4;
+// A hopeless run whose steps have become this many times shorter than their average is stuck, whatever the
+// cause.
+constexpr double collapse = 1e3;
 
 // The test of Hairer and Wanner (IV.2): h·|λ| is near the bound of stability, while the solution hardly
 // changes.
@@ -86,8 +89,11 @@ Bool StiffnessTest::examine(Int attempts, Int steps, Real h) {
   const Real reach = sqrt(growth * earlier_growth);
   const double bound = run_.config.method.stability;
   const Bool zigzags = attempts >= young && attempts - steps > attempts / 3 && steps_ahead_ > very_many_steps;
+  const Real elapsed = run_.to_working(run_.t() - run_.clock.start());
+  const Bool is_stuck =
+      attempts >= young && steps_ahead_ > hopeless && collapse * h * to_real(h.type(), attempts) < elapsed;
   const Bool looks_stiff =
-      zigzags || (reach > unstable_share * bound && change < slow_change) ||
+      zigzags || is_stuck || (reach > unstable_share * bound && change < slow_change) ||
       (alignment < decaying_alignment && reach > limiting_share * bound && change < change_per_reach * reach);
 
   const Int budget = run_.count(&SolveArguments::max_steps);

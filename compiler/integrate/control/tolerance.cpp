@@ -4,7 +4,8 @@
 #include <cmath>
 
 #include "compiler/derive/angles.h"
-#include "compiler/symbolic/radii.h"
+#include "compiler/numerics/random.h"
+#include "compiler/symbolic/bounds.h"
 
 namespace odec::integrate {
 namespace {
@@ -20,23 +21,25 @@ constexpr double smallest_scale = 1e-30;
 
 double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
 
-// Of the rates, as a formula of the variables and of their scales. The noise of an algebraic variable is not
-// bounded by its residual's.
-Formula rounding_errors_of_rates(Run& run) {
+// Of the variables and of their scales. A variable that is known to start away from 0 has a scale of its own,
+// and needs none; the noise of an algebraic one is not bounded by its residual's.
+Formula terms_of_rates(Run& run) {
   const derive::Problem& problem = run.problem;
-  std::vector<Expr> scales, rates = problem.equations();
+  std::vector<Expr> scales, terms;
   ExprMap<Expr> scale_of;
   for (const Expr symbol : problem.symbols())
     scale_of[symbol] = scales.emplace_back(problem.graph->symbol("scale"));
-  rates.resize(problem.differential);
-  std::vector<Expr> errors = rounding_errors(rates, std::move(scale_of));
-  errors.resize(problem.variables.size(), problem.graph->constant(INFINITY));
-  return {run.environment, errors, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
+  for (const derive::Variable& variable : std::span(problem.variables).first(problem.differential))
+    terms.push_back(variable.initial.constant().value_or(0) != 0 ? problem.graph->constant(0)
+                                                                 : variable.equation);
+  terms = size_of_terms(terms, std::move(scale_of));
+  terms.resize(problem.variables.size(), problem.graph->constant(INFINITY));
+  return {run.environment, terms, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
 }
 
 }  // namespace
 
-Tolerance::Tolerance(Run& run)
+Tolerance::Tolerance(Run& run, const RightHandSide& rhs)
     : run_(run),
       rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), epsilon(run.config.real))),
       half_rtol_(0.5 * rtol_),
@@ -48,7 +51,9 @@ Tolerance::Tolerance(Run& run)
   own_atol_ = run.new_vector();
   floors_ = run.new_vector();
   // Only adaptive methods reject steps. The rates of others may hold noises, which have no value.
-  if (run.config.method.is_adaptive()) rounding_errors_.emplace(rounding_errors_of_rates(run));
+  if (!run.config.method.is_adaptive()) return;
+  terms_.emplace(terms_of_rates(run));
+  rates_and_product_ = &rhs.followed_by_product();
 }
 
 Bool Tolerance::has_scale(Int i) const { return followed_atol(i) != floors_->elements()[i]; }
@@ -89,6 +94,19 @@ void Tolerance::follow(const Vec& y) {
   }));
 }
 
+// Of the rates, in units of the precision: that of their terms, or what the variables' own rounding does to
+// them.
+Vec Tolerance::rounding_errors(const Vec& y, Real largest) const {
+  const Real per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
+  const Vec scales = y.map([&](Int i) {
+    return select(i < run_.problem.differential, max(abs(y[i]), followed_atol(i) * per_atol), largest);
+  });
+  const Vec terms = (*terms_)(run_.t(), {y, scales});
+  const Vec perturbation = y.map([&](Int i) { return y[i] * patternless(y.type(), i); });
+  const Vec effects = (*rates_and_product_)(run_.t(), {y, perturbation}).slice(y.size(), y.size());
+  return y.map([&](Int i) { return max(terms[i], abs(effects[i])); });
+}
+
 // With ε the precision, T the run's length, h the step's, e a variable's error and εR the rounding error of
 // its rate, the variable's atol rises to the greater of
 //
@@ -100,7 +118,7 @@ void Tolerance::follow(const Vec& y) {
 // resolve a shorter step, any error is excused.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length,
                                     Bool stagnates) {
-  if (!rounding_errors_) return;
+  if (!terms_) return;
   constexpr double all_error = 1e-3;  // the share of a variable that its error must be
   // In a deep run, the terms of a noisy rate would move the variable by this many times its size in a step.
   constexpr double cancellation = 1024;
@@ -112,13 +130,9 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
   const Real largest = largest_magnitude(y), most = 16 * eps * largest;
   const Real per_rounding = eps * select(is_deep(), 64 * length, 8 * span),
-             per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0),
-             per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
+             per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0);
   const Vec old = own_atol_->get();
-  const Vec scales = y.map([&](Int i) {
-    return select(i < run_.problem.differential, max(abs(y[i]), old[i] * per_atol), largest);
-  });
-  const Vec roundings = (*rounding_errors_)(run_.t(), {y, scales});
+  const Vec roundings = rounding_errors(y, largest);
   const Vec raised = y.map([&](Int i) {
     const Real size = abs(error[i]);
     const Bool is_all_error = stagnates && size > all_error * abs(y[i]);

@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/rhs.h"
 
 namespace odec::integrate {
 
@@ -11,7 +11,7 @@ namespace odec::integrate {
 // A run that needs more is repeated with a smaller share; see decay_watch.h.
 class Tolerance {
  public:
-  explicit Tolerance(Run& run);
+  Tolerance(Run& run, const RightHandSide& rhs);
 
   // A run that `repeats` keeps its depth.
   void load(Bool repeats);
@@ -39,6 +39,7 @@ class Tolerance {
   Vec initial_weights(const Vec& y) const;
 
  private:
+  Vec rounding_errors(const Vec& y, Real largest) const;
   Real period(Int i) const;
   // What rtol is a share of, twice over.
   Real counted_size(Int i, Real twice_size) const;
@@ -52,7 +53,8 @@ class Tolerance {
   std::vector<Expr> periods_;
   std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
   std::optional<VecVar> floors_;    // the last own atol that did not come from the variable's magnitude
-  std::optional<Formula> rounding_errors_;
+  std::optional<Formula> terms_;    // the size of what cancels in each rate
+  const Formula* rates_and_product_ = nullptr;
 };
 
 }  // namespace odec::integrate
