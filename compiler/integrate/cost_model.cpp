@@ -187,6 +187,14 @@ double implicit_operations(const Method& method, const Problem& problem, const P
                                           (*pilot.lu_operations + method.c.size() * pilot.solve_operations);
 }
 
+// There a series gains nothing on stages, and leaves the most error in the fast modes.
+bool is_held_by_stability(const MethodEstimate& estimate, Type real, double rtol, const PilotRun& pilot) {
+  constexpr double least_excess = 3;
+  return !pilot.reaches.empty() &&
+         estimate.steps >
+             least_excess * pilot.reaches.size() * steps_per_pilot_step(estimate.method.order, real, rtol);
+}
+
 // Whether the runs are known to go as the pilot run does.
 bool is_representative(const Problem& problem) {
   return problem.settable.empty() && !problem.forcing.knot && problem.forcing.dosed.empty() &&
@@ -260,8 +268,10 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   // A series keeps even more values than stages do, and is slow as loops.
   if (rates.operations <= most_operations_for_taylor &&
       !choose_layout(candidates[1].method, problem, real, processor).is_rolled(problem.variables.size()) &&
-      is_analytic(problem))
-    candidates.push_back(best_taylor(problem, real, rtol, pilot));
+      is_analytic(problem)) {
+    MethodEstimate series = best_taylor(problem, real, rtol, pilot);
+    if (!is_held_by_stability(series, real, rtol, pilot)) candidates.push_back(std::move(series));
+  }
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
   return favours_implicit(implicit, best, problem, real, rtol, pilot) ? implicit : best.method;
 }
