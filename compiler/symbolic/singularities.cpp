@@ -173,7 +173,9 @@ class Remover {
     if (near_zero_.empty()) return e;
     Expr is_near = e.graph().constant(0);
     for (const Expr condition : near_zero_) is_near = apply(Op::logical_or, is_near, condition);
-    return apply(Op::blend, is_near, near_zero_.size() > 1 ? guarded : cancelled(e, false), e);
+    const Expr blend = apply(Op::blend, is_near, near_zero_.size() > 1 ? guarded : cancelled(e, false), e);
+    as_written_[blend] = e;
+    return blend;
   }
 
  private:
@@ -181,6 +183,11 @@ class Remover {
   Expr cancelled(Expr product, bool guarded) {
     near_zero_.clear();
     Fraction fraction = factorise(product);
+    // A divisor such as R*T/F*(1 - exp(V*F/(R*T))) has had its zero cancelled against F, and still has it in
+    // V.
+    for (const Expr divisor : std::exchange(fraction.below, {}))
+      add_factors(as_written_.contains(divisor) ? as_written_.at(divisor) : divisor, fraction.below,
+                  fraction.above);
     while (cancel(fraction.below, fraction.above, true, guarded) ||
            cancel(fraction.above, fraction.below, false, guarded)) {
     }
@@ -271,7 +278,8 @@ class Remover {
   }
 
   double epsilon_;
-  ExprSet near_zero_;  // a condition for each zero that the latest product has cancelled
+  ExprMap<Expr> as_written_;  // the product that each result stands for
+  ExprSet near_zero_;         // a condition for each zero that the latest product has cancelled
 };
 
 }  // namespace
