@@ -51,14 +51,21 @@ struct Exponent {
   Expr applies;
 };
 
+struct Power {
+  Expr base;
+  Expr exponent;
+  Expr applies;
+};
+
 class TestBuilder {
  public:
   TestBuilder(const Problem& problem, std::span<const Expr> moving) : graph_(*problem.graph), facts_(moving) {
     std::vector<Expr> roots = problem.equations();
     for (const Summary& summary : problem.summaries)
       if (summary.subject) roots.push_back(summary.subject);
-    for (const auto& [node, is_used] : conditions_of_use(roots))
-      if (facts_.varies(node)) note(node, is_used);
+    const ExprMap<Expr> is_used = conditions_of_use(roots);
+    for (const Expr node : post_order(roots))
+      if (facts_.varies(node)) note(node, is_used.at(node));
 
     // A logarithm's radius is known only to first order, so it must be resolved where an exponent has one.
     std::vector<Expr> exponents(exponents_.size());
@@ -78,8 +85,8 @@ class TestBuilder {
   std::vector<Expr> arguments() const {
     std::vector<Expr> all;
     for (const Exponent& exponent : exponents_) all.push_back(exponent.argument);
-    for (const auto* points : {&poles_, &powers_})
-      for (const SingularPoint& point : *points) all.push_back(point.argument);
+    for (const SingularPoint& pole : poles_) all.push_back(pole.argument);
+    for (const Power& power : powers_) all.push_back(power.base);
     return all;
   }
 
@@ -92,10 +99,10 @@ class TestBuilder {
           larger(exponent_radius + radius_per_distance * distance, magnitude(argument) - flat_beyond);
       shares.insert(only_if(applies, radius / limit));
     }
-    for (const SingularPoint& power : powers_) {
-      const Expr sharpness = apply(Op::sqrt, power.node[1]), limit = magnitude(power.argument) + 1;
-      excesses.insert(only_if(power.applies, sharpness * quick.of(power.argument) - limit));
-      shares.insert(only_if(power.applies, sharpness * careful.of(power.argument) / limit));
+    for (const Power& power : powers_) {
+      const Expr sharpness = apply(Op::sqrt, power.exponent), limit = magnitude(power.base) + 1;
+      excesses.insert(only_if(power.applies, sharpness * quick.of(power.base) - limit));
+      shares.insert(only_if(power.applies, sharpness * careful.of(power.base) / limit));
     }
     for (const SingularPoint& pole : poles_) {
       Expr worst = graph_.constant(0);
@@ -123,13 +130,23 @@ class TestBuilder {
           {node[0], growth == Growth::saturating ? end_of_saturation : end_of_exponential, is_used});
     if (node.op() == Op::hypot) poles_.push_back({node, Singularity::root, node, is_used});
     if (node.op() == Op::blend) note_removed_poles(node[0], is_used);
-    if (node.op() != Op::power) return;
-    if (facts_.varies(node[1]))
+    if (node.op() == Op::power && facts_.varies(node[1]))
       return exponents_.push_back(
           {node[1] * apply(Op::log, magnitude(node[0])), end_of_exponential, is_used});
-    const Expr is_sharp =
-        apply(Op::logical_and, is_used, apply(Op::less, graph_.constant(highest_blunt_power), node[1]));
-    if (!is_sharp.is(0)) powers_.push_back({node, Singularity::root, node[0], is_sharp});
+    if (node.op() != Op::power && node.op() != Op::multiply) return;
+
+    // A power may be spelt as a product, or as a power of a power.
+    const auto as_power = [&](Expr e) {
+      return as_powers_.contains(e) ? as_powers_.at(e) : Power{e, graph_.constant(1)};
+    };
+    Power power = as_power(node[0]);
+    if (node.op() == Op::multiply && as_power(node[1]).base != power.base) return;
+    power.exponent =
+        node.op() == Op::power ? power.exponent * node[1] : power.exponent + as_power(node[1]).exponent;
+    as_powers_[node] = power;
+    power.applies = apply(Op::logical_and, is_used,
+                          apply(Op::less, graph_.constant(highest_blunt_power), power.exponent));
+    if (!power.applies.is(0)) powers_.push_back(power);
   }
 
   // A quotient such as sin(u)/u varies where its series is taken, which is where |u| is below some bound.
@@ -207,7 +224,8 @@ class TestBuilder {
   symbolic::Facts facts_;
   std::vector<Exponent> exponents_;
   std::vector<SingularPoint> poles_;
-  std::vector<SingularPoint> powers_;
+  std::vector<Power> powers_;
+  ExprMap<Power> as_powers_;
 };
 
 }  // namespace

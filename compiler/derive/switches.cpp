@@ -42,6 +42,18 @@ ExprSet kinks_in(std::span<const Expr> roots, bool counts_guards) {
   return kinks;
 }
 
+// A search for turning points goes by the slopes, which can be the same on both sides of a hump with corners.
+// The least or the greatest of many terms has no such hump.
+bool can_hide_hump(const Summary& summary) {
+  using enum model::SummaryKind;
+  const auto kind = summary.kind;
+  if (!summary.subject || kind == mean || kind == std || kind == rms || kind == integral || kind == distance)
+    return false;
+  const ExprSet kinks = kinks_in(std::span(&summary.subject, 1), true);
+  const auto are_all = [&](Op op) { return std::ranges::count(kinks, op, &Expr::op) == std::ssize(kinks); };
+  return kinks.size() > 1 && !are_all(Op::min) && !are_all(Op::max);
+}
+
 class ModeExtractor {
  public:
   ModeExtractor(Problem& problem, double epsilon)
@@ -78,6 +90,12 @@ class ModeExtractor {
     });
     for (Switch& each : std::span(switches_).subspan(jumps)) each.is_kink = true;
     return locked;
+  }
+
+  // Steps end at the kinks of an expression that stays as it is.
+  void stop_at_kinks(Expr e) {
+    const Expr locked = lock_kinks(std::span(&e, 1), kinks_in(std::span(&e, 1), true)).front();
+    breakpoints_.push_back(locked);
   }
 
   // Keeps the switches that the expressions use, and the breakpoints.
@@ -242,10 +260,13 @@ void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
 
   std::vector<Expr*> equations;
   for (Variable& variable : problem.variables) equations.push_back(&variable.equation);
-  if (problem.noises.empty() && kinks != Kinks::free)
+  if (problem.noises.empty() && kinks != Kinks::free) {
     rewrite_in_place(equations, [&](auto roots) {
       return extractor.lock_kinks(roots, kinks_in(roots, kinks == Kinks::all_locked));
     });
+    for (const Summary& summary : problem.summaries)
+      if (can_hide_hump(summary)) extractor.stop_at_kinks(summary.subject);
+  }
   extractor.finish(followed);
 }
 

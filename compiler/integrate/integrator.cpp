@@ -157,6 +157,7 @@ void Integrator::reinitialise() {
   tolerance_.follow(y);
   if_(is_start, [&] { control_.start(y, slope); });
   control_.restart();
+  if (decays_) decays_->restart();
   enter_if(is(Phase::stepping) && run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }

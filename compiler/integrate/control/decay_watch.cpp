@@ -26,6 +26,7 @@ DecayWatch::DecayWatch(Run& run, const RightHandSide& rhs, const Tolerance& tole
       largest_relative_error_(
           max(rtols_of_error * tolerance.rtol(), roundings_of_error * epsilon(run.config.real))),
       rates_and_product_(rhs.followed_by_product()),
+      has_restarted_(boolean(run.builder, false)),
       has_sunk_(boolean(run.builder, false)) {
   const derive::Readings readings = find_readings(run.problem);
   if (!readings.relative_errors.empty())
@@ -49,7 +50,8 @@ Bool DecayWatch::needs_deeper_tolerance(const TimeStep& step, const Vec& from, c
       has_sunk_ = has_sunk_ || !all_of(from, [&](Int i) {
                     return !has_decayed(i, hysteresis * fma(sunk_steps, abs(to[i] - from[i]), abs(from[i])));
                   });
-      is_needed = is_read(step, from, to) || grows_back(step, from, to);
+      is_needed = is_read(step, from, to) || drives_growth(step, from, to);
+      has_restarted_ = false;
     });
   });
   return is_needed;
@@ -71,16 +73,20 @@ Bool DecayWatch::is_read(const TimeStep& step, const Vec& from, const Vec& to) c
 }
 
 // With v the decayed values, J·v is the part of the rates that would vanish with them.
-Bool DecayWatch::grows_back(const TimeStep& step, const Vec& from, const Vec& to) const {
+Bool DecayWatch::drives_growth(const TimeStep& step, const Vec& from, const Vec& to) const {
   const auto emerges = [&](Int i) { return has_decayed(i, from[i]) && to[i] != 0 && !has_decayed(i, to[i]); };
-  Var<Bool> grows(has_sunk_ && !all_of(from, [&](Int i) { return !emerges(i); }));
+  Var<Bool> grows(has_restarted_ || (has_sunk_ && !all_of(from, [&](Int i) { return !emerges(i); })));
   if_(grows, [&] {
     const Vec decayed = from.map([&](Int i) { return select(has_decayed(i, from[i]), from[i], 0); });
     const Vec both = rates_and_product_(step.end, {to, decayed});
     const Vec rates = both.slice(0, from.size()), own = both.slice(from.size(), from.size());
     grows = !all_of(from, [&](Int i) {
       const Real outwards = select(to[i] > 0, own[i], -own[i]);
-      return !(emerges(i) && i < run_.problem.differential && outwards > least_own_growth * abs(rates[i]));
+      const Bool grows_back = has_sunk_ && emerges(i) && outwards > least_own_growth * abs(rates[i]);
+      const Bool is_driven =
+          has_restarted_ && !has_decayed(i, from[i]) &&
+          step.length * abs(own[i]) > fma(least_own_growth, abs(to[i]), tolerance_.atol(i));
+      return !((grows_back || is_driven) && i < run_.problem.differential);
     });
   });
   return grows;
