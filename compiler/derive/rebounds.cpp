@@ -9,6 +9,11 @@ namespace {
 
 using symbolic::Op;
 
+// In roundings of their terms: the error of a switch's argument, and a speed that is no rebound.
+constexpr double depth_roundings = 8, speed_roundings = 256;
+// A pile-up of events is seen when their pauses are this share of the time.
+constexpr double shortest_flight = 0x1p-30;
+
 // The rebound is predicted by a parabola, which holds only if the switch's gradient is about constant until
 // it turns. At a multiple root, as of h^3, the gradient's square changes by twice itself in that time.
 Expr has_steady_gradient(const Problem& problem, const ExprMap<Expr>& rates, Expr argument, Expr speed,
@@ -29,13 +34,14 @@ Expr is_rebound_lost(const Problem& problem, const ExprMap<Expr>& rates, const E
   for (const Assignment& assignment : event.assignments) assigned.insert(assignment.symbol);
   if (!dependents(std::span(&speed, 1), assigned).contains(speed)) return {};
 
-  const Expr pull = differentiate(speed, rates), rounding = 8 * epsilon * size_of_terms(crossed.argument);
-  const Expr moment = 0x1p-30 * problem.time;
+  const Expr pull = differentiate(speed, rates),
+             rounding = depth_roundings * epsilon * size_of_terms(crossed.argument);
+  const Expr moment = shortest_flight * problem.time;
   const Expr is_on_switch = apply(Op::less_equal, apply(Op::abs, depth), rounding + pull * moment * moment);
   const Expr falls_short = apply(Op::less, speed * speed, 2 * pull * (depth + rounding));
-  // A speed that is 0 but for rounding is no rebound.
-  const Expr heads_out = apply(Op::logical_and, apply(Op::less, speed, -256 * epsilon * size_of_terms(speed)),
-                               apply(Op::less, zero, pull));
+  const Expr heads_out =
+      apply(Op::logical_and, apply(Op::less, speed, -speed_roundings * epsilon * size_of_terms(speed)),
+            apply(Op::less, zero, pull));
   const Expr is_predictable = apply(Op::logical_and, is_on_switch,
                                     has_steady_gradient(problem, rates, crossed.argument, speed, pull));
   return apply(Op::logical_and, is_predictable, apply(Op::logical_and, heads_out, falls_short));

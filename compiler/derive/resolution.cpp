@@ -57,9 +57,10 @@ struct Power {
   Expr applies;
 };
 
-class TestBuilder {
+class ResolutionAnalysis {
  public:
-  TestBuilder(const Problem& problem, std::span<const Expr> moving) : graph_(*problem.graph), facts_(moving) {
+  ResolutionAnalysis(const Problem& problem, std::span<const Expr> moving)
+      : graph_(*problem.graph), facts_(moving) {
     std::vector<Expr> roots = problem.equations();
     for (const Summary& summary : problem.summaries)
       if (summary.subject) roots.push_back(summary.subject);
@@ -116,10 +117,9 @@ class TestBuilder {
           apply(Op::logical_and, pole.applies, apply(Op::less, graph_.constant(0), worst));
       shares.insert(only_if(is_suspect, careful.of(pole.argument) / limit));
     }
-    const auto can_fail = [](Expr e) { return !e.constant(); };
-    std::ranges::copy_if(shares, std::back_inserter(test.shares), can_fail);
+    std::ranges::copy_if(shares, std::back_inserter(test.shares), [](Expr e) { return !e.constant(); });
     std::ranges::copy_if(excesses, std::back_inserter(test.excesses),
-                         [](Expr e) { return !(e.constant() <= 0 && e.constant()); });
+                         [](Expr e) { return e.constant().value_or(1) > 0; });
   }
 
  private:
@@ -157,20 +157,27 @@ class TestBuilder {
       exponents_.push_back({is_near[0][0], end_of_saturation, is_used});
   }
 
+  // The u and the |a| of a*u + b, for fixed a and b.
+  std::pair<Expr, Expr> without_affine_map(Expr e) {
+    for (Expr slope = graph_.constant(1);;) {
+      const bool scales = e.op() == Op::multiply || e.op() == Op::divide;
+      if (e.op() == Op::negate) {
+        e = e[0];
+        continue;
+      }
+      if (!scales && e.op() != Op::add && e.op() != Op::subtract) return {e, slope};
+      const int inner = facts_.varies(e[0]) || e.op() == Op::divide ? 0 : 1;
+      if (facts_.varies(e[1 - inner])) return {e, slope};
+      if (scales) slope = apply(e.op(), slope, magnitude(e[1 - inner]));
+      e = e[inner];
+    }
+  }
+
   // Exponents that are a*u + b for one u, as a cell's gates are, share one test.
   ExprSet exponent_excesses(Radii& radii) {
     ExprMap<Expr> steepest;
     for (const Exponent& exponent : exponents_) {
-      Expr u = exponent.argument, slope = graph_.constant(1);
-      for (;;) {
-        const bool is_sum = u.op() == Op::add || u.op() == Op::subtract || u.op() == Op::negate;
-        if (!is_sum && u.op() != Op::multiply && u.op() != Op::divide) break;
-        const int inner = facts_.varies(u[0]) ? 0 : 1;
-        if (u.op() != Op::negate && (facts_.varies(u[1 - inner]) || (u.op() == Op::divide && inner == 1)))
-          break;
-        if (!is_sum) slope = apply(u.op(), slope, magnitude(u[1 - inner]));
-        u = u[inner];
-      }
+      const auto [u, slope] = without_affine_map(exponent.argument);
       Expr& known = steepest.try_emplace(u, slope).first->second;
       known = larger(known, slope);
     }
@@ -231,8 +238,8 @@ class TestBuilder {
 }  // namespace
 
 ResolutionTest derive_resolution_test(const Problem& problem, double epsilon) {
-  TestBuilder builder(problem, problem.moving_symbols());
-  const std::vector<Expr> arguments = builder.arguments();
+  ResolutionAnalysis analysis(problem, problem.moving_symbols());
+  const std::vector<Expr> arguments = analysis.arguments();
   const ExprMap<int> is_needed = count_uses(arguments);
 
   ResolutionTest test{.half_length = problem.graph->symbol("half length")};
@@ -248,7 +255,7 @@ ResolutionTest derive_resolution_test(const Problem& problem, double epsilon) {
     radii[variable.symbol] = magnitude(half_change) + magnitude(bow);
   }
   Radii quick(std::move(radii)), careful(arguments, directions);
-  builder.build(test, quick, careful, epsilon);
+  analysis.build(test, quick, careful, epsilon);
   return test;
 }
 

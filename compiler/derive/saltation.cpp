@@ -14,6 +14,10 @@ namespace {
 
 using symbolic::Op;
 
+// Two switches move together if their shifts differ by no more than this share, which the solver's error
+// explains.
+constexpr double same_shift = 1e-4;
+
 // The switches that have an effect; the rest are breakpoints.
 ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
   std::vector<Expr> roots;
@@ -50,7 +54,7 @@ Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const 
   least = apply(Op::select, is_dosed, apply(Op::min, least, zero), least);
   greatest = apply(Op::select, is_dosed, apply(Op::max, greatest, zero), greatest);
 
-  const Expr agree = apply(Op::less_equal, greatest - least, 1e-4 * apply(Op::abs, least));
+  const Expr agree = apply(Op::less_equal, greatest - least, same_shift * apply(Op::abs, least));
   return apply(Op::select, apply(Op::less, greatest, least), zero,
                apply(Op::select, agree, least, zero + NAN));
 }

@@ -12,9 +12,9 @@ namespace odec::derive {
 namespace {
 
 using symbolic::Op;
-using Field = std::vector<Expr>;  // a value for each variable
+using VectorField = std::vector<Expr>;  // a value for each variable
 
-void add_scaled(Field& sum, Expr scale, const Field& terms) {
+void add_scaled(VectorField& sum, Expr scale, const VectorField& terms) {
   for (size_t i = 0; i < sum.size(); ++i)
     if (!terms[i].is(0)) sum[i] = sum[i] + scale * terms[i];
 }
@@ -25,26 +25,26 @@ class Ito {
   explicit Ito(const Problem& problem)
       : drift(drift_of(problem)), problem_(problem), symbols_(problem.symbols()) {
     const Expr zero = problem.graph->constant(0);
-    diffusion.assign(problem.noises.size(), Field(symbols_.size(), zero));
+    diffusion.assign(problem.noises.size(), VectorField(symbols_.size(), zero));
     for (const auto& [row, noise, strength] : jacobian(problem.equations(), problem.noises))
       diffusion[noise][row] = strength;
   }
 
   // The derivative in a direction.
-  Field along(const Field& direction, const Field& field) const {
+  VectorField along(const VectorField& direction, const VectorField& field) const {
     ExprMap<Expr> seeds;
     for (size_t i = 0; i < symbols_.size(); ++i) seeds[symbols_[i]] = direction[i];
     return differentiate(field, seeds);
   }
 
   // The mean rate of change, by Itô's lemma.
-  Field generator(const Field& field) const {
+  VectorField generator(const VectorField& field) const {
     const Expr one = problem_.graph->constant(1);
-    Field rate = differentiate(field, {{problem_.time, one}});
+    VectorField rate = differentiate(field, {{problem_.time, one}});
     add_scaled(rate, one, along(drift, field));
-    for (const Field& direction : diffusion) {
+    for (const VectorField& direction : diffusion) {
       // The direction is held still while differentiating for the second time.
-      Field held = direction;
+      VectorField held = direction;
       ExprMap<Expr> meanings;
       for (Expr& entry : held)
         if (!entry.constant()) meanings[entry] = std::exchange(entry, problem_.graph->symbol("direction"));
@@ -53,8 +53,8 @@ class Ito {
     return rate;
   }
 
-  Field drift;
-  std::vector<Field> diffusion;
+  VectorField drift;
+  std::vector<VectorField> diffusion;
 
  private:
   const Problem& problem_;
@@ -63,7 +63,7 @@ class Ito {
 
 StepFormula with_normals(const Problem& problem, size_t count) {
   StepFormula step{problem.graph->symbol("h"), std::vector<Expr>(count),
-                   Field(problem.variables.size(), problem.graph->constant(0))};
+                   VectorField(problem.variables.size(), problem.graph->constant(0))};
   std::ranges::generate(step.normals, [&] { return problem.graph->symbol("normal"); });
   return step;
 }
@@ -120,8 +120,8 @@ StepFormula wagner_platen_step(const Problem& problem) {
     // The increment of the Wiener process, and that increment's integral over the step.
     const Expr dw = root * step.normals[j],
                dz = 0.5 * h * (dw + root * step.normals[count + j] * (1 / std::sqrt(3.0)));
-    const Field& b = ito.diffusion[j];
-    const Field along_itself = ito.along(b, b);
+    const VectorField& b = ito.diffusion[j];
+    const VectorField along_itself = ito.along(b, b);
     add_scaled(step.next, dw, b);
     add_scaled(step.next, dz, ito.along(b, ito.drift));
     if (std::ranges::all_of(b, [](Expr e) { return e.constant().has_value(); })) continue;

@@ -155,10 +155,11 @@ class ModeExtractor {
 
   // A solution that rests on a kink would cross it with each rounding error, so the mode has some hysteresis.
   Expr clearly_positive(Expr argument, Expr level) {
+    constexpr double roundings = 32;
     const bool is_new = !signs_.contains(argument);
     const Expr mode = positive(argument);
     const Expr size = apply(Op::min, apply(Op::abs, level), problem_.graph->constant(FLT_MAX));
-    if (is_new) switches_.back().argument = argument + (2 * mode - 1) * (32 * epsilon_ * size);
+    if (is_new) switches_.back().argument = argument + (2 * mode - 1) * (roundings * epsilon_ * size);
     return mode;
   }
 

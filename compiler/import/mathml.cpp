@@ -17,26 +17,26 @@ using Operands = std::vector<Expression>;
 constexpr double avogadro = 6.02214179e23;
 
 template <class T>
-using Table = std::map<std::string, T, std::less<>>;
+using ByName = std::map<std::string, T, std::less<>>;
 
-const Table<double> constants{{"pi", std::numbers::pi},
-                              {"exponentiale", std::numbers::e},
-                              {"true", 1},
-                              {"false", 0},
-                              {"infinity", HUGE_VAL},
-                              {"notanumber", NAN}};
+const ByName<double> constants{{"pi", std::numbers::pi},
+                               {"exponentiale", std::numbers::e},
+                               {"true", 1},
+                               {"false", 0},
+                               {"infinity", HUGE_VAL},
+                               {"notanumber", NAN}};
 
 // With the operand that changes nothing.
-const Table<std::pair<Operator, double>> folds{{"plus", {Operator::add, 0}},
-                                               {"times", {Operator::multiply, 1}},
-                                               {"and", {Operator::logical_and, 1}},
-                                               {"or", {Operator::logical_or, 0}}};
+const ByName<std::pair<Operator, double>> folds{{"plus", {Operator::add, 0}},
+                                                {"times", {Operator::multiply, 1}},
+                                                {"and", {Operator::logical_and, 1}},
+                                                {"or", {Operator::logical_or, 0}}};
 
-const Table<Operator> relations{{"eq", Operator::equal},   {"neq", Operator::not_equal},
-                                {"lt", Operator::less},    {"leq", Operator::less_equal},
-                                {"gt", Operator::greater}, {"geq", Operator::greater_equal}};
+const ByName<Operator> relations{{"eq", Operator::equal},   {"neq", Operator::not_equal},
+                                 {"lt", Operator::less},    {"leq", Operator::less_equal},
+                                 {"gt", Operator::greater}, {"geq", Operator::greater_equal}};
 
-const Table<Operator> binary_operators{
+const ByName<Operator> binary_operators{
     {"minus", Operator::subtract}, {"divide", Operator::divide}, {"power", Operator::power}};
 
 // Built in, or in stdlib/math.ode. The inverses of the last twelve are `arc…` in MathML and `a…` here.
@@ -71,9 +71,9 @@ double read_number(const Element& cn) {
   return *value;
 }
 
-class Reader {
+class MathReader {
  public:
-  explicit Reader(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
+  explicit MathReader(const Vocabulary& vocabulary) : vocabulary_(vocabulary) {}
 
   Expression read(const Element& element) {
     const std::string& name = element.name;
@@ -204,7 +204,7 @@ const Element* formula_in(const Element* element) {
 }
 
 Expression read_mathml(const Element& formula, const Vocabulary& vocabulary) {
-  return Reader(vocabulary).read(formula);
+  return MathReader(vocabulary).read(formula);
 }
 
 }  // namespace odec::importers

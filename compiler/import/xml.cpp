@@ -11,10 +11,10 @@ namespace {
 constexpr size_t max_elements = 1'000'000;
 constexpr size_t max_depth = 1000;
 
-class Reader {
+class XmlReader {
  public:
   // The source is UTF-8 by now, whatever it declares. Blank lines before the declaration are forgiven.
-  explicit Reader(const syntax::SourcePtr& source)
+  explicit XmlReader(const syntax::SourcePtr& source)
       : source_(source), offset_(source->text.find('<')), parser_(XML_ParserCreate("UTF-8"), XML_ParserFree) {
     XML_SetUserData(parser_.get(), this);
     XML_SetElementHandler(
@@ -40,7 +40,7 @@ class Reader {
   }
 
  private:
-  static Reader& of(void* self) { return *static_cast<Reader*>(self); }
+  static XmlReader& of(void* self) { return *static_cast<XmlReader*>(self); }
 
   Span here() const {
     const auto begin =
@@ -120,7 +120,7 @@ std::vector<const Element*> Element::all(std::string_view wanted) const {
 
 Element parse(const syntax::SourcePtr& source) {
   if (!trimmed(source->text).starts_with('<')) fail({source}, "this is not an XML file");
-  return Reader(source).read();
+  return XmlReader(source).read();
 }
 
 }  // namespace odec::importers::xml

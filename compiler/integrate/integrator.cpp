@@ -14,6 +14,10 @@ constexpr int most_fixed_steps_at_once = 4096;
 constexpr int rejections_per_reinitialisation = 8;
 // A crossing within this share of a step has made next to no progress.
 constexpr double early_crossing = 1.0 / 64;
+// A step that crosses before this share has been mostly wasted, and the next must not be longer.
+constexpr double wasteful_crossing = 0.5;
+// Of a step that crossed early, and of the time to a crossing that the next step is to end just past.
+constexpr double shrinkage_if_early = 0.25, just_past = 1.25;
 // Fixed steps stop ending at switches after this many early crossings in a row that assign nothing, which
 // lets them slide along a switch.
 constexpr int most_idle_crossings = 4;
@@ -176,7 +180,8 @@ void Integrator::run_fixed_steps() {
   const Real dt = run_.arguments[&SolveArguments::dt];
   const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t();
   // The margin leaves a step that ends right on that time to the careful loop.
-  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - 0.01, most_fixed_steps_at_once), 0));
+  constexpr double margin = 0.01;
+  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - margin, most_fixed_steps_at_once), 0));
   const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
   const Int first = control_.grid_steps();
   if_(may_run_fixed_steps_ && count > 0 &&
@@ -258,7 +263,7 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
   // A method that chooses its own steps has no stages.
   const Real before_crossing = crossing.theta * dense.length;
   const Bool is_void = boolean(run_.builder, run_.problem.has_unheld_switches && !trial.next_length) &&
-                       !control_.is_fixed() && crossing.is_found && crossing.theta < 0.5 &&
+                       !control_.is_fixed() && crossing.is_found && crossing.theta < wasteful_crossing &&
                        before_crossing > run_.to_working(run_.clock.finest_step()) &&
                        !control_.is_shortest(dense.length);
   const Real theta = select(is_void, 0, crossing.theta);
@@ -277,8 +282,9 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
     // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
     // cross where the solution does not. Early crossings bring the step down to their own scale.
     const Bool can_shrink = is_early && dense.length > run_.to_working(run_.clock.finest_step());
-    if_(crossing.theta < 0.5, [&] { control_.cap(select(can_shrink, 0.25 * dense.length, dense.length)); });
-    if_(is_void, [&] { control_.cap(1.25 * before_crossing); });
+    if_(crossing.theta < wasteful_crossing,
+        [&] { control_.cap(select(can_shrink, shrinkage_if_early * dense.length, dense.length)); });
+    if_(is_void, [&] { control_.cap(just_past * before_crossing); });
   });
   enter_if(crossing.is_found, Phase::reinitialising);
   // A switch that reads the time must be given the very time at which it was seen to have changed.

@@ -9,7 +9,8 @@ namespace odec::integrate {
 //
 // Interval arithmetic shows for each subinterval of the step that no mode changes there, or that each
 // expression is monotonic, so that the subinterval's end tells. Others are halved. So two crossings within a
-// step are found however close they are, until `max_bisections` are spent.
+// step are found however close they are, until `max_bisections` are spent. This is interval
+// bisection with a test of monotonicity (Moore, Interval Analysis, 1966).
 class RootFinder : public StepFunction {
  public:
   // The last `floors` of the expressions are watched for their floor.

@@ -15,7 +15,7 @@ using symbolic::ExprSet;
 using symbolic::Op;
 
 // Expressions to which one rule applies.
-struct Parts {
+struct CheckedExpressions {
   std::vector<Expr> values;
   std::vector<std::pair<Span, std::string>> places;
 
@@ -38,7 +38,8 @@ ExprSet rates_under(std::span<const Expr> roots) {
   return rates;
 }
 
-void forbid(const Parts& parts, const ExprSet& forbidden, std::string_view rule, Diagnostics& diagnostics) {
+void forbid(const CheckedExpressions& parts, const ExprSet& forbidden, std::string_view rule,
+            Diagnostics& diagnostics) {
   if (forbidden.empty()) return;
   const ExprSet tainted = symbolic::dependents(parts.values, forbidden);
   for (size_t i = 0; i < parts.values.size(); ++i) {
@@ -55,7 +56,7 @@ void forbid(const Parts& parts, const ExprSet& forbidden, std::string_view rule,
   }
 }
 
-void require_linear(const Parts& parts, const ExprSet& sources, std::string_view what,
+void require_linear(const CheckedExpressions& parts, const ExprSet& sources, std::string_view what,
                     Diagnostics& diagnostics) {
   if (sources.empty()) return;
   symbolic::Facts facts(sources.values());
@@ -66,7 +67,7 @@ void require_linear(const Parts& parts, const ExprSet& sources, std::string_view
 }
 
 void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
-  Parts parts;
+  CheckedExpressions parts;
   for (const Parameter& p : model.parameters)
     parts.add(p.value, p.span, fmt::format("the parameter `{}`", p.name));
   for (const Input& i : model.inputs)
@@ -87,7 +88,7 @@ void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
 }
 
 void check_initial_values(const Model& model, Diagnostics& diagnostics) {
-  Parts parts;
+  CheckedExpressions parts;
   for (const State& s : model.states)
     parts.add(s.initial, s.span, fmt::format("the initial value of `{}`", s.name));
   ExprSet forbidden = rates_under(parts.values);
@@ -97,12 +98,12 @@ void check_initial_values(const Model& model, Diagnostics& diagnostics) {
 }
 
 void check_equations(const Model& model, Diagnostics& diagnostics) {
-  Parts rates, constraints;
+  CheckedExpressions rates, constraints;
   for (const State& s : model.states) rates.add(s.rate, s.span, fmt::format("the rate of `{}`", s.name));
   for (const Constraint& c : model.constraints) constraints.add(c.residual, c.span, "this equation");
   require_linear(constraints, rates_under(constraints.values), "the rates", diagnostics);
 
-  Parts others = constraints;
+  CheckedExpressions others = constraints;
   for (const Event& event : model.events) {
     others.add(event.condition, event.span, "this event");
     for (const Assignment& assignment : event.assignments)

@@ -33,15 +33,15 @@ struct DenseBlock {
   size_t entries = 0;
 };
 
-struct Monomial {
+struct ScaledProduct {
   double weight;
   Expr value;
 };
 
 // A weight goes into a difference of products, as which sin(a - b) comes. Those are rounded before they
 // cancel anyway, whereas a plain difference would lose digits.
-std::vector<Monomial> monomials_of(const symbolic::LongSum& sum) {
-  std::vector<Monomial> monomials;
+std::vector<ScaledProduct> monomials_of(const symbolic::LongSum& sum) {
+  std::vector<ScaledProduct> monomials;
   for (const auto& [term, is_subtracted] : sum.terms) {
     const bool has_weight = term.op() == Op::multiply && term[0].constant();
     double weight = (is_subtracted ? -1 : 1) * (has_weight ? *term[0].constant() : 1);
@@ -57,7 +57,7 @@ std::vector<Monomial> monomials_of(const symbolic::LongSum& sum) {
 
 // A row for each factor that many terms share, and one with the factor 1 for all other terms.
 std::vector<ProductRow> split_into_rows(const symbolic::LongSum& sum) {
-  const std::vector<Monomial> monomials = monomials_of(sum);
+  const std::vector<ScaledProduct> monomials = monomials_of(sum);
   ExprMap<size_t> counts;
   for (const auto& [_, value] : monomials)
     if (value.op() == Op::multiply)

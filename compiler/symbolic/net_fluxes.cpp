@@ -22,20 +22,20 @@ constexpr double largest_share = 1e30;
 
 bool is_additive(Expr e) { return e.op() == Op::add || e.op() == Op::subtract || e.op() == Op::negate; }
 
-struct Term {
+struct FluxTerm {
   Expr value;          // with its sign in the sum; null once it is netted
   double coefficient;  // the product of its literal factors
   size_t monomial;     // the number of the product of the others
 };
 
-struct Sum {
+struct Balance {
   Expr node;
-  std::vector<Term> terms;
+  std::vector<FluxTerm> terms;
   bool is_changed = false;
 };
 
 // Two terms of one sum.
-struct Pair {
+struct OpposingPair {
   double ratio;
   size_t sum;
   size_t first;
@@ -61,12 +61,12 @@ class FluxNetter {
   }
 
   ExprMap<Expr> netted_sums() {
-    for (const std::vector<Pair>& group : opposing_pairs()) net(group);
+    for (const std::vector<OpposingPair>& group : opposing_pairs()) net(group);
     ExprMap<Expr> definitions;
-    for (const Sum& sum : sums_) {
+    for (const Balance& sum : sums_) {
       if (!sum.is_changed) continue;
       Expr total = sum.node.graph().constant(0);
-      for (const Term& term : sum.terms)
+      for (const FluxTerm& term : sum.terms)
         if (term.value) total = total + term.value;
       if (total != sum.node) definitions[sum.node] = total;
     }
@@ -76,7 +76,7 @@ class FluxNetter {
  private:
   // Returns its terms without their signs. A part that others use too stays whole.
   std::vector<Expr> add_sum(Expr node) {
-    Sum sum{node};
+    Balance sum{node};
     std::vector<Expr> leaves;
     for (std::vector<std::pair<Expr, bool>> pending{{node, false}}; !pending.empty();) {
       const auto [e, is_subtracted] = pending.back();
@@ -93,7 +93,7 @@ class FluxNetter {
     return leaves;
   }
 
-  Term term_of(Expr value) {
+  FluxTerm term_of(Expr value) {
     double coefficient = 1;
     std::map<size_t, long> exponents;
     size_t visited = 0;
@@ -118,10 +118,10 @@ class FluxNetter {
   }
 
   // Groups of pairs with the same monomials and the same ratio, the largest group first.
-  std::vector<std::vector<Pair>> opposing_pairs() {
-    std::map<std::pair<size_t, size_t>, std::vector<Pair>> by_monomials;
+  std::vector<std::vector<OpposingPair>> opposing_pairs() {
+    std::map<std::pair<size_t, size_t>, std::vector<OpposingPair>> by_monomials;
     for (size_t s = 0; s < sums_.size(); ++s) {
-      std::vector<Term>& terms = sums_[s].terms;
+      std::vector<FluxTerm>& terms = sums_[s].terms;
       for (size_t i = 0; i < terms.size(); ++i) {
         for (size_t j = 0; j < terms.size(); ++j) {
           const double ratio = terms[j].coefficient / terms[i].coefficient;
@@ -135,33 +135,33 @@ class FluxNetter {
         }
       }
     }
-    std::vector<std::vector<Pair>> groups;
+    std::vector<std::vector<OpposingPair>> groups;
     for (auto& [_, pairs] : by_monomials) {
-      std::ranges::stable_sort(pairs, {}, &Pair::ratio);
+      std::ranges::stable_sort(pairs, {}, &OpposingPair::ratio);
       for (auto first = pairs.begin(), last = first; first != pairs.end(); first = last) {
-        last = std::find_if(first, pairs.end(), [&](const Pair& pair) {
+        last = std::find_if(first, pairs.end(), [&](const OpposingPair& pair) {
           return pair.ratio > first->ratio * (1 - ratio_rounding);
         });
         if (last - first > 1) groups.emplace_back(first, last);
       }
     }
-    std::ranges::stable_sort(groups, std::greater(), &std::vector<Pair>::size);
+    std::ranges::stable_sort(groups, std::greater(), &std::vector<OpposingPair>::size);
     return groups;
   }
 
-  void net(std::vector<Pair> group) {
-    const auto is_taken = [&](const Pair& pair) {
+  void net(std::vector<OpposingPair> group) {
+    const auto is_taken = [&](const OpposingPair& pair) {
       return !sums_[pair.sum].terms[pair.first].value || !sums_[pair.sum].terms[pair.second].value;
     };
     std::erase_if(group, is_taken);
     // Sums of just the two terms are as good as netted.
-    const auto has_more = [&](const Pair& pair) { return sums_[pair.sum].terms.size() > 2; };
+    const auto has_more = [&](const OpposingPair& pair) { return sums_[pair.sum].terms.size() > 2; };
     if (group.size() < 2 || std::ranges::none_of(group, has_more)) return;
 
-    const Term model = sums_[group[0].sum].terms[group[0].first];
+    const FluxTerm model = sums_[group[0].sum].terms[group[0].first];
     const Expr flux = model.value + sums_[group[0].sum].terms[group[0].second].value;
-    for (const Pair& pair : group) {
-      Sum& sum = sums_[pair.sum];
+    for (const OpposingPair& pair : group) {
+      Balance& sum = sums_[pair.sum];
       const double share = sum.terms[pair.first].coefficient / model.coefficient;
       if (is_taken(pair) || std::abs(std::log(std::abs(share))) > std::log(largest_share)) continue;
       sum.terms[pair.second].value = sum.terms[pair.first].value = {};
@@ -173,7 +173,7 @@ class FluxNetter {
   ExprMap<int> uses_;
   ExprMap<size_t> factors_;
   std::map<std::map<size_t, long>, size_t> monomials_;
-  std::vector<Sum> sums_;
+  std::vector<Balance> sums_;
 };
 
 }  // namespace

@@ -24,7 +24,7 @@ Role role_of(const antlr4::Token* token) {
 
 bool is_reference(const Expression& e) { return e.kind == Kind::name || e.kind == Kind::index; }
 
-class Builder : TreeBuilder {
+class OdeTreeBuilder : TreeBuilder {
  public:
   using TreeBuilder::TreeBuilder;
 
@@ -216,7 +216,7 @@ auto parse_tokens(P& parser, const SourcePtr& source, std::span<const Token> tok
   check_tokens(source, tokens);
   const TokenFeed feed(parser, tokens);
   try {
-    return read(parser, Builder(source));
+    return read(parser, OdeTreeBuilder(source));
   } catch (const Mismatch& mismatch) {
     throw SourceError(explain(source, tokens, mismatch));
   }
@@ -240,7 +240,7 @@ File parse_file(const SourcePtr& source, Diagnostics& diagnostics) {
   for (const std::vector<Token>& tokens : split_statements(source))
     diagnostics.attempt([&] {
       parse_tokens(parser, source, tokens,
-                   [&](P& p, Builder builder) { builder.add_statement(p.statement(), file); });
+                   [&](P& p, OdeTreeBuilder builder) { builder.add_statement(p.statement(), file); });
     });
   return file;
 }
@@ -253,12 +253,12 @@ File parse_file(const SourcePtr& source) {
 }
 
 Expression parse_expression(const SourcePtr& source) {
-  return parse_flag(source,
-                    [](P& p, Builder builder) { return builder.build(p.expressionFlag()->expression()); });
+  return parse_flag(
+      source, [](P& p, OdeTreeBuilder builder) { return builder.build(p.expressionFlag()->expression()); });
 }
 
 Summary parse_summary(const SourcePtr& source) {
-  return parse_flag(source, [](P& p, Builder builder) { return builder.summary(p.summaryFlag()); });
+  return parse_flag(source, [](P& p, OdeTreeBuilder builder) { return builder.summary(p.summaryFlag()); });
 }
 
 bool is_plain_name(const std::string& name) {

@@ -83,9 +83,9 @@ Bool DecayWatch::drives_growth(const TimeStep& step, const Vec& from, const Vec&
     grows = !all_of(from, [&](Int i) {
       const Real outwards = select(to[i] > 0, own[i], -own[i]);
       const Bool grows_back = has_sunk_ && emerges(i) && outwards > least_own_growth * abs(rates[i]);
+      const Real push = step.length * min(abs(own[i]), abs(rates[i]));
       const Bool is_driven =
-          has_restarted_ && !has_decayed(i, from[i]) &&
-          step.length * abs(own[i]) > fma(least_own_growth, abs(to[i]), tolerance_.atol(i));
+          has_restarted_ && push > fma(least_own_growth, abs(to[i]), tolerance_.at_full_scale(i));
       return !((grows_back || is_driven) && i < run_.problem.differential);
     });
   });

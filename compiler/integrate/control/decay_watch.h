@@ -1,8 +1,13 @@
-// Under the default absolute tolerance a variable loses its relative accuracy once it has decayed far below
-// its largest value. That is harmless and saves many steps, unless the remainder matters after all: it grows
-// back out of itself, as an epidemic does, a switch lets it drive another variable, or something reads it
-// (derive/readings.h). This notices both on the run's own values, and the run is then solved again with a
-// deeper tolerance.
+// Under the default absolute tolerance a variable loses its relative accuracy once it has decayed: atol >
+// 4·rtol·|y|. That is harmless and saves many steps, unless the remainder matters after all. This notices
+// that on the run's own values, and the run is then solved again with a deeper tolerance.
+//
+// With v the decayed values, J·v is the part of the rates f that would vanish with them. A remainder matters
+// if
+//
+//   it grows back out of itself     a variable leaves the decayed range, with (J·v)ᵢ·sign(yᵢ) > |fᵢ|/64
+//   a switch lets it drive another  h·(J·v)ᵢ is a fair share of yᵢ, in the first such step after a restart
+//   something reads it              its atol is a large relative error in one of derive/readings.h
 #pragma once
 
 #include "compiler/integrate/stepper.h"

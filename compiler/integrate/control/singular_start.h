@@ -2,6 +2,9 @@
 // method would evaluate it there. So such a run begins a moment later, and the moment is so brief that all
 // the rate could do within it is far inside the tolerance. Where no moment is, the singularity is not
 // integrable, and the first step fails.
+//
+// With g the rates that are finite at the start, the moment δ must have δ·|f(t + δ, y + δ·g) − g| far below
+// atol + rtol·|y|, and the run goes on from y + δ·g.
 #pragma once
 
 #include "compiler/integrate/stepper.h"

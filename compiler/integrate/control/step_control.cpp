@@ -73,7 +73,8 @@ Real StepControl::bounded(Real length) const {
 // With room for a last step that was lengthened.
 Bool StepControl::is_shortest(Real length) const {
   if (!has_options_) return boolean(run_.builder, false);
-  return length <= 1.02 * run_.to_working(run_.arguments[&SolveArguments::dt_min]);
+  return length <=
+         most_lengthening * most_lengthening * run_.to_working(run_.arguments[&SolveArguments::dt_min]);
 }
 
 Real StepControl::grid_time(Int steps) const {

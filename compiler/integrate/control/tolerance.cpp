@@ -56,6 +56,7 @@ Tolerance::Tolerance(Run& run, const RightHandSide& rhs)
   rates_and_product_ = &rhs.followed_by_product();
 }
 
+Real Tolerance::at_full_scale(Int i) const { return atol(i) * (1 / followed_range); }
 Bool Tolerance::has_scale(Int i) const { return followed_atol(i) != floors_->elements()[i]; }
 Bool Tolerance::can_deepen() const { return share_ > 0; }
 
@@ -122,14 +123,17 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   constexpr double all_error = 1e-3;  // the share of a variable that its error must be
   // In a deep run, the terms of a noisy rate would move the variable by this many times its size in a step.
   constexpr double cancellation = 1024;
+  // Noise is random, so its bounds have room. One that follows from a single step lets the steps grow by that
+  // much.
+  constexpr double roundings_of_run = 8, roundings_of_largest = 16, headroom = 64;
   const double eps = epsilon(y.type());
   const Real span = run_.to_working(run_.clock.end() - run_.clock.start()),
              elapsed = run_.to_working(run_.t() - run_.clock.start());
   const Bool is_short = length <= std::sqrt(eps) * select(elapsed > 0, elapsed, span);
   // Right after a restart, the clock resolves any step.
   const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
-  const Real largest = largest_magnitude(y), most = 16 * eps * largest;
-  const Real per_rounding = eps * select(is_deep(), 64 * length, 8 * span),
+  const Real largest = largest_magnitude(y), most = roundings_of_largest * eps * largest;
+  const Real per_rounding = eps * select(is_deep(), headroom * length, roundings_of_run * span),
              per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0);
   const Vec old = own_atol_->get();
   const Vec roundings = rounding_errors(y, largest);
@@ -142,7 +146,7 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
                 select(is_all_error, per_error * size, 0)),
             most);
     const Real excused = max(select(size <= noise, noise, 0),
-                             select(is_all_error && is_unresolved && is_finite(size), 64 * size, 0));
+                             select(is_all_error && is_unresolved && is_finite(size), headroom * size, 0));
     return select(old[i] > 0 && fma(0.5 * rtol_, abs(y[i]), old[i]) < size, max(excused, old[i]), old[i]);
   });
   floors_->set(y.map([&](Int i) { return select(raised[i] > old[i], raised[i], floors_->elements()[i]); }));

@@ -29,6 +29,7 @@ class Tolerance {
   bool follows_variables() const { return own_atol_.has_value(); }
   // These need `follows_variables`. The first is negative where an atol was given.
   Real followed_atol(Int i) const { return own_atol_->elements()[i]; }
+  Real at_full_scale(Int i) const;  // rtol times the largest magnitude so far, unless the run is deep
   Bool has_scale(Int i) const;
   Bool is_deep() const { return share_ != first_share_; }
   Bool can_deepen() const;

@@ -26,6 +26,14 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
 // For each step: enough to close in on a few kinks, or on the two flanks of a few spikes.
 constexpr int max_bisections = 256;
+// The difference of the rules is the error of the worse, and so may be rtol to this power. Only at a kink is
+// that of the better as large.
+constexpr double order_ratio = 0.7;
+// A kink's error is about a hundredth of its cell's squared width.
+constexpr double squared_widths_per_error = 100;
+// Beside what has been seen, the far tail of a pulse needs no care: a cell's variation counts as at least
+// this share of the widest. On top of that, each cell may have a share of rtol times its value.
+constexpr double least_spread = 0.01, share_of_rtol = 0.1;
 
 bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
   const bool needs_spread =
@@ -52,9 +60,7 @@ class Average final : public Accumulator {
         subject_(run, {summary.subject}, 0, offsets.size() + 1),
         kinks_(run, kink_arguments(summary.subject), 1),
         rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), 4 * epsilon(run.config.real))),
-        // The difference of the rules is the error of the worse; only at a kink is that of the better as
-        // large.
-        allowance_(run.to_working(estimate_exp2(estimate_log2(rtol_) * 0.7))),
+        allowance_(run.to_working(estimate_exp2(estimate_log2(rtol_) * order_ratio))),
         moments_(run),
         widest_(run.number(0)),
         last_(run.number(0)) {
@@ -106,7 +112,7 @@ class Average final : public Accumulator {
     const Vec bounds = kinks_.over(kinks_.restrict(dense).part(piece.from, piece.to));
     const size_t count = bounds.size() / 2;
     const Real width = piece.to - piece.from;
-    return (gain_ ? width : width * width) > 100 * rtol_ &&
+    return (gain_ ? width : width * width) > squared_widths_per_error * rtol_ &&
            !all_of(bounds.slice(0, count), [&](Int i) { return bounds[i] >= 0 || bounds[i + count] <= 0; });
   }
 
@@ -121,10 +127,10 @@ class Average final : public Accumulator {
       difference = fma(kronrod[i] - gauss[i], deviation, difference);
       spread = fma(kronrod[i], abs(deviation), spread);
     }
-    // Beside what has been seen, the far tail of a pulse needs no care.
     widest_ = max(widest_, spread);
-    const Bool is_resolved = !is_suspect && !(abs(difference) > fma(allowance_, max(spread, 0.01 * widest_),
-                                                                    0.1 * rtol_ * abs(centre)));
+    const Bool is_resolved =
+        !is_suspect && !(abs(difference) > fma(allowance_, max(spread, least_spread * widest_),
+                                               share_of_rtol * rtol_ * abs(centre)));
     const Real weight = width * dense.length;
     if_((is_resolved || piece.is_final) && weight > 0,
         [&] { moments_.add(weight, weight * (centre + shift), weight * fma(-shift, shift, squares)); });

@@ -6,7 +6,7 @@ namespace odec::numerics {
 
 // The symbolic factorisation: the index tables that factor and solve with shift*M - J, for a sparse J and an
 // M that is 1 on the first rows of its diagonal and 0 elsewhere. Pivots are on the diagonal, in Markowitz
-// order.
+// order (Duff, Erisman and Reid, Direct Methods for Sparse Matrices).
 //
 // Only the diagonal blocks of the block triangular form are factored, and equal blocks only once. That is
 // how sensitivities share the factors of their states.
