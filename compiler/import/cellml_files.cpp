@@ -49,12 +49,7 @@ const Element& Files::imported_by(const Element& import) {
   const auto link = std::ranges::find_if(import.attributes,
                                          [](const auto& entry) { return entry.first.ends_with("href"); });
   if (link == import.attributes.end()) fail(import.span, "<import> needs the attribute `xlink:href`");
-  if (link->second.find("://") != std::string::npos)
-    refuse(import.span, "imports from an address",
-           "put the file beside the model, and give its relative path");
-  const std::filesystem::path path = path_beside(import.span, link->second).lexically_normal();
-  if (!models_.contains(path)) models_.emplace(path, xml::parse(syntax::read_source(path, import.span)));
-  return models_.at(path);
+  return models_.root(link->second, import.span);
 }
 
 void Files::Units::multiply(const Units& factor, double exponent) {

@@ -45,7 +45,7 @@ class Files {
   std::optional<Units> read_units(const xml::Element& units, Context context, int depth);
   static std::optional<Units> standard_units(const std::string& name);
 
-  std::map<std::filesystem::path, xml::Element> models_;
+  xml::LinkedFiles models_;
   std::map<const xml::Element*, std::map<std::string, Definition>> definitions_;
   std::map<const xml::Element*, std::optional<Units>> units_;
 };

@@ -51,12 +51,6 @@ std::optional<std::string> our_function(const std::string& name) {
   return functions.contains(name) ? std::optional(name) : std::nullopt;
 }
 
-// The last part of a csymbol's address, such as "time".
-std::string symbol_of(const Element& csymbol) {
-  const std::string address = csymbol.required("definitionURL");
-  return address.substr(address.rfind('/') + 1);
-}
-
 double read_number(const Element& cn) {
   const std::string type = cn.attribute("type");
   if (cn.number("base").value_or(10) != 10) refuse(cn.span, "numbers in other bases than 10");
@@ -196,6 +190,11 @@ class MathReader {
 };
 
 }  // namespace
+
+std::string symbol_of(const Element& csymbol) {
+  const std::string address = csymbol.required("definitionURL");
+  return address.substr(address.rfind('/') + 1);
+}
 
 const Element* formula_in(const Element* element) {
   while (element && (element->name == "math" || element->name == "semantics"))

@@ -10,6 +10,9 @@ namespace odec::importers {
 // Passes through <math> and <semantics> to the formula in them. Null where there is none.
 const xml::Element* formula_in(const xml::Element* element);
 
+// The last part of a csymbol's address, such as "time".
+std::string symbol_of(const xml::Element& csymbol);
+
 // What a format makes of the parts that MathML leaves open.
 struct Vocabulary {
   // What the content of a <ci> stands for.

@@ -8,10 +8,13 @@
 
 #include "compiler/import/formats.h"
 #include "compiler/import/mathml.h"
+#include "compiler/import/sbml_comp.h"
+#include "compiler/import/sbml_files.h"
 
 namespace odec::importers {
 namespace {
 
+using sbml::list;
 using xml::Element;
 
 // A compartment, species, parameter or stoichiometry.
@@ -39,15 +42,6 @@ struct Quantity {
   }
 };
 
-// The items of a listOf… element.
-std::vector<const Element*> list(const Element& parent, std::string_view name) {
-  std::vector<const Element*> items;
-  for (const Element* holder : parent.all(name))
-    for (const Element& item : holder->children)
-      if (item.name != "notes" && item.name != "annotation") items.push_back(&item);
-  return items;
-}
-
 const Element* math_in(const Element* parent) { return parent ? formula_in(parent->child("math")) : nullptr; }
 
 // In our language `t` is time. SBML's identifiers have no dots, so this one is free.
@@ -60,36 +54,9 @@ std::optional<Expression> number_in(const Element& element, std::string_view key
   return value ? std::optional(make_number(element.span, *value)) : std::nullopt;
 }
 
-// Whether anything within `parent` belongs to the package with this prefix and address.
-bool uses_package(const Element& parent, const std::string& prefix, const std::string& address) {
-  return std::ranges::any_of(parent.children, [&](const Element& element) {
-    const auto is_of_package = [&](const auto& attribute) {
-      return attribute.first.starts_with(prefix + ":") ||
-             (attribute.first.starts_with("xmlns") && attribute.second == address);
-    };
-    return element.name != "annotation" &&
-           (element.span.text().starts_with("<" + prefix + ":") ||
-            std::ranges::any_of(element.attributes, is_of_package) || uses_package(element, prefix, address));
-  });
-}
-
-const Element& supported_model(const Element& sbml) {
-  const std::string level = sbml.required("level");
-  if (level != "2" && level != "3")
-    fail(sbml.span, fmt::format("SBML Level {} is not supported", level), "convert it to Level 2 or 3");
-  for (const auto& [key, value] : sbml.attributes) {
-    const std::string prefix = key.substr(0, key.find(':'));
-    if (key.ends_with(":required") && (sbml.flag(key) || prefix == "fbc") &&
-        uses_package(sbml, prefix, sbml.attribute("xmlns:" + prefix)))
-      fail(sbml.span, fmt::format("the SBML package `{}` is not supported", prefix));
-  }
-  if (!sbml.child("model")) fail(sbml.span, "this SBML file has no <model>");
-  return *sbml.child("model");
-}
-
 class Importer {
  public:
-  explicit Importer(const Element& sbml) : model_(supported_model(sbml)), file_{.source = sbml.span.source} {}
+  explicit Importer(const Element& model) : model_(model), file_{.source = model.span.source} {}
 
   syntax::File read() {
     each("listOfFunctionDefinitions", &Importer::read_function);
@@ -436,6 +403,9 @@ class Importer {
 
 }  // namespace
 
-syntax::File read_sbml(const Element& sbml) { return Importer(sbml).read(); }
+syntax::File read_sbml(const Element& sbml) {
+  const Element& model = sbml::supported_model(sbml);
+  return model.child("listOfSubmodels") ? Importer(sbml::flatten(sbml)).read() : Importer(model).read();
+}
 
 }  // namespace odec::importers

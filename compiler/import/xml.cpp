@@ -8,7 +8,6 @@
 namespace odec::importers::xml {
 namespace {
 
-constexpr size_t max_elements = 1'000'000;
 constexpr size_t max_depth = 1000;
 
 class XmlReader {
@@ -121,6 +120,14 @@ std::vector<const Element*> Element::all(std::string_view wanted) const {
 Element parse(const syntax::SourcePtr& source) {
   if (!trimmed(source->text).starts_with('<')) fail({source}, "this is not an XML file");
   return XmlReader(source).read();
+}
+
+const Element& LinkedFiles::root(const std::string& link, const Span& mention) {
+  if (link.find("://") != std::string::npos)
+    refuse(mention, "imports from an address", "put the file beside the model, and give its relative path");
+  const std::filesystem::path path = path_beside(mention, link).lexically_normal();
+  if (!roots_.contains(path)) roots_.emplace(path, parse(syntax::read_source(path, mention)));
+  return roots_.at(path);
 }
 
 }  // namespace odec::importers::xml

@@ -8,6 +8,8 @@
 
 namespace odec::importers::xml {
 
+constexpr size_t max_elements = 1'000'000;
+
 struct Element {
   std::string name;  // without its prefix
   Span span;         // of the start tag
@@ -28,5 +30,15 @@ struct Element {
 
 // Throws SourceError. It reads no other file and accepts no entity declarations.
 Element parse(const syntax::SourcePtr& source);
+
+// The files that a model refers to. Each is read once.
+class LinkedFiles {
+ public:
+  // `link` is relative to the file of `mention`. Throws SourceError.
+  const Element& root(const std::string& link, const Span& mention);
+
+ private:
+  std::map<std::filesystem::path, Element> roots_;
+};
 
 }  // namespace odec::importers::xml
