@@ -202,29 +202,52 @@ class ResolutionAnalysis {
          !parts.empty();) {
       const auto [e, power, is_term] = parts.back();
       parts.pop_back();
-      if (!seen[is_term].insert(e).second) continue;
-      const bool is_exponential =
-          e.op() == Op::power ? facts_.varies(e[1]) : grows_exponentially(e) && traits(e.op()).range.low >= 0;
+      if (!seen[is_term].insert(e).second || is_exponential(e)) continue;
       const Expr weight = larger(power / exponent_radius, graph_.constant(1 / pole_radius));
       if (!facts_.varies(e)) {
         if (is_term) excesses.insert(-e);
       } else if (e.op() == Op::multiply || e.op() == Op::divide ||
-                 (e.op() == Op::add && facts_.degree(e) == symbolic::Facts::not_polynomial)) {
+                 (e.op() == Op::add && facts_.degree(e) == symbolic::Facts::not_polynomial &&
+                  looks_positive(e))) {
         for (const Expr operand : e.operands())
           parts.push_back({operand, power, is_term || e.op() == Op::add});
       } else if (e.op() == Op::select) {
         parts.insert(parts.end(), {{e[1], power, is_term}, {e[2], power, is_term}});
-      } else if (e.op() == Op::sqrt || (e.op() == Op::power && !is_exponential)) {
+      } else if (e.op() == Op::sqrt || e.op() == Op::power) {
         parts.push_back({e[0], e.op() == Op::sqrt ? power : power * magnitude(e[1]), is_term});
       } else if (const Expr squares = squared_radius(e, radii)) {
         // By the triangle inequality, the root of a sum of squares moves by at most the root of this.
         const Expr share = apply(Op::sqrt, 1 + 1 / weight) - 1;
         excesses.insert(squares - (share * share) * e);
-      } else if (!is_exponential) {
+      } else {
         excesses.insert(weight * radii.of(e) - (is_term ? e : magnitude(e)));
       }
     }
     return excesses;
+  }
+
+  bool is_exponential(Expr e) {
+    return e.op() == Op::power ? facts_.varies(e[1])
+                               : grows_exponentially(e) && traits(e.op()).range.low >= 0;
+  }
+
+  // Whether it is built of terms that are positive in most models: not of differences, negative literals or
+  // squares, whose bases change sign. Any other sum is cheaper to test whole than to fail by its parts.
+  bool looks_positive(Expr root) {
+    const auto is_leaf = [&](Expr e) {
+      return looks_positive_.contains(e) || is_exponential(e) || !facts_.varies(e);
+    };
+    for (const Expr e : post_order(std::span(&root, 1), is_leaf)) {
+      if (looks_positive_.contains(e)) continue;
+      const auto does = [&](int i) { return looks_positive_.at(e[i]); };
+      const Op op = e.op();
+      looks_positive_.emplace(e, is_leaf(e) || op == Op::symbol ? e.constant().value_or(0) >= 0
+                                 : op == Op::add || op == Op::multiply || op == Op::divide
+                                     ? does(0) && does(1)
+                                 : op == Op::select ? does(1) && does(2)
+                                                    : op == Op::sqrt || (op == Op::power && !e[1].is(2)));
+    }
+    return looks_positive_.at(root);
   }
 
   symbolic::Graph& graph_;
@@ -233,6 +256,7 @@ class ResolutionAnalysis {
   std::vector<SingularPoint> poles_;
   std::vector<Power> powers_;
   ExprMap<Power> as_powers_;
+  ExprMap<bool> looks_positive_;
 };
 
 }  // namespace

@@ -15,8 +15,12 @@ constexpr double lingering_time = 1e-4, lingering_steps = 64;
 // A fading oscillation passes that level in both directions. So growth counts only once a variable has been
 // this many times lower, and has stayed there for so many steps at its present rate.
 constexpr double hysteresis = 4, sunk_steps = 8;
-// A variable that is driven from outside owes less than this share of its rate to the decayed values.
-constexpr double least_own_growth = 1.0 / 64;
+// A rate that is of degree n in the remainders is J·v/n. Any other ratio means a source outside them.
+constexpr double least_degree = 0.5, most_degree = 4;
+// Each round finds that one more link of a chain is forced. A longer chain is only solved again in vain.
+constexpr size_t rounds = 6;
+// Of a variable that remainders drive, in one step.
+constexpr double least_push = 1.0 / 64;
 
 }  // namespace
 
@@ -72,21 +76,27 @@ Bool DecayWatch::is_read(const TimeStep& step, const Vec& from, const Vec& to) c
   return is_read;
 }
 
-// With v the decayed values, J·v is the part of the rates that would vanish with them.
 Bool DecayWatch::drives_growth(const TimeStep& step, const Vec& from, const Vec& to) const {
   const auto emerges = [&](Int i) { return has_decayed(i, from[i]) && to[i] != 0 && !has_decayed(i, to[i]); };
   Var<Bool> grows(has_restarted_ || (has_sunk_ && !all_of(from, [&](Int i) { return !emerges(i); })));
   if_(grows, [&] {
-    const Vec decayed = from.map([&](Int i) { return select(has_decayed(i, from[i]), from[i], 0); });
-    const Vec both = rates_and_product_(step.end, {to, decayed});
-    const Vec rates = both.slice(0, from.size()), own = both.slice(from.size(), from.size());
-    grows = !all_of(from, [&](Int i) {
-      const Real outwards = select(to[i] > 0, own[i], -own[i]);
-      const Bool grows_back = has_sunk_ && emerges(i) && outwards > least_own_growth * abs(rates[i]);
-      const Real push = step.length * min(abs(own[i]), abs(rates[i]));
-      const Bool is_driven =
-          has_restarted_ && push > fma(least_own_growth, abs(to[i]), tolerance_.at_full_scale(i));
-      return !((grows_back || is_driven) && i < run_.problem.differential);
+    const VecVar remainders(from.map([&](Int i) { return select(has_decayed(i, from[i]), to[i], 0); }));
+    for_(run_.builder, rounds, [&](Int) {
+      const Vec v = remainders.get(), both = rates_and_product_(step.end, {to, v});
+      const Vec rates = both.slice(0, from.size()), own = both.slice(from.size(), from.size());
+      const auto is_unforced = [&](Int i) {
+        const Real along = select(rates[i] < 0, -own[i], own[i]), speed = abs(rates[i]);
+        return i >= run_.problem.differential ||
+               (along >= least_degree * speed && along <= most_degree * speed);
+      };
+      grows = !all_of(from, [&](Int i) {
+        const Bool grows_back = has_sunk_ && emerges(i) && v[i] != 0 && is_unforced(i);
+        const Real push = step.length * min(abs(own[i]), abs(rates[i]));
+        const Bool is_driven =
+            has_restarted_ && push > fma(least_push, abs(to[i]), tolerance_.at_full_scale(i));
+        return !((grows_back || is_driven) && i < run_.problem.differential);
+      });
+      remainders.set(v.map([&](Int i) { return select(is_unforced(i), v[i], 0); }));
     });
   });
   return grows;

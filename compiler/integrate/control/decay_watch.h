@@ -2,12 +2,10 @@
 // 4·rtol·|y|. That is harmless and saves many steps, unless the remainder matters after all. This notices
 // that on the run's own values, and the run is then solved again with a deeper tolerance.
 //
-// With v the decayed values, J·v is the part of the rates f that would vanish with them. A remainder matters
-// if
-//
-//   it grows back out of itself     a variable leaves the decayed range, with (J·v)ᵢ·sign(yᵢ) > |fᵢ|/64
-//   a switch lets it drive another  h·(J·v)ᵢ is a fair share of yᵢ, in the first such step after a restart
-//   something reads it              its atol is a large relative error in one of derive/readings.h
+// With v the remainders, J·v is the part of the rates f that would vanish with them. A variable whose rate
+// that does not explain is forced from outside, as a gate is, and forgets its error; it is left out of v. The
+// others matter if one leaves the decayed range, if h·J·v is a fair share of a variable just after a restart,
+// or if their atol is a large relative error in one of derive/readings.h.
 #pragma once
 
 #include "compiler/integrate/stepper.h"
