@@ -17,8 +17,8 @@ namespace {
 
 void net_opposing_fluxes(Problem& problem) {
   std::vector<Expr*> rates;
-  for (Variable& variable : problem.variables)
-    if (variable.equation) rates.push_back(&variable.equation);
+  for (Variable& variable : std::span(problem.variables).first(problem.differential))
+    rates.push_back(&variable.equation);
   rewrite_in_place(rates, [&](auto roots) { return net_fluxes(roots, problem.symbols()); });
 }
 
@@ -38,8 +38,8 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   const ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
   apply_to_all([&](auto roots) { return expand_definitions(roots, definitions); });
   resolve_initial_values(problem);
-  net_opposing_fluxes(problem);
   reduce_constraints(problem, std::move(constraints));
+  net_opposing_fluxes(problem);
   add_infusions(problem, choices.dosed);
   resolve_primes(problem);
   convert_to_ito(problem, model.noises);

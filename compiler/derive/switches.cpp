@@ -54,6 +54,15 @@ bool can_hide_hump(const Summary& summary) {
   return kinks.size() > 1 && !are_all(Op::min) && !are_all(Op::max);
 }
 
+// Tangents cannot cross a jump beside constraints, and a step with noise does not end at one. Most angles
+// never reach their cut, so those jobs leave it to the error control.
+bool can_lock_cuts(const Problem& problem) {
+  const bool has_tangents =
+      !problem.perturbations.empty() ||
+      std::ranges::count(problem.summaries, model::SummaryKind::lyapunov, &Summary::kind) > 0;
+  return problem.noises.empty() && !(has_tangents && problem.has_constraints());
+}
+
 class ModeExtractor {
  public:
   ModeExtractor(Problem& problem, double epsilon)
@@ -179,7 +188,7 @@ class ModeExtractor {
       case Op::ceil: return -floor(-e[0]);
       case Op::round: return apply(Op::select, positive(e[0]), floor(e[0] + 0.5), -floor(0.5 - e[0]));
       case Op::modulo: return e[0] - e[1] * floor(e[0] / e[1]);
-      case Op::atan2: return continued_angle(e[0], e[1]);
+      case Op::atan2: return can_lock_cuts(problem_) ? continued_angle(e[0], e[1]) : e;
       case Op::abs:
       case Op::max:
       case Op::min: return kink(e);
