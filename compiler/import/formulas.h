@@ -37,6 +37,11 @@ using syntax::make_unary;
 using syntax::Operator;
 using syntax::Role;
 
+// Of a function that is built in, or in the standard library.
+inline Expression call(const Span& span, std::string function, std::vector<Expression> operands) {
+  return make_node(Kind::library_call, span, std::move(operands), std::move(function));
+}
+
 // By what they say, wherever they stand.
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b);
 

@@ -9,6 +9,7 @@
 
 #include "compiler/import/formats.h"
 #include "compiler/import/xpp_lines.h"
+#include "compiler/import/xpp_tables.h"
 
 namespace odec::importers {
 namespace {
@@ -36,13 +37,8 @@ const std::map<std::string, std::string_view> refused_functions{{"delay", "delay
 
 // XPPAUT tells commands apart by their first letters.
 constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
-    {"ma", "Markov variables"},
-    {"sp", "`special` networks"},
-    {"vo", "Volterra equations"},
-    {"ve", "vectors"},
-    {"ex", "calls to compiled libraries"},
-    {"gr", "groups"},
-    {"#include", "included files"}};
+    {"ma", "Markov variables"}, {"sp", "`special` networks"},          {"vo", "Volterra equations"},
+    {"ve", "vectors"},          {"ex", "calls to compiled libraries"}, {"gr", "groups"}};
 
 const std::string shift_array = "shift.names";
 
@@ -87,10 +83,6 @@ Expression number_at(const Span& span) {
                      std::strtod(std::string(text).c_str(), nullptr)),
          "write that number, or give a formula as `!name=…` or `name(0)=…`");
   return make_number(span, *value);
-}
-
-Expression call(const Span& span, std::string function, std::vector<Expression> operands) {
-  return make_node(Kind::library_call, span, std::move(operands), std::move(function));
 }
 
 // XPPAUT's mod(x, y) is C's fmod(x, y), plus y if that is negative. For y > 0 that is x % y.
@@ -236,29 +228,16 @@ class Importer {
     file_.functions.push_back({names.front(), {names.begin() + 1, names.end()}, std::move(value)});
   }
 
-  // table NAME % POINTS FIRST LAST FORMULA: straight lines between the formula's values, and beyond the ends.
+  // table NAME % POINTS FIRST LAST FORMULA, or table NAME PATH.
   void read_table(Span rest) {
     const Expression name = name_at(take_word(rest));
-    const Span at = take_word(rest);
-    if (at.text() != "%")
-      refuse(at, "tables from files", "declare an `input` in odec's language, and use --input");
-    const double points = number_at(take_word(rest)).number;
-    const Expression first = number_at(take_word(rest)), last = number_at(take_word(rest));
-    if (points < 2 || first.number >= last.number)
-      fail(name.span, "a table needs two or more points, in rising order");
-    const Expression t = make_name(at, "t"), exact = make_name(at, name.name + ".formula");
-    file_.functions.push_back({exact, {t}, translated(syntax::xpp::parse_formula(rest))});
-
-    const Expression spacing = (last - first) / make_number(at, points - 1);
-    const Expression entry =
-        call(at, "clamp",
-             {call(at, "floor", {(t - first) / spacing}), make_number(at, 0), make_number(at, points - 2)});
-    const Expression left = first + entry * spacing;
-    const auto sample = [&](const Expression& where) {
-      return make_node(Kind::call, at, {where}, exact.name);
-    };
-    file_.functions.push_back(
-        {name, {t}, sample(left) + (sample(left + spacing) - sample(left)) * (t - left) / spacing});
+    const Span path = rest, kind = take_word(rest);
+    if (kind.text() == "@") refuse(kind, "tables in two dimensions");
+    if (kind.text() != "%")
+      return xpp::add_file_table(file_, name, xpp::read_mentioned_file(path, file_.source));
+    const xpp::Grid grid{number_at(take_word(rest)).number, number_at(take_word(rest)).number,
+                         number_at(take_word(rest)).number};
+    xpp::add_formula_table(file_, name, grid, translated(syntax::xpp::parse_formula(rest)));
   }
 
   void read_flag(Span rest) {

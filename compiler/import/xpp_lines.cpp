@@ -11,32 +11,37 @@ namespace {
 
 constexpr size_t npos = std::string::npos;
 constexpr size_t max_lines = 100'000;
+constexpr size_t max_includes = 100;
 constexpr size_t max_line_length = 100'000;
 
 struct Line {
   std::string text;
   std::uint32_t number;
+  syntax::SourcePtr file;
 };
 
-// Without the line break, which is LF, CR LF or CR.
-std::string_view take_line(std::string_view& rest) {
-  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
-  rest.remove_prefix(line.size());
-  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
-  return line;
+Span span_of(const Line& line) {
+  return {std::make_shared<Source>(line.file->name, line.text, line.number), 0,
+          static_cast<std::uint32_t>(line.text.size())};
 }
 
-// The lines with content, in their own letter case.
-std::vector<Line> joined_lines(std::string_view rest) {
+bool is_include(std::string_view line) {
+  return line.starts_with("#include ") || line.starts_with("#include\t");
+}
+
+// The lines with content, in their own letter case. `#done` ends an included file.
+std::vector<Line> joined_lines(const syntax::SourcePtr& file, bool is_included = false) {
+  std::string_view rest = file->text;
   std::vector<Line> lines;
   bool goes_on = false;
   for (std::uint32_t number = 1; !rest.empty(); ++number) {
     std::string_view text = trimmed(take_line(rest));
+    if (is_included && text.starts_with("#done")) break;
     const bool is_remark = text.starts_with('"') || (text.starts_with('%') && text.size() > 1 &&
                                                      !trimmed(text.substr(1)).starts_with('['));
-    if (!text.starts_with("#include")) text = trimmed(text.substr(0, is_remark ? 0 : text.find('#')));
+    if (!is_include(text)) text = trimmed(text.substr(0, is_remark ? 0 : text.find('#')));
     if (!goes_on && text.empty()) continue;
-    if (!goes_on) lines.push_back({"", number});
+    if (!goes_on) lines.push_back({"", number, file});
     const size_t backslash = text.find('\\');
     lines.back().text += text.substr(0, backslash);
     goes_on = backslash != npos;
@@ -44,19 +49,31 @@ std::vector<Line> joined_lines(std::string_view rest) {
   return lines;
 }
 
-std::string normalised(std::string_view text) {
-  return lower_case(trimmed(replaced(replaced(text, "\u00a0", " "), "\t", " ")));
+std::string spaced(std::string_view text) {
+  return std::string(trimmed(replaced(replaced(text, "\u00a0", " "), "\t", " ")));
 }
+
+std::string normalised(std::string_view text) { return lower_case(spaced(text)); }
 
 bool is_done(std::string_view line) { return command_of(line).starts_with('d') && line.find('=') == npos; }
 
+// In lower case, but for the path in `table NAME PATH`.
+std::string normalised_statement(const Line& line) {
+  std::string text = normalised(line.text);
+  if (!command_of(text).starts_with("ta")) return text;
+  Span rest = span_of({spaced(line.text), line.number, line.file});
+  take_word(rest);
+  take_word(rest);
+  return trimmed(rest.text()).starts_with('%') ? text : text.substr(0, rest.begin) + std::string(rest.text());
+}
+
 class Expander {
  public:
-  explicit Expander(std::string file) : file_(std::move(file)) {}
+  explicit Expander(syntax::SourcePtr main) : main_(std::move(main)) {}
 
-  std::vector<Span> expand(std::vector<Line> lines) {
-    for (Line& line : lines) line.text = normalised(line.text);
-    lines.erase(std::ranges::find_if(lines, is_done, &Line::text), lines.end());
+  std::vector<Span> expand() {
+    std::vector<Line> lines;
+    gather(main_, lines);
     for (auto line = lines.begin(); line != lines.end();) {
       if (line->text.size() > max_line_length)
         fail(span_of(*line),
@@ -75,19 +92,38 @@ class Expander {
  private:
   using Range = std::pair<long, long>;
 
-  Span span_of(const Line& line) const {
-    return {std::make_shared<Source>(file_, line.text, line.number), 0,
-            static_cast<std::uint32_t>(line.text.size())};
+  // The lines before `done`, with those of the included files in their places.
+  void gather(const syntax::SourcePtr& file, std::vector<Line>& lines) {
+    for (const Line& line : joined_lines(file, file != main_)) {
+      if (is_include(line.text)) {
+        gather(included_by(line), lines);
+        continue;
+      }
+      std::string text = normalised_statement(line);
+      if (is_done(text)) return;
+      lines.push_back({std::move(text), line.number, file});
+    }
   }
 
-  long whole_number(std::string_view text, const Line& line) const {
+  syntax::SourcePtr included_by(const Line& line) {
+    Span path = span_of(line);
+    path.begin = std::string_view("#include").size();
+    syntax::SourcePtr file = read_mentioned_file(path, main_);
+    included_size_ += file->text.size();
+    if (++includes_ > max_includes || included_size_ > syntax::max_file_size)
+      fail(span_of(line), fmt::format("included files form a cycle, or pass the limit of {} files or {} MiB",
+                                      max_includes, syntax::max_file_size >> 20));
+    return file;
+  }
+
+  static long whole_number(std::string_view text, const Line& line) {
     const std::optional<double> value = parse_number(text);
     if (!value || *value != std::floor(*value) || std::abs(*value) > 1e9)
       fail(span_of(line), fmt::format("expected a whole number in the brackets, found `{}`", text));
     return static_cast<long>(*value);
   }
 
-  std::optional<Range> range_in(const Line& line) const {
+  static std::optional<Range> range_in(const Line& line) {
     const std::string_view text = line.text;
     const size_t dots = text.rfind(".."), open = text.rfind('[', dots), close = text.find(']', dots);
     if (dots == npos || open == npos || close == npos) return std::nullopt;
@@ -105,12 +141,13 @@ class Expander {
         if (result_.size() == max_lines || size_ > syntax::max_file_size)
           fail(span_of(line), fmt::format("arrays expand this file past the limit of {} lines or {} MiB",
                                           max_lines, syntax::max_file_size >> 20));
-        result_.push_back(span_of({with_index(line, range ? std::optional(j) : std::nullopt), line.number}));
+        result_.push_back(
+            span_of({with_index(line, range ? std::optional(j) : std::nullopt), line.number, line.file}));
       }
   }
 
   // Puts numbers in the place of [1..5], [j], [j+1], [j*2] and [3].
-  std::string with_index(const Line& line, std::optional<long> j) const {
+  static std::string with_index(const Line& line, std::optional<long> j) {
     if (line.text.find("int[") != npos && line.text.find("]{") != npos) return line.text;
     std::string result;
     std::string_view rest = line.text;
@@ -125,7 +162,7 @@ class Expander {
     return result + std::string(rest);
   }
 
-  long index_value(std::string_view inside, const Line& line, std::optional<long> j) const {
+  static long index_value(std::string_view inside, const Line& line, std::optional<long> j) {
     if (!inside.starts_with('j') && inside.find("..") == npos) return whole_number(inside, line);
     if (!j) fail(span_of(line), "`[j]` needs a range such as `[1..10]` on its line");
     if (inside == "j" || !inside.starts_with('j')) return *j;
@@ -133,7 +170,9 @@ class Expander {
                             : *j + whole_number(inside.substr(1), line);
   }
 
-  std::string file_;
+  syntax::SourcePtr main_;
+  size_t includes_ = 0;
+  size_t included_size_ = 0;
   std::vector<Span> result_;
   size_t size_ = 0;
 };
@@ -172,6 +211,13 @@ std::string_view command_of(std::string_view line) {
   return is_equation || word.ends_with("’") || word.ends_with("′") ? "" : word;
 }
 
+std::string_view take_line(std::string_view& rest) {
+  const std::string_view line = rest.substr(0, rest.find_first_of("\r\n"));
+  rest.remove_prefix(line.size());
+  rest.remove_prefix(rest.starts_with("\r\n") ? 2 : std::min<size_t>(rest.size(), 1));
+  return line;
+}
+
 Span take_word(Span& rest) {
   const std::string_view text = rest.text();
   const size_t begin = std::min(text.find_first_not_of(" ,"), text.size());
@@ -184,7 +230,7 @@ Span take_word(Span& rest) {
 
 Resemblance resemblance(const syntax::SourcePtr& source) {
   Resemblance found = Resemblance::none;
-  for (const Line& line : joined_lines(source->text)) {
+  for (const Line& line : joined_lines(source)) {
     const std::string text = normalised(line.text);
     if (is_only_ours(text)) return Resemblance::none;
     if (is_paper_notation(text)) found = std::max(found, Resemblance::in_notation);
@@ -194,8 +240,13 @@ Resemblance resemblance(const syntax::SourcePtr& source) {
   return found;
 }
 
-std::vector<Span> read_lines(const syntax::SourcePtr& source) {
-  return Expander(source->name).expand(joined_lines(source->text));
+std::vector<Span> read_lines(const syntax::SourcePtr& source) { return Expander(source).expand(); }
+
+syntax::SourcePtr read_mentioned_file(const Span& path, const syntax::SourcePtr& main) {
+  std::string_view text = trimmed(path.text());
+  if (text.starts_with('"')) text = text.substr(1, text.find('"', 1) - 1);
+  if (text.empty()) fail(path, "expected the path of a file");
+  return syntax::read_source(path_beside({main}, std::string(text)), path);
 }
 
 }  // namespace odec::importers::xpp

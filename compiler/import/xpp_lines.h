@@ -14,9 +14,16 @@ enum class Resemblance {
 };
 Resemblance resemblance(const syntax::SourcePtr& source);
 
-// The lines before `done`, in lower case and without comments, with continuations joined and arrays expanded.
-// Each is a source of its own, so that an error shows the line as it was understood.
+// The lines before `done`, in lower case and without comments, with files included, continuations joined and
+// arrays expanded. Each is a source of its own, so that an error shows the line as it was understood.
 std::vector<Span> read_lines(const syntax::SourcePtr& source);
+
+// The file whose path, perhaps in quotes, is under the span. XPPAUT looks in the folder that it runs in,
+// which is that of the main file.
+syntax::SourcePtr read_mentioned_file(const Span& path, const syntax::SourcePtr& main);
+
+// Takes the next line off `rest`, and drops its line break, which is LF, CR LF or CR.
+std::string_view take_line(std::string_view& rest);
 
 // Takes the next word off `rest`. A space, a comma or `{` ends it.
 Span take_word(Span& rest);
