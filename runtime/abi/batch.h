@@ -60,6 +60,9 @@ struct SampleArguments : ExpandArguments {
   double scale;
   double low;
   double high;
+  // For a correlated draw: double[dimension + 1], the weights of all dimensions' normal deviates in its own.
+  // `directions` then has those of every dimension, one after the other.
+  Address weights;
 };
 
 // A cell is one row of an output: a value for each run. Its tally is a row of int64, to which kernels only

@@ -83,8 +83,31 @@ inline constexpr int input_table = 0;
 // A row of doses is t, an index into the manifest's `dosed`, a bolus, and that state's total infusion rate
 // from t on.
 inline constexpr int dose_table = 1;
+// Where the manifest says `has_regimen`, it has these columns instead.
+namespace regimen {
+enum class Kind {
+  dose,
+  covariates,    // nothing else happens
+  reset,         // to the initial values; earlier doses end
+  steady_state,  // a dose, in the state that giving it every `interval` leads to; earlier doses end
+  superposed,    // the same, but that state is added to the present one, and earlier doses go on
+};
+inline constexpr int kind = 1, interval = 2;
+inline constexpr int state = 3;  // an index into the manifest's `dosed`, or -1
+// An infusion has a positive duration or rate. A rate of -1 leaves both to the model's `dose` statement. A
+// steady state with a rate and no amount is that of a constant infusion, which ends at t.
+inline constexpr int amount = 4, duration = 5, rate = 6;
+inline constexpr int first_covariate = 7;  // the values of the manifest's `covariates` from t on
+}  // namespace regimen
+// A row of observations is t, its place among the run's rows in their file, and a value for each of the
+// manifest's `observed` and `per_row`, or NaN.
+inline constexpr int observation_table = 2;
+// A run that has a row here lasts as long as its one cell says.
+inline constexpr int duration_table = 3;
+// This has no rows. Its ranges are each run's columns among the whole batch's predictions.
+inline constexpr int prediction_table = 4;
 // Then one for each of the manifest's `data_files`, with rows of t and a value.
-inline constexpr int first_data_table = 2;
+inline constexpr int first_data_table = 5;
 
 // "Real" is float or double, by the program's precision. The last index of every array is the run, and rows
 // lie `stride` elements apart. A kernel writes every element of its outputs, with NaN where there is no
@@ -120,7 +143,7 @@ struct SolveArguments {
   std::int64_t windows;  // 0 skips the summaries
   double sample_every;   // 0 for summaries of the continuous solution
 
-  Address time_tables;    // TimeTable[]; read only if the manifest has inputs, dosed states or data files
+  Address time_tables;    // TimeTable[]; read only if the manifest `reads_time_tables`
   std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time
   std::uint64_t seed;     // of the noise
 
@@ -133,6 +156,12 @@ struct SolveArguments {
   Address series;     // Real[row][series][run]
   Address summaries;  // Real[window][summary][run]
   Address recording;  // double[2][run]: when the recording starts, and its duration
+
+  // Real[series][column], where the manifest says `predicts`; may be 0. It begins with that column of the
+  // whole batch's.
+  Address predictions;
+  std::int64_t prediction_stride;
+  std::int64_t first_prediction;
 
   // With Feature::event_log. The count goes on past the capacity; the log's unused slots are not written.
   std::int64_t event_capacity;

@@ -27,8 +27,10 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
                                    passes, features, step_cost, settable, settable_values, folded,
                                    sensitivities, is_continuable, states, final, series, summaries, events,
-                                   inputs, dosed, data_files, has_noise, default_start, default_duration,
-                                   start, warmup, duration, gpu, cpu)
+                                   inputs, dosed, data_files, has_noise, observed, per_row,
+                                   reads_observations, predicts, ruled, infused, has_regimen, records,
+                                   covariates, default_start, default_duration, start, warmup, duration, gpu,
+                                   cpu)
 
 namespace {
 

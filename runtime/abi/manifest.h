@@ -14,7 +14,7 @@
 namespace odec::abi {
 
 // Changes whenever the manifest or the kernels' arguments do. A program of another version is compiled again.
-inline constexpr int program_version = 2;
+inline constexpr int program_version = 3;
 inline constexpr std::uint64_t program_file_limit = 256 << 20;
 
 // One launch for each chunk of runs. A chunk goes through the passes in order. A kernel that cannot finish a
@@ -82,6 +82,19 @@ struct Manifest {
   std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses
   std::vector<std::string> data_files;  // of `distance` summaries
   bool has_noise = false;
+
+  std::vector<std::string> observed;  // by `observe` statements
+  std::vector<std::string> per_row;   // parameters that each row of the observations gives
+  bool reads_observations = false;
+  bool predicts = false;
+  std::vector<std::string> ruled;    // the states that have a `dose` statement
+  std::vector<std::string> infused;  // those whose statement has a rate or a duration
+  bool has_regimen = false;          // see abi::dose_table
+  std::string records;               // as `odec --records` takes it
+  std::vector<std::string> covariates;
+  bool reads_time_tables() const {
+    return !inputs.empty() || !dosed.empty() || !data_files.empty() || reads_observations || has_regimen;
+  }
 
   // Expressions that were compiled in, as typed; empty where the value is given at run time.
   std::string start;

@@ -37,6 +37,8 @@ struct ProgramRequest {
     std::string start, warmup, duration;  // where they are expressions
     std::optional<std::int64_t> max_registers;
     bool is_continuable = false;
+    std::string observations, records;  // as `odec` takes them
+    std::vector<std::string> covariates, per_row;
 
     bool operator==(const Essentials&) const = default;
   };

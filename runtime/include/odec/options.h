@@ -78,6 +78,12 @@ struct Sweep {
   std::optional<Column> on_gpu;  // instead of `values`
 };
 
+// Between the normal deviates behind two sampled values.
+struct Correlation {
+  std::string first, second;
+  double value = 0;
+};
+
 struct Statistic {
   enum class Kind { mean, std, min, max, count, quantile };
   std::string name;  // as typed
@@ -138,6 +144,7 @@ struct Options {
   std::vector<Sweep> sweep;
   TableSource table;
   std::vector<Sample> sample;
+  std::vector<Correlation> correlate;
   std::optional<std::int64_t> runs;
   std::uint64_t seed = 0;
   bool sobol = false;
@@ -148,6 +155,10 @@ struct Options {
   std::string interpolate = "linear";
   bool periodic = false;
   TableSource doses;
+
+  TableSource observe;
+  TableSource records;
+  std::optional<bool> predict;  // by default, where the predictions take little memory
 
   std::vector<std::string> save;
   std::optional<double> save_every;

@@ -66,11 +66,13 @@ struct Names {
   std::vector<std::string> events;
   std::vector<std::string> reduced;  // for each row of Result::reduced
   std::vector<std::string> statistics;
+  std::vector<std::string> predictions;
+  std::vector<std::string> observed;  // the columns of data
 };
 
 // Which of those names are elements of an array, or derivatives.
 struct ColumnGroups {
-  std::vector<ColumnGroup> varied, final, series, summaries;
+  std::vector<ColumnGroup> varied, final, series, summaries, predictions;
 };
 
 struct Axis {
@@ -160,11 +162,17 @@ struct Result : RunArrays {
   Array window_ends;  // with summary_every; absolute or relative, as the times are
   Array run_numbers;  // i64, with keep_best
 
+  // With Options::predict. The first has a column for each run and each of its rows of observations.
+  Array predictions;    // [name, column]
+  Array observed;       // f64 [1 + name, row]: t and the data, by subject and then in the file's order
+  Array observed_rows;  // i32 [run, 2]: each run's first row of those, and the one after its last
+
   Array reduced;  // f64 [row, statistic]
   Array reduced_times;
   double quantile_rank_error = 0;  // a bound, as a fraction of the runs
 
   Failures failures;
+  std::vector<std::string> warnings;  // of tables that the runs pass by
   std::string method;
   std::string device;
   std::int64_t chunks = 0;
@@ -178,6 +186,8 @@ struct Result : RunArrays {
   double final_value(std::string_view name, std::int64_t run = 0) const;
   double series_value(std::string_view name, std::int64_t row, std::int64_t run = 0) const;
   double summary_value(std::string_view name, std::int64_t run = 0, std::int64_t window = 0) const;
+  // At one of the run's own rows of observations.
+  double predicted_value(std::string_view name, std::int64_t row, std::int64_t run = 0) const;
 };
 
 // Maps a finished result folder into memory.
