@@ -92,6 +92,13 @@ Bounds gamma_function(Op op, Bounds a) {
                 everything(a.low));
 }
 
+Bounds of_past(Expr node, Bounds time) {
+  if (time.low.constant()) return everything(node);
+  const Expr first = apply(Op::past, node[0], time.low, node[2]);
+  return {apply(Op::past_bound, first, time.high, number(node, -1)),
+          apply(Op::past_bound, first, time.high, number(node, 1))};
+}
+
 }  // namespace
 
 Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
@@ -119,6 +126,7 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
     case cos: return wave(op, a);
     case tan: return product(wave(sin, a), inverse(wave(cos, a)));
     case atan2: return angle(a, b);
+    case past: return of_past(node, known.at(node[1]));
     case gamma:
     case lgamma: return gamma_function(op, a);
     default: return {number(node, traits(op).range.low), number(node, traits(op).range.high)};

@@ -58,7 +58,9 @@ class Differentiator {
       if (partial.is(1) && uses_.at(node[i]) == 1 && inner.size() > result.size()) result.swap(inner);
       const bool is_guarded = can_overflow_.contains(node[i]) && absorbs_overflow(node, i);
       for (const auto& [direction, slope] : inner) {
-        const Expr term = partial.is(1) ? slope : chained(node, partial, slope, is_guarded);
+        const Expr term = node.op() == Op::past && i == 0 ? apply(Op::past, slope, node[1], node[2])
+                          : partial.is(1)                 ? slope
+                                                          : chained(node, partial, slope, is_guarded);
         if (const auto [sum, is_new] = result.try_emplace(direction, term); !is_new)
           sum->second = sum->second + term;
       }

@@ -114,7 +114,7 @@ bool is_provably_equal(Expr a, Expr b) {
 }
 
 double value_at_sample_point(Expr e) {
-  const auto is_free = [](Expr node) { return node.op() == Op::symbol || node.op() == Op::rate; };
+  const auto is_free = [](Expr node) { return !node.constant() && !info(node.op()).evaluate; };
   ExprMap<double> values;
   for (const Expr node : post_order(std::span(&e, 1), is_free))
     if (is_free(node)) values[node] = 0.5 + std::ldexp(static_cast<double>(node.hash()), -64);

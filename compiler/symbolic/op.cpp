@@ -84,6 +84,13 @@ Expr chosen_partial(Expr first_is_chosen, int index) {
   return index == 0 ? first_is_chosen : apply(Op::logical_not, first_is_chosen);
 }
 
+// The past is kept as polynomials, whose derivatives come to an end.
+Expr past_partial(Expr e, int index) {
+  constexpr double highest_degree = 30;
+  return index == 1 && *e[2].constant() < highest_degree ? apply(Op::past, e[0], e[1], e[2] + 1)
+                                                         : number(e, 0);
+}
+
 double floored_modulo(double a, double b) {
   const double remainder = std::fmod(a, b);
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
@@ -94,6 +101,8 @@ constexpr auto table = std::to_array<OpInfo>({
   {Op::constant, "constant", 0, structural, {.cost = Cost::free}},
   {Op::symbol, "symbol", 0, structural, {.cost = Cost::free}},
   {Op::rate, "rate", 1, structural, {.cost = Cost::free}},
+  {Op::past, "past", 3, structural, {}, nullptr, past_partial},
+  {Op::past_bound, "past_bound", 3, structural, {}},
   {Op::negate, "negate", 1, arithmetic, {.cost = Cost::free, .monotonicity = falling, .parity = odd},
    [](X x) { return -x[0]; }, [](Expr e, int) { return number(e, -1); }},
   {Op::add, "add", 2, arithmetic, {.cost = instruction, .monotonicity = rising, .is_commutative = true},

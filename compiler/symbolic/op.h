@@ -16,6 +16,8 @@ class Expr;
 enum class Op {
   constant, symbol,
   rate,  // d/dt along the solution; replaced before any code is generated
+  past,  // (subject, time, n): the subject's n-th derivative at an earlier time; linear in the subject
+  past_bound,  // (past, later time, side): a lower (-1) or upper (1) bound on a past value up to that time
   negate, add, subtract, multiply, divide, modulo, power, fma,
   reciprocal,  // within two units in the last place, where `divide` is exact
   less, less_equal, equal, not_equal, logical_and, logical_or, logical_not,

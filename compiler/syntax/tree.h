@@ -25,6 +25,7 @@ enum class Kind {
   library_call,   // the same, but a function of that name in the model does not count
   list,           // [operands…]
   prime,          // a'
+  delayed,        // a(time), which is parsed as a call where `a` is a plain name
   negate,         // -a
   logical_not,    // not a
   chain,          // a + b - c: the operators apply from left to right
@@ -78,6 +79,7 @@ enum class Role {
   rate,        // target' = value
   constraint,  // target = value, where the target is any expression
   assignment,  // in an event
+  history,     // the target's value before the start
 };
 
 // Except in a constraint, the target is a name or an index, whose subscripts may be bindings.
