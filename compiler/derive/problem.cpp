@@ -53,6 +53,14 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
     case Discrete::state_modes: return column(signs_then_floors(), &Switch::mode);
     case Discrete::lyapunov:
       return lyapunov.square ? std::vector{lyapunov.decay, lyapunov.offset} : std::vector<Expr>{};
+    case Discrete::event_locals: {
+      std::vector<Expr> locals;
+      for (const Event& event : events) {
+        for (const Assignment& capture : event.captures) locals.push_back(capture.symbol);
+        locals.insert(locals.end(), event.draws.begin(), event.draws.end());
+      }
+      return locals;
+    }
     case Discrete::shifts: return column(saltation.shifts, &Assignment::symbol);
     case Discrete::slopes: break;
   }
@@ -93,7 +101,9 @@ std::vector<Expr*> Problem::all_expressions() {
   for (auto* switches : {&time_switches, &state_switches})
     for (Switch& each : *switches) found.push_back(&each.argument);
   for (Event& event : events) {
-    found.insert(found.end(), {&event.level_before_start, &event.loses_rebound});
+    found.insert(found.end(),
+                 {&event.level_before_start, &event.loses_rebound, &event.delay, &event.priority});
+    for (Assignment& capture : event.captures) found.push_back(&capture.value);
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
   for (Summary& summary : summaries) found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump});
@@ -147,6 +157,9 @@ std::string print(const Problem& problem) {
           each.argument);
   for (const Event& event : problem.events) {
     add("event level", event.level);
+    if (event.delay) add("  after", event.delay);
+    if (event.priority) add("  priority", event.priority);
+    for (const auto& [symbol, value] : event.captures) add("  capture " + symbol.name(), value);
     for (const auto& [symbol, value] : event.assignments) add("  then " + symbol.name(), value);
   }
   return symbolic::print(roots, labels);

@@ -40,7 +40,7 @@ struct Assignment {
   Expr value;
 };
 
-// An event fires once for each rise of its level by 1.
+// An event is triggered once for each rise of its level by 1.
 struct Event {
   Expr level;
   Expr level_before_start;  // null where it is whatever the level is at the start
@@ -52,6 +52,12 @@ struct Event {
   bool is_equality = false;    // the level is the sign of a difference, and it fires on meeting or passing 0
   bool has_condition = false;  // rather than times
   int log_number = -1;         // its place among the named events
+  // As in model::Event.
+  Expr delay;
+  Expr priority;
+  bool is_cancellable = false;
+  std::vector<Assignment> captures;
+  std::vector<Expr> draws;
 };
 
 // What an output is the sensitivity of. Both are empty for other outputs.
@@ -124,8 +130,9 @@ enum class Discrete {
   coefficients,
   infusions,
   time_modes,
-  state_modes,  // in the order of Problem::signs_then_floors
-  lyapunov,     // the decay and the offset
+  state_modes,   // in the order of Problem::signs_then_floors
+  lyapunov,      // the decay and the offset
+  event_locals,  // each event's captures and then its draws
   shifts,
   slopes,
 };
@@ -173,8 +180,13 @@ struct Problem {
   std::vector<Switch> signs_then_floors() const;  // the state switches
   std::vector<std::string> data_files() const;    // of the summaries, each once
   bool has_constraints() const { return differential < variables.size(); }
+  bool has_delayed_events() const {
+    return std::ranges::any_of(events, [](const Event& event) { return bool(event.delay); });
+  }
   // Whether steps have to land on times that are known beforehand.
-  bool has_breakpoints() const { return !time_switches.empty() || forcing.knot || !forcing.dosed.empty(); }
+  bool has_breakpoints() const {
+    return has_delayed_events() || !time_switches.empty() || forcing.knot || !forcing.dosed.empty();
+  }
   // Whether a run can be reinitialised after its start.
   bool has_restarts() const {
     return has_breakpoints() || has_constraints() || !state_switches.empty() || lyapunov.square;

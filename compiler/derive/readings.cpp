@@ -46,9 +46,12 @@ std::vector<std::pair<Expr, Expr>> arguments_read(const Problem& problem) {
     roots.push_back(each.argument);
     if (!each.is_kink) arguments.emplace_back(each.argument, always);
   }
-  for (const Event& event : problem.events)
-    for (const auto& [target, value] : event.assignments)
-      if (value != target) arguments.emplace_back(roots.emplace_back(value), always);
+  for (const Event& event : problem.events) {
+    for (const auto* assignments : {&event.captures, &event.assignments})
+      for (const auto& [target, value] : *assignments)
+        if (value != target) arguments.emplace_back(roots.emplace_back(value), always);
+    if (event.delay) arguments.emplace_back(roots.emplace_back(event.delay), always);
+  }
 
   for (const auto& [node, kind, argument, applies] : find_singular_points(roots, problem.symbols())) {
     // A power above 1 only makes a small error smaller.

@@ -55,6 +55,7 @@ void check_supported(const Problem& problem) {
     refuse("noise together with events or switches whose time can shift");
   if (!problem.noises.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
     refuse("the Lyapunov exponent of a model with noise");
+  if (problem.has_delayed_events()) refuse("events with a delay");
   for (const Event& event : problem.events) {
     for (const Summary& summary : problem.summaries) {
       const bool is_extreme = summary.kind == Kind::min || summary.kind == Kind::max;
@@ -158,10 +159,15 @@ class TangentAdder {
     for (const Expr invariant : differentiate(primal_.invariants, direction.seeds))
       problem_.invariants.push_back(invariant);
 
-    for (size_t i = 0; i < primal_.events.size(); ++i)
+    ExprMap<Expr> seeds = direction.seeds_in_jump();
+    for (size_t i = 0; i < primal_.events.size(); ++i) {
+      for (const auto& [symbol, value] : primal_.events[i].captures) {
+        seeds[symbol] = problem_.graph->symbol("tangent of " + symbol.name());
+        problem_.events[i].captures.push_back({seeds.at(symbol), differentiate(value, seeds)});
+      }
       for (const auto& [target, value] : primal_.events[i].assignments)
-        problem_.events[i].assignments.push_back(
-            {direction.seeds.at(target), differentiate(value, direction.seeds_in_jump())});
+        problem_.events[i].assignments.push_back({seeds.at(target), differentiate(value, seeds)});
+    }
     return direction;
   }
 

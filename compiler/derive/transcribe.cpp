@@ -67,7 +67,7 @@ void set_level(Event& event, const model::Event& source, Problem& problem) {
   };
   if (source.condition) {
     event.level = source.condition;
-    if (!source.initially) watch_condition(event, source.condition, problem);
+    if (!source.initially && !source.is_cancellable) watch_condition(event, source.condition, problem);
     event.level_before_start = source.initially ? zero : Expr{};
     event.has_condition = true;
   } else if (source.period) {
@@ -90,7 +90,13 @@ void set_level(Event& event, const model::Event& source, Problem& problem) {
 void add_events(Problem& problem, const model::Model& model) {
   int named = 0;
   for (const model::Event& source : model.events) {
-    Event event{.stops = source.stops, .log_number = source.name.empty() ? -1 : named++};
+    Event event{.stops = source.stops,
+                .log_number = source.name.empty() ? -1 : named++,
+                .delay = source.delay,
+                .priority = source.priority,
+                .is_cancellable = source.is_cancellable,
+                .draws = source.draws};
+    for (const auto& [symbol, value] : source.captures) event.captures.push_back({symbol, value});
     set_level(event, source, problem);
     for (const auto& [state, value] : source.assignments)
       event.assignments.push_back({model.states[state].symbol, value});

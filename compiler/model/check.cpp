@@ -105,7 +105,9 @@ void check_equations(const Model& model, Diagnostics& diagnostics) {
 
   CheckedExpressions others = constraints;
   for (const Event& event : model.events) {
-    others.add(event.condition, event.span, "this event");
+    for (const Expr part : {event.condition, event.delay, event.priority})
+      others.add(part, event.span, "this event");
+    for (const Capture& capture : event.captures) others.add(capture.value, event.span, "this event");
     for (const Assignment& assignment : event.assignments)
       others.add(assignment.value, event.span, "this event");
   }

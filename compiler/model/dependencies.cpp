@@ -46,7 +46,9 @@ auto places_in(SomeModel& model) {
   for (auto& constraint : model.constraints) places.push_back(&constraint.residual);
   for (auto& input : model.inputs) places.push_back(&input.fallback);
   for (auto& event : model.events) {
-    places.insert(places.end(), {&event.condition, &event.period, &event.from});
+    places.insert(places.end(),
+                  {&event.condition, &event.period, &event.from, &event.delay, &event.priority});
+    for (auto& capture : event.captures) places.push_back(&capture.value);
     for (auto& time : event.times) places.push_back(&time);
     for (auto& assignment : event.assignments) places.push_back(&assignment.value);
   }

@@ -70,6 +70,12 @@ struct Assignment {
   Expr value;
 };
 
+// A symbol for the value that an expression has as an event is triggered.
+struct Capture {
+  Expr symbol;
+  Expr value;
+};
+
 // Exactly one of `condition`, `times` and `period` is given.
 struct Event {
   std::string name;  // empty where it has none
@@ -81,6 +87,12 @@ struct Event {
   Expr from;                // every … from; null for the start of the run
   std::vector<Assignment> assignments;
   bool stops = false;
+  Expr delay;                   // from the trigger to the firing, or null
+  Expr priority;                // or null
+  bool is_cancellable = false;  // it does not fire if its condition turns false first
+  // The assignments may use these symbols too. Each firing has new draws, which are uniform in (0, 1).
+  std::vector<Capture> captures;
+  std::vector<Expr> draws;
 };
 
 // clang-format off

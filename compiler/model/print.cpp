@@ -127,10 +127,17 @@ class Printer {
     const std::string label = event.name.empty() ? "" : quoted(event.name) + ": ";
     std::vector<std::string> times, actions;
     for (const Expr time : event.times) times.push_back(formula(time));
+    for (const auto& [symbol, value] : event.captures)
+      actions.push_back(fmt::format("capture {} = {}", name_local(symbol), formula(value)));
+    for (const Expr symbol : event.draws)
+      actions.push_back(fmt::format("draw {} = uniform(0, 1)", name_local(symbol)));
     for (const auto& [state, value] : event.assignments)
       actions.push_back(fmt::format("{} = {}", spell(model_.states[state].name), formula(value)));
     if (event.stops) actions.emplace_back("stop");
-    const std::string body = actions.empty() ? "{}" : fmt::format("{{ {} }}", fmt::join(actions, "; "));
+    std::string body = actions.empty() ? "{}" : fmt::format("{{ {} }}", fmt::join(actions, "; "));
+    if (event.is_cancellable) body.insert(0, "cancellable ");
+    if (event.priority) body.insert(0, fmt::format("priority {} ", formula(event.priority)));
+    if (event.delay) body.insert(0, fmt::format("after {} ", formula(event.delay)));
     if (event.condition)
       line("when {}{}{} {}", event.initially ? "initially " : "", label, formula(event.condition), body);
     else if (event.period)
@@ -138,6 +145,14 @@ class Printer {
            body);
     else
       line("at {}{} {}", label, fmt::join(times, ", "), body);
+  }
+
+  // Each has a name that nothing else in the model has.
+  std::string name_local(Expr symbol) {
+    std::string name = symbol.name();
+    while (!taken_.insert(name).second) name = fmt::format("{}_{}", symbol.name(), ++parts_);
+    local_.insert(symbol);
+    return (texts_[symbol] = {quoted(name)}).text;
   }
 
   void print_summary(const Summary& summary) {
@@ -180,6 +195,8 @@ class Printer {
     const auto is_known = [&](Expr e) { return texts_.contains(e); };
     for (const Expr node : symbolic::post_order(std::span(&root, 1), is_known)) {
       if (is_known(node)) continue;
+      if (std::ranges::any_of(node.operands(), [&](Expr e) { return local_.contains(e); }))
+        local_.insert(node);
       texts_[node] = compose(node);
       if (!node.operands().empty() && uses_.at(node) > 1 && texts_[node].text.size() > longest_repeated)
         set_apart(node);
@@ -188,6 +205,7 @@ class Printer {
   }
 
   void set_apart(Expr node) {
+    if (local_.contains(node)) return;
     std::string name;
     do name = fmt::format("_{}", ++parts_);
     while (taken_.contains(name));
@@ -249,6 +267,7 @@ class Printer {
   const Model& model_;
   symbolic::ExprMap<int> uses_;
   symbolic::ExprMap<Text> texts_;
+  symbolic::ExprSet local_;  // what uses an event's captures or draws, and so cannot stand outside it
   std::unordered_set<std::string> taken_;
   std::unordered_map<std::string, size_t> array_sizes_;
   int parts_ = 0;

@@ -116,7 +116,8 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
 
   if (renormaliser_) renormaliser_->leave();
 
-  const Real end = run_.clock.end(), stop = min(next_stop, forcing_.next_dose_time());
+  const Real end = run_.clock.end(),
+             stop = min(min(next_stop, events_.next_time()), forcing_.next_dose_time());
   limit_ = select(stop < end - run_.clock.rounding_at(end),
                   max(stop, run_.t() + run_.clock.rounding_at(run_.t())), end);
   return status;

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
+
+#include "compiler/numerics/random.h"
 
 namespace odec::integrate {
 namespace {
@@ -15,6 +18,15 @@ std::vector<Expr> levels_and_guards(const std::vector<derive::Event>& events) {
   return levels;
 }
 
+// How many firings of one event can wait at once. The queues of a large family share a lane's memory.
+size_t queue_capacity(const derive::Event& event, const std::vector<derive::Event>& all) {
+  constexpr size_t least = 16, most = 256, in_all = 4096;
+  if (event.is_cancellable) return 1;
+  if (!event.delay) return least;
+  const size_t delayed = std::ranges::count_if(all, [](const auto& e) { return bool(e.delay); });
+  return std::clamp(in_all / delayed, least, most);
+}
+
 }  // namespace
 
 Events::Events(Run& run)
@@ -24,27 +36,48 @@ Events::Events(Run& run)
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
       levels_(run.environment, levels_and_guards(events_),
               {.arguments = {run.problem.symbols()}, .result = Type::f64}),
+      draws_(int64(run.builder, 0)),
       logged_(run.integer(0)),
       to_log_(run.integer(-1)),
       ending_(run.integer(-1)) {
+  const Formula::Signature in_f64{.arguments = {run.problem.symbols()}, .result = Type::f64};
+  std::vector<Expr> priorities;
+  size_t locals = 0;
   for (const derive::Event& event : events_) {
+    if (event.priority) {
+      prioritised_.push_back(states_.size());
+      priorities.push_back(event.priority);
+    }
     std::optional<Formula> loses_rebound;
     if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
     states_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
                        Var(run.time(0)), Var(run.time(0)), Var(boolean(run.builder, true))});
-    if (event.jumping_difference) states_.back().equality.emplace(run, event.jumping_difference);
+    EventState& state = states_.back();
+    if (event.jumping_difference) state.equality.emplace(run, event.jumping_difference);
+    state.first_local = std::exchange(locals, locals + event.captures.size() + event.draws.size());
+    if (!event.delay && event.captures.empty()) continue;
+    state.waiting.emplace(
+        Formula(run.environment, std::array{event.delay ? event.delay : event.level.graph().constant(0)},
+                in_f64),
+        Formula(run.environment, derive::values_of(event.captures),
+                {.arguments = {run.problem.symbols()}, .rounding = symbolic::Rounding::as_written}),
+        FiringQueue(run.builder, queue_capacity(event, events_), run.config.real, event.captures.size()));
   }
+  if (!priorities.empty()) priorities_.emplace(run.environment, priorities, in_f64);
 }
 
 void Events::start() {
   for (size_t i = 0; i < events_.size(); ++i) {
     const Expr before = events_[i].level_before_start;
     states_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
-    states_[i].due = 0;
+    states_[i].triggers = 0;
     states_[i].last_fired = -INFINITY;
     states_[i].was_allowed = true;
     if (states_[i].equality) states_[i].equality->start();
+    if (states_[i].waiting) states_[i].waiting->queue.clear();
   }
+  run_.discrete(Discrete::event_locals).fill(run_.number(0));
+  draws_ = 0;
   logged_ = 0;
   to_log_ = -1;
   ending_ = -1;
@@ -68,14 +101,53 @@ void Events::read_levels(Bool has_flowed) {
     const Bool fires =
         events_[i].guard ? is_allowed && (meets_zero || (levels[i] == 0 && !state.was_allowed)) : meets_zero;
     state.was_allowed = is_allowed;
-    state.due = state.due + (events_[i].is_equality ? to_real(Type::f64, fires) : max(rise, 0));
+    state.triggers = state.triggers + (events_[i].is_equality ? to_real(Type::f64, fires) : max(rise, 0));
     state.level = levels[i];
+    if (events_[i].is_cancellable) {
+      if_(levels[i] == 0, [&] {
+        state.triggers = 0;
+        if (state.waiting) state.waiting->queue.clear();
+      });
+    }
+    if (state.waiting) enqueue(state);
   }
 }
 
+void Events::enqueue(EventState& state) {
+  auto& [delay_of, captures, queue] = *state.waiting;
+  while_(
+      run_.builder, [&] { return state.triggers > 0 && ending_ < 0; },
+      [&] {
+        const Real delay = delay_of(run_.t(), run_.y.get())[0];
+        ending_ = select(queue.is_full(), static_cast<int>(Status::too_many_events), ending_);
+        ending_ = select(delay >= 0, ending_, static_cast<int>(Status::bad_input));
+        if_(ending_ < 0 && is_finite(delay),
+            [&] { queue.push(run_.t() + delay, captures(run_.t(), run_.y.get())); });
+        state.triggers = state.triggers - 1;
+      });
+}
+
+// Whether the last reading met a full queue or a wrong delay.
+Bool Events::has_failed() const {
+  const bool can_fail = std::ranges::any_of(states_, [](const auto& s) { return s.waiting.has_value(); });
+  return can_fail ? ending_ >= 0 : boolean(run_.builder, false);
+}
+
+Bool Events::is_due(const EventState& state) const {
+  return state.waiting ? state.waiting->queue.next_time() <= run_.t() + run_.clock.rounding_at(run_.t())
+                       : state.triggers > 0;
+}
+
+Real Events::next_time() const {
+  Real next = run_.time(INFINITY);
+  for (size_t i = 0; i < events_.size(); ++i)
+    if (events_[i].delay) next = min(next, states_[i].waiting->queue.next_time());
+  return next;
+}
+
 Bool Events::is_any_due() const {
-  Bool any = boolean(run_.builder, false);
-  for (const EventState& state : states_) any = any || state.due > 0;
+  Bool any = has_failed();
+  for (const EventState& state : states_) any = any || is_due(state);
   return any;
 }
 
@@ -90,20 +162,71 @@ Bool Events::is_zeno(EventState& state) {
                              : is_crowded;
 }
 
+// Noise counts its blocks up from 0 and --sample its dimensions down from -1, so these count up from the
+// least integer. In f32 the number must not round to 1.
+Real Events::draw() {
+  const Int run = run_.arguments[&SolveArguments::first_run] + to_i64(run_.index);
+  const Int bits = philox(run_.arguments[&SolveArguments::seed], run, draws_ | INT64_MIN)[0];
+  draws_ = draws_ + 1;
+  return min(open_unit_interval(bits >> 12), 1 - epsilon(run_.config.real) / 2);
+}
+
+// The number of the due event with the highest priority, or -1. Of equals, each is as likely as another.
+Int Events::choose_by_priority() {
+  if (!priorities_) return run_.integer(-1);
+  const Vec priorities = (*priorities_)(run_.t(), run_.y.get());
+  const auto is_prioritised_due = [&](size_t k) { return is_due(states_[prioritised_[k]]); };
+  Real highest = run_.time(-INFINITY);
+  for (size_t k = 0; k < prioritised_.size(); ++k)
+    highest = select(is_prioritised_due(k), max(highest, priorities[k]), highest);
+  std::vector<Int> ties_so_far{run_.integer(0)};
+  for (size_t k = 0; k < prioritised_.size(); ++k)
+    ties_so_far.push_back(ties_so_far.back() +
+                          to_int(Type::i32, is_prioritised_due(k) && priorities[k] == highest));
+  const Int ties = ties_so_far.back();
+  Var<Int> pick(run_.integer(0));
+  if (prioritised_.size() > 1)
+    if_(ties > 1, [&] { pick = to_int(Type::i32, draw() * to_real(Type::f64, ties)); });
+  Int chosen = run_.integer(-1);
+  for (size_t k = prioritised_.size(); k-- > 0;)
+    chosen = select(ties_so_far[k + 1] > pick, prioritised_[k], chosen);
+  return chosen;
+}
+
+void Events::fire(size_t number) {
+  const derive::Event& event = events_[number];
+  EventState& state = states_[number];
+  const LocalArray<Real>& locals = run_.discrete(Discrete::event_locals).elements();
+  if (state.waiting) {
+    const Vec captured = state.waiting->queue.pop();
+    each(run_.builder, captured.size(), [&](Int i) { locals.set(i + state.first_local, captured[i]); });
+  } else {
+    state.triggers = state.triggers - 1;
+  }
+  if (!event.draws.empty())
+    for_(run_.builder, event.draws.size(), [&](Int i) {
+      locals.set(i + (state.first_local + event.captures.size()), run_.to_working(draw()));
+    });
+  state.assignments.assign();
+  if (event.stops)
+    ending_ = static_cast<int>(Status::stopped);
+  else if (event.has_condition && !event.delay && !event.assignments.empty())
+    ending_ = select(is_zeno(state), static_cast<int>(Status::too_many_events), ending_);
+  to_log_ = event.log_number;
+}
+
 void Events::fire_first(const std::function<void(size_t)>& on_fire) {
-  Var<Bool> has_fired(boolean(run_.builder, false));
+  const Int chosen = choose_by_priority();
+  Var<Bool> is_done(has_failed());
   for (size_t i = 0; i < events_.size(); ++i) {
     const derive::Event& event = events_[i];
-    EventState& state = states_[i];
-    if_(!has_fired && state.due > 0, [&] {
-      state.assignments.assign();
-      if (event.stops)
-        ending_ = static_cast<int>(Status::stopped);
-      else if (event.has_condition && !event.assignments.empty())
-        ending_ = select(is_zeno(state), static_cast<int>(Status::too_many_events), ending_);
-      state.due = state.due - 1;
-      has_fired = true;
-      to_log_ = event.log_number;
+    // What only counts for a summary comes first in the list, and goes ahead of all priorities.
+    const bool only_counts = event.assignments.empty() && !event.stops && event.log_number < 0;
+    const Bool has_turn =
+        !priorities_ || only_counts ? boolean(run_.builder, true) : chosen < 0 || chosen == i;
+    if_(!is_done && has_turn && is_due(states_[i]), [&] {
+      fire(i);
+      is_done = true;
       on_fire(i);
     });
   }

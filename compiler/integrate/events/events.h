@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "compiler/integrate/events/assigner.h"
+#include "compiler/integrate/events/firing_queue.h"
 #include "compiler/integrate/events/jumping_equality.h"
 
 namespace odec::integrate {
@@ -15,12 +16,16 @@ class Events {
   void start();
   // At a restart, while the modes are still those of the last step.
   void read_before_switching();
-  // Reads the levels. An event whose level has risen is due, and stays so until it fires. `has_flowed` says
-  // that nothing but the passing of time has changed the variables since the last reading.
+  // Reads the levels. An event whose level has risen is triggered. It is due after its delay, and stays so
+  // until it fires or is cancelled. `has_flowed` says that nothing but the passing of time has changed the
+  // variables since the last reading.
   void read_levels(Bool has_flowed);
   Bool is_any_due() const;
+  // When the next delayed event is due, or infinity.
+  Real next_time() const;
 
-  // Fires the first that is due. `on_fire` records code for the firing of an event.
+  // Fires the one that is due and has the highest priority, or else is the first. `on_fire` records code for
+  // the firing of an event.
   void fire_first(const std::function<void(size_t event)>& on_fire);
   // Logs the last firing, once the constraints have caught up with it. Returns the status that it ends the
   // run with, or `going_on`.
@@ -28,15 +33,29 @@ class Events {
   void finish() const;
 
  private:
+  // Of an event that has a delay or captures.
+  struct Waiting {
+    Formula delay;
+    Formula captures;
+    FiringQueue queue;
+  };
   struct EventState {
     Assigner assignments;
     std::optional<Formula> loses_rebound;
     Var<Real> level;
-    Var<Real> due;
+    Var<Real> triggers;  // that have neither fired nor joined the queue
     Var<Real> last_fired;
     Var<Bool> was_allowed;  // by its guard
     std::optional<JumpingEquality> equality;
+    std::optional<Waiting> waiting;
+    size_t first_local = 0;  // in Discrete::event_locals
   };
+  void enqueue(EventState& state);
+  Bool has_failed() const;
+  Bool is_due(const EventState& state) const;
+  Real draw();
+  Int choose_by_priority();
+  void fire(size_t number);
   Bool is_zeno(EventState& state);
   void log(Int number);
 
@@ -45,6 +64,9 @@ class Events {
   bool keeps_log_;
   Formula levels_;
   std::deque<EventState> states_;
+  std::vector<size_t> prioritised_;  // the numbers of the events that have a priority
+  std::optional<Formula> priorities_;
+  Var<Int> draws_;  // how many random numbers the run has used
   Var<Int> logged_;
   Var<Int> to_log_;  // the number of the last firing, or -1
   Var<Int> ending_;  // a Status that it brings, or -1
