@@ -3,7 +3,7 @@
 // any number of terms, and only brackets and `if` nest.
 grammar Ode;
 
-statement : (declarations | function | use | event | summary | equation) EOF;
+statement : (declarations | function | use | event | summary | observe | dose | equation) EOF;
 
 // The values of command-line flags.
 expressionFlag : expression EOF;
@@ -16,6 +16,9 @@ declaration : name subscripts? ('=' expression)?;
 function : FN name '(' (name (',' name)*)? ')' '=' expression;
 use : USE (name | TEXT);
 summary : SUMMARY name '=' expression;
+observe : OBSERVE name subscripts? TILDE expression loop?;
+dose : DOSE name subscripts? loop? '{' setting? ((';' | ',') setting?)* '}';
+setting : name '=' expression;
 equation : expression '=' expression loop?;
 
 event : (when | at | every) loop? '{' action? ((';' | ',') action?)* '}';
@@ -50,7 +53,7 @@ binding : name IN expression '..' expression;
 // Only the words of conditions are reserved.
 name
   : NAME | QUOTED_NAME | PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE | STRATONOVICH | FN | USE | SUMMARY
-  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN
+  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN | OBSERVE | DOSE
   ;
 
 PARAM : 'param';
@@ -63,6 +66,8 @@ STRATONOVICH : 'stratonovich';
 FN : 'fn';
 USE : 'use';
 SUMMARY : 'summary';
+OBSERVE : 'observe';
+DOSE : 'dose';
 WHEN : 'when';
 INITIALLY : 'initially';
 AT : 'at';
@@ -101,6 +106,7 @@ NOT_EQUAL : '!=' | '≠';
 PRIME : ['′’‘´];
 TWO_PRIMES : '″';
 ASSIGN : '=';
+TILDE : [~∼];
 DOTS : '..';
 COMMA : ',';
 COLON : ':';

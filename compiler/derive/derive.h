@@ -13,6 +13,9 @@ struct Choices {
   bool has_input_table = true;
   Kinks kinks = Kinks::free;
   double epsilon = 0;  // of the precision
+  Records records = Records::none;
+  std::vector<std::string> covariates;  // parameters that change from one dosing record to the next
+  std::vector<std::string> per_row;     // parameters that each row of the observations gives
 };
 
 // Throws UserError for a name that the model lacks, and for equations that do not determine a solution.

@@ -49,6 +49,8 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
     case Discrete::knot: return forcing.knot ? std::vector{forcing.knot} : std::vector<Expr>{};
     case Discrete::coefficients: return forcing.coefficients;
     case Discrete::infusions: return forcing.infusions;
+    case Discrete::covariates: return regimen.covariates;
+    case Discrete::dose_shifts: return regimen.shifts;
     case Discrete::time_modes: return column(time_switches, &Switch::mode);
     case Discrete::state_modes: return column(signs_then_floors(), &Switch::mode);
     case Discrete::lyapunov:
@@ -106,7 +108,15 @@ std::vector<Expr*> Problem::all_expressions() {
     for (Assignment& capture : event.captures) found.push_back(&capture.value);
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
-  for (Summary& summary : summaries) found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump});
+  for (Summary& summary : summaries)
+    found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump, &summary.term});
+  for (auto* list : {&observations.arguments, &observations.logarithms})
+    for (Expr& argument : *list) found.push_back(&argument);
+  for (Regimen::Effect& effect : regimen.effects) {
+    found.insert(found.end(), {&effect.lag, &effect.length});
+    for (auto* list : {&effect.boluses, &effect.rates})
+      for (Expr& amount : *list) found.push_back(&amount);
+  }
   for (auto* assignments : {&saltation.shifts, &saltation.before, &saltation.after})
     for (Assignment& assignment : *assignments) found.push_back(&assignment.value);
   for (auto* outputs : {&final, &series})

@@ -78,6 +78,8 @@ struct Summary : model::Summary {
   // If given, this is added to the integral before each jump, and taken off after it.
   Expr gain_at_jump;
   DerivativeOf derivative;
+  // Of loglik and its derivatives, which have no subject: what one row of the observations adds.
+  Expr term;
 };
 
 // A parameter, or a state's initial value.
@@ -124,11 +126,48 @@ struct ForcingSymbols {
   std::vector<Expr> infusions;     // a rate for each of them
 };
 
+// How a table of observations reaches the summaries' terms.
+struct Observations {
+  model::Observing observing = model::Observing::none;
+  // A row's data, which are NaN where it has none, and then the parameters that it gives values to.
+  std::vector<Expr> cells;
+  std::vector<Expr> arguments;   // of the distributions
+  std::vector<Expr> logarithms;  // those of them whose logarithm is taken, so that their small values matter
+};
+
+// What a table of dosing records holds beside doses.
+enum class Records { none, without_steady_states, with_steady_states };
+
+// Doses whose times and amounts are formulas, and the other rows of dosing records. The table of doses then
+// has the columns of abi::regimen, and `forcing.infusions` goes on with a set of tangents for each
+// perturbation.
+struct Regimen {
+  // What the dose of one row comes to, or the derivative of that by a perturbation.
+  struct Effect {
+    Expr lag;
+    Expr length;                // of an infusion; 0 for a bolus
+    std::vector<Expr> targets;  // the dosed states, or their tangents
+    std::vector<Expr> boluses;  // for each of them
+    std::vector<Expr> rates;
+  };
+
+  bool is_used = false;
+  Records records = Records::none;
+  std::vector<Expr> cells;         // of a row, from abi::regimen::state on
+  std::vector<Effect> effects;     // the dose itself, then one for each perturbation
+  std::vector<Expr> covariates;    // parameters that follow the rows
+  std::vector<Expr> first_values;  // the run input of each
+  // For each perturbation, the least and the greatest shift in time among the doses that are due.
+  std::vector<Expr> shifts;
+};
+
 // The groups of symbols that keep their values during a step, and may change between two.
 enum class Discrete {
   knot,
   coefficients,
   infusions,
+  covariates,
+  dose_shifts,
   time_modes,
   state_modes,   // in the order of Problem::signs_then_floors
   lyapunov,      // the decay and the offset
@@ -155,6 +194,8 @@ struct Problem {
   std::vector<Expr> domain_margins;  // not negative along the solution; see domain_edges.h
   std::vector<Expr> noises;
   ForcingSymbols forcing;
+  Regimen regimen;
+  Observations observations;
 
   std::vector<Switch> time_switches;   // linear in time, so that their instants can be computed
   std::vector<Switch> state_switches;  // all others, which are searched for
@@ -185,7 +226,8 @@ struct Problem {
   }
   // Whether steps have to land on times that are known beforehand.
   bool has_breakpoints() const {
-    return has_delayed_events() || !time_switches.empty() || forcing.knot || !forcing.dosed.empty();
+    return has_delayed_events() || !time_switches.empty() || forcing.knot || !forcing.dosed.empty() ||
+           regimen.is_used;
   }
   // Whether a run can be reinitialised after its start.
   bool has_restarts() const {

@@ -18,6 +18,8 @@ struct Assembly {
 void add_variables(const Assembly& assembly);
 // Rates, constraints and events. A state that only events assign gets the rate 0.
 void add_dynamics(const Assembly& assembly);
+// The `observe` and `dose` statements, and the summary `loglik`.
+void add_data_statements(const Assembly& assembly, const Request& request);
 // What is saved, the summaries and the schedule.
 void add_outputs(const Assembly& assembly, const Request& request);
 
@@ -29,5 +31,6 @@ Expr as_condition(Expr e);
 
 // How a model spells each SummaryKind.
 std::string_view summary_name(SummaryKind kind);
+std::string_view distribution_name(Distribution distribution);
 
 }  // namespace odec::model

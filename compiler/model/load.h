@@ -16,6 +16,7 @@ struct Request {
   std::string warmup;
   std::string duration;
   bool accepts_unit_mismatch = false;  // across the connections of a CellML file
+  std::optional<Observing> observing;  // by default all that the model's `observe` statements allow
 };
 
 // Reads and checks a model. Throws UserError with all diagnostics rendered.

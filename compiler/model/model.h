@@ -98,7 +98,7 @@ struct Event {
 // clang-format off
 enum class SummaryKind {
   mean, std, rms, integral, min, max, time_of_min, time_of_max, peaks, troughs,
-  count, first, last, period, time_in, apd, distance, lyapunov,
+  count, first, last, period, time_in, apd, distance, lyapunov, loglik,
 };
 // clang-format on
 
@@ -111,6 +111,30 @@ struct Summary {
   double amount = 0;            // n of peaks and troughs; f of apd
   std::string data_file;        // of distance, as a path that can be opened
   ParentArray array;
+};
+
+enum class Distribution { normal, lognormal, laplace, poisson, negative_binomial };
+
+// observe name ~ distribution(arguments)
+struct Observation {
+  std::string name;  // of its column of data
+  Span span;
+  Distribution distribution;
+  std::vector<Expr> arguments;
+};
+
+// What a job does at the rows of a table of observations. Predictions come with the likelihood.
+enum class Observing { none, likelihood, predictions };
+
+// What becomes of each dose that a table gives to a state. All are over parameters, or null.
+struct DoseRule {
+  size_t state;
+  Span span;
+  Expr lag;
+  Expr fraction;
+  // At most one of these. It makes an infusion of a dose that has neither of its own.
+  Expr rate;
+  Expr duration;
 };
 
 // When a run starts and how long it lasts, over parameters. Each is null where it is left to run time.
@@ -132,6 +156,8 @@ struct Model {
   std::vector<Input> inputs;
   std::vector<Noise> noises;
   std::vector<Event> events;
+  std::vector<Observation> observations;
+  std::vector<DoseRule> dose_rules;
   // The constants and named expressions. They are already in place wherever they are used.
   std::vector<NamedExpr> definitions;
 
@@ -139,6 +165,7 @@ struct Model {
   std::vector<NamedExpr> saved;
   std::vector<Summary> summaries;
   Schedule schedule;
+  Observing observing = Observing::none;
 };
 
 }  // namespace odec::model

@@ -41,6 +41,10 @@ class OdeTreeBuilder : TreeBuilder {
     if (auto* use = c->use()) file.uses.push_back(use->name() ? build(use->name()) : text(use->TEXT()));
     if (c->event()) file.events.push_back(event(c->event()));
     if (c->summary()) file.summaries.push_back(summary(c->summary()));
+    if (auto* o = c->observe())
+      file.observations.push_back(
+          {Role::definition, reference(o->name(), o->subscripts()), build(o->expression()), loop(o->loop())});
+    if (c->dose()) file.dose_rules.push_back(dose_rule(c->dose()));
     if (c->equation()) file.statements.push_back(equation(c->equation()));
   }
 
@@ -73,6 +77,13 @@ class OdeTreeBuilder : TreeBuilder {
     const Role role = is_rate ? Role::rate : is_reference(left) ? Role::definition : Role::constraint;
     return {role, std::move(is_rate ? left.operands.front() : left), build(c->expression(1)),
             loop(c->loop())};
+  }
+
+  DoseRule dose_rule(P::DoseContext* c) {
+    DoseRule rule{reference(c->name(), c->subscripts()), loop(c->loop())};
+    for (auto* setting : c->setting())
+      rule.settings.emplace_back(build(setting->name()), build(setting->expression()));
+    return rule;
   }
 
   Event event(P::EventContext* c) {

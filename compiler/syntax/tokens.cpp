@@ -29,7 +29,7 @@ bool wants_more(size_t type) {
       type,
       {T::PLUS,    T::MINUS,         T::TIMES,  T::DIVIDE,    T::MODULO, T::POWER, T::LESS, T::LESS_EQUAL,
        T::GREATER, T::GREATER_EQUAL, T::EQUAL,  T::NOT_EQUAL, T::AND,    T::OR,    T::NOT,  T::IF,
-       T::THEN,    T::ELSE,          T::ASSIGN, T::DOTS,      T::COMMA,  T::COLON});
+       T::THEN,    T::ELSE,          T::ASSIGN, T::DOTS,      T::COMMA,  T::COLON, T::TILDE});
 }
 
 bool is_reserved(size_t type) { return is_among(type, {T::IF, T::THEN, T::ELSE, T::AND, T::OR, T::NOT}); }
@@ -62,19 +62,13 @@ bool ends_value(size_t type) {
 
 std::string describe_expected(const antlr4::misc::IntervalSet& expected) {
   static constexpr std::pair<size_t, std::string_view> descriptions[] = {
-      {T::NUMBER, "a value"},
-      {T::NAME, "a name"},
-      {T::ASSIGN, "`=`"},
-      {T::THEN, "`then`"},
-      {T::ELSE, "`else`"},
-      {T::OPEN_BRACE, "`{`"},
-      {T::CLOSE_PAREN, "`)`"},
-      {T::CLOSE_BRACKET, "`]`"},
-      {T::CLOSE_BRACE, "`}`"},
-      {T::OPEN_PAREN, "`(`"},
-      {T::DOTS, "`..`"},
-      {T::IN, "`in`"},
-      {T::EOF, "the end of the statement"}};
+      {T::NUMBER, "a value"},    {T::NAME, "a name"},
+      {T::TILDE, "`~`"},         {T::ASSIGN, "`=`"},
+      {T::THEN, "`then`"},       {T::ELSE, "`else`"},
+      {T::OPEN_BRACE, "`{`"},    {T::CLOSE_PAREN, "`)`"},
+      {T::CLOSE_BRACKET, "`]`"}, {T::CLOSE_BRACE, "`}`"},
+      {T::OPEN_PAREN, "`(`"},    {T::DOTS, "`..`"},
+      {T::IN, "`in`"},           {T::EOF, "the end of the statement"}};
   for (const auto& [type, description] : descriptions)
     if (expected.contains(type)) return std::string(description);
   return "";
@@ -85,8 +79,8 @@ std::string advise(const SourcePtr& source, std::span<const Token> tokens, const
   const size_t found = at < tokens.size() ? tokens[at].type : T::EOF;
   const size_t previous = at > 0 ? tokens[at - 1].type : T::EOF;
   if (at == 1 && previous == T::NAME && (found == T::NAME || found == T::TEXT)) {
-    const std::vector<std::string> words{"param", "const", "state", "unknown", "input",  "noise",
-                                         "fn",    "use",   "when",  "every",   "summary"};
+    const std::vector<std::string> words{"param", "const", "state", "unknown", "input",   "noise",
+                                         "fn",    "use",   "when",  "every",   "summary", "observe"};
     const auto nearest = nearest_name(span_of(source, tokens[0]).text(), words);
     return nearest ? "did you mean `" + *nearest + "` before it?"
                    : "a declaration starts with `param`, `const`, `state` or `fn`";
@@ -161,7 +155,8 @@ void check_tokens(const SourcePtr& source, std::span<const Token> statement) {
     while (!open.empty() && open.back().type == T::IF) open.pop_back();
   };
   for (const Token& token : statement) {
-    if (token.type == T::STRAY) fail_on_stray(span_of(source, token));
+    if (token.type == T::STRAY || (token.type == T::TILDE && statement.front().type != T::OBSERVE))
+      fail_on_stray(span_of(source, token));
     if (token.type == T::ELSE && !open.empty() && open.back().type == T::IF) open.pop_back();
     if (is_opener(token.type) || token.type == T::IF) open.push_back(token);
     if (open.size() > max_nesting) fail_on_nesting(span_of(source, token));

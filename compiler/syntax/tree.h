@@ -114,6 +114,13 @@ struct Summary {
   Expression spec;
 };
 
+// dose target { name = value; … }
+struct DoseRule {
+  Expression target;
+  Loop loop;
+  std::vector<std::pair<Expression, Expression>> settings;
+};
+
 struct File {
   std::shared_ptr<const Source> source;
   std::vector<Expression> uses;  // a module's name, or a text with a path
@@ -121,6 +128,8 @@ struct File {
   std::vector<Function> functions;
   std::vector<Event> events;
   std::vector<Summary> summaries;
+  std::vector<Statement> observations;  // target ~ value
+  std::vector<DoseRule> dose_rules;
   // Defaults for the flags of these names. Only imported files have them.
   std::optional<Expression> start;
   std::optional<Expression> duration;
