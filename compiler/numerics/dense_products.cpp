@@ -5,6 +5,7 @@
 #include <map>
 #include <set>
 
+#include "compiler/numerics/index_table.h"
 #include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -127,22 +128,35 @@ std::vector<DenseBlock> group_into_blocks(const std::vector<ProductRow>& rows) {
   return blocks;
 }
 
-LocalArray<Real> multiply(const DenseProduct& product, const LocalArray<Real>& sources) {
+LocalArray<Real> multiply(const DenseProduct& product, const MatrixBuffer& matrices,
+                          const LocalArray<Real>& sources) {
   Builder& builder = sources.builder();
   const size_t rows = product.rows.size(), passes = sources.size() / sources_per_pass;
-  const ConstantTable<Real> weights(builder, sources.type(), product.weights);
+  std::optional<ConstantTable<Real>> literals;
+  if (!product.weights.empty()) literals.emplace(builder, sources.type(), product.weights);
+  const std::optional<Pointer<Real>> buffer = literals ? std::nullopt : std::optional(matrices());
   const LocalArray<Real> sums(builder, sources.type(), rows);
   const auto pass = [&](Int first, size_t count) {
     std::vector<Real> values;
-    for (size_t k = 0; k < count; ++k) values.push_back(sources[first + k]);
+    std::vector<Pointer<Real>> columns;
+    for (size_t k = 0; k < count; ++k) {
+      values.push_back(sources[first + k]);
+      if (buffer) columns.push_back(*buffer + look_up_index(product.source_offsets, first + k));
+    }
     independent_for(builder, rows, [&](Int i) {
+      const auto weight = [&](size_t k) {
+        if (literals) return (*literals)[first * rows + i + k * rows];
+        const Real entry = to_real(sources.type(), columns[k][look_up_index(product.row_offsets, i)]);
+        return product.is_absolute ? abs(entry) : entry;
+      };
       Real sum = sums[i];
-      for (size_t k = 0; k < count; ++k) sum = fma(weights[first * rows + i + k * rows], values[k], sum);
+      for (size_t k = 0; k < count; ++k) sum = fma(weight(k), values[k], sum);
       sums.set(i, sum);
     });
   };
   independent_for(builder, rows, [&](Int i) { sums.set(i, real(builder, sources.type(), 0)); });
-  for_(builder, passes, [&](Int number) { pass(number * sources_per_pass, sources_per_pass); });
+  if (passes > 0)
+    for_(builder, passes, [&](Int number) { pass(number * sources_per_pass, sources_per_pass); });
   if (const size_t left = sources.size() % sources_per_pass; left > 0)
     pass(int32(builder, sources.size() - left), left);
   return sums;
@@ -181,7 +195,7 @@ WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& var
 }
 
 void evaluate_with_products(const Computation& computation, std::span<const DenseProduct> products,
-                            const LocalArray<Real>& results) {
+                            const MatrixBuffer& matrices, const LocalArray<Real>& results) {
   Computation part = computation;
   std::deque<Vec> arrays;
   ExprMap<VecElement> known;
@@ -201,7 +215,7 @@ void evaluate_with_products(const Computation& computation, std::span<const Dens
     part.roots = product.sources;
     evaluate_rolled(part, sources);
     remember(product.sources, sources);
-    remember(product.rows, multiply(product, sources));
+    remember(product.rows, multiply(product, matrices, sources));
   }
   part.roots = computation.roots;
   evaluate_rolled(part, results);

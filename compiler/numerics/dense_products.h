@@ -1,5 +1,5 @@
-// Products of a dense matrix of literals with a vector, found among the sums of a formula. As loops of their
-// own they need no tables of indices, and keep their sums in registers.
+// Products of a dense matrix with a vector. As loops of their own they need no tables of indices, and keep
+// their sums in registers.
 #pragma once
 
 #include "compiler/numerics/evaluate.h"
@@ -10,6 +10,10 @@ struct DenseProduct {
   std::vector<Expr> sources;
   std::vector<Expr> rows;       // symbols that stand for the results
   std::vector<double> weights;  // source by source
+  // Without those, a weight is in the buffer of matrices, at its row's offset plus its source's.
+  std::vector<double> row_offsets;
+  std::vector<double> source_offsets;
+  bool is_absolute = false;
 };
 
 struct WithProducts {
@@ -17,11 +21,14 @@ struct WithProducts {
   std::vector<DenseProduct> products;  // each may use the rows of those before it
 };
 
-// A weight that is missing from such a matrix becomes 0, so a source that is not finite spoils every row.
+// Those with literal weights, among the sums of a formula. A missing weight becomes 0, so a source that is
+// not finite spoils every row.
 WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& variables);
+
+using MatrixBuffer = std::function<Pointer<Real>()>;
 
 // Like evaluate_rolled. The computation's nodes include those of the sources.
 void evaluate_with_products(const Computation& computation, std::span<const DenseProduct> products,
-                            const LocalArray<Real>& results);
+                            const MatrixBuffer& matrices, const LocalArray<Real>& results);
 
 }  // namespace odec::numerics

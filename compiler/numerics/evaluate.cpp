@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "compiler/numerics/matrix_products.h"
+
 namespace odec::numerics {
 namespace {
 
@@ -26,7 +28,7 @@ Real whole_gamma(Real x) {
 
 size_t Computation::cost() const {
   size_t total = 0;
-  for (const Expr node : computed) total += cost_of(node.op());
+  for (const Expr node : computed) total += node.op() == Op::dot ? product_cost(node) : cost_of(node.op());
   return total;
 }
 

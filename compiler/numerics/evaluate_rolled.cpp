@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/numerics/evaluate.h"
+#include "compiler/numerics/index_table.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::numerics {
@@ -125,7 +126,7 @@ class LoopRoller {
     const auto body = [&](Int member) {
       auto column = columns.cbegin();
       const StagedValue value = evaluate(shape, member, column);
-      destination.set(index(*column, member), as_real(destination.type(), value));
+      destination.set(look_up_index(*column, member), as_real(destination.type(), value));
     };
     members.size() > 1 ? independent_for(builder_, members.size(), body) : body(int32(builder_, 0));
   }
@@ -179,26 +180,9 @@ class LoopRoller {
     return element(array, index, tree.level + 1);
   }
 
-  // An even stride needs no table, even if it wraps round once, as on a ring.
-  Int index(const std::vector<double>& column, Int member) const {
-    const auto size = std::ssize(column);
-    const auto whole = [&](std::int64_t i) { return static_cast<std::int64_t>(column[i]); };
-    const auto breaks = [&](std::int64_t stride) {
-      std::vector<std::int64_t> places;
-      for (std::int64_t i = 1; i < size; ++i)
-        if (whole(i) - whole(i - 1) != stride) places.push_back(i);
-      return places;
-    };
-    const std::int64_t stride = size > 1 ? whole(1) - whole(0) : 0;
-    if (breaks(stride).empty()) return member * stride + whole(0);
-    if (const std::vector<std::int64_t> wraps = breaks(1); wraps.size() == 1)
-      return member + select(member < wraps[0], int32(builder_, whole(0)), whole(wraps[0]) - wraps[0]);
-    return ConstantTable<Int>(builder_, Type::i32, column)[member];
-  }
-
   StagedValue evaluate(const TreeShape& shape, Int member,
                        std::vector<std::vector<double>>::const_iterator& column) const {
-    if (shape.op == Op::symbol) return arrays_[shape.array][index(*column++, member)];
+    if (shape.op == Op::symbol) return arrays_[shape.array][look_up_index(*column++, member)];
     if (shape.op == Op::constant) {
       const std::vector<double>& values = *column++;
       const bool differs = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/numerics/matrix_products.h"
 #include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/schedule.h"
@@ -41,6 +42,16 @@ ExprSet f64_nodes(const Computation& computation, const ExprSet& variables, Expr
         std::ranges::none_of(node.operands(), is_in_working_precision))
       in_f64.insert(node);
   return in_f64;
+}
+
+// The roots, and then the sources. The products' rows join the variables.
+std::vector<Expr> with_sources(const WithProducts& found, ExprSet& variables) {
+  std::vector<Expr> all = found.roots;
+  for (const DenseProduct& product : found.products) {
+    all.insert(all.end(), product.sources.begin(), product.sources.end());
+    variables.insert(product.rows.begin(), product.rows.end());
+  }
+  return all;
 }
 
 bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
@@ -84,6 +95,10 @@ VecElement Environment::locate(Expr leaf, Type wanted) {
   return {&hoisted.values, hoisted.indices.at(leaf)};
 }
 
+MatrixBuffer Environment::matrix_buffer() const {
+  return [this] { return Pointer<Real>{matrices_.value().get(), real_type()}; };
+}
+
 Real Environment::constant(Expr invariant, Type type) {
   if (invariant.constant()) return real(builder_, type, *invariant.constant());
   const VecElement element = locate(invariant, type);
@@ -99,13 +114,18 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   ExprMap<size_t> places;
   for (const Expr input : inputs_) places.emplace(input, places.size());
   Vec source = inputs;
-  Computation computation = computation_of(roots, {inputs_.begin(), inputs_.end()}, Type::f64);
+  const WithProducts found = extract_matrix_products(roots, [](Expr) { return true; });
+  ExprSet variables(inputs_.begin(), inputs_.end());
+  const std::vector<Expr> all = with_sources(found, variables);
+  Computation computation = computation_of(all, variables, Type::f64);
+  computation.roots = found.roots;
   computation.locate = [&](Expr leaf, Type) { return VecElement{&source, places.at(leaf)}; };
   Vec values;
-  if (should_roll(builder_.layout(), computation.cost() + roots.size(), more.size())) {
+  if (!found.products.empty() ||
+      should_roll(builder_.layout(), computation.cost() + roots.size(), more.size())) {
     source = Vec(inputs.in_memory());
     values = Vec(LocalArray<Real>(builder_, Type::f64, roots.size()));
-    evaluate_rolled(computation, values.in_memory());
+    evaluate_with_products(computation, found.products, matrix_buffer(), values.in_memory());
   } else {
     computation.order = schedule(roots, computation.computed);
     values = evaluate_straight(builder_, computation);
@@ -150,7 +170,8 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   computation_ = simplified(outputs, variables, environment.time(), type, signature.rounding);
 
   const size_t size = cost() + outputs.size();
-  const bool rolls = should_roll(layout, size, longest);
+  const bool rolls =
+      should_roll(layout, size, longest) || std::ranges::count(computation_.computed, Op::dot, &Expr::op) > 0;
   if (rolls)
     prepare_loops(std::move(variables), std::move(in_f64));
   else
@@ -172,20 +193,20 @@ Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signat
   }
   routine_.emplace(builder, types, [&](Routine::Arrays arrays) {
     const std::vector<Vec> arguments(arrays.begin(), arrays.end());
-    if (rolls) return evaluate_with_products(bound_to(arguments), products_, arrays.back());
+    if (rolls)
+      return evaluate_with_products(bound_to(arguments), products_, environment.matrix_buffer(),
+                                    arrays.back());
     const Vec results = evaluate_straight(builder, bound_to(arguments));
     for (size_t i = 0; i < results.size(); ++i) arrays.back().set(i, results[i]);
   });
 }
 
 void Formula::prepare_loops(ExprSet variables, ExprSet in_f64) {
-  WithProducts found = find_dense_products(computation_.roots, variables);
+  WithProducts found =
+      extract_matrix_products(computation_.roots, [&](Expr e) { return computation_.computed.contains(e); });
+  if (found.products.empty()) found = find_dense_products(computation_.roots, variables);
+  std::vector<Expr> all = with_sources(found, variables);
   products_ = std::move(found.products);
-  std::vector<Expr> all = found.roots;
-  for (const DenseProduct& product : products_) {
-    all.insert(all.end(), product.sources.begin(), product.sources.end());
-    variables.insert(product.rows.begin(), product.rows.end());
-  }
   all = balance_long_sums(all, operations_on(all, variables));
   computation_ = computation_of(all, variables, computation_.type);
   computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));

@@ -30,6 +30,9 @@ class Environment {
 
   const VecVar& discrete(size_t group) const { return variables_.at(group); }
 
+  // Where the graph's matrices are, in the environment's real type; see matrix_products.h.
+  void bind_matrices(Int address) { matrices_.emplace(address, Sharing::uniform); }
+
   // The value of an expression of the inputs.
   Real constant(Expr invariant, Type type);
 
@@ -40,6 +43,7 @@ class Environment {
  private:
   friend class Formula;
   VecElement locate(Expr leaf, Type wanted);
+  MatrixBuffer matrix_buffer() const;
 
   struct Hoisted {
     Vec values;
@@ -56,6 +60,7 @@ class Environment {
   std::vector<VecVar> variables_;
   std::deque<Vec> views_;  // of the variables
   ExprMap<VecElement> discrete_;
+  std::optional<Var<Int>> matrices_;  // a variable, since routines cannot read arguments
 };
 
 // Expressions of time and of vectors of symbols. In an f32 formula, arithmetic on time alone is still in f64.

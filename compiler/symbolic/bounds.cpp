@@ -4,6 +4,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -92,6 +93,14 @@ Bounds gamma_function(Op op, Bounds a) {
                 everything(a.low));
 }
 
+// The middle of the vector goes through the matrix, and its radius through the matrix's magnitudes.
+Bounds of_product(Expr node, Bounds vector) {
+  const auto with = [&](const auto& map, Expr side) { return map(node, [&](Expr) { return side; }); };
+  const Expr sum = with(map_linearly, vector.high) + with(map_linearly, vector.low),
+             width = with(map_magnitudes, vector.high) - with(map_magnitudes, vector.low);
+  return {0.5 * (sum - width), 0.5 * (sum + width)};
+}
+
 Bounds of_past(Expr node, Bounds time) {
   if (time.low.constant()) return everything(node);
   const Expr first = apply(Op::past, node[0], time.low, node[2]);
@@ -126,6 +135,7 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
     case cos: return wave(op, a);
     case tan: return product(wave(sin, a), inverse(wave(cos, a)));
     case atan2: return angle(a, b);
+    case Op::dot: return of_product(node, b);
     case past: return of_past(node, known.at(node[1]));
     case gamma:
     case lgamma: return gamma_function(op, a);
@@ -147,11 +157,14 @@ std::vector<Bounds> enclose(std::span<const Expr> roots, ExprMap<Bounds> known) 
 std::vector<Expr> size_of_terms(std::span<const Expr> roots, ExprMap<Expr> sizes) {
   const auto is_term = [](Expr e) {
     using enum Op;
-    return e.op() != negate && e.op() != add && e.op() != subtract && e.op() != multiply && e.op() != divide;
+    return e.op() != negate && e.op() != add && e.op() != subtract && e.op() != multiply &&
+           e.op() != divide && !is_linear_algebra(e);
   };
   for (const Expr e : post_order(roots, is_term)) {
     if (is_term(e))
       sizes.try_emplace(e, apply(Op::abs, e));
+    else if (is_linear_algebra(e))
+      sizes[e] = map_magnitudes(e, [&](Expr operand) { return sizes.at(operand); });
     else if (e.op() == Op::negate)
       sizes[e] = sizes.at(e[0]);
     else if (e.op() == Op::divide)

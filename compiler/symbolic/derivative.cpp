@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/symbolic/facts.h"
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::symbolic {
@@ -14,14 +15,17 @@ using Gradient = std::map<size_t, Expr>;
 
 class Differentiator {
  public:
-  Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds)
-      : gradients_(std::move(seeds)), uses_(count_uses(roots)) {
+  // Without `products` there is one direction, and the derivative of a product is another product.
+  Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds, std::optional<Products> products = {})
+      : gradients_(std::move(seeds)), uses_(count_uses(roots)), products_(products) {
     for (const Expr node : post_order(roots, [&](Expr e) { return gradients_.contains(e); })) {
       if (grows_exponentially(node) || has_pole_at_zero(node) ||
           std::ranges::any_of(node.operands(), [&](Expr e) { return can_overflow_.contains(e); }))
         can_overflow_.insert(node);
       if (!gradients_.contains(node))
-        gradients_[node] = is_selection(node.op()) ? by_branch(node) : by_chain_rule(node);
+        gradients_[node] = is_selection(node.op())   ? by_branch(node)
+                           : is_linear_algebra(node) ? by_linearity(node)
+                                                     : by_chain_rule(node);
     }
   }
 
@@ -44,6 +48,32 @@ class Differentiator {
     for (const int branch : {1, 2})
       for (const auto& [direction, _] : gradients_.at(node[branch]))
         result[direction] = apply(node.op(), node[0], in_branch(1, direction), in_branch(2, direction));
+    return result;
+  }
+
+  Gradient by_linearity(Expr node) {
+    if (products_)
+      return node.op() == Op::dot && products_ == Products::written_out ? by_entry(node) : Gradient{};
+    const Expr slope = map_linearly(node, [&](Expr operand) {
+      return gradients_.at(operand).empty() ? node.graph().constant(0) : gradients_.at(operand).at(0);
+    });
+    return slope.is(0) ? Gradient{} : Gradient{{0, slope}};
+  }
+
+  Gradient by_entry(Expr dot) {
+    const auto [moving, is_new] = moving_components_.try_emplace(dot[1]);
+    if (is_new)
+      std::ranges::copy_if(components_of(dot[1]), std::back_inserter(moving->second),
+                           [&](const Component& each) { return !gradients_.at(each.value).empty(); });
+    Gradient result;
+    for (const auto& [place, value] : moving->second) {
+      const Expr entry = matrix_entry(dot.graph(), row_of(dot), place);
+      if (entry.is(0)) continue;
+      check_written_terms(written_terms_ += gradients_.at(value).size());
+      for (const auto& [direction, slope] : gradients_.at(value))
+        if (const auto [sum, is_first] = result.try_emplace(direction, entry * slope); !is_first)
+          sum->second = sum->second + entry * slope;
+    }
     return result;
   }
 
@@ -89,6 +119,9 @@ class Differentiator {
 
   ExprMap<Gradient> gradients_;
   ExprMap<int> uses_;
+  std::optional<Products> products_;
+  ExprMap<std::vector<Component>> moving_components_;  // of each vector
+  size_t written_terms_ = 0;
   ExprSet can_overflow_;
   ExprMap<std::pair<Expr, Expr>> factored_;  // slopes, as a factor that grows exponentially and the rest
 };
@@ -114,11 +147,12 @@ Expr differentiate(Expr root, Expr variable) {
   return differentiate(root, {{variable, root.graph().constant(1)}});
 }
 
-std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables) {
+std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables,
+                                  Products products) {
   ExprMap<Gradient> gradients;
   for (size_t column = 0; column < variables.size(); ++column)
     gradients[variables[column]] = {{column, variables[column].graph().constant(1)}};
-  const Differentiator derivatives(roots, std::move(gradients));
+  const Differentiator derivatives(roots, std::move(gradients), products);
   std::vector<MatrixEntry> entries;
   for (size_t row = 0; row < roots.size(); ++row)
     for (const auto& [column, value] : derivatives[roots[row]])

@@ -17,7 +17,12 @@ struct MatrixEntry {
   Expr value;
 };
 
+// What a Jacobian makes of products with large matrices: a term for each entry, within the limit of
+// check_written_terms, or none, as if the products stayed as they are.
+enum class Products { written_out, held };
+
 // The entries that are not identically zero, by row and then by column.
-std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables);
+std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables,
+                                  Products products = Products::written_out);
 
 }  // namespace odec::symbolic

@@ -46,6 +46,9 @@ Expr exact_identity(Op op, Expr a, Expr b, Expr c) {
     case Op::logical_or: return a.is(1) || a == b ? a : a.is(0) ? b : Expr{};
     case Op::select:
     case Op::blend: return a.is(1) || b == c ? b : a.is(0) ? c : Expr{};
+    case Op::component:
+    case Op::dot: return b.is(0) ? b : Expr{};
+    case Op::join: return a.is(0) ? b : b.is(0) ? a : Expr{};
     case Op::rate: return a.constant() ? a.graph().constant(0) : Expr{};
     default: return {};
   }

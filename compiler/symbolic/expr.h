@@ -7,10 +7,10 @@
 #include <cstdint>
 #include <deque>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
-
 #include <vector>
 
 #include "compiler/symbolic/op.h"
@@ -18,6 +18,7 @@
 namespace odec::symbolic {
 
 class Graph;
+struct Matrix;
 struct Node;
 
 // A handle to an immutable node. It is valid as long as its graph is.
@@ -77,6 +78,8 @@ class Graph {
   // of zero. A number in the place of a condition means "is not 0".
   Expr apply(Op op, std::span<const Expr> operands);
   size_t size() const { return nodes_.size(); }
+
+  std::vector<std::shared_ptr<const Matrix>> matrices;  // those that Op::dot refers to
 
  private:
   struct NodeHash {

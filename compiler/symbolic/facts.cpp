@@ -15,6 +15,9 @@ int degree_from_operands(Expr node, const ExprMap<int>& degrees) {
   for (const Expr operand : node.operands()) highest = std::max(highest, degrees.at(operand));
   if (highest == 0) return 0;
   switch (node.op()) {
+    case Op::component:
+    case Op::join:
+    case Op::dot:
     case Op::negate:
     case Op::add:
     case Op::subtract: return highest;

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/support/errors.h"
 #include "compiler/symbolic/expr.h"
 
 namespace odec::symbolic {
@@ -91,6 +92,11 @@ Expr past_partial(Expr e, int index) {
                                                          : number(e, 0);
 }
 
+// A vector has no slope that is a number. Code that meets one uses map_linearly or expand_products instead.
+Expr partial_by_vector(Expr /*e*/, int /*index*/) {
+  throw UserError("this job cannot be done on a model with a large matrix product");
+}
+
 double floored_modulo(double a, double b) {
   const double remainder = std::fmod(a, b);
   return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
@@ -103,6 +109,9 @@ constexpr auto table = std::to_array<OpInfo>({
   {Op::rate, "rate", 1, structural, {.cost = Cost::free}},
   {Op::past, "past", 3, structural, {}, nullptr, past_partial},
   {Op::past_bound, "past_bound", 3, structural, {}},
+  {Op::component, "component", 2, structural, {.cost = Cost::free, .monotonicity = rising}, nullptr, partial_by_vector},
+  {Op::join, "join", 2, structural, {.cost = Cost::free, .monotonicity = rising}, nullptr, partial_by_vector},
+  {Op::dot, "dot", 2, structural, {.cost = instruction}, nullptr, partial_by_vector},
   {Op::negate, "negate", 1, arithmetic, {.cost = Cost::free, .monotonicity = falling, .parity = odd},
    [](X x) { return -x[0]; }, [](Expr e, int) { return number(e, -1); }},
   {Op::add, "add", 2, arithmetic, {.cost = instruction, .monotonicity = rising, .is_commutative = true},

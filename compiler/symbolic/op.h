@@ -18,6 +18,7 @@ enum class Op {
   rate,  // d/dt along the solution; replaced before any code is generated
   past,  // (subject, time, n): the subject's n-th derivative at an earlier time; linear in the subject
   past_bound,  // (past, later time, side): a lower (-1) or upper (1) bound on a past value up to that time
+  component, join, dot,  // vectors and their products with large matrices; see matrix.h
   negate, add, subtract, multiply, divide, modulo, power, fma,
   reciprocal,  // within two units in the last place, where `divide` is exact
   less, less_equal, equal, not_equal, logical_and, logical_or, logical_not,

@@ -5,6 +5,7 @@
 #include <map>
 
 #include "compiler/symbolic/facts.h"
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -42,7 +43,7 @@ Series::Series(std::span<const Expr> roots, std::span<const Expr> variables)
     : graph_(&variables.front().graph()) {
   for (const Expr variable : variables) forms_[variable] = {{graph_->constant(1), keep(nullptr)}};
   // The recurrence for a power divides by the base, which may well be 0 under a whole exponent.
-  const std::vector<Expr> expanded = expand_whole_powers(roots);
+  const std::vector<Expr> expanded = expand_whole_powers(expand_products(roots));
   uses_ = count_uses(expanded);
   for (const Expr root : expanded) {
     include(root);

@@ -33,7 +33,7 @@ const std::map<std::string, std::vector<std::string>> allowed{
     {"runtime/abi", {"runtime/include/odec/columns.h"}},
     {"runtime/include", {}},
     {"runtime/platform", {}},
-    {"runtime/tables", {"runtime/platform/"}},
+    {"runtime/tables", {"runtime/platform/", "runtime/include/odec/number_array.h"}},
     {"runtime/device", {"runtime/abi/", "runtime/platform/"}},
     {"runtime/program", {"runtime/abi/", "runtime/platform/"}},
     {"runtime/results",
