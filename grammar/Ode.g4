@@ -21,12 +21,13 @@ dose : DOSE name subscripts? loop? '{' setting? ((';' | ',') setting?)* '}';
 setting : name '=' expression;
 equation : expression '=' expression loop?;
 
-event : (when | at | every) loop? '{' action? ((';' | ',') action?)* '}';
+event : (when | at | every) eventOption* loop? '{' action? ((';' | ',') action?)* '}';
 when : WHEN (INITIALLY label? | label INITIALLY?)? expression;
 at : AT label? expression (',' expression)*;
 every : EVERY label? expression (FROM expression)?;
 label : name ':';
-action : STOP | name subscripts? '=' expression;
+eventOption : (AFTER | PRIORITY) expression | CANCELLABLE;
+action : STOP | (CAPTURE | DRAW) name '=' expression | name subscripts? '=' expression;
 
 expression : (IF expression THEN expression ELSE)* disjunction;
 disjunction : conjunction (OR conjunction)*;
@@ -53,7 +54,7 @@ binding : name IN expression '..' expression;
 // Only the words of conditions are reserved.
 name
   : NAME | QUOTED_NAME | PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE | STRATONOVICH | FN | USE | SUMMARY
-  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN | OBSERVE | DOSE
+  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN | AFTER | PRIORITY | CANCELLABLE | CAPTURE | DRAW | OBSERVE | DOSE
   ;
 
 PARAM : 'param';
@@ -73,6 +74,11 @@ INITIALLY : 'initially';
 AT : 'at';
 EVERY : 'every';
 FROM : 'from';
+AFTER : 'after';
+PRIORITY : 'priority';
+CANCELLABLE : 'cancellable';
+CAPTURE : 'capture';
+DRAW : 'draw';
 STOP : 'stop';
 FOR : 'for';
 IN : 'in';

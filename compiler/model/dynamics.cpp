@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/model/assemble.h"
+#include "compiler/model/event_locals.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::model {
@@ -178,10 +179,16 @@ class Dynamics : Assembly {
       event.condition = as_condition(expander.scalar(arguments[0], scope));
       event.initially = written.trigger == syntax::Trigger::when_initially;
     }
+    if (written.delay) event.delay = expander.scalar(*written.delay, scope);
+    if (event.delay && event.delay.constant() && !(*event.delay.constant() >= 0))
+      fail(written.delay->span, "a delay must be 0 or more");
+    if (written.priority) event.priority = expander.scalar(*written.priority, scope);
+    event.is_cancellable = written.is_cancellable;
+    const Scope body = add_event_locals(event, written, scope, expander);
     std::set<size_t> assigned;
     for (const Statement& assignment : written.assignments) {
-      require_state(assignment.target, scope, "an event cannot assign it");
-      for_each_state(assignment, scope, [&](size_t state, Expr value) {
+      require_state(assignment.target, body, "an event cannot assign it");
+      for_each_state(assignment, body, [&](size_t state, Expr value) {
         if (!assigned.insert(state).second)
           fail(assignment.target.span, fmt::format("this event assigns `{}` twice", model.states[state].name),
                "all its assignments happen at once");

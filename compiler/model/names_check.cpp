@@ -63,6 +63,14 @@ class Names::Checker {
     Checker inner = *this;
     inner.enter(event.loop);
     inner.check_all(event.arguments);
+    if (event.delay) inner.check(*event.delay);
+    if (event.priority) inner.check(*event.priority);
+    for (const syntax::EventLocal& capture : event.captures) inner.check(capture.value);
+    for (const syntax::EventLocal& capture : event.captures) inner.locals_.push_back(capture.name.name);
+    for (const syntax::EventLocal& draw : event.draws) {
+      inner.check_all(draw.value.operands);
+      inner.locals_.push_back(draw.name.name);
+    }
     for (const syntax::Statement& assignment : event.assignments) inner.check(assignment);
   }
 

@@ -97,14 +97,30 @@ class OdeTreeBuilder : TreeBuilder {
     if (c->when()) read_head(c->when(), c->when()->INITIALLY() ? Trigger::when_initially : Trigger::when);
     if (c->at()) read_head(c->at(), Trigger::at);
     if (c->every()) read_head(c->every(), Trigger::every);
+    for (auto* option : c->eventOption()) add_option(option, event);
     for (auto* action : c->action()) {
       if (action->STOP())
         event.stops = true;
+      else if (action->CAPTURE() || action->DRAW())
+        (action->DRAW() ? event.draws : event.captures)
+            .emplace_back(build(action->name()), build(action->expression()));
       else
         event.assignments.push_back(
             {Role::assignment, reference(action->name(), action->subscripts()), build(action->expression())});
     }
     return event;
+  }
+
+  void add_option(P::EventOptionContext* c, Event& event) {
+    if (c->CANCELLABLE()) {
+      if (event.trigger == Trigger::at || event.trigger == Trigger::every)
+        fail(span(c), "only an event with a condition can be cancelled");
+      event.is_cancellable = true;
+      return;
+    }
+    std::optional<Expression>& value = c->AFTER() ? event.delay : event.priority;
+    if (value) fail(span(c), c->AFTER() ? "this event has two delays" : "this event has two priorities");
+    value = build(c->expression());
   }
 
   template <class Context>

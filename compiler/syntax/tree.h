@@ -99,6 +99,12 @@ struct Function {
 
 enum class Trigger { when, when_initially, at, every };
 
+// A name that only the body of one event sees.
+struct EventLocal {
+  Expression name;
+  Expression value;
+};
+
 struct Event {
   Span span;
   std::optional<Expression> name;
@@ -107,6 +113,11 @@ struct Event {
   Loop loop;
   std::vector<Statement> assignments;
   bool stops = false;
+  std::optional<Expression> delay;
+  std::optional<Expression> priority;
+  bool is_cancellable = false;
+  std::vector<EventLocal> captures;
+  std::vector<EventLocal> draws;  // each value is a call that names a distribution
 };
 
 struct Summary {
@@ -132,7 +143,9 @@ struct File {
   std::vector<DoseRule> dose_rules;
   // Defaults for the flags of these names. Only imported files have them.
   std::optional<Expression> start;
+  std::optional<Expression> warmup;
   std::optional<Expression> duration;
+  std::vector<std::string> warnings;  // for whoever solves the model
 };
 
 }  // namespace odec::syntax
