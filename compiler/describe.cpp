@@ -97,6 +97,8 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.folded = columns_of(problem.folded);
   manifest.sensitivities = sensitivity_columns(problem);
   manifest.is_continuable = options.choices.is_continuable;
+  manifest.gradient = options.choices.gradient;
+  if (!manifest.gradient.empty()) manifest.gradient_mode = problem.adjoint ? "reverse" : "forward";
   manifest.states = columns_of(plan.model.states);
   manifest.final = columns_of(problem.final);
   manifest.series = columns_of(problem.series);
@@ -110,6 +112,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.start = options.request.start;
   manifest.warmup = options.request.warmup;
   manifest.duration = options.request.duration;
+  manifest.warmup_set = options.request.warmup_set;
   manifest.default_start = plan.default_start;
   manifest.default_duration = plan.default_duration;
   return manifest;

@@ -58,11 +58,21 @@ void declare_flags(CLI::App& app, Command& command) {
   name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
   name_list("--sensitivity", options.choices.sensitivity,
             "Parameters and initial values to differentiate by");
+  app.add_option("--gradient", options.choices.gradient, "The only summary or final value to differentiate");
+  const std::map<std::string, derive::GradientMode> modes{{"auto", derive::GradientMode::automatic},
+                                                          {"forward", derive::GradientMode::forward},
+                                                          {"reverse", derive::GradientMode::reverse}};
+  app.add_option_function<std::string>(
+         "--gradient-mode",
+         [&options, modes](const std::string& mode) { options.choices.gradient_mode = modes.at(mode); },
+         "How to compute that gradient")
+      ->check(CLI::IsMember(modes));
   app.add_flag("--continuable", options.choices.is_continuable,
                "Let --continue-from carry those derivatives over");
   app.add_option("--start", options.request.start, "Compile in the start, as an expression of parameters");
-  app.add_option("--warmup", options.request.warmup, "The same for the warm-up");
-  app.add_option("--duration", options.request.duration, "The same for the duration");
+  app.add_option("--warmup", options.request.warmup, "The same for the warm-up; also inf or periodic(P)");
+  repeatable("--warmup-set", options.request.warmup_set, "NAME=V, which holds during the warm-up");
+  app.add_option("--duration", options.request.duration, "The same for the duration; also inf");
   name_list("--target", options.targets, "gpu, cpu or both");
   app.add_option("--arch", options.arch, "The oldest GPU to run on; by default sm_75");
   app.add_option("--isa", options.isa, "avx512, avx2 or sse2; by default the best that this machine has");

@@ -2,11 +2,11 @@
 
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/domain_edges.h"
+#include "compiler/derive/gradient.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/stratonovich.h"
-#include "compiler/derive/tangents.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/symbolic/net_fluxes.h"
 #include "compiler/symbolic/singularities.h"
@@ -47,7 +47,7 @@ Problem derive_problem(const model::Model& model, const Choices& choices) {
   if (choices.kinks != Kinks::free && problem.noises.empty()) clamp_to_domains(problem);
   lock_switches(problem, choices.kinks, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
-  add_tangents(problem, choices.is_continuable);
+  add_derivatives(problem, choices);
   return problem;
 }
 

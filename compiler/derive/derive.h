@@ -4,11 +4,17 @@
 
 namespace odec::derive {
 
+enum class GradientMode { automatic, forward, reverse };
+
 // Lists hold names, or arrays' names, as users typed them.
 struct Choices {
   std::optional<std::vector<std::string>> vary;  // absent for all parameters and initial values
   std::vector<std::string> dosed;
   std::vector<std::string> sensitivity;
+  std::string gradient;  // the only output to differentiate, if not empty
+  GradientMode gradient_mode = GradientMode::automatic;
+  bool is_warmup = false;   // the whole problem is one, so that the model's warm-up values hold throughout
+  bool holds_time = false;  // at the start
   bool is_continuable = false;  // the sensitivities can start from those of an earlier result
   bool has_input_table = true;
   Kinks kinks = Kinks::free;

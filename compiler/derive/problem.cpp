@@ -63,6 +63,8 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
       }
       return locals;
     }
+    case Discrete::forward_times: return forward_step.times;
+    case Discrete::forward_coefficients: return forward_step.coefficients;
     case Discrete::shifts: return column(saltation.shifts, &Assignment::symbol);
     case Discrete::slopes: break;
   }

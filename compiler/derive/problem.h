@@ -94,6 +94,7 @@ struct ModelValue {
 struct Perturbation {
   ModelValue of;
   Expr symbol;
+  Expr value;  // what it is added to
 };
 
 // What tangents go through at an instant where modes change or events fire.
@@ -161,6 +162,14 @@ struct Regimen {
   std::vector<Expr> shifts;
 };
 
+struct Adjoint;  // see adjoint.h
+
+// In a problem that is solved backwards along another's solution: the step of that solution which it is in.
+struct ForwardStep {
+  std::vector<Expr> times;
+  std::vector<Expr> coefficients;
+};
+
 // The groups of symbols that keep their values during a step, and may change between two.
 enum class Discrete {
   knot,
@@ -172,6 +181,8 @@ enum class Discrete {
   state_modes,   // in the order of Problem::signs_then_floors
   lyapunov,      // the decay and the offset
   event_locals,  // each event's captures and then its draws
+  forward_times,
+  forward_coefficients,
   shifts,
   slopes,
 };
@@ -194,6 +205,7 @@ struct Problem {
   std::vector<Expr> domain_margins;  // not negative along the solution; see domain_edges.h
   std::vector<Expr> noises;
   ForcingSymbols forcing;
+  bool holds_time = false;  // its formulas have the start in the place of the time
   Regimen regimen;
   Observations observations;
 
@@ -205,6 +217,8 @@ struct Problem {
 
   std::vector<Perturbation> perturbations;
   Saltation saltation;
+  std::shared_ptr<const Adjoint> adjoint;  // in reverse mode, where there are no tangents
+  ForwardStep forward_step;
   LyapunovTangent lyapunov;
 
   std::vector<Expr> states;  // the model's, in its order

@@ -3,6 +3,7 @@
 #include <optional>
 #include <set>
 
+#include "compiler/integrate/leg.h"
 #include "compiler/integrate/method.h"
 #include "compiler/kernel/ir.h"
 #include "runtime/abi/features.h"
@@ -23,6 +24,7 @@ struct KernelConfig {
   // See abi::Pass.
   std::optional<abi::Status> takes;  // it solves only the runs with this mark
   std::set<abi::Status> marks;       // those that it may end a run with
+  Leg leg;
 
   bool has(abi::Feature feature) const { return features.contains(feature); }
   bool may_fix_steps() const { return !method.is_adaptive() || has(abi::Feature::step_options); }

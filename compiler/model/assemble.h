@@ -22,6 +22,7 @@ void add_dynamics(const Assembly& assembly);
 void add_data_statements(const Assembly& assembly, const Request& request);
 // What is saved, the summaries and the schedule.
 void add_outputs(const Assembly& assembly, const Request& request);
+void add_warmup_values(const Assembly& assembly, const Request& request);
 
 // Checks what each part may depend on, and that initial values and parameters have no cycles.
 void check_model(const Model& model, Diagnostics& diagnostics);

@@ -79,6 +79,7 @@ void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
   parts.add(model.schedule.start, {}, "--start");
   parts.add(model.schedule.warmup, {}, "--warmup");
   parts.add(model.schedule.duration, {}, "--duration");
+  for (const WarmupValue& held : model.warmup_values) parts.add(held.value, {}, "--warmup-set");
   ExprSet varying{model.time};
   insert_symbols(varying, model.states);
   insert_symbols(varying, model.inputs);

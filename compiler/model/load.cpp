@@ -26,6 +26,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   diagnostics.throw_if_any();
   add_dynamics(assembly);
   add_outputs(assembly, request);
+  add_warmup_values(assembly, request);
   resolve_rates(model);
   check_model(model, diagnostics);
   diagnostics.throw_if_any();

@@ -15,8 +15,9 @@ struct Request {
   std::string start;                   // expressions of parameters; empty where left to run time
   std::string warmup;
   std::string duration;
-  bool accepts_unit_mismatch = false;  // across the connections of a CellML file
-  std::optional<Observing> observing;  // by default all that the model's `observe` statements allow
+  std::vector<std::string> warmup_set;  // each a comma-separated list of NAME=V
+  bool accepts_unit_mismatch = false;   // across the connections of a CellML file
+  std::optional<Observing> observing;   // by default all that the model's `observe` statements allow
 };
 
 // Reads and checks a model. Throws UserError with all diagnostics rendered.

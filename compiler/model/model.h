@@ -144,6 +144,12 @@ struct Schedule {
   Expr duration;
 };
 
+// What a parameter, an input or a state is held at during the warm-up; over parameters.
+struct WarmupValue {
+  Expr symbol;
+  Expr value;
+};
+
 struct Model {
   std::string name;
   std::vector<std::shared_ptr<const Source>> files;  // the model's own first, then those it uses
@@ -165,6 +171,7 @@ struct Model {
   std::vector<NamedExpr> saved;
   std::vector<Summary> summaries;
   Schedule schedule;
+  std::vector<WarmupValue> warmup_values;
   Observing observing = Observing::none;
 };
 

@@ -32,6 +32,7 @@ enum class Status : std::uint8_t {
   max_steps,
   no_convergence,
   too_many_events,
+  not_steady,
   // The rest are marks, which are never in a result: a later abi::Pass solves the run again.
   stiff,
 };
@@ -156,6 +157,7 @@ struct SolveArguments {
   Address series;     // Real[row][series][run]
   Address summaries;  // Real[window][summary][run]
   Address recording;  // double[2][run]: when the recording starts, and its duration
+  Address handover;   // double[the manifest's `handover`][run], which one pass leaves for another
 
   // Real[series][column], where the manifest says `predicts`; may be 0. It begins with that column of the
   // whole batch's.

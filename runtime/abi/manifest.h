@@ -10,6 +10,7 @@
 #include "runtime/abi/columns.h"
 #include "runtime/abi/features.h"
 #include "runtime/abi/kernel.h"
+#include "runtime/abi/steady_state.h"
 
 namespace odec::abi {
 
@@ -65,6 +66,7 @@ struct Manifest {
   std::string controller;
   bool adaptive = true;  // false where the method needs `dt`
   std::vector<Pass> passes;
+  std::int64_t handover = 0;  // how many values of each run the passes hand to one another
   std::vector<std::string> features;
   std::int64_t step_cost = 0;  // roughly the arithmetic operations in a step
 
@@ -73,6 +75,8 @@ struct Manifest {
   Columns folded;                              // parameters and states that `--vary` left out
   Columns sensitivities;                       // parameters and states that the outputs are differentiated by
   bool is_continuable = false;  // `settable` ends with the first values of the states' sensitivities
+  std::string gradient;         // the only output that is differentiated, if not empty
+  std::string gradient_mode;    // then "forward" or "reverse"
   Columns states;
   Columns final;  // the states, then the other saved names, then the derivatives of both
   Columns series;
@@ -100,10 +104,14 @@ struct Manifest {
   std::string start;
   std::string warmup;
   std::string duration;
+  std::vector<std::string> warmup_set;
   // What an XPPAUT file says, for a job that does not.
   std::optional<double> default_start;
   std::optional<double> default_duration;
-  bool per_run_schedule() const { return !start.empty() || !warmup.empty() || !duration.empty(); }
+  bool per_run_schedule() const {
+    return !start.empty() || (!warmup.empty() && !is_until_steady(warmup)) ||
+           (!duration.empty() && duration != until_rest);
+  }
 
   std::optional<GpuCode> gpu;
   std::optional<CpuCode> cpu;

@@ -50,7 +50,7 @@ void Worker::shrink() {
     stream_.cancel();
     inputs_.reset();
     buffers_ = latest_ = gathered_ = {};
-    staging_ = candidates_ = rejected_ = {};
+    staging_ = candidates_ = rejected_ = handover_ = {};
     context_.device().release_idle_memory();
     capacity_ /= 2;
     workspace_limit_ /= 2;
@@ -87,6 +87,9 @@ void Worker::allocate() {
     if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
   arguments_.rejected = address_of(rejected_.get());
   arguments_.stride = buffers_.status.stride;
+  if (const std::int64_t values = job_.manifest().handover; values > 0)
+    handover_ = device.allocate(values * arguments_.stride * word);
+  arguments_.handover = address_of(handover_.get());
   inputs_.emplace(job_, context_, stream_, buffers_.varied, arguments_);
 }
 
@@ -153,7 +156,7 @@ bool Worker::run_passes(const Chunk& chunk, const std::function<void()>& meanwhi
     solved.runs_by_pass.push_back(mark ? std::exchange(waiting[abi::mark_index(*mark)], 0) : chunk.runs);
     if (solved.runs_by_pass.back() == 0) continue;
     start(i, chunk);
-    if (meanwhile && !mark && passes[i].kernel == abi::solve_kernel) meanwhile();
+    if (meanwhile && passes[i].program.empty() && passes[i].kernel == abi::solve_kernel) meanwhile();
     finish();
     const abi::Queue queue = stream_.queue();
     any_failed = any_failed || queue.failed > 0;

@@ -1,6 +1,7 @@
 #include "runtime/job/continuation.h"
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "compiler/support/labels.h"
@@ -23,7 +24,8 @@ double common_end(const Result& result) {
   }
   if (!end)
     throw option_error("--continue-from: no earlier run reached its end; say when these begin with --start");
-  return *end;
+  // A rest point holds at any time.
+  return std::isinf(*end) ? 0 : *end;
 }
 
 void take_over_ids(const Result& earlier, std::vector<std::string>& ids) {

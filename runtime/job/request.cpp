@@ -9,10 +9,6 @@
 namespace odec {
 namespace {
 
-std::string expression_of(const std::optional<Time>& time) {
-  return time && std::holds_alternative<std::string>(*time) ? std::get<std::string>(*time) : "";
-}
-
 bool has_one_atol(const Options& options) { return options.atol.size() == 1 && options.atol[0].name.empty(); }
 
 }  // namespace
@@ -28,6 +24,11 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
                           options.save, options.summary, options.sensitivity, expression_of(options.start),
                           expression_of(options.warmup), expression_of(options.duration),
                           options.max_registers, batch.continues_sensitivities}};
+  request.essentials.warmup_set = options.warmup_set;
+  request.essentials.gradient = options.gradient;
+  // One backward sweep gives one gradient, and that of the continuous solution.
+  request.essentials.gradient_mode =
+      options.summary_every || options.sample_every ? "forward" : options.gradient_mode;
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
   request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);

@@ -10,6 +10,7 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
 #include "odec/result.h"
+#include "runtime/abi/steady_state.h"
 #include "runtime/options/message.h"
 #include "runtime/options/values.h"
 
@@ -69,7 +70,9 @@ void check_sample(const Sample& sample) {
 void check_steps(const Options& options) {
   not_negative("duration", constant(options.duration));
   not_negative("warmup", constant(options.warmup));
-  require(std::isfinite(constant(options.start).value_or(0)), "--start must be finite");
+  require(
+      std::isfinite(constant(options.start).value_or(0)) && expression_of(options.start) != abi::until_rest,
+      "--start must be finite");
   require(options.rtol > 0 && options.rtol < 1, "--rtol must lie between 0 and 1, not {}", options.rtol);
   for (const Assignment& atol : options.atol) not_negative("atol", atol.value);
   positive("dt", options.dt);
@@ -114,6 +117,13 @@ void check_recording(const Options& options) {
           "--keep-best needs whole runs, so it cannot have --chunk-axis time");
 }
 
+void check_gradient(const Options& options) {
+  constexpr std::string_view modes[] = {"auto", "forward", "reverse"};
+  if (!options.gradient_mode.empty()) one_of("gradient-mode", options.gradient_mode, modes);
+  require(options.gradient_mode != "reverse" || (!options.summary_every && !options.sample_every),
+          "reverse mode cannot do --summary-every or --sample-every; leave out --gradient-mode");
+}
+
 void check_output(const Options& options) {
   constexpr std::string_view axes[] = {"auto", "run", "time"};
   one_of("chunk-axis", options.chunk_axis, axes);
@@ -148,6 +158,17 @@ void check_output(const Options& options) {
 
 }  // namespace
 
+std::string expression_of(const std::optional<Time>& time) {
+  if (!time) return "";
+  if (const auto* text = std::get_if<std::string>(&*time)) return *text;
+  return std::string(std::get<double>(*time) == INFINITY ? abi::until_rest : "");
+}
+
+std::optional<double> constant(const std::optional<Time>& time) {
+  const double* number = time ? std::get_if<double>(&*time) : nullptr;
+  return number != nullptr && *number != INFINITY ? std::optional(*number) : std::nullopt;
+}
+
 Options keeping_all_in_memory(Options options) {
   for (const std::string_view flag : {"output", "resume", "force", "print", "reduce", "keep-best", "by",
                                       "log-events", "verify", "profile", "repeat"})
@@ -160,6 +181,7 @@ void check_options(const Options& options) {
   check_steps(options);
   check_batch(options);
   check_recording(options);
+  check_gradient(options);
   check_output(options);
 }
 

@@ -9,11 +9,11 @@ inline constexpr std::int64_t run_limit = std::int64_t{1} << 48;
 
 inline constexpr std::int64_t default_max_steps = 10'000'000;
 
-// Nothing for an expression of parameters.
-inline std::optional<double> constant(const std::optional<Time>& time) {
-  return time && std::holds_alternative<double>(*time) ? std::optional(std::get<double>(*time))
-                                                       : std::nullopt;
-}
+// A time that a program must have compiled in: an expression, or one that lasts until a steady state. It is
+// empty for any other.
+std::string expression_of(const std::optional<Time>& time);
+// Nothing for those.
+std::optional<double> constant(const std::optional<Time>& time);
 
 inline bool logs_events(const Options& options) { return options.log_events || options.print == "events"; }
 

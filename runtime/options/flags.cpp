@@ -76,9 +76,10 @@ constexpr Flag flag(std::string_view group, std::string_view name, std::string_v
 constexpr Flag table[] = {
     flag<&Options::accept_unit_mismatch>("Model", "accept-unit-mismatch", "", "Pass numbers unchanged between CellML units of different dimensions"),
 
-    flag<&Options::duration>("Time", "duration", "T", "How long to record; may use parameters"),
+    flag<&Options::duration>("Time", "duration", "T", "How long to record; may use parameters. With inf, finds the rest point"),
     flag<&Options::start>("Time", "start", "T0", "When the runs start (0)"),
-    flag<&Options::warmup>("Time", "warmup", "W", "How long to integrate before recording (0)"),
+    flag<&Options::warmup>("Time", "warmup", "W", "How long to integrate before recording (0); inf or periodic(P) starts from a steady state"),
+    flag<&Options::warmup_set>("Time", "warmup-set", "NAME=V,…", "A value that holds during the warm-up only; may use parameters"),
 
     flag<&Options::set>("Batch", "set", "NAME=V,…", "A parameter or an initial value, for all runs"),
     flag<&Options::sweep>("Batch", "sweep", "NAME=VALUES", "1,2,5, linspace(a,b,n) or geomspace(a,b,n); several make a grid"),
@@ -103,6 +104,8 @@ constexpr Flag table[] = {
     flag<&Options::summary_every>("Recording", "summary-every", "W", "Summarise windows of this length"),
     flag<&Options::sample_every>("Recording", "sample-every", "D", "Summarise samples, not the continuous solution"),
     flag<&Options::sensitivity>("Recording", "sensitivity", "NAME,…", "Add derivatives by these parameters and initial values"),
+    flag<&Options::gradient>("Recording", "gradient", "NAME", "Keep only the derivatives of this summary or final value"),
+    flag<&Options::gradient_mode>("Recording", "gradient-mode", "MODE", "How to compute them: auto, forward or reverse"),
     flag<&Options::log_events>("Recording", "log-events", "", "Keep every firing of a named event"),
     flag<&Options::reduce>("Recording", "reduce", "STAT,…", "Keep only mean, std, min, max, median, quantile(q) or count across the runs"),
     flag<&Options::keep_best>("Recording", "keep-best", "K", "Keep only the K runs with the smallest summary"),

@@ -40,6 +40,11 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
   agree("start", wanted.start, manifest.start);
   agree("warmup", wanted.warmup, manifest.warmup);
   agree("duration", wanted.duration, manifest.duration);
+  for (const std::string& value : wanted.warmup_set)
+    if (std::ranges::count(manifest.warmup_set, value) == 0) agree("warmup-set", value, "");
+  agree("gradient", wanted.gradient, manifest.gradient);
+  if (wanted.gradient_mode != "auto" && !manifest.gradient.empty())
+    agree("gradient-mode", wanted.gradient_mode, manifest.gradient_mode);
   for (const std::string& name : wanted.save)
     if (!manifest.series.contains(name)) agree("save", name, "");
   for (const std::string& spec : wanted.summary) {

@@ -51,6 +51,9 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
   add("start", wanted.start);
   add("warmup", wanted.warmup);
   add("duration", wanted.duration);
+  for (const std::string& value : wanted.warmup_set) add("warmup-set", value);
+  add("gradient", wanted.gradient);
+  add("gradient-mode", wanted.gradient_mode);
   for (const std::string& names : wanted.save) add("save", names);
   for (const std::string& spec : wanted.summary) add("summary", spec);
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);

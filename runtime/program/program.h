@@ -39,6 +39,8 @@ struct ProgramRequest {
     bool is_continuable = false;
     std::string observations, records;  // as `odec` takes them
     std::vector<std::string> covariates, per_row;
+    std::string gradient, gradient_mode;
+    std::vector<std::string> warmup_set;
 
     bool operator==(const Essentials&) const = default;
   };

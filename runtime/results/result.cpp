@@ -16,8 +16,8 @@ namespace {
 
 // Both in the order of abi::Status.
 constexpr std::string_view statuses[] = {
-    "ok",        "stopped",        "bad_input",      "not_finite", "step_too_small",
-    "max_steps", "no_convergence", "too_many_events"};
+    "ok",        "stopped",        "bad_input",       "not_finite", "step_too_small",
+    "max_steps", "no_convergence", "too_many_events", "not_steady"};
 constexpr std::string_view remedies[] = {
     "",
     "",
@@ -26,7 +26,8 @@ constexpr std::string_view remedies[] = {
     "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",
     "check the constraints and the first guesses of the unknowns, and with fixed steps try a smaller --dt",
-    "events or switches never end; let bounces come to rest, or smooth a switch, as sign(v) to tanh(v/1e-6)"};
+    "events or switches never end; let bounces come to rest, or smooth a switch, as sign(v) to tanh(v/1e-6)",
+    "the solution oscillates or keeps changing; look at it over a finite --duration, or raise --max-steps"};
 static_assert(std::size(statuses) == static_cast<int>(abi::first_mark) &&
               std::size(remedies) == std::size(statuses));
 

@@ -91,7 +91,8 @@ struct Statistic {
   double level = 0;  // of a quantile
 };
 
-// A number, or an expression of the model's parameters.
+// A number, or an expression of the model's parameters. An infinite warm-up or duration lasts until the
+// solution is at rest, and the warm-up "periodic(P)" until it repeats.
 using Time = std::variant<double, std::string>;
 
 struct Memory {
@@ -131,6 +132,7 @@ struct Options {
   std::optional<Time> duration;
   std::optional<Time> start;
   std::optional<Time> warmup;
+  std::vector<std::string> warmup_set;  // each NAME=V, where V may use parameters
 
   double rtol = 1e-6;
   std::vector<Assignment> atol;  // an empty name stands for all states
@@ -167,6 +169,8 @@ struct Options {
   std::optional<double> summary_every;
   std::optional<double> sample_every;
   std::vector<std::string> sensitivity;
+  std::string gradient;
+  std::string gradient_mode;  // empty for auto
   bool log_events = false;
   std::vector<Statistic> reduce;
   std::optional<std::int64_t> keep_best;

@@ -1,0 +1,68 @@
+#include "compiler/derive/gradient.h"
+
+#include <fmt/format.h>
+
+#include <set>
+
+#include "compiler/derive/tangents.h"
+#include "compiler/support/errors.h"
+#include "compiler/support/labels.h"
+#include "compiler/support/spelling.h"
+
+namespace odec::derive {
+namespace {
+
+// A summary goes before a final value of the same name.
+bool is_summary(const Problem& problem, const std::string& name) {
+  if (std::ranges::count(problem.summaries, name, &Summary::name) > 0) return true;
+  if (std::ranges::count(problem.final, name, &SavedValue::name) > 0) return false;
+  std::vector<std::string> known;
+  const auto note = [&](const auto& output) {
+    if (output.array.name == name)
+      throw UserError(
+          fmt::format("--gradient takes one value, such as `{}`, but `{}` is an array", output.name, name));
+    known.push_back(output.name);
+  };
+  std::ranges::for_each(problem.summaries, note);
+  std::ranges::for_each(problem.final, note);
+  const std::string suggestion = did_you_mean(name, known);
+  throw UserError(fmt::format("--gradient: there is no summary or final value `{}`{}", name,
+                              suggestion.empty() ? "; add it with --summary or --save" : suggestion));
+}
+
+// Each is a scalar's now, though the output be an array's element.
+template <class Output>
+size_t keep_derivatives(std::vector<Output>& outputs, const Problem& problem, const std::string& name) {
+  std::set<std::string> wanted;
+  for (const Perturbation& by : problem.perturbations)
+    wanted.insert(derivative_label(name, by.of.name, by.of.is_state));
+  std::erase_if(outputs, [&](const Output& output) {
+    return !output.derivative.by.empty() && !wanted.contains(output.name);
+  });
+  size_t kept = 0;
+  for (Output& output : outputs) {
+    if (output.derivative.by.empty()) continue;
+    output.derivative.output = name;
+    output.array = {output.name};
+    ++kept;
+  }
+  return kept;
+}
+
+}  // namespace
+
+void add_derivatives(Problem& problem, const Choices& choices) {
+  const std::string& name = choices.gradient;
+  if (name.empty()) return add_tangents(problem, choices.is_continuable);
+  if (problem.perturbations.empty())
+    throw UserError("--gradient needs the names to differentiate by: add --sensitivity");
+  const bool of_summary = is_summary(problem, name);
+  add_tangents(problem, choices.is_continuable);
+  keep_derivatives(problem.series, problem, "");
+  if (keep_derivatives(problem.final, problem, of_summary ? "" : name) +
+          keep_derivatives(problem.summaries, problem, of_summary ? name : "") ==
+      0)
+    throw UserError(fmt::format("--gradient: the summary `{}` is of a kind that has no derivative", name));
+}
+
+}  // namespace odec::derive

@@ -1,0 +1,12 @@
+// A job that wants the derivatives of one output alone.
+#pragma once
+
+#include "compiler/derive/derive.h"
+
+namespace odec::derive {
+
+// Differentiates the problem by its `perturbations`, as the choices say: all outputs, or the one that they
+// name. Throws UserError if that has no derivative.
+void add_derivatives(Problem& problem, const Choices& choices);
+
+}  // namespace odec::derive
