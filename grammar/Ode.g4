@@ -34,7 +34,7 @@ disjunction : conjunction (OR conjunction)*;
 conjunction : comparison (AND comparison)*;
 comparison : NOT* sum (operators+=(LESS | LESS_EQUAL | GREATER | GREATER_EQUAL | EQUAL | NOT_EQUAL) sum)*;
 sum : product (operators+=(PLUS | MINUS) product)*;
-product : power (operators+=(TIMES | DIVIDE | MODULO) power)*;
+product : power (operators+=(TIMES | DIVIDE | MODULO | MATRIX_TIMES) power)*;
 // The signs of an operand apply to the whole power that starts there: -2^2 is -4.
 power : operand (POWER operand)*;
 operand : signs+=(PLUS | MINUS)* primary primes+=(PRIME | TWO_PRIMES)*;
@@ -102,6 +102,7 @@ MINUS : Minus;
 TIMES : [*×·⋅∗];
 DIVIDE : [/÷∕];
 MODULO : '%';
+MATRIX_TIMES : '@';
 POWER : '^' | '**';
 LESS : '<';
 LESS_EQUAL : '<=' | '≤';

@@ -25,6 +25,14 @@ std::optional<bool> known_truth(const Value& condition) {
   return !condition.at(0).is(0);
 }
 
+Op op_of(Operator op) {
+  // In the order of `Operator`.
+  static constexpr Op ops[] = {Op::add,        Op::subtract, Op::multiply,    Op::divide,     Op::modulo,
+                               Op::power,      Op::dot,      Op::logical_and, Op::logical_or, Op::less,
+                               Op::less_equal, Op::less,     Op::less_equal,  Op::equal,      Op::not_equal};
+  return ops[static_cast<size_t>(op)];
+}
+
 Shape counted_from_one(size_t size) { return {{{1, static_cast<std::int64_t>(size)}}}; }
 
 // Puts values of one shape in a row, along a new first dimension.
@@ -73,7 +81,7 @@ Value Expander::expand(const Expression& e, const Scope& scope) {
     case Kind::prime: return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
     case Kind::negate: return apply(Op::negate, {expand(e.operands[0], scope)}, e.span);
     case Kind::logical_not: return apply(Op::logical_not, {expand(e.operands[0], scope)}, e.span);
-    case Kind::chain: return chain(e, scope);
+    case Kind::chain: return written_out(chain(e, scope), e.span);
     case Kind::comparison: return comparison(e, scope);
     case Kind::conditional: return conditional(e, scope);
     default: internal_error("an expression without a value passed the check of names");
@@ -90,9 +98,10 @@ double Expander::constant(const Expression& e, const Scope& scope) {
   const Expr value = scalar(e, scope);
   if (value.constant()) return *value.constant();
   const std::vector<Expr> nodes = symbolic::post_order(std::span(&value, 1));
+  const auto symbol = std::ranges::find(nodes, Op::symbol, &Expr::op);
   fail(e.span, "this must be known at compile time",
-       fmt::format("it depends on `{}`, which is not a `const`",
-                   std::ranges::find(nodes, Op::symbol, &Expr::op)->name()));
+       symbol == nodes.end() ? "it depends on a large matrix"
+                             : fmt::format("it depends on `{}`, which is not a `const`", symbol->name()));
 }
 
 std::int64_t Expander::integer(const Expression& e, const Scope& scope) {
@@ -109,23 +118,33 @@ Value Expander::apply(Op op, std::initializer_list<Value> operands, const Span& 
 }
 
 Value Expander::operate(Operator op, const Value& left, const Value& right, const Span& span) {
-  // In the order of `Operator`.
-  static constexpr Op ops[] = {Op::add,   Op::subtract,    Op::multiply,   Op::divide,   Op::modulo,
-                               Op::power, Op::logical_and, Op::logical_or, Op::less,     Op::less_equal,
-                               Op::less,  Op::less_equal,  Op::equal,      Op::not_equal};
   const bool is_mirrored = op == Operator::greater || op == Operator::greater_equal;
-  return apply(ops[static_cast<size_t>(op)], {is_mirrored ? right : left, is_mirrored ? left : right}, span);
+  return apply(op_of(op), {is_mirrored ? right : left, is_mirrored ? left : right}, span);
 }
 
-Value Expander::chain(const Expression& e, const Scope& scope) {
-  Value result = expand(e.operands[0], scope);
+Operand Expander::operate_on_arrays(Operator op, Operand left, Operand right, const Span& span) {
+  if (op == Operator::matrix_multiply) {
+    if (choices_.writes_all_out)
+      left = written_out(std::move(left), span), right = written_out(std::move(right), span);
+    return matrix_product(graph_, std::move(left), std::move(right), !choices_.writes_all_out, span,
+                          [&](size_t steps) { charge(steps, span); });
+  }
+  if (std::holds_alternative<LargeMatrix>(left) || std::holds_alternative<LargeMatrix>(right))
+    if (std::optional<Operand> large = combine_large(op_of(op), left, right, span)) return *std::move(large);
+  return operate(op, written_out(std::move(left), span), written_out(std::move(right), span), span);
+}
+
+Operand Expander::chain(const Expression& e, const Scope& scope) {
+  Operand result = operand(e.operands[0], scope);
   for (size_t i = 0; i < e.operators.size(); ++i) {
     const Operator op = e.operators[i];
     // As with `if`, what a known condition rules out may index out of range.
-    const bool is_settled = (op == Operator::logical_and && known_truth(result) == false) ||
-                            (op == Operator::logical_or && known_truth(result) == true);
+    const Value* value = std::get_if<Value>(&result);
+    const bool is_settled = value && ((op == Operator::logical_and && known_truth(*value) == false) ||
+                                      (op == Operator::logical_or && known_truth(*value) == true));
     const Expression& next = e.operands[i + 1];
-    result = operate(op, result, is_settled ? result : expand(next, scope), next.span);
+    Operand right = is_settled ? result : operand(next, scope);
+    result = operate_on_arrays(op, std::move(result), std::move(right), next.span);
   }
   return result;
 }
@@ -173,6 +192,7 @@ Value Expander::list(const Expression& e, const Scope& scope) {
 Value Expander::call(const Expression& e, const Scope& scope) {
   if (const syntax::Function* function = names_.find_function(e)) return call(*function, e, scope);
   if (is_reduction(e.name)) return reduce(e, scope);
+  if (names_.is_array_function(e)) return e.name == "size" ? size(e, scope) : written_out(load(e), e.span);
   const Op op = *symbolic::find_function(e.name);
   const Value first = expand(e.operands[0], scope);
   return e.operands.size() == 1 ? apply(op, {first}, e.span)
@@ -193,6 +213,20 @@ Value Expander::call(const syntax::Function& function, const Expression& e, cons
 }
 
 Value Expander::reduce(const Expression& e, const Scope& scope) {
+  if (scope.locals.empty() || e.operands.size() > 1) return reduce_anew(e, scope);
+  bool mentions_local = false;
+  for_each_node(e, [&](const Expression& part) { mentions_local = mentions_local || scope.find(part.name); });
+  if (!mentions_local) {
+    const Place place{&e, e.span.source};
+    if (!reductions_.contains(place)) reductions_.emplace(place, reduce_anew(e, scope));
+    return reductions_.at(place);
+  }
+  if (e.name == "sum" && e.operands.front().kind == Kind::comprehension)
+    if (const Expr sum = separable_sum(e.operands.front(), scope)) return Value::of(sum);
+  return reduce_anew(e, scope);
+}
+
+Value Expander::reduce_anew(const Expression& e, const Scope& scope) {
   const auto [op, neutral] = e.name == "sum"    ? std::pair(Op::add, 0.0)
                              : e.name == "prod" ? std::pair(Op::multiply, 1.0)
                              : e.name == "min"  ? std::pair(Op::min, HUGE_VAL)

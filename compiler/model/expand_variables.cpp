@@ -44,6 +44,7 @@ const Expander::VariableLayout& Expander::layout(const Variable& variable) {
   if (is_new) {
     layout.task = {variable.name, variable.span(), [this, &variable, &layout] {
                      layout.blocks.clear();
+                     if (lay_out_large_matrix(variable, layout)) return;
                      for (const syntax::Statement* piece : variable.pieces) add_blocks(*piece, layout);
                      place_blocks(variable, layout);
                    }};
@@ -59,7 +60,7 @@ void Expander::add_blocks(const syntax::Statement& piece, VariableLayout& layout
     Block& block = layout.blocks.emplace_back();
     block.task.span = target.span;
     if (target.kind == Kind::name) {  // the formula decides the shape
-      block.value = expand(piece.value, scope);
+      block.value = layout.value ? *layout.value : expand(piece.value, scope);
       block.box = block.value.shape;
       block.task.status = Task::Status::done;
       return;
@@ -127,6 +128,8 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
     if (e.kind == Kind::index) check_subscripts(e, {}, {});
     return Value::of(e.name == "t" ? time_ : graph_.constant(std::numbers::pi));
   }
+  if (variable && e.kind == Kind::index && scope.has_symbolic_indices())
+    if (std::optional<Value> element = symbolic_element(e, *variable, scope)) return *std::move(element);
   const VariableLayout* own = variable ? &layout(*variable) : nullptr;
   const Shape& whole = own ? own->shape : local->shape;
   Value result;
@@ -136,13 +139,14 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
     check_subscripts(e, box, whole);
   } else {
     result.shape = box = whole;
+    check_size(box, e.span);
   }
   charge(box.size(), e.span);
   for (size_t offset = 0; offset < box.size(); ++offset) {
     const Index index = box.index_at(offset);
     const size_t position = whole.offset_of(index);
-    if (local) {
-      result.items.push_back(local->items[position]);
+    if (local || own->matrix) {
+      result.items.push_back(local ? local->items[position] : own->matrix->at(position));
       continue;
     }
     const Slot& slot = own->slots[position];

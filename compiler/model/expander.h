@@ -1,14 +1,16 @@
-// Turns syntax into scalar expressions: it unrolls arrays and loops, and puts functions and named expressions
-// in the places where they are used. Every prime becomes Op::rate; see resolve_rates.
+// Turns syntax into scalar expressions: it unrolls arrays and loops, except for large matrices and products
+// with them, and puts functions and named expressions in the places where they are used.
+// Every prime becomes Op::rate; see resolve_rates.
 #pragma once
 
 #include <deque>
 #include <unordered_map>
 
+#include "compiler/model/array_choices.h"
 #include "compiler/model/lazy_evaluator.h"
 #include "compiler/model/model.h"
 #include "compiler/model/names.h"
-#include "compiler/model/value.h"
+#include "compiler/model/separable_sum.h"
 
 namespace odec::model {
 
@@ -19,8 +21,10 @@ struct Scope {
   std::vector<std::pair<std::string_view, Value>> locals;
   const syntax::Function* function = nullptr;  // whose body this is
   const Scope* caller = nullptr;
+  bool are_indices_symbols = false;  // as in a LoopBody
 
   const Value* find(std::string_view name) const;
+  bool has_symbolic_indices() const;  // here or in a caller
 };
 
 // One scalar of a variable.
@@ -37,11 +41,14 @@ class Expander {
  public:
   using Visit = std::function<void(const Scope&)>;
 
-  Expander(const Names& names, symbolic::Graph& graph)
-      : names_(names), graph_(graph), time_(graph.symbol("t")) {}
+  Expander(const Names& names, symbolic::Graph& graph, ArrayChoices choices = {})
+      : names_(names), graph_(graph), time_(graph.symbol("t")), choices_(std::move(choices)) {}
 
   Expr time() const { return time_; }
+  // None for a large matrix.
   std::vector<Element> elements(const Variable& variable);
+  // Those that `load` has read, each with a digest for its text.
+  const std::vector<std::shared_ptr<const Source>>& data_files() const { return data_files_; }
 
   Value expand(const syntax::Expression& e, const Scope& scope = {});
   Expr scalar(const syntax::Expression& e, const Scope& scope = {});
@@ -72,6 +79,8 @@ class Expander {
     std::deque<Block> blocks;
     Shape shape;
     std::vector<Slot> slots;
+    std::optional<LargeMatrix> matrix;  // in place of the blocks and the slots
+    std::optional<Value> value;         // of a variable without subscripts, if it is known before its block
   };
 
   // expand_variables.cpp
@@ -84,16 +93,31 @@ class Expander {
   Range range(const syntax::Expression& e, const Scope& scope);
   void bind(std::span<const syntax::Expression> clauses, Scope& scope, const Visit& visit);
 
+  // expand_matrices.cpp
+  Operand operand(const syntax::Expression& e, const Scope& scope);  // as `expand`, but it may stay large
+  Operand load(const syntax::Expression& e);
+  Value size(const syntax::Expression& e, const Scope& scope);
+  bool lay_out_large_matrix(const Variable& variable, VariableLayout& layout);
+  std::optional<Operand> large_matrix_of(const syntax::Statement& piece);
+  std::optional<Operand> tabulate(const syntax::Statement& piece, const Shape& shape);
+  std::optional<LoopBody> loop_body(Scope scope, const syntax::Expression& binding,
+                                    const std::function<Expr(const Scope&)>& body);
+  std::optional<Value> symbolic_element(const syntax::Expression& e, const Variable& variable,
+                                        const Scope& scope);
+  Expr separable_sum(const syntax::Expression& comprehension, const Scope& scope);  // null if it is none
+
   // expand_expressions.cpp
   Value apply(symbolic::Op op, std::initializer_list<Value> operands, const Span& span);
   Value operate(syntax::Operator op, const Value& left, const Value& right, const Span& span);
-  Value chain(const syntax::Expression& e, const Scope& scope);
+  Operand operate_on_arrays(syntax::Operator op, Operand left, Operand right, const Span& span);
+  Operand chain(const syntax::Expression& e, const Scope& scope);
   Value comparison(const syntax::Expression& e, const Scope& scope);
   Value conditional(const syntax::Expression& e, const Scope& scope);
   Value list(const syntax::Expression& e, const Scope& scope);
   Value call(const syntax::Expression& e, const Scope& scope);
   Value call(const syntax::Function& function, const syntax::Expression& e, const Scope& scope);
   Value reduce(const syntax::Expression& e, const Scope& scope);
+  Value reduce_anew(const syntax::Expression& e, const Scope& scope);
   // Counts work against the limits. Throws a plain UserError past them, since going on is no use.
   void charge(size_t steps, const Span& span);
 
@@ -103,6 +127,15 @@ class Expander {
   LazyEvaluator evaluator_;
   std::unordered_map<const Variable*, VariableLayout> layouts_;
   size_t steps_ = 0;
+
+  ArrayChoices choices_;
+  std::map<std::filesystem::path, Operand> loaded_;
+  std::vector<std::shared_ptr<const Source>> data_files_;
+  ExprMap<ArrayAccess> accesses_;
+  // With its source, since the tree of a flag does not last, and another may get its address.
+  using Place = std::pair<const syntax::Expression*, std::shared_ptr<const Source>>;
+  std::map<Place, std::optional<SeparableSum>> sums_;
+  std::map<Place, Value> reductions_;  // in loops whose indices they do not mention
 };
 
 }  // namespace odec::model

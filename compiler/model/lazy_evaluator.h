@@ -29,6 +29,8 @@ class LazyEvaluator {
  public:
   // Returns once the task is done, or throws its error.
   void require(Task& task);
+  // How many tasks have begun and are not done. An error that has left one of them must not be caught.
+  size_t pending() const { return begun_.size(); }
 
   // Marks one level of recursion for as long as it lives. Throws SourceError past a limit.
   class Level {

@@ -54,7 +54,8 @@ bool is_reduction(std::string_view function) {
   return function == "sum" || function == "prod" || function == "min" || function == "max";
 }
 
-Names::Names(syntax::File main, Reader read) : read_(std::move(read)) {
+Names::Names(syntax::File main, Reader read, const std::map<std::string, double>& constants)
+    : read_(std::move(read)) {
   Diagnostics diagnostics;
   loaded_.insert(identity(main.source->name));
   files_.push_back(std::move(main));
@@ -63,6 +64,8 @@ Names::Names(syntax::File main, Reader read) : read_(std::move(read)) {
   for (size_t i = 0; i < files_.size(); ++i)
     for (const Expression& request : files_[i].uses) diagnostics.attempt([&] { use(request, diagnostics); });
   diagnostics.throw_if_any();
+
+  for (const auto& [name, value] : constants) replace_constant(name, value);
 
   // Declarations go first, since they decide what `z = …` means.
   for (const bool definitions : {false, true})
@@ -106,6 +109,19 @@ void Names::use_module(const Expression& name, Diagnostics& diagnostics) {
                : fmt::format("the modules are {}; the name of a file goes in quotes", quoted_list(modules)));
 }
 
+void Names::replace_constant(const std::string& name, double value) {
+  std::vector<std::string> known;
+  for (syntax::File& file : files_)
+    for (Statement& statement : file.statements) {
+      if (statement.role != Role::constant || is_in_library(statement.target.span)) continue;
+      if (known.emplace_back(statement.target.name) != name || statement.target.kind != Kind::name) continue;
+      statement.value = syntax::make_number(statement.value.span, value);
+      return;
+    }
+  throw UserError(
+      fmt::format("--set: the model has no single constant `{}`{}", name, did_you_mean(name, known)));
+}
+
 void Names::declare(const Statement& statement) {
   const Expression& target = statement.target;
   if (target.name == "t") fail(target.span, "`t` is time, and cannot be defined", "choose another name");
@@ -136,6 +152,39 @@ const syntax::Function* Names::find_function(const Expression& call) const {
   const bool skips_own = call.kind == Kind::library_call || is_in_library(call.span);
   const syntax::Function* own = skips_own ? nullptr : find_in(own_.functions, call.name);
   return own ? own : find_in(library_.functions, call.name);
+}
+
+bool Names::is_array_function(const Expression& call) const {
+  return (call.name == "load" || call.name == "size") && !find_function(call) &&
+         !find_variable(call.name, call.span);
+}
+
+// Local names are taken for variables too, which errs on the safe side.
+bool Names::is_recursive(const Variable& variable) const {
+  const auto has_formula = [](const Variable& of) {
+    return of.role == Role::constant || of.role == Role::definition;
+  };
+  if (!has_formula(variable)) return false;
+  std::vector<const Expression*> pending;
+  std::set<const Expression*> seen;
+  const auto add = [&](const Expression& e) {
+    if (seen.insert(&e).second) pending.push_back(&e);
+  };
+  for (const Statement* piece : variable.pieces) add(piece->value);
+  bool is_found = false;
+  while (!pending.empty() && !is_found) {
+    const Expression& next = *pending.back();
+    pending.pop_back();
+    for_each_node(next, [&](const Expression& e) {
+      if (e.name.empty() || e.kind == Kind::text) return;
+      if (const syntax::Function* function = find_function(e)) add(function->body);
+      const Variable* other = find_variable(e.name, e.span);
+      is_found = is_found || other == &variable;
+      if (other && has_formula(*other))
+        for (const Statement* piece : other->pieces) add(piece->value);
+    });
+  }
+  return is_found;
 }
 
 bool Names::is_constraint(const Statement& statement) const {

@@ -6,6 +6,7 @@
 
 #include <deque>
 #include <filesystem>
+#include <map>
 #include <set>
 #include <unordered_map>
 
@@ -33,7 +34,8 @@ bool is_reduction(std::string_view function);
 class Names {
  public:
   // Reads the files that `main` uses. Throws UserError if any name is missing or defined twice.
-  explicit Names(syntax::File main, Reader read = {});
+  // `constants` replace the values of the `const` declarations with these names.
+  explicit Names(syntax::File main, Reader read = {}, const std::map<std::string, double>& constants = {});
 
   // The model's own file comes first.
   const std::deque<syntax::File>& files() const { return files_; }
@@ -43,6 +45,11 @@ class Names {
   // What a name means at `place`, or null.
   const Variable* find_variable(std::string_view name, const Span& place) const;
   const syntax::Function* find_function(const syntax::Expression& call) const;
+
+  // Whether it calls the built-in `load` or `size`.
+  bool is_array_function(const syntax::Expression& call) const;
+  // Whether a constant or a named expression mentions itself, perhaps by way of others.
+  bool is_recursive(const Variable& variable) const;
 
   // Whether the statement is an equation to be solved: a constraint, or `z = …` for an unknown.
   bool is_constraint(const syntax::Statement& statement) const;
@@ -59,6 +66,7 @@ class Names {
 
   void use(const syntax::Expression& request, Diagnostics& diagnostics);
   void use_module(const syntax::Expression& name, Diagnostics& diagnostics);
+  void replace_constant(const std::string& name, double value);
   void declare(const syntax::Statement& statement);
   void declare(const syntax::Function& function);
   void check_files(Diagnostics& diagnostics) const;

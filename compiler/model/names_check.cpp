@@ -22,6 +22,7 @@ class Names::Checker {
   Checker(const Names& names, const Report& report) : names_(names), report_(report) {}
 
   void check(const Expression& e) {
+    if (e.kind == Kind::call && names_.is_array_function(e)) return check_array_function(e);
     if (e.kind == Kind::text) report_({e.span, "expected a value, found text in quotes"});
     if (e.kind == Kind::binding)
       report_({e.span, "an index can be introduced only on the left of `=`, or after `for`"});
@@ -152,8 +153,19 @@ class Names::Checker {
     report_(error);
   }
 
+  void check_array_function(const Expression& e) {
+    if (e.name == "load") {
+      if (e.operands.size() != 1 || e.operands[0].kind != Kind::text)
+        report_({e.span, "`load` takes the name of a file, in quotes"});
+      return;
+    }
+    if (e.operands.empty() || e.operands.size() > 2)
+      report_({e.span, "this is written `size(array)` or `size(array, dimension)`"});
+    check_all(e.operands);
+  }
+
   void report_unknown_function(const Expression& e) {
-    std::vector<std::string> candidates{"sum", "prod"};
+    std::vector<std::string> candidates{"sum", "prod", "load", "size"};
     for (const syntax::File& file : names_.files_)
       for (const syntax::Function& function : file.functions) candidates.push_back(function.name.name);
     for (const symbolic::OpInfo& op : symbolic::all_ops())

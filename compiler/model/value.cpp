@@ -8,14 +8,11 @@
 #include "compiler/support/diagnostics.h"
 
 namespace odec::model {
-namespace {
 
 std::string describe(const Shape& shape) {
   return shape.is_scalar() ? "a single value"
                            : fmt::format("an array of {}", fmt::join(shape.extents(), " by "));
 }
-
-}  // namespace
 
 size_t Shape::size() const {
   size_t product = 1;

@@ -31,6 +31,9 @@ struct Shape {
   size_t offset_of(const Index& index) const;
 };
 
+// "a single value", or "an array of 3 by 4".
+std::string describe(const Shape& shape);
+
 constexpr size_t max_array_size = 1'000'000;
 
 // Throws SourceError past `max_array_size`.

@@ -36,6 +36,8 @@ std::vector<Token> tokenize(std::string_view text) {
 // The grammars agree on the names of these tokens.
 template <class Parser>
 Operator operator_of(const antlr4::Token* token) {
+  if constexpr (requires { Parser::MATRIX_TIMES; })
+    if (token->getType() == Parser::MATRIX_TIMES) return Operator::matrix_multiply;
   switch (token->getType()) {
     case Parser::PLUS: return Operator::add;
     case Parser::MINUS: return Operator::subtract;

@@ -26,10 +26,10 @@ size_t closer_of(size_t opener) {
 
 bool wants_more(size_t type) {
   return is_among(
-      type,
-      {T::PLUS,    T::MINUS,         T::TIMES,  T::DIVIDE,    T::MODULO, T::POWER, T::LESS, T::LESS_EQUAL,
-       T::GREATER, T::GREATER_EQUAL, T::EQUAL,  T::NOT_EQUAL, T::AND,    T::OR,    T::NOT,  T::IF,
-       T::THEN,    T::ELSE,          T::ASSIGN, T::DOTS,      T::COMMA,  T::COLON, T::TILDE});
+      type, {T::PLUS,  T::MINUS,      T::TIMES,   T::DIVIDE,        T::MODULO, T::MATRIX_TIMES, T::POWER,
+             T::LESS,  T::LESS_EQUAL, T::GREATER, T::GREATER_EQUAL, T::EQUAL,  T::NOT_EQUAL,    T::AND,
+             T::OR,    T::NOT,        T::IF,      T::THEN,          T::ELSE,   T::ASSIGN,       T::DOTS,
+             T::COMMA, T::COLON,      T::TILDE});
 }
 
 bool is_reserved(size_t type) { return is_among(type, {T::IF, T::THEN, T::ELSE, T::AND, T::OR, T::NOT}); }

@@ -11,7 +11,7 @@ namespace odec::syntax {
 
 // clang-format off
 enum class Operator {
-  add, subtract, multiply, divide, modulo, power, logical_and, logical_or,
+  add, subtract, multiply, divide, modulo, power, matrix_multiply, logical_and, logical_or,
   less, less_equal, greater, greater_equal, equal, not_equal,
 };
 // clang-format on

@@ -1,1 +1,1 @@
-odec_library(options USES odec_program)
+odec_library(options USES odec_program PRIVATE odec_tables)

@@ -10,6 +10,7 @@
 
 #include "compiler/import/load.h"
 #include "compiler/syntax/parse.h"
+#include "runtime/tables/array_file.h"
 
 namespace odec::oracle {
 namespace {
@@ -21,9 +22,9 @@ using syntax::Role;
 using Index = std::vector<long>;
 
 std::string_view function_of(Operator op) {
-  constexpr std::string_view names[] = {"add",     "subtract",      "multiply", "divide",   "modulo",
-                                        "power",   "and",           "or",       "less",     "less_equal",
-                                        "greater", "greater_equal", "equal",    "not_equal"};
+  constexpr std::string_view names[] = {"add",        "subtract", "multiply",      "divide", "modulo",
+                                        "power",      "@",        "and",           "or",     "less",
+                                        "less_equal", "greater",  "greater_equal", "equal",  "not_equal"};
   return names[static_cast<int>(op)];
 }
 
@@ -204,9 +205,42 @@ WrittenModel::Array WrittenModel::chain(const Expression& e, const Scope& scope)
     const Operator op = e.operators[i];
     const std::optional<double> known = constant(result);
     const bool is_settled = known && op == (*known == 0 ? Operator::logical_and : Operator::logical_or);
-    result = call_each(function_of(op), result, is_settled ? result : expand(e.operands[i + 1], scope));
+    const Array right = is_settled ? result : expand(e.operands[i + 1], scope);
+    result =
+        op == Operator::matrix_multiply ? product(result, right) : call_each(function_of(op), result, right);
   }
   return result;
+}
+
+WrittenModel::Array WrittenModel::product(const Array& left, const Array& right) {
+  const auto terms = static_cast<size_t>(right.last[0] - right.first[0] + 1);
+  Array result{{left.first.begin(), left.first.end() - 1}, {left.last.begin(), left.last.end() - 1}};
+  result.first.insert(result.first.end(), right.first.begin() + 1, right.first.end());
+  result.last.insert(result.last.end(), right.last.begin() + 1, right.last.end());
+  const size_t rows = left.items.size() / terms, columns = right.items.size() / terms;
+  for (size_t i = 0; i < rows * columns; ++i) {
+    Array sum{.items = {number(0)}};
+    for (size_t k = 0; k < terms; ++k)
+      sum = call_each("add", sum,
+                      call_each("multiply", {.items = {left.items[i / columns * terms + k]}},
+                                {.items = {right.items[k * columns + i % columns]}}));
+    result.items.push_back(sum.at(0));
+  }
+  return result;
+}
+
+WrittenModel::Array WrittenModel::array_function(const Expression& e, const Scope& scope) {
+  if (e.name == "size") {
+    const Array array = expand(e.operands[0], scope);
+    const auto d =
+        static_cast<size_t>(e.operands.size() == 2 ? *constant(expand(e.operands[1], scope)) - 1 : 0);
+    return {
+        .items = {number(array.first.empty() ? 1 : static_cast<double>(array.last[d] - array.first[d] + 1))}};
+  }
+  const NumberArray file = read_array(path_beside(e.span, e.operands[0].name));
+  Array array{Index(file.shape.size(), 1), file.shape};
+  for (const double value : file.values) array.items.push_back(number(value));
+  return array;
 }
 
 WrittenModel::Array WrittenModel::comparison(const Expression& e, const Scope& scope) {
@@ -254,6 +288,7 @@ WrittenModel::Array WrittenModel::call(const Expression& e, const Scope& scope) 
     return expand(function->body, body);
   }
   if (model::is_reduction(e.name)) return reduce(e, scope);
+  if (names_.is_array_function(e)) return array_function(e, scope);
   const Array first = expand(e.operands[0], scope);
   return e.operands.size() == 1 ? call_each(e.name, first)
                                 : call_each(e.name, first, expand(e.operands[1], scope));

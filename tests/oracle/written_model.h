@@ -90,6 +90,8 @@ class WrittenModel {
 
   Array expand(const syntax::Expression& e, const Scope& scope);
   Array chain(const syntax::Expression& e, const Scope& scope);
+  Array product(const Array& left, const Array& right);
+  Array array_function(const syntax::Expression& e, const Scope& scope);
   Array comparison(const syntax::Expression& e, const Scope& scope);
   Array conditional(std::span<const syntax::Expression> parts, const Scope& scope);
   Array list(const syntax::Expression& e, const Scope& scope);
