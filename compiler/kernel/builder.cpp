@@ -172,6 +172,15 @@ void Builder::fill(Region& region, const std::function<void()>& record, bool is_
   scopes_.pop_back();
 }
 
+std::vector<Instruction*> Builder::declared_by(const std::function<void()>& record) {
+  const Region& region = *scopes_.back().region;
+  const auto before = std::ssize(region);
+  record();
+  std::vector<Instruction*> declared(region.begin() + before, region.end());
+  std::erase_if(declared, [](const Instruction* added) { return added->code != Opcode::declare; });
+  return declared;
+}
+
 Kernel Builder::finish() && {
   verify(kernel_);
   prune(kernel_);

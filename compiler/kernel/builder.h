@@ -27,6 +27,9 @@ class Builder {
   // loop.
   void fill(Region& region, const std::function<void()>& record, bool is_loop = false);
 
+  // The storage that `record` declares in the present region.
+  std::vector<Instruction*> declared_by(const std::function<void()>& record);
+
   // The kernel, verified, pruned and sunk.
   Kernel finish() &&;
 

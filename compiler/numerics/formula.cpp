@@ -66,6 +66,10 @@ bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
 EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
+  // What becomes loops needs no exact count, and has its values in memory.
+  if (const Computation written = computation_of({outputs.begin(), outputs.end()}, varying, Type::f64);
+      written.computed.size() > Layout().most_straight_operations)
+    return {static_cast<double>(written.cost()), static_cast<double>(variables.size())};
   const Computation computation = simplified(outputs, varying, time, Type::f64, symbolic::Rounding::free);
   const std::vector<size_t> alive =
       live_values(schedule(computation.roots, computation.computed), computation.roots);
@@ -79,10 +83,7 @@ Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Exp
       inputs_(std::move(inputs)),
       working_{Vec(LocalArray<Real>(builder, real, 0))},
       f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {
-  for (const auto& [symbols, type] : discrete) {
-    const Vec& view = views_.emplace_back(variables_.emplace_back(builder, type, symbols.size()).elements());
-    for (size_t i = 0; i < symbols.size(); ++i) discrete_[symbols[i]] = {&view, i};
-  }
+  for (const DiscreteGroup& group : discrete) add_discrete(group);
 }
 
 VecElement Environment::locate(Expr leaf, Type wanted) {
@@ -93,6 +94,13 @@ VecElement Environment::locate(Expr leaf, Type wanted) {
     hoisted.expressions.push_back(leaf);
   }
   return {&hoisted.values, hoisted.indices.at(leaf)};
+}
+
+const VecVar& Environment::add_discrete(const DiscreteGroup& group) {
+  const VecVar& variable = variables_.emplace_back(builder_, group.type, group.symbols.size());
+  const Vec& view = views_.emplace_back(variable.elements());
+  for (size_t i = 0; i < group.symbols.size(); ++i) discrete_[group.symbols[i]] = {&view, i};
+  return variable;
 }
 
 MatrixBuffer Environment::matrix_buffer() const {
@@ -123,6 +131,11 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   Vec values;
   if (!found.products.empty() ||
       should_roll(builder_.layout(), computation.cost() + roots.size(), more.size())) {
+    if (found.products.empty()) {
+      roots = balance_long_chains(roots, computation.computed);
+      computation.computed = operations_on(roots, variables);
+      computation.roots = roots;
+    }
     source = Vec(inputs.in_memory());
     values = Vec(LocalArray<Real>(builder_, Type::f64, roots.size()));
     evaluate_with_products(computation, found.products, matrix_buffer(), values.in_memory());
@@ -207,7 +220,7 @@ void Formula::prepare_loops(ExprSet variables, ExprSet in_f64) {
   if (found.products.empty()) found = find_dense_products(computation_.roots, variables);
   std::vector<Expr> all = with_sources(found, variables);
   products_ = std::move(found.products);
-  all = balance_long_sums(all, operations_on(all, variables));
+  all = balance_long_chains(all, operations_on(all, variables));
   computation_ = computation_of(all, variables, computation_.type);
   computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
 

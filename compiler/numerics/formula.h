@@ -29,6 +29,8 @@ class Environment {
   Real f64_number(double value) const { return real(builder_, Type::f64, value); }
 
   const VecVar& discrete(size_t group) const { return variables_.at(group); }
+  // For the formulas that are made after it.
+  const VecVar& add_discrete(const DiscreteGroup& group);
 
   // Where the graph's matrices are, in the environment's real type; see matrix_products.h.
   void bind_matrices(Int address) { matrices_.emplace(address, Sharing::uniform); }
@@ -57,7 +59,7 @@ class Environment {
   std::vector<Expr> inputs_;
   Hoisted working_;
   Hoisted f64_;
-  std::vector<VecVar> variables_;
+  std::deque<VecVar> variables_;
   std::deque<Vec> views_;  // of the variables
   ExprMap<VecElement> discrete_;
   std::optional<Var<Int>> matrices_;  // a variable, since routines cannot read arguments

@@ -15,8 +15,8 @@ struct LongSum {
 };
 std::vector<LongSum> long_sums(std::span<const Expr> roots, const ExprSet& varying, size_t least_terms);
 
-// Turns each long chain of additions among the `varying` nodes into a balanced tree. Its levels are few, and
-// the additions in each are alike and independent, which suits loops.
-std::vector<Expr> balance_long_sums(std::span<const Expr> roots, const ExprSet& varying);
+// Turns each long chain of additions, or of min, max, `and` or `or`, among the `varying` nodes into a
+// balanced tree. Its levels are few, and the operations in each are alike and independent, which suits loops.
+std::vector<Expr> balance_long_chains(std::span<const Expr> roots, const ExprSet& varying);
 
 }  // namespace odec::symbolic

@@ -15,10 +15,17 @@ using Gradient = std::map<size_t, Expr>;
 
 class Differentiator {
  public:
-  // Without `products` there is one direction, and the derivative of a product is another product.
-  Differentiator(std::span<const Expr> roots, ExprMap<Gradient> seeds, std::optional<Products> products = {})
-      : gradients_(std::move(seeds)), uses_(count_uses(roots)), products_(products) {
-    for (const Expr node : post_order(roots, [&](Expr e) { return gradients_.contains(e); })) {
+  // `seed` gives the gradient of a node that has one of its own. Without `products` there is one direction,
+  // and the derivative of a product is another product.
+  Differentiator(std::span<const Expr> roots, const std::function<std::optional<Gradient>(Expr)>& seed,
+                 std::optional<Products> products = {})
+      : uses_(count_uses(roots)), products_(products) {
+    const auto is_seeded = [&](Expr e) {
+      std::optional<Gradient> own = seed(e);
+      if (own) gradients_[e] = *std::move(own);
+      return own.has_value();
+    };
+    for (const Expr node : post_order(roots, is_seeded)) {
       if (grows_exponentially(node) || has_pole_at_zero(node) ||
           std::ranges::any_of(node.operands(), [&](Expr e) { return can_overflow_.contains(e); }))
         can_overflow_.insert(node);
@@ -129,10 +136,11 @@ class Differentiator {
 }  // namespace
 
 std::vector<Expr> differentiate(std::span<const Expr> roots, const ExprMap<Expr>& seeds) {
-  ExprMap<Gradient> gradients;
-  for (const auto& [variable, rate] : seeds)
-    gradients[variable] = rate.is(0) ? Gradient{} : Gradient{{0, rate}};
-  const Differentiator derivatives(roots, std::move(gradients));
+  const Differentiator derivatives(roots, [&](Expr e) -> std::optional<Gradient> {
+    const auto seed = seeds.find(e);
+    if (seed == seeds.end()) return std::nullopt;
+    return seed->second.is(0) ? Gradient{} : Gradient{{0, seed->second}};
+  });
   std::vector<Expr> result;
   for (const Expr root : roots)
     result.push_back(derivatives[root].empty() ? root.graph().constant(0) : derivatives[root].at(0));
@@ -149,10 +157,13 @@ Expr differentiate(Expr root, Expr variable) {
 
 std::vector<MatrixEntry> jacobian(std::span<const Expr> roots, std::span<const Expr> variables,
                                   Products products) {
-  ExprMap<Gradient> gradients;
-  for (size_t column = 0; column < variables.size(); ++column)
-    gradients[variables[column]] = {{column, variables[column].graph().constant(1)}};
-  const Differentiator derivatives(roots, std::move(gradients), products);
+  ExprMap<size_t> columns;
+  for (size_t column = 0; column < variables.size(); ++column) columns[variables[column]] = column;
+  const auto seed = [&](Expr e) {
+    return columns.contains(e) ? std::optional(Gradient{{columns.at(e), e.graph().constant(1)}})
+                               : std::nullopt;
+  };
+  const Differentiator derivatives(roots, seed, products);
   std::vector<MatrixEntry> entries;
   for (size_t row = 0; row < roots.size(); ++row)
     for (const auto& [column, value] : derivatives[roots[row]])

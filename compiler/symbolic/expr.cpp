@@ -61,9 +61,14 @@ bool Graph::SameNode::operator()(const Node* a, const Node* b) const {
          std::bit_cast<std::uint64_t>(a->value) == std::bit_cast<std::uint64_t>(b->value);
 }
 
+const Node* Graph::add(Node node) {
+  node.number = static_cast<std::uint32_t>(nodes_.size());
+  return &nodes_.emplace_back(node);
+}
+
 Expr Graph::intern(const Node& node) {
   if (const auto found = interned_.find(&node); found != interned_.end()) return Expr(*found);
-  return Expr(*interned_.insert(&nodes_.emplace_back(node)).first);
+  return Expr(*interned_.insert(add(node)).first);
 }
 
 Expr Graph::constant(double value) {
@@ -76,8 +81,8 @@ Expr Graph::constant(double value) {
 
 Expr Graph::symbol(std::string name) {
   const std::uint64_t hash = mix(2, names_.size());
-  return Expr(&nodes_.emplace_back(
-      Node{.graph = this, .op = Op::symbol, .name = &names_.emplace_back(std::move(name)), .hash = hash}));
+  return Expr(
+      add({.graph = this, .op = Op::symbol, .name = &names_.emplace_back(std::move(name)), .hash = hash}));
 }
 
 Expr Graph::apply(Op op, std::span<const Expr> operands) {

@@ -38,6 +38,8 @@ class Expr {
   const std::string& name() const;  // of a symbol
   // Follows from the structure alone, so an order by it does not depend on the order of construction.
   std::uint64_t hash() const;
+  // Counts the graph's nodes in the order of construction.
+  std::uint32_t number() const;
 
  private:
   friend class Graph;
@@ -54,6 +56,7 @@ struct Node {
   double value;
   const std::string* name;
   std::uint64_t hash;
+  std::uint32_t number;
 };
 
 inline Graph& Expr::graph() const { return *node_->graph; }
@@ -61,6 +64,7 @@ inline Op Expr::op() const { return node_->op; }
 inline std::span<const Expr> Expr::operands() const { return std::span(node_->operands).first(node_->arity); }
 inline const std::string& Expr::name() const { return *node_->name; }
 inline std::uint64_t Expr::hash() const { return node_->hash; }
+inline std::uint32_t Expr::number() const { return node_->number; }
 inline std::optional<double> Expr::constant() const {
   return op() == Op::constant ? std::optional(node_->value) : std::nullopt;
 }
@@ -89,6 +93,7 @@ class Graph {
     bool operator()(const Node* a, const Node* b) const;
   };
   Expr intern(const Node& node);
+  const Node* add(Node node);
 
   std::deque<Node> nodes_;
   std::deque<std::string> names_;

@@ -1,11 +1,56 @@
 #include "compiler/symbolic/traverse.h"
 
 #include <algorithm>
+#include <variant>
 
 #include "compiler/support/errors.h"
 
 namespace odec::symbolic {
 namespace {
+
+// A map from nodes that lasts for one walk. Walks are most of the time that a large model takes to compile,
+// so it is an array by the nodes' numbers, which later walks use again without clearing it.
+template <class T>
+class WalkTable {
+ public:
+  WalkTable() {
+    if (!spare().empty()) {
+      storage_ = std::move(spare().back());
+      spare().pop_back();
+    }
+    ++storage_.walk;
+  }
+  ~WalkTable() { spare().push_back(std::move(storage_)); }
+  WalkTable(const WalkTable&) = delete;
+  WalkTable& operator=(const WalkTable&) = delete;
+
+  bool contains(Expr node) const {
+    return node.number() < storage_.entries.size() && storage_.entries[node.number()].walk == storage_.walk;
+  }
+  T at(Expr node) const { return storage_.entries[node.number()].value; }
+  void set(Expr node, T value) {
+    if (node.number() >= storage_.entries.size()) storage_.entries.resize(node.graph().size());
+    storage_.entries[node.number()] = {storage_.walk, value};
+  }
+
+ private:
+  struct Entry {
+    std::uint32_t walk = 0;
+    [[no_unique_address]] T value;
+  };
+  struct Storage {
+    std::vector<Entry> entries;
+    std::uint32_t walk = 0;
+  };
+  static std::vector<Storage>& spare() {
+    thread_local std::vector<Storage> storages;
+    return storages;
+  }
+
+  Storage storage_;
+};
+
+using WalkSet = WalkTable<std::monostate>;
 
 template <class Children>
 std::vector<Expr> post_order_by(std::span<const Expr> roots, const Children& children) {
@@ -14,7 +59,7 @@ std::vector<Expr> post_order_by(std::span<const Expr> roots, const Children& chi
     std::span<const Expr> pending;
   };
   std::vector<Expr> order;
-  ExprSet seen;
+  WalkSet seen;
   std::vector<Visit> path{{.pending = roots}};
   while (!path.empty()) {
     Visit& visit = path.back();
@@ -25,16 +70,24 @@ std::vector<Expr> post_order_by(std::span<const Expr> roots, const Children& chi
     }
     const Expr next = visit.pending.front();
     visit.pending = visit.pending.subspan(1);
-    if (seen.insert(next).second) path.push_back({next, children(next)});
+    if (seen.contains(next)) continue;
+    seen.set(next, {});
+    path.push_back({next, children(next)});
   }
   return order;
 }
 
-std::vector<Expr> look_up(std::span<const Expr> nodes, const ExprMap<Expr>& done) {
+std::vector<Expr> look_up(std::span<const Expr> nodes, const WalkTable<Expr>& done) {
   std::vector<Expr> result;
   result.reserve(nodes.size());
   for (const Expr node : nodes) result.push_back(done.at(node));
   return result;
+}
+
+Expr with_rewritten_operands(Expr node, const WalkTable<Expr>& done) {
+  std::array<Expr, 3> operands;
+  std::ranges::transform(node.operands(), operands.begin(), [&](Expr operand) { return done.at(operand); });
+  return with_operands(node, std::span(operands).first(node.operands().size()));
 }
 
 }  // namespace
@@ -49,9 +102,8 @@ Expr with_operands(Expr node, std::span<const Expr> operands) {
 }
 
 std::vector<Expr> rewrite(std::span<const Expr> roots, const std::function<Expr(Expr, Expr)>& rule) {
-  ExprMap<Expr> done;
-  for (const Expr node : post_order(roots))
-    done[node] = rule(node, with_operands(node, look_up(node.operands(), done)));
+  WalkTable<Expr> done;
+  for (const Expr node : post_order(roots)) done.set(node, rule(node, with_rewritten_operands(node, done)));
   return look_up(roots, done);
 }
 
@@ -59,11 +111,10 @@ std::vector<Expr> expand_definitions(std::span<const Expr> roots, const ExprMap<
   const auto children = [&](Expr e) {
     return definitions.contains(e) ? std::span(&definitions.at(e), 1) : e.operands();
   };
-  ExprMap<Expr> done;
-  for (const Expr node : post_order_by(roots, children)) {
-    const std::vector<Expr> expanded = look_up(children(node), done);
-    done[node] = definitions.contains(node) ? expanded.front() : with_operands(node, expanded);
-  }
+  WalkTable<Expr> done;
+  for (const Expr node : post_order_by(roots, children))
+    done.set(node, definitions.contains(node) ? done.at(definitions.at(node))
+                                              : with_rewritten_operands(node, done));
   return look_up(roots, done);
 }
 
@@ -79,19 +130,29 @@ Expr substitute(Expr root, const ExprMap<Expr>& replacements) {
 }
 
 ExprSet dependents(std::span<const Expr> roots, const ExprSet& sources) {
-  ExprSet found;
-  for (const Expr node : post_order(roots))
-    if (sources.contains(node) ||
-        std::ranges::any_of(node.operands(), [&](Expr e) { return found.contains(e); }))
-      found.insert(node);
-  return found;
+  WalkSet is_found;
+  std::vector<Expr> found;
+  for (const Expr node : post_order(roots)) {
+    if (std::ranges::none_of(node.operands(), [&](Expr e) { return is_found.contains(e); }) &&
+        !sources.contains(node))
+      continue;
+    is_found.set(node, {});
+    found.push_back(node);
+  }
+  ExprSet set;
+  set.replace(std::move(found));
+  return set;
 }
 
 ExprMap<int> count_uses(std::span<const Expr> roots) {
+  WalkTable<int> counts;
+  const auto count = [&](Expr node) { counts.set(node, counts.contains(node) ? counts.at(node) + 1 : 1); };
+  const std::vector<Expr> nodes = post_order(roots);
+  std::ranges::for_each(roots, count);
+  for (const Expr node : nodes) std::ranges::for_each(node.operands(), count);
   ExprMap<int> uses;
-  for (const Expr root : roots) ++uses[root];
-  for (const Expr node : post_order(roots))
-    for (const Expr operand : node.operands()) ++uses[operand];
+  uses.reserve(nodes.size());
+  for (const Expr node : nodes) uses.emplace(node, counts.at(node));
   return uses;
 }
 
