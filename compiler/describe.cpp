@@ -3,8 +3,6 @@
 #include <algorithm>
 #include <ranges>
 
-#include "compiler/integrate/observers/windows.h"
-
 namespace odec {
 namespace {
 
@@ -45,9 +43,12 @@ abi::Columns summary_columns(const derive::Problem& problem) {
   std::vector<ColumnGroup> parts;
   std::int64_t offset = 0;
   for (const derive::Summary& summary : problem.summaries) {
-    const std::vector<std::string> labels = integrate::column_names(summary);
+    if (summary.is_hidden) continue;
+    const std::vector<std::string> labels = value_names(summary);
     ColumnGroup group = group_of(summary);
-    if (const std::int64_t extremes = std::ssize(labels) / 2; extremes > 0) {
+    if (summary.kind == model::SummaryKind::lyapunov && summary.has_several_values()) {
+      group = {summary.name, {std::ssize(labels)}};
+    } else if (const std::int64_t extremes = std::ssize(labels) / 2; extremes > 0) {
       group = {group.name.empty() ? summary.name : group.name};
       parts.push_back({summary.name + ".time", {extremes}, offset});
       parts.push_back({summary.name + ".value", {extremes}, offset + extremes});
@@ -103,6 +104,8 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.final = columns_of(problem.final);
   manifest.series = columns_of(problem.series);
   manifest.summaries = summary_columns(problem);
+  for (const derive::Summary& summary : problem.summaries)
+    if (summary.is_hidden) manifest.hidden_summaries += std::ssize(value_names(summary));
   manifest.events = names_of(plan.model.events);
   manifest.inputs = names_of(plan.model.inputs);
   for (const symbolic::Expr state : problem.forcing.dosed) manifest.dosed.push_back(state.name());
@@ -113,6 +116,10 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.warmup = options.request.warmup;
   manifest.duration = options.request.duration;
   manifest.warmup_set = options.request.warmup_set;
+  manifest.save_every = options.request.save_every;
+  manifest.summary_every = options.request.summary_every;
+  manifest.sample_every = options.request.sample_every;
+  manifest.is_backward = options.request.is_backward;
   manifest.default_start = plan.default_start;
   manifest.default_duration = plan.default_duration;
   return manifest;

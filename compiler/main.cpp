@@ -51,7 +51,8 @@ void declare_flags(CLI::App& app, Command& command) {
   app.add_option("--method", options.method, "auto, or a name from --list-methods");
   app.add_option("--controller", options.controller, "i, pi, pid or predictive");
   app.add_option("--precision", options.precision, "f64 or f32");
-  repeatable("--save", options.request.save, "States and named expressions to record; by default all states");
+  repeatable("--save", options.request.save,
+             "States, named expressions and NAME=EXPR to record; by default all states");
   repeatable("--summary", options.request.summaries, "SPEC or NAME=SPEC, such as max(x)");
   name_list("--vary", options.choices.vary,
             "The parameters and initial values that can be set; by default all");
@@ -73,6 +74,11 @@ void declare_flags(CLI::App& app, Command& command) {
   app.add_option("--warmup", options.request.warmup, "The same for the warm-up; also inf or periodic(P)");
   repeatable("--warmup-set", options.request.warmup_set, "NAME=V, which holds during the warm-up");
   app.add_option("--duration", options.request.duration, "The same for the duration; also inf");
+  app.add_option("--save-every", options.request.save_every, "The same for the interval of the series");
+  app.add_option("--summary-every", options.request.summary_every, "The same for the length of the windows");
+  app.add_option("--sample-every", options.request.sample_every, "The same for the interval of the samples");
+  app.add_flag("--backward", options.request.is_backward, "For negative durations");
+  name_list("--scale", options.choices.scaled, "Parameters and initial values that get a settable factor");
   name_list("--target", options.targets, "gpu, cpu or both");
   app.add_option("--arch", options.arch, "The oldest GPU to run on; by default sm_75");
   app.add_option("--isa", options.isa, "avx512, avx2 or sse2; by default the best that this machine has");

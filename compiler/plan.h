@@ -20,7 +20,8 @@ struct CompilePlan {
   std::optional<double> default_duration;
 
   bool has_per_run_schedule() const {
-    return model.schedule.start || model.schedule.warmup || model.schedule.duration;
+    return model.schedule.start || model.schedule.warmup || model.schedule.duration ||
+           model.schedule.has_intervals();
   }
 };
 

@@ -1,5 +1,6 @@
 #include "compiler/derive/derive.h"
 
+#include "compiler/derive/backward.h"
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/gradient.h"
@@ -24,7 +25,8 @@ void net_opposing_fluxes(Problem& problem) {
 
 }  // namespace
 
-Problem derive_problem(const model::Model& model, const Choices& choices) {
+Problem derive_problem(const model::Model& written, const Choices& choices) {
+  const model::Model model = written.schedule.is_backward ? in_reversed_time(written) : written;
   Problem problem = transcribe(model, !choices.dosed.empty());
   std::vector<model::Constraint> constraints = model.constraints;
   const auto apply_to_all = [&](const Rewriter& rewriter) {

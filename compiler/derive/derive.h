@@ -11,7 +11,8 @@ struct Choices {
   std::optional<std::vector<std::string>> vary;  // absent for all parameters and initial values
   std::vector<std::string> dosed;
   std::vector<std::string> sensitivity;
-  std::string gradient;  // the only output to differentiate, if not empty
+  std::vector<std::string> scaled;  // each gets a settable factor, as often as it is listed
+  std::string gradient;             // the only output to differentiate, if not empty
   GradientMode gradient_mode = GradientMode::automatic;
   bool is_warmup = false;   // the whole problem is one, so that the model's warm-up values hold throughout
   bool holds_time = false;  // at the start
@@ -25,6 +26,6 @@ struct Choices {
 };
 
 // Throws UserError for a name that the model lacks, and for equations that do not determine a solution.
-Problem derive_problem(const model::Model& model, const Choices& choices);
+Problem derive_problem(const model::Model& written, const Choices& choices);
 
 }  // namespace odec::derive

@@ -14,7 +14,8 @@ namespace {
 
 // A summary goes before a final value of the same name.
 bool is_summary(const Problem& problem, const std::string& name) {
-  if (std::ranges::count(problem.summaries, name, &Summary::name) > 0) return true;
+  for (const Summary& summary : problem.summaries)
+    if (summary.name == name && !summary.is_hidden) return true;
   if (std::ranges::count(problem.final, name, &SavedValue::name) > 0) return false;
   std::vector<std::string> known;
   const auto note = [&](const auto& output) {
@@ -36,9 +37,14 @@ size_t keep_derivatives(std::vector<Output>& outputs, const Problem& problem, co
   std::set<std::string> wanted;
   for (const Perturbation& by : problem.perturbations)
     wanted.insert(derivative_label(name, by.of.name, by.of.is_state));
-  std::erase_if(outputs, [&](const Output& output) {
+  const auto is_unwanted = [&](const Output& output) {
     return !output.derivative.by.empty() && !wanted.contains(output.name);
-  });
+  };
+  // The derivative of a combination needs those of its operands.
+  if constexpr (std::same_as<Output, Summary>)
+    for (Summary& operand : outputs)
+      if (is_unwanted(operand) && !operand.symbols.empty()) operand.is_hidden = true, operand.derivative = {};
+  std::erase_if(outputs, is_unwanted);
   size_t kept = 0;
   for (Output& output : outputs) {
     if (output.derivative.by.empty()) continue;

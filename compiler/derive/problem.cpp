@@ -53,8 +53,11 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
     case Discrete::dose_shifts: return regimen.shifts;
     case Discrete::time_modes: return column(time_switches, &Switch::mode);
     case Discrete::state_modes: return column(signs_then_floors(), &Switch::mode);
-    case Discrete::lyapunov:
-      return lyapunov.square ? std::vector{lyapunov.decay, lyapunov.offset} : std::vector<Expr>{};
+    case Discrete::lyapunov: {
+      std::vector<Expr> symbols = lyapunov.offsets;
+      if (lyapunov.decay) symbols.insert(symbols.begin(), lyapunov.decay);
+      return symbols;
+    }
     case Discrete::event_locals: {
       std::vector<Expr> locals;
       for (const Event& event : events) {
@@ -98,7 +101,8 @@ std::vector<Expr*> Problem::followed_expressions() {
 
 std::vector<Expr*> Problem::all_expressions() {
   std::vector<Expr*> found = followed_expressions();
-  found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration});
+  found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration, &schedule.save_every,
+                             &schedule.summary_every, &schedule.sample_every});
   for (Expr& requirement : requirements) found.push_back(&requirement);
   for (Expr& margin : domain_margins) found.push_back(&margin);
   for (Variable& variable : variables) found.push_back(&variable.initial);
@@ -111,7 +115,7 @@ std::vector<Expr*> Problem::all_expressions() {
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
   for (Summary& summary : summaries)
-    found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump, &summary.term});
+    found.insert(found.end(), {&summary.tangent, &summary.gain_at_jump, &summary.term, &summary.formula});
   for (auto* list : {&observations.arguments, &observations.logarithms})
     for (Expr& argument : *list) found.push_back(&argument);
   for (Regimen::Effect& effect : regimen.effects) {

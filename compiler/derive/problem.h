@@ -110,13 +110,14 @@ struct Saltation {
   std::vector<Assignment> after;
 };
 
-// The tangent whose growth gives the Lyapunov exponent. Each jump scales it back to a length of 1. Its rate
-// also makes up for the `decay` that it last showed, so that it is steady near a rest point and allows long
-// steps. Without either, the logarithm of its length would be log(square)/2 + offset - decay*t.
-struct LyapunovTangent {
-  Expr square;  // of its length; null if there is no such tangent
-  Expr decay;
-  Expr offset;
+// The tangents whose growth gives the Lyapunov exponents. Each jump makes them orthonormal. Their rates also
+// make up for the `decay` that the first last showed, so that it is steady near a rest point and allows long
+// steps. Without either, the logarithm of a tangent's length would be larger by offset - decay*t.
+struct LyapunovTangents {
+  Expr decay;                 // null if there are none
+  std::vector<Expr> offsets;  // one for each
+  Expr first;                 // of their differential variables, which are adjacent
+  size_t size = 0;            // how many each has
 };
 
 // The symbols through which tables reach the equations; they change at the tables' times.
@@ -179,7 +180,7 @@ enum class Discrete {
   dose_shifts,
   time_modes,
   state_modes,   // in the order of Problem::signs_then_floors
-  lyapunov,      // the decay and the offset
+  lyapunov,      // the decay and the offsets
   event_locals,  // each event's captures and then its draws
   forward_times,
   forward_coefficients,
@@ -219,12 +220,12 @@ struct Problem {
   Saltation saltation;
   std::shared_ptr<const Adjoint> adjoint;  // in reverse mode, where there are no tangents
   ForwardStep forward_step;
-  LyapunovTangent lyapunov;
+  LyapunovTangents lyapunov;
 
   std::vector<Expr> states;  // the model's, in its order
   std::vector<SavedValue> final;
   std::vector<SavedValue> series;
-  std::vector<Summary> summaries;  // time_in has become an integral, and lyapunov the mean slope of a subject
+  std::vector<Summary> summaries;  // time_in has become an integral
 
   std::vector<Expr> symbols() const;
   std::vector<Expr> moving_symbols() const;  // those and time
@@ -245,7 +246,7 @@ struct Problem {
   }
   // Whether a run can be reinitialised after its start.
   bool has_restarts() const {
-    return has_breakpoints() || has_constraints() || !state_switches.empty() || lyapunov.square;
+    return has_breakpoints() || has_constraints() || !state_switches.empty() || lyapunov.decay;
   }
 
   // Handles for passes that rewrite expressions: those that steps must not cross a discontinuity of, and all.

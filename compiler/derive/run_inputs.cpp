@@ -6,6 +6,7 @@
 #include <map>
 
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/labels.h"
 #include "compiler/support/spelling.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -94,6 +95,12 @@ ExprMap<Expr> define_run_inputs(Problem& problem, const model::Model& model, con
     const Expr change = problem.graph->symbol("change of " + known[i].name);
     problem.perturbations.push_back({known[i], change});
     *values[i] = *values[i] + change;
+  }
+  for (size_t k = 0; k < choices.scaled.size(); ++k) {
+    const Expr factor = make_settable(problem, {.name = factor_label(choices.scaled, k), .default_value = 1},
+                                      problem.graph->constant(1));
+    for (const size_t i : find_names({choices.scaled[k]}, known, "--scale", "parameter or state"))
+      *values[i] = *values[i] * factor;
   }
 
   for (const model::Input& input : model.inputs)

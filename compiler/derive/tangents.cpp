@@ -47,6 +47,11 @@ void check_supported(const Problem& problem) {
   if (moves(problem.schedule.start + problem.schedule.warmup + problem.schedule.duration))
     refuse("a start, warm-up or duration that depends on a chosen name");
 
+  for (const Expr interval :
+       {problem.schedule.save_every, problem.schedule.summary_every, problem.schedule.sample_every})
+    if (interval && moves(interval))
+      refuse("times of saving, windows or samples that depend on a chosen name");
+
   const bool has_moving_switches =
       has_state_jumps(problem) || std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
   if (has_moving_switches && problem.has_constraints())
@@ -94,30 +99,33 @@ class TangentAdder {
         (problem_.*outputs).emplace_back(named_as_derivative((primal_.*outputs)[i], by)).value =
             derivatives[i];
     }
-    for (const Summary& summary : primal_.summaries) add_derivative(summary, direction, by);
+    add_summary_derivatives(direction, by);
     add_saltation(problem_, primal_, direction, one());
   }
 
-  void add_lyapunov() {
-    const Direction direction = add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
-    LyapunovTangent& lyapunov = problem_.lyapunov;
-    lyapunov = {problem_.graph->constant(0), problem_.graph->symbol("decay"),
-                problem_.graph->symbol("offset")};
+  void add_lyapunov(size_t count) {
     const auto is_held = [](const Variable& variable) { return variable.equation.is(0); };
     const bool is_map = std::ranges::all_of(primal_.variables, is_held);
-    for (size_t i = 0; i < primal_.differential; ++i) {
-      Variable& v = tangent(direction, i);
-      // In no special direction. Beside a flow, what only events assign would hold the exponent up at 0.
-      v.initial = problem_.graph->constant(
-          is_held(primal_.variables[i]) && !is_map ? 0 : 1.5 + std::sin(1.0 + i * i));
-      v.equation = v.equation + lyapunov.decay * v.symbol;
-      lyapunov.square = lyapunov.square + v.symbol * v.symbol;
+    const size_t size = primal_.differential;
+    const size_t held = is_map ? 0 : std::ranges::count_if(std::span(primal_.variables).first(size), is_held);
+    if (count > 1 && count + held + primal_.invariants.size() > size)
+      throw UserError(fmt::format("lyapunov({}) asks for more exponents than the {} that the model has",
+                                  count, size - held - primal_.invariants.size()));
+    LyapunovTangents& lyapunov = problem_.lyapunov = {.decay = problem_.graph->symbol("decay"), .size = size};
+    for (size_t j = 0; j < count; ++j) {
+      const Direction direction =
+          add_direction({}, [](const Variable& of) { return "tangent of " + of.name; });
+      if (j == 0) lyapunov.first = tangent(direction, 0).symbol;
+      lyapunov.offsets.push_back(problem_.graph->symbol("offset"));
+      for (size_t i = 0; i < size; ++i) {
+        Variable& v = tangent(direction, i);
+        // In no special direction. Beside a flow, what only events assign would hold an exponent up at 0.
+        const double entry = (j == 0 ? 1.5 : 0) + std::sin(1.0 + (i + j * size) * (i + j * size));
+        v.initial = problem_.graph->constant(is_held(primal_.variables[i]) && !is_map ? 0 : entry);
+        v.equation = v.equation + lyapunov.decay * v.symbol;
+      }
+      add_saltation(problem_, primal_, direction, one());
     }
-    for (Summary& summary : problem_.summaries)
-      if (is_lyapunov(summary))
-        summary.subject =
-            0.5 * apply(Op::log, lyapunov.square) + (lyapunov.offset - lyapunov.decay * problem_.time);
-    add_saltation(problem_, primal_, direction, 1 / apply(Op::sqrt, lyapunov.square));
   }
 
   // Differential variables go before algebraic ones again.
@@ -171,6 +179,26 @@ class TangentAdder {
     return direction;
   }
 
+  // A combination has a derivative if all of its operands have one.
+  void add_summary_derivatives(const Direction& direction, const Perturbation& by) {
+    const size_t first = problem_.summaries.size();
+    for (const Summary& summary : primal_.summaries) add_derivative(summary, direction, by);
+    ExprMap<Expr> seeds{{by.symbol, one()}};
+    for (Summary& derivative : std::span(problem_.summaries).subspan(first))
+      for (Expr& symbol : derivative.symbols)
+        symbol = seeds.emplace(symbol, problem_.graph->symbol(derivative.name)).first->second;
+    ExprSet without_derivative;
+    for (const Summary& summary : primal_.summaries)
+      for (const Expr symbol : summary.symbols)
+        if (!seeds.contains(symbol)) without_derivative.insert(symbol);
+    for (Summary summary : primal_.summaries) {
+      if (!summary.formula || !dependents(std::span(&summary.formula, 1), without_derivative).empty())
+        continue;
+      summary.formula = differentiate(summary.formula, seeds);
+      problem_.summaries.push_back(named_as_derivative(std::move(summary), by));
+    }
+  }
+
   void add_derivative(Summary summary, const Direction& direction, const Perturbation& by) {
     const Expr subject = summary.subject;
     if (summary.kind == Kind::mean || summary.kind == Kind::integral) {
@@ -199,8 +227,11 @@ class TangentAdder {
 }  // namespace
 
 void add_tangents(Problem& problem, bool are_settable) {
-  const bool wants_exponent = std::ranges::any_of(problem.summaries, is_lyapunov);
-  if (problem.perturbations.empty() && !wants_exponent) return;
+  size_t exponents = 0;
+  for (const Summary& summary : problem.summaries)
+    if (is_lyapunov(summary))
+      exponents = std::max<size_t>({exponents, 1, static_cast<size_t>(summary.amount)});
+  if (problem.perturbations.empty() && exponents == 0) return;
   check_supported(problem);
   TangentAdder adder(problem);
   ExprMap<Expr> unperturbed;
@@ -208,7 +239,7 @@ void add_tangents(Problem& problem, bool are_settable) {
     adder.add_sensitivity(perturbation, are_settable);
     unperturbed[perturbation.symbol] = problem.graph->constant(0);
   }
-  if (wants_exponent) adder.add_lyapunov();
+  if (exponents > 0) adder.add_lyapunov(exponents);
   adder.finish();
   rewrite_in_place(problem.all_expressions(), [&](auto roots) { return substitute(roots, unperturbed); });
 }

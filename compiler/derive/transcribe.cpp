@@ -70,6 +70,14 @@ void set_level(Event& event, const model::Event& source, Problem& problem) {
     if (!source.initially && !source.is_cancellable) watch_condition(event, source.condition, problem);
     event.level_before_start = source.initially ? zero : Expr{};
     event.has_condition = true;
+  } else if (source.from && problem.schedule.is_backward) {
+    // The same instants as forwards, so `from` is the last of them.
+    const Expr periods = apply(Op::select, apply(Op::less, source.from, problem.time), zero,
+                               (problem.time - source.from) / source.period);
+    event.level = apply(Op::floor, periods) + 1;
+    event.level_before_start =
+        apply(Op::min, apply(Op::ceil, time_since(source.from) / source.period), zero + 1);
+    problem.requirements.push_back(apply(Op::less, zero, source.period));
   } else if (source.period) {
     const Expr from = source.from ? source.from : start;
     const Expr periods = apply(Op::select, apply(Op::less, problem.time, from), zero - 1,
@@ -160,9 +168,10 @@ Problem transcribe(const model::Model& model, bool has_doses) {
     const Expr given = problem.run_inputs.emplace_back(model.graph->symbol(name));
     return own ? own : given;
   };
-  problem.schedule = {own_or_given(model.schedule.start, "start"),
-                      own_or_given(model.schedule.warmup, "warmup"),
-                      own_or_given(model.schedule.duration, "duration")};
+  model::Schedule& schedule = problem.schedule = model.schedule;
+  schedule.start = own_or_given(schedule.start, "start");
+  schedule.warmup = own_or_given(schedule.warmup, "warmup");
+  schedule.duration = own_or_given(schedule.duration, "duration");
   // The runtime checks the times that it gives, so only the computed ones need it here.
   const auto require = [&](Expr value, double lowest) {
     if (!value) return;
@@ -172,6 +181,8 @@ Problem transcribe(const model::Model& model, bool has_doses) {
   require(model.schedule.start, -DBL_MAX);
   require(model.schedule.warmup, 0);
   require(model.schedule.duration, 0);
+  for (const Expr interval : {schedule.save_every, schedule.summary_every, schedule.sample_every})
+    require(interval, DBL_MIN);
 
   ExprSet states;
   for (const model::State& state : model.states) {

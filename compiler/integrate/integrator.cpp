@@ -27,6 +27,7 @@ Observers make_observers(Run& run, const Tolerance& tolerance) {
   add_series(observers, run);
   add_continuous_summaries(observers, run, tolerance);
   add_sampled_summaries(observers, run);
+  add_combinations(observers, run);
   return observers;
 }
 
@@ -169,7 +170,7 @@ void Integrator::reinitialise() {
 bool Integrator::can_run_fixed_steps() const {
   const Method& method = run_.config.method;
   return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state() &&
-         !run_.problem.lyapunov.square;
+         !run_.problem.lyapunov.decay;
 }
 
 int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixed_steps_at_once : 1; }
@@ -354,7 +355,7 @@ void Integrator::retire() {
     run_.store(run_.output(&SolveArguments::final), run_.integer(0), values.size(), 0,
                values.map([&](Int i) { return select(is_good, values[i], NAN); }));
     run_.arguments.pointer<Real>(&SolveArguments::reached, Type::f64)
-        .store(run_.index, select(is(Status::ok), run_.clock.end(), run_.t()));
+        .store(run_.index, run_.reported(select(is(Status::ok), run_.clock.end(), run_.t())));
     integers(&SolveArguments::steps, Type::i32).store(run_.index, steps_);
     const Pointer<Int> rejected = integers(&SolveArguments::rejected, Type::i32);
     if_(!rejected.is_null(), [&] { rejected.store(run_.index, attempts_ - steps_); });

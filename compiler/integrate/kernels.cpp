@@ -91,13 +91,23 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
 Kernel record_schedule_kernel(const derive::Problem& problem, const KernelConfig& config) {
   Builder builder(std::string(abi::schedule_kernel), sizeof(SolveArguments), config.layout);
   Run run(builder, problem, config);
+  const model::Schedule& schedule = problem.schedule;
+  const std::pair<Expr, double SolveArguments::*> intervals[] = {
+      {schedule.save_every, &SolveArguments::save_every},
+      {schedule.summary_every, &SolveArguments::summary_every},
+      {schedule.sample_every, &SolveArguments::sample_every}};
+  std::vector<Expr> wanted{schedule.start + schedule.warmup, schedule.duration};
+  if (schedule.has_intervals())
+    for (const auto& [own, given] : intervals) wanted.push_back(own ? own : problem.graph->constant(0));
   for_each_run(builder, [&](Int index) {
     run.index = index;
-    const model::Schedule& schedule = problem.schedule;
-    const Vec times = run.environment.load(run.read_run_inputs().first,
-                                           std::array{schedule.start + schedule.warmup, schedule.duration});
+    const Vec span = run.environment.load(run.read_run_inputs().first, wanted);
+    std::vector<Real> times{span[0], span[1]};
+    for (size_t i = 2; i < wanted.size(); ++i)
+      times.push_back(intervals[i - 2].first ? span[i] : run.arguments[intervals[i - 2].second]);
+    for (Real& time : times) time = run.reported(time);
     run.store(run.arguments.pointer<Real>(&SolveArguments::recording, Type::f64), run.integer(0),
-              times.size(), 0, times);
+              times.size(), 0, Vec(builder, Type::f64, times));
   });
   return std::move(builder).finish();
 }

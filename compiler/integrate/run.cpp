@@ -52,7 +52,9 @@ std::pair<Vec, Bool> Run::read_run_inputs() const {
     if_(!values.is_null(), [&] {
       const Real value = values[index * to_int(Type::i32, columns[2 * i + 1])];
       inputs.set(i, value);
-      are_finite = are_finite && is_finite(value);
+      const Bool is_left_alone =
+          config.has(Feature::carry) ? bits_of(value) == abi::left_alone : boolean(builder, false);
+      are_finite = are_finite && (is_finite(value) || is_left_alone);
     });
   };
   // It is done once in a run, so beyond a few a loop is as good, and much less code.

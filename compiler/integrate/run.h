@@ -21,10 +21,26 @@ using derive::Discrete;
 struct Run {
   Run(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
+  // In the whole batch, which selects its random numbers.
+  Int number_in_batch() const {
+    const Int in_chunk = to_i64(index);
+    return arguments[&SolveArguments::first_run] +
+           (config.has(Feature::carry) ? in_chunk * arguments[&SolveArguments::run_step] : in_chunk);
+  }
+
   Real t() const { return clock.now(); }
   // Where `time` is in the step that starts now. A time that is a rounding before that counts as the start.
   Real theta_at(const DenseOutput& step, Real time) const {
     return max(to_working(time - clock.origin() - clock.elapsed()) * reciprocal(step.length), 0);
+  }
+
+  // A time of the kernel as results have it; see derive/backward.h. It is never -0.
+  Real reported(Real value) const {
+    return problem.schedule.is_backward ? select(value == 0, 0, -value) : value;
+  }
+  // One of the schedule's intervals, or where it has none the launch's.
+  Real interval(Expr own, double SolveArguments::* otherwise) {
+    return own ? environment.constant(own, Type::f64) : arguments[otherwise];
   }
 
   Real number(double value) const { return environment.number(value); }

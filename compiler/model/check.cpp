@@ -80,6 +80,9 @@ void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
   parts.add(model.schedule.warmup, {}, "--warmup");
   parts.add(model.schedule.duration, {}, "--duration");
   for (const WarmupValue& held : model.warmup_values) parts.add(held.value, {}, "--warmup-set");
+  parts.add(model.schedule.save_every, {}, "--save-every");
+  parts.add(model.schedule.summary_every, {}, "--summary-every");
+  parts.add(model.schedule.sample_every, {}, "--sample-every");
   ExprSet varying{model.time};
   insert_symbols(varying, model.states);
   insert_symbols(varying, model.inputs);

@@ -40,7 +40,8 @@ ExprMap<Expr> as_map(const std::vector<Link>& links) {
 // Pointers to the expressions of a Model or a const Model.
 template <class SomeModel>
 auto places_in(SomeModel& model) {
-  std::vector places{&model.schedule.start, &model.schedule.warmup, &model.schedule.duration};
+  std::vector places{&model.schedule.start,      &model.schedule.warmup,        &model.schedule.duration,
+                     &model.schedule.save_every, &model.schedule.summary_every, &model.schedule.sample_every};
   for (auto& parameter : model.parameters) places.push_back(&parameter.value);
   for (auto& state : model.states) places.insert(places.end(), {&state.initial, &state.rate});
   for (auto& constraint : model.constraints) places.push_back(&constraint.residual);
@@ -54,7 +55,7 @@ auto places_in(SomeModel& model) {
   }
   for (auto& definition : model.definitions) places.push_back(&definition.value);
   for (auto& saved : model.saved) places.push_back(&saved.value);
-  for (auto& summary : model.summaries) places.push_back(&summary.subject);
+  for (auto& summary : model.summaries) places.insert(places.end(), {&summary.subject, &summary.formula});
   std::erase_if(places, [](const Expr* place) { return !*place; });
   return places;
 }
@@ -98,6 +99,12 @@ std::vector<Expr> expressions_of(const Model& model) {
   std::vector<Expr> values;
   for (const Expr* place : places_in(model)) values.push_back(*place);
   return values;
+}
+
+void rewrite_expressions(Model& model, const std::function<Expr(Expr, Expr)>& rule) {
+  const std::vector<Expr*> places = places_in(model);
+  const std::vector<Expr> values = symbolic::rewrite(expressions_of(model), rule);
+  for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
 }
 
 void resolve_rates(Model& model) {

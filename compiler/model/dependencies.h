@@ -19,6 +19,9 @@ std::vector<Expr> dependency_order(const std::vector<Link>& links,
 // Every expression in the model, other than the symbols that it declares.
 std::vector<Expr> expressions_of(const Model& model);
 
+// Rewrites all of those, as symbolic::rewrite does.
+void rewrite_expressions(Model& model, const std::function<Expr(Expr original, Expr rebuilt)>& rule);
+
 // Puts the right side of `x' = …` in the place of each Op::rate of x, and 0 for a parameter. Equations of
 // that form that need each other become constraints.
 void resolve_rates(Model& model);

@@ -15,6 +15,10 @@ struct Request {
   std::string start;                   // expressions of parameters; empty where left to run time
   std::string warmup;
   std::string duration;
+  std::string save_every;
+  std::string summary_every;
+  std::string sample_every;
+  bool is_backward = false;
   std::vector<std::string> warmup_set;  // each a comma-separated list of NAME=V
   bool accepts_unit_mismatch = false;   // across the connections of a CellML file
   std::optional<Observing> observing;   // by default all that the model's `observe` statements allow

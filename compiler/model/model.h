@@ -97,8 +97,8 @@ struct Event {
 
 // clang-format off
 enum class SummaryKind {
-  mean, std, rms, integral, min, max, time_of_min, time_of_max, peaks, troughs,
-  count, first, last, period, time_in, apd, distance, lyapunov, loglik,
+  mean, std, rms, integral, min, max, time_of_min, time_of_max, peaks, troughs, periodicity,
+  count, first, last, period, time_in, apd, distance, lyapunov, loglik, combination,
 };
 // clang-format on
 
@@ -108,10 +108,18 @@ struct Summary {
   SummaryKind kind;
   Expr subject;                 // the expression or condition; null for lyapunov, and where `event` is given
   std::optional<size_t> event;  // count(spike) and its like
-  double amount = 0;            // n of peaks and troughs; f of apd
+  double amount = 0;            // n of peaks and troughs; f of apd; k of lyapunov
   std::string data_file;        // of distance, as a path that can be opened
   ParentArray array;
+  Expr formula;               // of a combination: over parameters and the symbols of other summaries
+  std::vector<Expr> symbols;  // one for each of its values, if a combination uses it
+  bool is_hidden = false;     // it is there only for combinations
+
+  bool has_several_values() const { return amount > 0 && kind != SummaryKind::apd; }
 };
+
+// Its name, or for several values such names as `NAME.time[1]`.
+std::vector<std::string> value_names(const Summary& summary);
 
 enum class Distribution { normal, lognormal, laplace, poisson, negative_binomial };
 
@@ -137,11 +145,18 @@ struct DoseRule {
   Expr duration;
 };
 
-// When a run starts and how long it lasts, over parameters. Each is null where it is left to run time.
+// When a run starts, how long it lasts and when it records, over parameters. Each is null where it is left to
+// run time.
 struct Schedule {
   Expr start;
   Expr warmup;
   Expr duration;
+  Expr save_every;
+  Expr summary_every;
+  Expr sample_every;
+  bool is_backward = false;  // see derive/backward.h
+
+  bool has_intervals() const { return save_every || summary_every || sample_every; }
 };
 
 // What a parameter, an input or a state is held at during the warm-up; over parameters.

@@ -156,19 +156,39 @@ class Printer {
   }
 
   void print_summary(const Summary& summary) {
+    if (summary.is_hidden) return;
+    line("summary {} = {}", quoted(summary.name),
+         summary.formula ? combination(summary.formula) : spec(summary));
+  }
+
+  // A named expression cannot hold a summary, so no part of it is set apart.
+  std::string combination(Expr root) {
+    for (const Summary& summary : model_.summaries)
+      for (size_t i = 0; i < summary.symbols.size(); ++i)
+        if (!texts_.contains(summary.symbols[i]))
+          texts_[summary.symbols[i]] = {summary.has_several_values() ? spell(value_names(summary)[i])
+                                                                     : spec(summary)};
+    may_set_apart_ = false;
+    std::string text = formula(root);
+    may_set_apart_ = true;
+    return text;
+  }
+
+  std::string spec(const Summary& summary) {
     std::vector<std::string> arguments;
     if (summary.event) arguments.push_back(quoted(model_.events[*summary.event].name));
     if (summary.subject) arguments.push_back(formula(summary.subject));
     if (summary.amount != 0) arguments.push_back(number(summary.amount).text);
     if (!summary.data_file.empty())
       arguments.push_back('"' + std::filesystem::absolute(summary.data_file).string() + '"');
-    line("summary {} = {}({})", quoted(summary.name), summary_name(summary.kind), fmt::join(arguments, ", "));
+    return fmt::format("{}({})", summary_name(summary.kind), fmt::join(arguments, ", "));
   }
 
   void print_schedule() {
-    const auto& [start, warmup, duration] = model_.schedule;
+    const Schedule& schedule = model_.schedule;
     std::string flags;
-    for (const auto& [flag, value] : {std::pair("start", start), {"warmup", warmup}, {"duration", duration}})
+    for (const auto& [flag, value] :
+         {std::pair("start", schedule.start), {"warmup", schedule.warmup}, {"duration", schedule.duration}})
       if (value) flags += fmt::format(" --{} '{}'", flag, formula(value));
     if (!flags.empty()) line("# Run with{}", flags);
   }
@@ -205,6 +225,7 @@ class Printer {
   }
 
   void set_apart(Expr node) {
+    if (!may_set_apart_) return;
     if (local_.contains(node)) return;
     std::string name;
     do name = fmt::format("_{}", ++parts_);
@@ -271,6 +292,7 @@ class Printer {
   std::unordered_set<std::string> taken_;
   std::unordered_map<std::string, size_t> array_sizes_;
   int parts_ = 0;
+  bool may_set_apart_ = true;
   std::string output_;
 };
 

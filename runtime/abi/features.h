@@ -14,9 +14,15 @@ enum class Feature {
   step_options,          // dt, dt_min, dt_max or fixed, for an adaptive method
   inputs,                // a table for the model's inputs
   event_log,             // the table of named events
+  carry,                 // run inputs that are `left_alone`
 };
-inline constexpr std::string_view feature_names[] = {
-    "series",   "continuous_summaries", "sampled_summaries", "state_atol", "step_options", "inputs",
-    "event_log"};
+inline constexpr std::string_view feature_names[] = {"series",
+                                                     "continuous_summaries",
+                                                     "sampled_summaries",
+                                                     "state_atol",
+                                                     "step_options",
+                                                     "inputs",
+                                                     "event_log",
+                                                     "carry"};
 
 }  // namespace odec::abi

@@ -62,10 +62,14 @@ struct Launch {
   Address workspace;  // the manifest's `workspace_bytes` for each group, aligned to 256
 };
 
+// With Feature::carry, the NaN of these bits leaves one run's value to the model's default. Any other is bad
+// input.
+inline constexpr std::int64_t left_alone = 0x7ff8'0000'2000'0000;
+
 // Where the values of one of the manifest's `settable` come from.
 struct RunInput {
   Address values;       // double; 0 leaves the model's default
-  std::int64_t stride;  // 1 for a value per run, 0 for one value for all
+  std::int64_t stride;  // from one run's value to the next; 0 for one value for all
 };
 
 // Rows of doubles, in the order of their first column, which is an absolute time.
@@ -117,8 +121,10 @@ struct SolveArguments {
   Launch launch;
   Address columns;         // RunInput[settable]
   std::int64_t first_run;  // the number of this chunk's run 0 in the whole batch
+  std::int64_t run_step;   // with Feature::carry: from that number to the next run's
 
-  // Each is ignored where the program was compiled with an expression for it.
+  // These and the intervals are ignored where the program was compiled with an expression for them. A
+  // backward program is given all times as -t, in its tables too, and its results have t.
   double start;
   double warmup;
   double duration;
@@ -149,15 +155,18 @@ struct SolveArguments {
   std::uint64_t seed;     // of the noise
 
   std::int64_t stride;
-  Address status;     // Status[run]
-  Address steps;      // int32[run], accepted steps
-  Address rejected;   // int32[run]; may be 0
-  Address reached;    // double[run], the time
-  Address final;      // Real[final][run]
-  Address series;     // Real[row][series][run]
-  Address summaries;  // Real[window][summary][run]
-  Address recording;  // double[2][run]: when the recording starts, and its duration
-  Address handover;   // double[the manifest's `handover`][run], which one pass leaves for another
+  Address status;            // Status[run]
+  Address steps;             // int32[run], accepted steps
+  Address rejected;          // int32[run]; may be 0
+  Address reached;           // double[run], the time
+  Address final;             // Real[final][run]
+  Address series;            // Real[row][series][run]
+  Address summaries;         // Real[window][summary][run]
+  Address hidden_summaries;  // the same for the manifest's `hidden_summaries`
+  // double[2][run]: when the recording starts, and its duration. Where the manifest says `per_run_intervals`,
+  // three more rows have save_every, summary_every and sample_every.
+  Address recording;
+  Address handover;  // double[the manifest's `handover`][run], which one pass leaves for another
 
   // Real[series][column], where the manifest says `predicts`; may be 0. It begins with that column of the
   // whole batch's.

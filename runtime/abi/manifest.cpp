@@ -30,7 +30,8 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, 
                                    inputs, dosed, data_files, has_noise, handover, gradient, gradient_mode,
                                    warmup_set, observed, per_row, reads_observations, predicts, ruled,
                                    infused, has_regimen, records, covariates, default_start, default_duration,
-                                   start, warmup, duration, gpu, cpu)
+                                   start, warmup, duration, gpu, cpu, hidden_summaries, save_every,
+                                   summary_every, sample_every, is_backward)
 
 namespace {
 
@@ -42,8 +43,8 @@ bool is_plausible(const Manifest& manifest) {
                                  &manifest.states, &manifest.final, &manifest.series, &manifest.summaries})
     if (!groups_fit(columns->groups, columns->size())) return false;
   const auto takes_a_mark = [](const Pass& pass) { return !pass.takes || is_mark(*pass.takes); };
-  return !manifest.sources.empty() && manifest.handover >= 0 && manifest.handover <= 1 << 30 &&
-         manifest.states.size() <= manifest.final.size() &&
+  return !manifest.sources.empty() && manifest.hidden_summaries >= 0 && manifest.handover >= 0 &&
+         manifest.handover <= 1 << 30 && manifest.states.size() <= manifest.final.size() &&
          manifest.settable.size() == std::ssize(manifest.settable_values) &&
          std::ranges::count(manifest.passes, solve_kernel, &Pass::kernel) > 0 &&
          std::ranges::all_of(manifest.passes, takes_a_mark) && has_lanes(manifest.cpu) &&

@@ -81,6 +81,7 @@ struct Manifest {
   Columns final;  // the states, then the other saved names, then the derivatives of both
   Columns series;
   Columns summaries;
+  std::int64_t hidden_summaries = 0;    // further columns, which only combinations of summaries read
   std::vector<std::string> events;      // those with a name
   std::vector<std::string> inputs;      // all that the model declares, also without Feature::inputs
   std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses
@@ -104,12 +105,19 @@ struct Manifest {
   std::string start;
   std::string warmup;
   std::string duration;
+  std::string save_every;
+  std::string summary_every;
+  std::string sample_every;
+  bool is_backward = false;  // it takes negative durations, and no others
   std::vector<std::string> warmup_set;
   // What an XPPAUT file says, for a job that does not.
   std::optional<double> default_start;
   std::optional<double> default_duration;
+  bool per_run_intervals() const {
+    return !save_every.empty() || !summary_every.empty() || !sample_every.empty();
+  }
   bool per_run_schedule() const {
-    return !start.empty() || (!warmup.empty() && !is_until_steady(warmup)) ||
+    return per_run_intervals() || !start.empty() || (!warmup.empty() && !is_until_steady(warmup)) ||
            (!duration.empty() && duration != until_rest);
   }
 

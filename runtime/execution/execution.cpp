@@ -59,22 +59,46 @@ void Execution::visit_spread(std::int64_t most_runs, std::int64_t slice,
   last_arrival_ = WallClock::now();
 }
 
-Recording Execution::survey_recording() {
+std::optional<Recording> Execution::survey_recording(std::int64_t runs) {
   create_workers();
   Recording span{INFINITY, -INFINITY, 0};
-  visit_spread(job_.batch.runs, 0, [&](const Chunk& chunk, std::int64_t) {
+  bool has_opposed_runs = false;
+  visit_spread(runs, 0, [&](const Chunk& chunk, std::int64_t) {
     workers_[0].schedule(chunk);
     const Array recording = workers_[0].fetch({.recording = job_.solved.recording}).recording;
     for (std::int64_t run = 0; run < chunk.runs; ++run) {
-      const double start = elements<double>(recording, 0)[run],
-                   duration = elements<double>(recording, 1)[run];
-      if (std::isfinite(start + duration))
-        span = {std::min(span.earliest_start, start), std::max(span.latest_start, start),
-                std::max(span.duration, duration)};
+      const auto time = [&](std::int64_t row) {
+        return job_.directed(elements<double>(recording, row)[run]);
+      };
+      const double start = time(0), duration = time(1);
+      if (!std::isfinite(start + duration)) continue;
+      has_opposed_runs = has_opposed_runs || duration < 0;
+      span.earliest_start = std::min(span.earliest_start, start);
+      span.latest_start = std::max(span.latest_start, start);
+      span.duration = std::max(span.duration, duration);
+      for (std::int64_t row = 2; row < recording.rows(); ++row) {
+        Recording::Interval& all = *std::array{&span.saving, &span.windows, &span.sampling}[row - 2];
+        if (const double own = time(row); own > 0 && own < INFINITY)
+          all = {std::min(all.shortest, own), std::max(all.longest, own),
+                 std::max(all.most_in_a_run, duration / own)};
+      }
     }
   });
   read_clocks();
+  if (has_opposed_runs && span.duration == 0) return std::nullopt;
   return std::isfinite(span.earliest_start) ? span : Recording();
+}
+
+void Execution::visit_final_values(std::int64_t first, std::int64_t runs, std::int64_t step,
+                                   const std::function<void(const Chunk&, const RunArrays&)>& visit) {
+  if (workers_.empty()) create_workers();
+  for (Chunk chunk{.first_run = first, .step = step}; runs > 0;
+       runs -= chunk.runs, chunk.first_run += chunk.runs * step) {
+    chunk.runs = std::min(runs, workers_[0].capacity());
+    workers_[0].solve(chunk);
+    visit(chunk, workers_[0].fetch({.varied = job_.solved.varied, .final = job_.solved.final}));
+    watch(0, {});
+  }
 }
 
 std::int64_t Execution::most_events(std::int64_t runs) {

@@ -18,7 +18,12 @@ class Execution {
   Execution(const Job& job, const ChunkPlan& plan, DeviceContexts contexts, const ResultFolder* folder);
 
   // Each of these is a survey of its own, for a job that is not complete without it. Only `timing` is set.
-  Recording survey_recording();
+  // This one looks at no more than `runs` runs. It gives nothing if they all go against the program's time.
+  std::optional<Recording> survey_recording(std::int64_t runs);
+  // Solves `runs` runs from `first` on, `step` apart, and passes on the varied and final values of each
+  // chunk.
+  void visit_final_values(std::int64_t first, std::int64_t runs, std::int64_t step,
+                          const std::function<void(const Chunk&, const RunArrays&)>& visit);
   // The most firings of any run, among at most `runs` that are spread over the batch.
   std::int64_t most_events(std::int64_t runs);
 

@@ -64,8 +64,14 @@ DeviceInputs::DeviceInputs(const Job& job, DeviceContext& context, Stream& strea
   for (std::int64_t i = 0; i < std::ssize(job.batch.varied); ++i) {
     const Varied& each = job.batch.varied[i];
     const abi::RunInput per_run{address_of(varied.address(i, 0)), 1};
-    if (each.targets.empty()) columns[job.slot_of(std::get<Column>(each.source).name)] = per_run;
+    if (each.targets.empty()) columns[job.slot_of(each.slot_name())] = per_run;
     for (const int target : each.targets) columns[job.slot_of(job.names.name_of(target))] = per_run;
+  }
+  if (const abi::Columns& states = job.manifest().states; job.carried) {
+    carried_ = context.device().allocate(varied.columns() * states.size() * sizeof(double));
+    for (std::int64_t i = 0; i < states.size(); ++i)
+      columns[job.slot_of(states.labels[i])] = {address_of(carried_.get()) + i * sizeof(double),
+                                                states.size()};
   }
   std::ranges::copy(std::as_bytes(std::span(columns)), image_.begin());
   stream.copy({block_.get(), image_.data(), std::ssize(image_)});
@@ -141,6 +147,9 @@ void DeviceInputs::fill(const Chunk& chunk) {
   const std::vector<Varied>& all = job_.batch.varied;
   constexpr std::int64_t size = sizeof(double);
   // The copies come first, so that no kernel waits between two others.
+  if (const std::int64_t states = job_.manifest().states.size(); carried_)
+    stream_.copy({carried_.get(), &(*job_.carried)[chunk.first_run * job_.batch.step * states], states * size,
+                  chunk.runs, states * size, chunk.step * job_.batch.step * states * size});
   for (std::int64_t i = 0; i < std::ssize(all); ++i) {
     if (!is_copied(all[i])) continue;
     const double* values = static_cast<const double*>(std::get<Column>(all[i].source).data) + chunk.first_run;

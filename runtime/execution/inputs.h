@@ -50,6 +50,7 @@ class DeviceInputs {
   Array varied_;
   std::vector<std::byte> image_;
   Allocation block_;
+  Allocation carried_;  // a chunk's part of Job::carried
   std::vector<Tables> tables_;
   std::vector<Tables> time_table_parts_;
   Place time_tables_;

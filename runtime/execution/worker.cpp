@@ -50,7 +50,7 @@ void Worker::shrink() {
     stream_.cancel();
     inputs_.reset();
     buffers_ = latest_ = gathered_ = {};
-    staging_ = candidates_ = rejected_ = handover_ = {};
+    staging_ = candidates_ = rejected_ = hidden_summaries_ = handover_ = {};
     context_.device().release_idle_memory();
     capacity_ /= 2;
     workspace_limit_ /= 2;
@@ -87,6 +87,9 @@ void Worker::allocate() {
     if (info.argument != nullptr) arguments_.*info.argument = address_of((buffers_.*info.array).data.get());
   arguments_.rejected = address_of(rejected_.get());
   arguments_.stride = buffers_.status.stride;
+  if (const std::int64_t rows = job_.arguments.windows * job_.manifest().hidden_summaries; rows > 0)
+    hidden_summaries_ = device.allocate(rows * arguments_.stride * size_of(buffers_.final.type));
+  arguments_.hidden_summaries = address_of(hidden_summaries_.get());
   if (const std::int64_t values = job_.manifest().handover; values > 0)
     handover_ = device.allocate(values * arguments_.stride * word);
   arguments_.handover = address_of(handover_.get());
@@ -126,7 +129,9 @@ std::vector<T> Worker::download(const void* from, std::int64_t count, std::int64
 void Worker::start(std::size_t pass, const Chunk& chunk) {
   arguments_.launch.runs = chunk.runs;
   // A pilot's runs take their noise from their place in the pilot, which no cut into chunks changes.
-  arguments_.first_run = chunk.first_run / chunk.step;
+  // Chains must meet the same noise as in the job itself.
+  arguments_.run_step = job_.batch.chains ? chunk.step * job_.batch.step : 1;
+  arguments_.first_run = job_.batch.chains ? chunk.first_run * job_.batch.step : chunk.first_run / chunk.step;
   arguments_.first_row = chunk.first_row;
   arguments_.rows = chunk.rows;
   LoadedKernel kernel = context_.pass_kernel(pass);

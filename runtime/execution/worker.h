@@ -79,7 +79,7 @@ class Worker {
   std::int64_t workspace_limit_;
   abi::SolveArguments arguments_;
   RunArrays buffers_, latest_, gathered_;
-  Allocation staging_, tallies_, edges_, candidates_, rejected_, handover_;
+  Allocation staging_, tallies_, edges_, candidates_, rejected_, hidden_summaries_, handover_;
   std::int64_t staging_bytes_ = 0;
   std::int64_t lanes_ = 1;  // of the pass that solves all runs
   std::optional<DeviceInputs> inputs_;

@@ -9,6 +9,7 @@
 #include <set>
 
 #include "compiler/support/errors.h"
+#include "compiler/support/labels.h"
 #include "compiler/support/text.h"
 #include "runtime/job/continuation.h"
 #include "runtime/options/check.h"
@@ -68,14 +69,30 @@ class BatchBuilder {
   void add_sweeps() {
     for (const Sweep& sweep : options_.sweep) {
       const Match match = names_.require(flag_name("sweep"), sweep.name);
-      if (sweep.on_gpu) {
-        if (sweep.on_gpu->size == 0) throw option_error("--sweep {} has no values", sweep.name);
-        note_place(*sweep.on_gpu);
-        vary(match, *sweep.on_gpu, flag_name("sweep"));
-      } else {
-        vary(match, &sweep.values, flag_name("sweep"));
-      }
-      add_axis(names_.label(match), sweep.on_gpu ? sweep.on_gpu->size : sweep.values.size(), 1);
+      const auto [source, size] = values_along(sweep, "sweep");
+      vary(match, source, flag_name("sweep"));
+      add_axis(names_.label(match), size, 1);
+    }
+  }
+
+  // The factors of an earlier result stay on the parameters that this job gives no value to.
+  void add_factors(const Result* earlier) {
+    for (std::size_t i = 0; earlier != nullptr && i < earlier->names.varied.size(); ++i) {
+      const std::string& label = earlier->names.varied[i];
+      const std::string name = scaled_by(label);
+      if (!name.empty() && !names_.find(name).empty() && !names_.is_state(names_.find(name)[0]) &&
+          !is_given(name))
+        earlier_factors_.push_back(
+            {{},
+             Column{label, elements<double>(earlier->varied, i), earlier->status.columns()},
+             1,
+             new_factor(name)});
+    }
+    for (const Sweep& factors : options_.scale) {
+      const auto [source, size] = values_along(factors, "scale");
+      const std::string label = new_factor(names_.label(names_.require(flag_name("scale"), factors.name)));
+      batch_.varied.push_back({{}, source, 1, label});
+      add_axis(label, size, 1);
     }
   }
 
@@ -99,7 +116,6 @@ class BatchBuilder {
     }
   }
 
-  // What this job does not give itself is taken over, run by run.
   void continue_from(const InputFiles::Earlier& earlier) {
     const Result& result = earlier.result;
     const std::int64_t runs = result.status.columns();
@@ -109,34 +125,47 @@ class BatchBuilder {
       batch_.runs = runs;
     }
     if (runs != batch_.runs && runs != 1)
-      throw option_error("--continue-from: the earlier result has {} runs, and this batch has {}", runs,
-                         batch_.runs);
+      throw option_error(
+          "--continue-from: the earlier result has {} runs, and this batch has {}; --branch-from continues "
+          "each of those under each of these",
+          runs, batch_.runs);
     take_over_ids(result, batch_.ids);
-    // First, while `is_free` still tells what this job leaves alone.
-    const std::vector<Varied> tangents = carried_sensitivities(
-        earlier, options_, names_, [this](const std::string& name) { return is_left_alone(name); });
-    const auto take_over = [&](const std::string& name, bool is_state, const double* values) {
-      for (const int target : names_.find(name))
-        if (names_.is_state(target) == is_state && is_free(target))
-          vary({target}, Column{name, values, runs}, flag_name("continue-from"));
+    take_over(earlier, "continue-from", 1);
+  }
+
+  // The earlier runs keep their axes if those still say what the runs have.
+  void branch_from(const InputFiles::Earlier& earlier) {
+    const Result& result = earlier.result;
+    const std::int64_t runs = result.status.columns(), branches = batch_.runs;
+    if (runs > run_limit / branches) throw UserError("the batch has more than the limit of 2^48 runs");
+    branch_ids(result, batch_.ids);
+    const std::size_t own = batch_.varied.size();
+    take_over(earlier, "branch-from", branches);
+    const auto is_inherited = [&](const Axis& axis) {
+      return axis.name == "run" ||
+             std::ranges::any_of(std::span(batch_.varied).subspan(own), [&](const Varied& varied) {
+               return std::get<Column>(varied.source).name == axis.name &&
+                      (varied.factor.empty() || varied.factor == axis.name);
+             });
     };
-    for (std::size_t i = 0; i < result.names.varied.size(); ++i)
-      take_over(result.names.varied[i], false, elements<double>(result.varied, i));
-    const std::vector<std::string>& labels = names_.manifest().states.labels;
-    const std::set<std::string_view> states(labels.begin(), labels.end());
-    for (std::size_t i = 0; i < result.names.final.size(); ++i)
-      if (states.contains(result.names.final[i]))
-        take_over(result.names.final[i], true, earlier.final[i].data());
-    batch_.varied.insert(batch_.varied.end(), tangents.begin(), tangents.end());
-    batch_.continues_sensitivities = !tangents.empty();
-    for (const Assignment& set : result.set)
-      for (const int target : names_.find(set.name))
-        if (is_free(target)) fixed_[target] = set.value;
-    if (std::ranges::none_of(result.names.final,
-                             [&](const std::string& name) { return !names_.find(name).empty(); }))
-      throw option_error("--continue-from: the earlier result has none of this model's states");
-    if (!options_.start) batch_.start = common_end(result);
-    batch_.continuations = result.continuations + 1;
+    const bool keeps_axes = runs == result.runs && std::ranges::all_of(result.grid, is_inherited);
+    const std::vector<Axis> slower = keeps_axes ? result.grid : std::vector<Axis>{{"run", runs}};
+    batch_.grid.insert(batch_.grid.begin(), slower.begin(), slower.end());
+    batch_.runs *= runs;
+  }
+
+  void add_chains() {
+    const Match match = names_.find(options_.carry);
+    const std::string label = match.empty() ? options_.carry : names_.label(match);
+    const std::array names{label, factor_label({&label, 1}, 0)};
+    for (const std::string& name : names) {
+      std::int64_t spacing = 1;
+      for (const Axis& axis : batch_.grid | std::views::reverse) {
+        if (axis.name == name) return void(batch_.chains = Chains{axis.size, spacing});
+        spacing *= axis.size;
+      }
+    }
+    throw option_error("--carry {0}: the batch has no such axis; add --sweep {0}=VALUES", options_.carry);
   }
 
   // If nothing else makes a batch, the `run` columns of inputs and doses do.
@@ -165,6 +194,61 @@ class BatchBuilder {
   }
 
  private:
+  std::pair<decltype(Varied::source), std::int64_t> values_along(const Sweep& sweep, std::string_view flag) {
+    if (!sweep.on_gpu) return {&sweep.values, sweep.values.size()};
+    if (sweep.on_gpu->size == 0) throw option_error("{} {} has no values", flag_name(flag), sweep.name);
+    note_place(*sweep.on_gpu);
+    return {*sweep.on_gpu, sweep.on_gpu->size};
+  }
+
+  std::string new_factor(const std::string& name) {
+    batch_.scaled.push_back(name);
+    return factor_label(batch_.scaled, batch_.scaled.size() - 1);
+  }
+
+  // Before the samples and the fixed values have been added.
+  bool is_given(const std::string& name) const {
+    const Match match = names_.find(name);
+    const auto overlaps = [&](const auto& given) {
+      return std::ranges::find_first_of(match, names_.find(given.name)) != match.end();
+    };
+    return !is_left_alone(name) || std::ranges::any_of(options_.set, overlaps) ||
+           std::ranges::any_of(options_.sample, overlaps);
+  }
+
+  // What this job does not give itself is taken over. Each earlier run serves `period` adjacent ones.
+  void take_over(const InputFiles::Earlier& earlier, std::string_view flag, std::int64_t period) {
+    const Result& result = earlier.result;
+    const std::size_t own = batch_.varied.size();
+    // First, while `is_free` still tells what this job leaves alone.
+    const std::vector<Varied> tangents = carried_sensitivities(
+        earlier, options_, names_, [this](const std::string& name) { return is_left_alone(name); });
+    const auto take = [&](const std::string& name, bool is_state, const double* values) {
+      for (const int target : names_.find(name))
+        if (names_.is_state(target) == is_state && is_free(target))
+          vary({target}, Column{name, values, result.status.columns()}, flag_name(flag));
+    };
+    for (std::size_t i = 0; i < result.names.varied.size(); ++i)
+      if (scaled_by(result.names.varied[i]).empty())
+        take(result.names.varied[i], false, elements<double>(result.varied, i));
+    batch_.varied.insert(batch_.varied.end(), earlier_factors_.begin(), earlier_factors_.end());
+    const std::vector<std::string>& labels = names_.manifest().states.labels;
+    const std::set<std::string_view> states(labels.begin(), labels.end());
+    for (std::size_t i = 0; i < result.names.final.size(); ++i)
+      if (states.contains(result.names.final[i])) take(result.names.final[i], true, earlier.final[i].data());
+    batch_.varied.insert(batch_.varied.end(), tangents.begin(), tangents.end());
+    for (Varied& taken : std::span(batch_.varied).subspan(own)) taken.period = period;
+    batch_.continues_sensitivities = !tangents.empty();
+    for (const Assignment& set : result.set)
+      for (const int target : names_.find(set.name))
+        if (is_free(target)) fixed_[target] = set.value;
+    if (std::ranges::none_of(result.names.final,
+                             [&](const std::string& name) { return !names_.find(name).empty(); }))
+      throw option_error("{}: the earlier result has none of this model's states", flag_name(flag));
+    if (!options_.start) batch_.start = common_end(result, flag);
+    batch_.continuations = result.continuations + 1;
+  }
+
   void add_column(const Column& column) {
     if (!column.labels.empty()) throw UserError(fmt::format("table: `{}` must hold numbers", column.name));
     note_place(column);
@@ -221,6 +305,7 @@ class BatchBuilder {
   std::optional<Column> first_column_;
   std::map<int, Message> varied_by_;
   std::map<int, double> fixed_;
+  std::vector<Varied> earlier_factors_;
 };
 
 }  // namespace
@@ -243,17 +328,21 @@ void thin_out(Batch& batch, std::int64_t most_runs) {
 
 Batch make_batch(const Options& options, const SettableNames& names, InputFiles& files) {
   files.ignore(options.ignore);
+  const bool branches = !options.branch_from.empty();
+  const ResultSource& source = branches ? options.branch_from : options.continue_from;
   const InputFiles::Earlier* earlier =
-      options.continue_from.empty() ? nullptr : &files.earlier(options.continue_from);
+      source.empty() ? nullptr : &files.earlier(source, continuation_flag(options));
   BatchBuilder builder(options, names);
   builder.add_table(files);
   ForcingFiles forcing = read_forcing(options, names.manifest(), files);
   if (earlier == nullptr || earlier->result.ids.empty()) builder.add_subjects(forcing);
   builder.add_sweeps();
+  builder.add_factors(earlier != nullptr ? &earlier->result : nullptr);
   builder.add_samples();
   builder.add_fixed();
-  if (earlier != nullptr) builder.continue_from(*earlier);
+  if (earlier != nullptr) branches ? builder.branch_from(*earlier) : builder.continue_from(*earlier);
   builder.add_forcing(std::move(forcing));
+  if (!options.carry.empty()) builder.add_chains();
   return std::move(builder).finish();
 }
 

@@ -18,10 +18,20 @@ struct Draw {
 
 // A value that differs from run to run.
 struct Varied {
-  // Empty for a sensitivity's first value. That is no value of the model, and goes by its Column's name.
+  // Empty for a factor and for a sensitivity's first value, which are no values of the model.
   SettableNames::Match targets;
   std::variant<const Sequence*, Column, Draw> source;
   std::int64_t period = 1;  // how many neighbouring runs share an entry of the source
+  std::string factor;       // its label, if it is one
+
+  // What the program calls a value without targets.
+  const std::string& slot_name() const { return factor.empty() ? std::get<Column>(source).name : factor; }
+};
+
+// With --carry, each run of a chain starts where the one before it ended.
+struct Chains {
+  std::int64_t length;
+  std::int64_t spacing;  // from one of its runs to the next
 };
 
 // It points into the options and into the InputFiles that it was made from.
@@ -36,6 +46,9 @@ struct Batch {
   std::optional<double> start;  // where an earlier result ended
   std::int64_t continuations = 0;
   bool continues_sensitivities = false;
+  std::vector<std::string> scaled;  // the names that have a factor; see factor_label
+  std::optional<Chains> chains;
+  bool is_backward = false;
   std::int64_t table_rows = 0;
   std::vector<std::string> ids;  // see Result::ids
 

@@ -10,20 +10,21 @@
 
 namespace odec {
 
-double common_end(const Result& result) {
+double common_end(const Result& result, std::string_view flag) {
   std::optional<double> end;
   for (std::int64_t run = 0; run < result.status.columns(); ++run) {
     if (elements<abi::Status>(result.status)[run] > abi::Status::stopped) continue;
     const double reached = elements<double>(result.reached)[run];
     if (end.value_or(reached) != reached)
       throw option_error(
-          "--continue-from: the earlier runs ended or were stopped at different times, such as "
+          "{}: the earlier runs ended or were stopped at different times, such as "
           "{} and {}; say when these begin with --start",
-          *end, reached);
+          flag_name(flag), *end, reached);
     end = reached;
   }
   if (!end)
-    throw option_error("--continue-from: no earlier run reached its end; say when these begin with --start");
+    throw option_error("{}: no earlier run reached its end; say when these begin with --start",
+                       flag_name(flag));
   // A rest point holds at any time.
   return std::isinf(*end) ? 0 : *end;
 }
@@ -42,6 +43,16 @@ void take_over_ids(const Result& earlier, std::vector<std::string>& ids) {
     if (const std::string& id = ids[run / (runs / std::ssize(ids))]; id != earlier_id(run))
       throw option_error("--continue-from pairs runs by number, but run {} has the id `{}` now, and had `{}`",
                          run, id, earlier_id(run));
+}
+
+void branch_ids(const Result& earlier, std::vector<std::string>& ids) {
+  if (ids.empty()) return take_over_ids(earlier, ids);
+  if (!earlier.ids.empty())
+    throw option_error(
+        "--branch-from: the earlier runs have ids, so --table cannot give others; --ignore that column");
+  const std::vector<std::string> own = ids;
+  for (std::int64_t run = 1; run < earlier.status.columns(); ++run)
+    ids.insert(ids.end(), own.begin(), own.end());
 }
 
 // By the chain rule, the tangent of a state that is taken over starts where the earlier one ended. A
@@ -70,10 +81,10 @@ std::vector<Varied> carried_sensitivities(const InputFiles::Earlier& earlier, co
         tangents.push_back({{}, Column{label, found->second->data(), std::ssize(*found->second)}});
       else if (!is_state && is_left_alone(by))
         throw option_error(
-            "--continue-from: the earlier result has no `{}`, so the effect of `{}` until then is unknown; "
+            "{}: the earlier result has no `{}`, so the effect of `{}` until then is unknown; "
             "solve it "
             "again with that --sensitivity, or --set `{}` here for its effect from now on",
-            label, by, by);
+            flag_name(continuation_flag(options)), label, by, by);
     }
   }
   return tangents;

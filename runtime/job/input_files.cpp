@@ -56,17 +56,20 @@ const Table& InputFiles::table(std::string_view role, const TableSource& source,
   return refreshed(loaded, source.file, [&] { return read_table(source, kind_of, check_header, role); });
 }
 
-const InputFiles::Earlier& InputFiles::earlier(const fs::path& folder) {
-  return refreshed(earlier_, folder / record_file, [&] {
-    Earlier earlier{open_result(folder)};
+const InputFiles::Earlier& InputFiles::earlier(const ResultSource& source, std::string_view flag) {
+  const auto read = [&] {
+    Earlier earlier{source.result ? on_host(*source.result) : open_result(source.folder)};
     const Array& final = earlier.result.final;
     if (final.columns() == 0)
-      throw option_error("--continue-from: {} holds no final states of single runs", folder.string());
+      throw option_error("{}: {} holds no final states of single runs", flag_name(flag),
+                         source.result ? "the result" : source.folder.string());
     earlier.final.assign(final.rows(), std::vector<double>(final.columns()));
     for (std::int64_t row = 0; row < final.rows(); ++row)
       for (std::int64_t run = 0; run < final.columns(); ++run) earlier.final[row][run] = final.at(row, run);
     return earlier;
-  });
+  };
+  if (!source.result) return refreshed(earlier_, source.folder / record_file, read);
+  return earlier_.emplace(Loaded<Earlier>{.content = read()}).content;
 }
 
 }  // namespace odec

@@ -26,7 +26,8 @@ class InputFiles {
   // As read_table. One file may serve in several roles.
   const Table& table(std::string_view role, const TableSource& source, const ExpectedColumns& expected,
                      const std::function<void(const Table&)>& check_header);
-  const Earlier& earlier(const std::filesystem::path& folder);
+  // `flag` is for messages.
+  const Earlier& earlier(const ResultSource& source, std::string_view flag);
 
  private:
   template <class Content>

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "compiler/support/spelling.h"
+#include "runtime/job/backward.h"
 #include "runtime/job/sequences.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
@@ -40,24 +41,32 @@ void resolve_times(Job& job) {
   arguments.warmup = number_of("warmup", options.warmup, manifest.warmup, 0);
   arguments.duration =
       number_of("duration", options.duration, manifest.duration, manifest.default_duration.value_or(0));
+  arguments.start = job.directed(arguments.start);
+  arguments.warmup = std::abs(arguments.warmup);
+  arguments.duration = job.directed(arguments.duration);
   const double begin = arguments.start + arguments.warmup, end = begin + arguments.duration;
   if (!std::isfinite(end))
     throw option_error("--start, --warmup and --duration add up to more than a number can hold");
-  arguments.save_every = options.save_every.value_or(0);
-  arguments.summary_every = options.summary_every.value_or(INFINITY);
-  arguments.sample_every = options.sample_every.value_or(0);
+  // Until the runs have been surveyed, 1 stands for an expression.
+  arguments.save_every =
+      number_of("save-every", options.save_every, manifest.save_every, options.save_every ? 1 : 0);
+  arguments.summary_every = number_of("summary-every", options.summary_every, manifest.summary_every,
+                                      options.summary_every ? 1 : INFINITY);
+  arguments.sample_every =
+      number_of("sample-every", options.sample_every, manifest.sample_every, options.sample_every ? 1 : 0);
   if (!options.save_at) return;
 
   if (options.save_at->size() > save_at_limit)
     throw option_error("--save-at takes at most 1e8 times; use --save-every, or a summary");
   job.save_times = values_of(*options.save_at);
+  for (double& time : job.save_times) time = job.directed(time);
   const double slack = abi::time_slack * std::max(std::abs(begin), std::abs(end));
   for (const double time : job.save_times)
     if (!std::isfinite(time) ||
         (!manifest.per_run_schedule() && (time < begin - slack || time > end + slack)))
       throw option_error(
-          "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute", time,
-          begin, end);
+          "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute",
+          job.directed(time), job.directed(begin), job.directed(end));
   std::ranges::sort(job.save_times);
 }
 
@@ -136,6 +145,7 @@ std::int64_t checked_count(double count, std::string_view flag) {
 }  // namespace
 
 void resolve(Job& job) {
+  if (job.manifest().is_backward) reverse_time_tables(job);
   resolve_times(job);
   resolve_steps(job);
   resolve_tolerances(job);
@@ -158,12 +168,23 @@ void set_recording(Job& job, const Recording& recording) {
   abi::SolveArguments& arguments = job.arguments;
   job.recording = recording;
   arguments.rows = std::ssize(job.save_times);
+  const auto intervals_in_a_run = [&](double& interval, const Recording::Interval& surveyed) {
+    if (surveyed.longest == 0) return recording.duration / interval;
+    interval = surveyed.longest;
+    return surveyed.most_in_a_run;
+  };
   if (options.save_every)
     arguments.rows = checked_count(
-        std::floor(recording.duration / *options.save_every * (1 + abi::time_slack)) + 1, "save-every");
-  const double windows = std::ceil(recording.duration / arguments.summary_every * (1 - abi::time_slack));
-  arguments.windows = manifest.summaries.empty() ? 0 : checked_count(std::max(1.0, windows), "summary-every");
-  if (options.sample_every) checked_count(recording.duration / *options.sample_every, "sample-every");
+        std::floor(intervals_in_a_run(arguments.save_every, recording.saving) * (1 + abi::time_slack)) + 1,
+        "save-every");
+  const double windows =
+      options.summary_every ? intervals_in_a_run(arguments.summary_every, recording.windows) : 1;
+  arguments.windows =
+      manifest.summaries.empty()
+          ? 0
+          : checked_count(std::max(1.0, std::ceil(windows * (1 - abi::time_slack))), "summary-every");
+  if (options.sample_every)
+    checked_count(intervals_in_a_run(arguments.sample_every, recording.sampling), "sample-every");
   if (options.keep_best && arguments.windows > 1)
     throw option_error("--keep-best compares one value for each run; leave out --summary-every");
 
@@ -173,7 +194,9 @@ void set_recording(Job& job, const Recording& recording) {
       {.status = {Type::u8, {runs}},
        .steps = {Type::i32, {runs}},
        .reached = {Type::f64, {runs}},
-       .recording = manifest.per_run_schedule() ? Array{Type::f64, {2, runs}} : Array(),
+       .recording = manifest.per_run_schedule()
+                        ? Array{Type::f64, {manifest.per_run_intervals() ? 5 : 2, runs}}
+                        : Array(),
        .varied = {Type::f64, {std::ssize(job.batch.varied), runs}},
        .final = {real, {manifest.final.size(), runs}},
        .series = {real, {arguments.rows, arguments.rows > 0 ? manifest.series.size() : 0, runs}},

@@ -1,6 +1,7 @@
 // One solve, with every option checked against the program and turned into numbers and shapes.
 #pragma once
 
+#include <cmath>
 #include <vector>
 
 #include "runtime/abi/kernel.h"
@@ -9,11 +10,21 @@
 
 namespace odec {
 
-// When the runs record. Where that depends on their parameters, it spans them all.
+// When the runs record, in the program's time. Where that depends on their parameters, it spans them all.
 struct Recording {
   double earliest_start = 0;
   double latest_start = 0;
   double duration = 0;
+
+  // With Manifest::per_run_intervals.
+  struct Interval {
+    double shortest = INFINITY;
+    double longest = 0;
+    double most_in_a_run = 0;
+
+    bool varies() const { return shortest < longest; }
+  };
+  Interval saving, windows, sampling;
 
   // What times that all runs share count from.
   double origin() const { return earliest_start == latest_start ? earliest_start : 0; }
@@ -32,6 +43,9 @@ struct Job {
   std::vector<double> save_times;
   std::int64_t by = 0;  // the summary that keep_best compares
 
+  // With --carry: [run][state], the initial values. They take the place of those that the batch gives.
+  std::shared_ptr<std::vector<double>> carried;
+
   Recording recording;
   RunArrays solved;  // the shapes of what the kernels write
   RunArrays kept;    // those of them that the result has for every run
@@ -39,6 +53,8 @@ struct Job {
   const abi::Manifest& manifest() const { return program.manifest; }
   // The place of one of the values that the batch gives among the program's.
   int slot_of(const std::string& label) const { return slots.find(label).at(0); }
+  // Turns a time or a span of time into the program's, or back. It is never -0.
+  double directed(double time) const { return manifest().is_backward ? 0 - time : time; }
   std::int64_t rows() const { return arguments.rows; }
 };
 

@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/options/check.h"
 
@@ -29,14 +30,22 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
   // One backward sweep gives one gradient, and that of the continuous solution.
   request.essentials.gradient_mode =
       options.summary_every || options.sample_every ? "forward" : options.gradient_mode;
+  request.essentials.save_every = expression_of(options.save_every);
+  request.essentials.summary_every = expression_of(options.summary_every);
+  request.essentials.sample_every = expression_of(options.sample_every);
+  request.essentials.scaled = batch.scaled;
+  request.essentials.is_backward = batch.is_backward;
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
-  request.duration = constant(options.duration).value_or(0) + constant(options.warmup).value_or(0);
+  request.duration =
+      std::abs(constant(options.duration).value_or(0)) + std::abs(constant(options.warmup).value_or(0));
   for (const auto& [index, value] : batch.fixed) request.vary.push_back(index);
   for (const Varied& varied : batch.varied)
     for (const int index : varied.targets) request.vary.push_back(index);
   for (const std::string& name : options.vary)
     for (const int index : names.require(flag_name("vary"), name)) request.vary.push_back(index);
+  for (int index = 0; batch.chains && index < names.manifest().settable.size(); ++index)
+    if (names.is_state(index)) request.vary.push_back(index);
   std::ranges::sort(request.vary);
   request.vary.erase(std::unique(request.vary.begin(), request.vary.end()), request.vary.end());
 
@@ -48,6 +57,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
     request.features.push_back(step_options);
   if (!options.input.empty()) request.features.push_back(inputs);
   if (logs_events(options)) request.features.push_back(event_log);
+  if (batch.chains) request.features.push_back(carry);
   return request;
 }
 

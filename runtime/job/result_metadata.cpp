@@ -18,7 +18,7 @@ abi::Columns varied_columns(const Job& job) {
   abi::ColumnsBuilder columns;
   for (const Varied& varied : job.batch.varied) {
     if (varied.targets.empty()) {
-      columns.add(std::get<Column>(varied.source).name + "(0)");
+      columns.add(varied.factor.empty() ? varied.slot_name() + "(0)" : varied.factor);
       continue;
     }
     const int first = varied.targets.front();
@@ -31,8 +31,10 @@ abi::Columns varied_columns(const Job& job) {
 }  // namespace
 
 double window_end(const Job& job, std::int64_t window) {
-  return job.recording.origin() +
-         std::min(static_cast<double>(window + 1) * job.arguments.summary_every, job.recording.duration);
+  const auto count = static_cast<double>(window + 1);
+  if (job.recording.windows.varies()) return count;
+  return job.directed(job.recording.origin() +
+                      std::min(count * job.arguments.summary_every, job.recording.duration));
 }
 
 Result result_metadata(const Job& job) {
@@ -55,14 +57,19 @@ Result result_metadata(const Job& job) {
   result.names.events = manifest.events;
 
   const Recording& recording = job.recording;
-  result.times_are_relative = job.options.save_every && recording.earliest_start != recording.latest_start;
+  result.times_are_relative = job.options.save_every && (recording.earliest_start != recording.latest_start ||
+                                                         recording.saving.varies());
   result.times = make_array(Type::f64, {job.rows()});
-  for (std::int64_t row = 0; row < job.rows(); ++row)
+  for (std::int64_t row = 0; row < job.rows(); ++row) {
+    const auto count = static_cast<double>(row);
     elements<double>(result.times)[row] =
-        job.options.save_at
-            ? job.save_times[row]
-            : recording.origin() +
-                  std::min(static_cast<double>(row) * job.arguments.save_every, recording.duration);
+        result.times_are_relative && manifest.per_run_intervals()
+            ? count
+            : job.directed(job.options.save_at
+                               ? job.save_times[row]
+                               : recording.origin() +
+                                     std::min(count * job.arguments.save_every, recording.duration));
+  }
   if (job.options.summary_every) {
     result.window_ends = make_array(Type::f64, {job.arguments.windows});
     for (std::int64_t window = 0; window < job.arguments.windows; ++window)

@@ -18,9 +18,9 @@ constexpr double guessed_duration = 30;
 }  // namespace
 
 double estimated_operations(const Options& options, const abi::Manifest& model) {
-  const double duration =
-      (options.duration ? constant(options.duration) : model.default_duration).value_or(guessed_duration) +
-      constant(options.warmup).value_or(0);
+  const double duration = std::abs((options.duration ? constant(options.duration) : model.default_duration)
+                                       .value_or(guessed_duration)) +
+                          std::abs(constant(options.warmup).value_or(0));
   const double steps =
       options.dt && (options.fixed || !model.adaptive)
           ? duration / *options.dt

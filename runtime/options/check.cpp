@@ -68,8 +68,10 @@ void check_sample(const Sample& sample) {
 }
 
 void check_steps(const Options& options) {
-  not_negative("duration", constant(options.duration));
-  not_negative("warmup", constant(options.warmup));
+  const double duration = constant(options.duration).value_or(0),
+               warmup = constant(options.warmup).value_or(0);
+  require(std::isfinite(duration), "--duration must be finite or inf, but is {}", duration);
+  not_negative("warmup", duration < 0 ? std::abs(warmup) : warmup);
   require(
       std::isfinite(constant(options.start).value_or(0)) && expression_of(options.start) != abi::until_rest,
       "--start must be finite");
@@ -89,6 +91,12 @@ void check_batch(const Options& options) {
     require(!set.name.empty(), "--set needs a name: write --set NAME={}", set.value);
   for (const Sweep& sweep : options.sweep)
     if (!sweep.on_gpu) check_sequence("sweep", " " + sweep.name, sweep.values);
+  for (const Sweep& factors : options.scale)
+    if (!factors.on_gpu) check_sequence("scale", " " + factors.name, factors.values);
+  require(options.continue_from.empty() || options.branch_from.empty(),
+          "give --continue-from or --branch-from, not both");
+  require(options.carry.empty() || options.sensitivity.empty(),
+          "--sensitivity cannot follow --carry from one run into the next");
   for (const Sample& sample : options.sample) check_sample(sample);
   within("runs", options.runs, 1, run_limit);
   require(!options.sobol || !options.sample.empty(), "--sobol needs something to draw: add --sample");
@@ -100,10 +108,15 @@ void check_batch(const Options& options) {
     require(table->file.empty() || table->columns.empty(), "give a table as a file or in memory, not both");
 }
 
+std::optional<double> number_in(const std::optional<Time>& time) {
+  return time && std::holds_alternative<double>(*time) ? std::optional(std::get<double>(*time))
+                                                       : std::nullopt;
+}
+
 void check_recording(const Options& options) {
-  positive("save-every", options.save_every);
-  positive("summary-every", options.summary_every);
-  positive("sample-every", options.sample_every);
+  positive("save-every", number_in(options.save_every));
+  positive("summary-every", number_in(options.summary_every));
+  positive("sample-every", number_in(options.sample_every));
   if (options.save_at) check_sequence("save-at", "", *options.save_at);
   require(!options.save_at || !options.save_every, "give --save-every or --save-at, not both");
   for (const Statistic& statistic : options.reduce)

@@ -76,7 +76,7 @@ constexpr Flag flag(std::string_view group, std::string_view name, std::string_v
 constexpr Flag table[] = {
     flag<&Options::accept_unit_mismatch>("Model", "accept-unit-mismatch", "", "Pass numbers unchanged between CellML units of different dimensions"),
 
-    flag<&Options::duration>("Time", "duration", "T", "How long to record; may use parameters. With inf, finds the rest point"),
+    flag<&Options::duration>("Time", "duration", "T", "How long to record, backwards if negative; may use parameters. With inf, finds the rest point"),
     flag<&Options::start>("Time", "start", "T0", "When the runs start (0)"),
     flag<&Options::warmup>("Time", "warmup", "W", "How long to integrate before recording (0); inf or periodic(P) starts from a steady state"),
     flag<&Options::warmup_set>("Time", "warmup-set", "NAME=V,…", "A value that holds during the warm-up only; may use parameters"),
@@ -90,6 +90,9 @@ constexpr Flag table[] = {
     flag<&Options::seed>("Batch", "seed", "S", "Selects the random numbers (0)"),
     flag<&Options::sobol>("Batch", "sobol", "", "Draw the samples from a Sobol sequence"),
     flag<&Options::continue_from>("Batch", "continue-from", "DIR", "Go on from the end of an earlier result"),
+    flag<&Options::branch_from>("Batch", "branch-from", "DIR", "Go on from each run of an earlier result, under each run of this batch"),
+    flag<&Options::scale>("Batch", "scale", "NAME=VALUES", "An axis of factors on the value that NAME has otherwise"),
+    flag<&Options::carry>("Batch", "carry", "NAME", "Along this sweep, start each run from the final states of the one before"),
     flag<&Options::vary>("Batch", "vary", "NAME,…", "Keep these settable, even if this job leaves them alone"),
 
     flag<&Options::input>("Forcing", "input", "FILE", "Samples of the model's inputs: columns t, their names, and optionally id or run"),
@@ -97,8 +100,8 @@ constexpr Flag table[] = {
     flag<&Options::periodic>("Forcing", "periodic", "", "Repeat the samples"),
     flag<&Options::doses>("Forcing", "doses", "FILE", "Columns t, state, amount, and optionally duration, and id or run"),
 
-    flag<&Options::save>("Recording", "save", "NAME,…", "States and named expressions to record (all states)"),
-    flag<&Options::save_every>("Recording", "save-every", "D", "Record at 0, D, 2D, … after the warm-up"),
+    flag<&Options::save>("Recording", "save", "NAME,…", "States, named expressions and NAME=EXPR to record (all states)"),
+    flag<&Options::save_every>("Recording", "save-every", "D", "Record at 0, D, 2D, … after the warm-up; may use parameters"),
     flag<&Options::save_at>("Recording", "save-at", "TIMES", "Record at these absolute times"),
     flag<&Options::summary>("Recording", "summary", "[NAME=]SPEC", "A value for each run, such as max(x)"),
     flag<&Options::summary_every>("Recording", "summary-every", "W", "Summarise windows of this length"),

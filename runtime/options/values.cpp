@@ -187,6 +187,8 @@ std::string to_text(const std::filesystem::path& value) { return value; }
 
 std::string to_text(const TableSource& value) { return value.columns.empty() ? value.file : "in memory"; }
 
+std::string to_text(const ResultSource& value) { return value.result ? "in memory" : value.folder; }
+
 std::string to_text(const Memory& value) {
   return value.is_share ? fmt::format("{:g}%", 100 * value.amount) : fmt::format("{}B", value.amount);
 }

@@ -20,6 +20,7 @@ class ValueReader {
   void read(std::string_view text, std::string& value) const;
   void read(std::string_view text, std::filesystem::path& value) const;
   void read(std::string_view text, TableSource& value) const { read(text, value.file); }
+  void read(std::string_view text, ResultSource& value) const { value = {}, read(text, value.folder); }
   void read(std::string_view text, Time& value) const;
   void read(std::string_view text, Memory& value) const;
   void read(std::string_view text, Sequence& value) const;
@@ -45,6 +46,7 @@ class ValueReader {
 std::string to_text(const std::string& value);
 std::string to_text(const std::filesystem::path& value);
 std::string to_text(const TableSource& value);
+std::string to_text(const ResultSource& value);
 std::string to_text(const Memory& value);
 std::string to_text(const Sequence& value);
 std::string to_text(const Assignment& value);

@@ -4,6 +4,7 @@
 
 #include <algorithm>
 
+#include "compiler/support/labels.h"
 #include "compiler/support/text.h"
 
 namespace odec {
@@ -45,17 +46,27 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
   agree("gradient", wanted.gradient, manifest.gradient);
   if (wanted.gradient_mode != "auto" && !manifest.gradient.empty())
     agree("gradient-mode", wanted.gradient_mode, manifest.gradient_mode);
-  for (const std::string& name : wanted.save)
-    if (!manifest.series.contains(name)) agree("save", name, "");
-  for (const std::string& spec : wanted.summary) {
-    if (manifest.summaries.contains(spec)) continue;
+  agree("save-every", wanted.save_every, manifest.save_every);
+  agree("summary-every", wanted.summary_every, manifest.summary_every);
+  agree("sample-every", wanted.sample_every, manifest.sample_every);
+  if (wanted.is_backward != manifest.is_backward)
+    refuse(folder, manifest.is_backward ? "for negative durations" : "for positive durations",
+           manifest.is_backward ? "without --backward" : "with --backward");
+  for (std::size_t i = 0; i < wanted.scaled.size(); ++i)
+    if (!manifest.settable.contains(factor_label(wanted.scaled, i))) agree("scale", wanted.scaled[i], "");
+  const auto require_output = [&](std::string_view flag, std::string_view kind, const abi::Columns& known,
+                                  const std::string& spec) {
+    if (known.contains(spec)) return;
     // The manifest has only names, so whether this one has the same definition is unknown.
-    if (const std::string name(trimmed(spec.substr(0, spec.find('=')))); manifest.summaries.contains(name))
-      throw UserError(fmt::format(
-          "{} already has a summary `{}`; leave out --summary '{}', or compile it again to change that one",
-          folder.string(), name, spec));
-    agree("summary", spec, "");
-  }
+    if (const std::string name(trimmed(spec.substr(0, spec.find('=')))); known.contains(name))
+      throw UserError(
+          fmt::format("{} already has a {} `{}`; leave out --{} '{}', or compile it again to change that one",
+                      folder.string(), kind, name, flag, spec));
+    agree(flag, spec, "");
+  };
+  for (const std::string& spec : wanted.save) require_output("save", "saved value", manifest.series, spec);
+  for (const std::string& spec : wanted.summary)
+    require_output("summary", "summary", manifest.summaries, spec);
   for (const std::string& name : wanted.sensitivity)
     if (!manifest.sensitivities.contains(name) && !manifest.sensitivities.contains(replaced(name, "(0)", "")))
       agree("sensitivity", name, "");

@@ -51,6 +51,11 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
   add("start", wanted.start);
   add("warmup", wanted.warmup);
   add("duration", wanted.duration);
+  add("save-every", wanted.save_every);
+  add("summary-every", wanted.summary_every);
+  add("sample-every", wanted.sample_every);
+  if (wanted.is_backward) flags.emplace_back("--backward");
+  for (const std::string& name : wanted.scaled) add("scale", '`' + name + '`');
   for (const std::string& value : wanted.warmup_set) add("warmup-set", value);
   add("gradient", wanted.gradient);
   add("gradient-mode", wanted.gradient_mode);

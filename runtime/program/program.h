@@ -41,6 +41,9 @@ struct ProgramRequest {
     std::vector<std::string> covariates, per_row;
     std::string gradient, gradient_mode;
     std::vector<std::string> warmup_set;
+    std::string save_every, summary_every, sample_every;  // where they are expressions
+    std::vector<std::string> scaled;
+    bool is_backward = false;
 
     bool operator==(const Essentials&) const = default;
   };

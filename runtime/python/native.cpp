@@ -131,10 +131,16 @@ void bind_options(nb::module_& module) {
              source.columns.back().labels = std::move(labels);
            })
       .def("add_sweep",
-           [](PythonOptions& options, const std::string& name, const Values& values) {
+           [](PythonOptions& options, std::string_view flag, const std::string& name, const Values& values) {
              const Column column = column_of(name, options.arrays.emplace_back(values));
-             options.sweep.push_back(column.gpu ? Sweep{.name = name, .on_gpu = column}
-                                                : Sweep{name, sequence_of(column)});
+             (flag == "scale" ? options.scale : options.sweep)
+                 .push_back(column.gpu ? Sweep{.name = name, .on_gpu = column}
+                                       : Sweep{name, sequence_of(column)});
+           })
+      .def("set_earlier",
+           [](PythonOptions& options, std::string_view flag, const Result& result) {
+             (flag == "branch_from" ? options.branch_from : options.continue_from) =
+                 ResultSource(std::make_shared<const Result>(result));
            })
       .def("set_save_at", [](PythonOptions& options, const Values& times) {
         options.save_at = sequence_of(column_of("", times));

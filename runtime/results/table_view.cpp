@@ -137,8 +137,10 @@ TableView view_of(const Result& result, std::string_view table) {
   add_run(view, result, [](Position run) { return run; });
   if (table == "series") {
     add_column(view, "t", [&](Position run, Position row) {
-      return elements<double>(result.times)[row] +
-             (result.times_are_relative ? result.recording.at(0, run) : 0);
+      const double time = elements<double>(result.times)[row];
+      if (!result.times_are_relative) return time;
+      return result.recording.at(0, run) +
+             time * (result.recording.rows() > 2 ? result.recording.at(2, run) : 1);
     });
     add_reals(view, result.series, result.names.series, true);
     return view;

@@ -7,9 +7,11 @@
 
 #include "runtime/execution/footprint.h"
 #include "runtime/execution/statistics.h"
+#include "runtime/job/backward.h"
 #include "runtime/job/result_metadata.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
+#include "runtime/solver/carry.h"
 #include "runtime/solver/device_choice.h"
 #include "runtime/solver/dry_run.h"
 
@@ -67,6 +69,9 @@ void synchronise(const Team& team) {
 Batch BatchSolver::compile(const Options& options) {
   check_options(options);
   Batch batch = make_batch(options, inputs_.names, inputs_.files);
+  const abi::Manifest& model = inputs_.names.manifest();
+  batch.is_backward = is_known_backward(options, model)
+                          .value_or(inputs_.source.is_folder() ? model.is_backward : was_backward_);
   if (batch.gpu && !options.output.empty())
     throw UserError("with inputs on a GPU the results stay there, so they cannot go to a folder");
   const auto use = [&](const std::vector<int>& gpus) {
@@ -116,14 +121,30 @@ Job BatchSolver::prepare(const Options& options, std::int64_t most_runs) {
   Job job{options, inputs_.names, devices_.program(), devices_.slots(), std::move(batch)};
   job.time_tables =
       make_time_tables(options, job.batch.forcing, job.manifest(), inputs_.files, job.batch.subjects());
+  overhead_ = {.compile_ms = overhead_.compile_ms};
+  const std::optional<Job> unthinned =
+      job.batch.chains && !options.dry_run ? std::optional(job) : std::nullopt;
   thin_out(job.batch, most_runs);
   resolve(job);
-  overhead_ = {.compile_ms = overhead_.compile_ms};
-  if (job.manifest().per_run_schedule() &&
-      (options.save_every || options.summary_every || !options.reduce.empty())) {
+  const bool needs_recording = job.manifest().per_run_intervals() || options.save_every ||
+                               options.summary_every || !options.reduce.empty();
+  const bool may_turn = !is_known_backward(options, job.manifest()) && !inputs_.source.is_folder();
+  if (job.manifest().per_run_schedule() && (needs_recording || may_turn)) {
+    constexpr std::int64_t runs_that_decide = 64;
     Execution survey(job, plan_chunks_of(job), devices_.contexts(), nullptr);
-    set_recording(job, survey.survey_recording());
+    const std::optional<Recording> recording =
+        survey.survey_recording(needs_recording ? job.batch.runs : runs_that_decide);
     add(overhead_, survey.timing);
+    if (!recording && may_turn) {
+      was_backward_ = !was_backward_;
+      return prepare(options, most_runs);
+    }
+    if (needs_recording) set_recording(job, recording.value_or(Recording()));
+  }
+  if (unthinned) {
+    Timing chains;
+    job.carried = solve_chains(*unthinned, devices_.contexts(), chains);
+    add(overhead_, chains);
   }
   return job;
 }

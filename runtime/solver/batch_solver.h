@@ -46,7 +46,8 @@ class BatchSolver {
   ModelInputs& inputs_;
   DeviceSet devices_;
   LaunchTuner launch_tuner_;
-  Timing overhead_;  // of compiling and of surveys, for the next result
+  bool was_backward_ = false;  // the first guess where the parameters decide it
+  Timing overhead_;            // of compiling and of surveys, for the next result
 };
 
 }  // namespace odec

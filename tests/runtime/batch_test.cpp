@@ -339,7 +339,7 @@ TEST(Solver, RefusesAWrongJobWithItsCause) {
       {"--sample a=normal(0,1)", "add --runs"},
       {"--sample a=gauss(0,1) --runs 2", "none of uniform"},
       {"--sample a=uniform(2,1) --runs 2", "lower end"},
-      {"--duration -1", "not negative"},
+      {"--duration 1 --warmup -1", "not negative"},
       {"--rtol 0", "between 0 and 1"},
       {"--atol z=1", "no state `z`"},
       {"--atol 1e-12,1e-3", "write NAME=VALUE for each"},

@@ -39,8 +39,7 @@ std::optional<OutputError> OutputError::of(Run& run, const Tolerance& tolerance)
   std::vector<Expr> candidates = derive::values_of(problem.final);
   for (const derive::NamedExpr& saved : problem.series) candidates.push_back(saved.value);
   for (const derive::Summary& summary : problem.summaries)
-    if (summary.subject && summary.kind != model::SummaryKind::lyapunov)
-      candidates.push_back(summary.subject);
+    if (summary.subject) candidates.push_back(summary.subject);
   const std::vector<Expr> symbols = problem.symbols();
   const ExprSet varying = dependents(candidates, {symbols.begin(), symbols.end()});
   ExprSet outputs;

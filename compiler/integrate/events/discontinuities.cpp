@@ -6,8 +6,8 @@ Discontinuities::Discontinuities(Run& run)
     : run_(run),
       forcing_(run),
       switches_(run),
-      renormaliser_(run.problem.lyapunov.square ? std::make_optional<LyapunovRenormaliser>(run)
-                                                : std::nullopt),
+      renormaliser_(run.problem.lyapunov.decay ? std::make_optional<LyapunovRenormaliser>(run)
+                                               : std::nullopt),
       saltation_(run.problem.saltation.shifts.empty() ? std::nullopt
                                                       : std::make_optional<SaltationUpdate>(run)),
       events_(run),
@@ -101,13 +101,11 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   events_.read_before_switching();
   const Real next_knot = forcing_.update_inputs();
 
+  if (renormaliser_) renormaliser_->enter();
   if (saltation_) {
     std::vector<Real> changes = switches_.changes();
     changes.push_back(to_real(run_.config.real, forcing_.is_dose_due()));
-    saltation_->enter(Vec(run_.builder, run_.config.real, changes), [&] {
-      hooks.on_jump(Side::before);
-      if (renormaliser_) renormaliser_->enter();
-    });
+    saltation_->enter(Vec(run_.builder, run_.config.real, changes), [&] { hooks.on_jump(Side::before); });
   }
   const Real next_stop = min(next_knot, switches_.update_in_time());
   const Int status = iterate_events(hooks, going_on);

@@ -165,7 +165,7 @@ Bool Events::is_zeno(EventState& state) {
 // Noise counts its blocks up from 0 and --sample its dimensions down from -1, so these count up from the
 // least integer. In f32 the number must not round to 1.
 Real Events::draw() {
-  const Int run = run_.arguments[&SolveArguments::first_run] + to_i64(run_.index);
+  const Int run = run_.number_in_batch();
   const Int bits = philox(run_.arguments[&SolveArguments::seed], run, draws_ | INT64_MIN)[0];
   draws_ = draws_ + 1;
   return min(open_unit_interval(bits >> 12), 1 - epsilon(run_.config.real) / 2);
@@ -248,7 +248,8 @@ void Events::log(Int number) {
     for (const Expr symbol : run_.problem.states) states.push_back(run_.problem.index_of(symbol));
     const Pointer<Real> log = run_.arguments.pointer<Real>(&SolveArguments::event_log, Type::f64);
     const size_t width = 2 + states.size();
-    run_.store(log, logged_, width, 0, Vec(run_.builder, Type::f64, {to_real(Type::f64, number), run_.t()}));
+    run_.store(log, logged_, width, 0,
+               Vec(run_.builder, Type::f64, {to_real(Type::f64, number), run_.reported(run_.t())}));
     run_.store(log, logged_, width, 2, run_.y.get().only(states));
   });
   logged_ = logged_ + 1;

@@ -4,27 +4,28 @@
 
 namespace odec::integrate {
 
-// The renormalisation of Benettin's method for the largest Lyapunov exponent: the tangent is scaled back to a
-// length of 1 at each restart, and the logarithms of the factors are summed. See derive::LyapunovTangent.
+// The renormalisation of Benettin's method for Lyapunov exponents (Meccanica 15, 1980): the tangents are made
+// orthonormal at each restart, and the logarithms of the factors are summed. See derive::LyapunovTangents.
 class LyapunovRenormaliser {
  public:
   explicit LyapunovRenormaliser(Run& run);
 
   void start();
-  // Whether the tangent has to be scaled back, though nothing else happens.
+  // Whether that has to be done, though nothing else happens.
   Bool is_out_of_range() const;
-  // Just before the tangent is scaled, and once the jump is over.
+  // Before a jump, which makes the tangents orthonormal, and once it is over.
   void enter();
   void leave();
 
  private:
-  Real square() const { return square_(run_.t(), run_.y.get())[0]; }
-
   Run& run_;
-  VecVar decay_and_offset_;
-  Formula square_;
+  VecVar decay_and_offsets_;
   Var<Real> left_at_;
-  Var<Real> square_on_leaving_;
+  Var<Real> square_on_leaving_;  // of the first tangent's length
 };
+
+// For each tangent, the logarithm of the length that its part orthogonal to the earlier ones would have if it
+// were never scaled, in f64.
+Vec logarithms_of_growth(const Run& run, Real time, const Vec& y);
 
 }  // namespace odec::integrate

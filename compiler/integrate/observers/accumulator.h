@@ -37,8 +37,10 @@ class Accumulator {
 
 using AccumulatorMaker = std::unique_ptr<Accumulator>(Run& run, const derive::Summary& summary);
 AccumulatorMaker make_average, make_extreme, make_extreme_tangent, make_pulse_duration, make_occurrences,
-    make_distance, make_mean_slope;
+    make_distance, make_lyapunov_exponents;
 std::unique_ptr<Accumulator> make_peaks(Run& run, const derive::Summary& summary, const Tolerance& tolerance);
+std::unique_ptr<Accumulator> make_periodicity(Run& run, const derive::Summary& summary,
+                                              const Tolerance& tolerance);
 
 inline Vec one_result(Real value) { return {value.builder(), value.type(), {value}}; }
 

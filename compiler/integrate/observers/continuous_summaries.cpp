@@ -18,7 +18,7 @@ std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& s
     case SummaryKind::std:
     case SummaryKind::rms:
     case SummaryKind::integral: return make_average(run, summary);
-    case SummaryKind::lyapunov: return make_mean_slope(run, summary);
+    case SummaryKind::lyapunov: return make_lyapunov_exponents(run, summary);
     case SummaryKind::min:
     case SummaryKind::max:
     case SummaryKind::time_of_min:
@@ -26,6 +26,7 @@ std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& s
       return (summary.tangent ? make_extreme_tangent : make_extreme)(run, summary);
     case SummaryKind::peaks:
     case SummaryKind::troughs: return make_peaks(run, summary, tolerance);
+    case SummaryKind::periodicity: return make_periodicity(run, summary, tolerance);
     case SummaryKind::count:
     case SummaryKind::first:
     case SummaryKind::last:
@@ -37,7 +38,8 @@ std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& s
 }
 
 Bool is_continuous(const Run& run, const derive::Summary& summary) {
-  return can_be_sampled(summary) ? !is_sampling(run) : boolean(run.builder, true);
+  const bool has_own_observer = summary.formula || summary.kind == model::SummaryKind::loglik;
+  return can_be_sampled(summary) ? !is_sampling(run) : boolean(run.builder, !has_own_observer);
 }
 
 class ContinuousSummaries final : public Observer {
@@ -133,7 +135,7 @@ class ContinuousSummaries final : public Observer {
   Windows windows_;
   Var<Int> window_;  // -1 during the warm-up
   Var<Real> window_end_;
-  std::vector<std::unique_ptr<Accumulator>> accumulators_;  // null for a summary that is always sampled
+  std::vector<std::unique_ptr<Accumulator>> accumulators_;  // null for a summary that is never continuous
 };
 
 }  // namespace

@@ -34,7 +34,7 @@ class Extreme final : public MaximumSeeker {
   }
 
   Vec results() const override {
-    return one_result(wants_time_ ? run_.to_working(time_)
+    return one_result(wants_time_ ? run_.to_working(run_.reported(time_))
                                   : select(highest_ > -INFINITY, sign_ * highest_, NAN));
   }
 

@@ -40,8 +40,8 @@ class Occurrences : public Accumulator {
     const Real count = to_real(Type::f64, count_);
     switch (summary_.kind) {
       case model::SummaryKind::count: return count;
-      case model::SummaryKind::first: return first_;
-      case model::SummaryKind::last: return last_;
+      case model::SummaryKind::first: return run_.reported(first_);
+      case model::SummaryKind::last: return run_.reported(last_);
       default: return (last_ - first_) / (count - 1);
     }
   }

@@ -40,9 +40,6 @@ class SampledSummaries final : public Observer {
         windows_(run),
         summaries_(sampled_summaries(run.problem)),
         subjects_(run, sampled_expressions(summaries_), 0, 4),
-        spacing_(run.arguments[&SolveArguments::sample_every]),
-        working_spacing_(run.to_working(spacing_)),
-        per_spacing_(run.to_working(1 / spacing_)),
         next_(run.time(0)),
         taken_(run.integer(0)),
         window_(run.integer(0)),
@@ -55,7 +52,7 @@ class SampledSummaries final : public Observer {
 
   void start() override {
     taken_ = 0;
-    next_ = select(is_in_use(), run_.clock.recording_start() + spacing_, INFINITY);
+    next_ = select(is_in_use(), run_.clock.recording_start() + spacing(), INFINITY);
     window_ = 0;
     open_window();
   }
@@ -86,9 +83,13 @@ class SampledSummaries final : public Observer {
     Var<Real> tangent;  // there
   };
 
+  Real spacing() const {
+    return run_.interval(run_.problem.schedule.sample_every, &SolveArguments::sample_every);
+  }
+
   void open_window() {
     last_in_window_ =
-        to_int(Type::i32, min(windows_.end_of(window_) / spacing_ * (1 + abi::time_slack), most_samples));
+        to_int(Type::i32, min(windows_.end_of(window_) / spacing() * (1 + abi::time_slack), most_samples));
     for (SampleTotals& each : totals_) {
       each.moments.clear();
       each.extreme = NAN;
@@ -118,9 +119,9 @@ class SampledSummaries final : public Observer {
       open_window();
     };
     const auto next_batch = [&] {
-      const Real more = run_.to_working(until - next_) * (per_spacing_ * (1 - 0x1p-18));
+      const Real more = run_.to_working(until - next_) * (run_.to_working(1 / spacing()) * (1 - 0x1p-18));
       take_batch(dense, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
-      next_ = fma(to_real(Type::f64, taken_ + 1), spacing_, run_.clock.recording_start());
+      next_ = fma(to_real(Type::f64, taken_ + 1), spacing(), run_.clock.recording_start());
     };
     while_(
         run_.builder, [&] { return next_ < until; },
@@ -130,7 +131,7 @@ class SampledSummaries final : public Observer {
   void take_batch(const DenseOutput& dense, Int count) {
     const bool is_point = dense.coefficients.size() == 1;
     const Real first = is_point ? run_.number(0) : run_.theta_at(dense, next_);
-    const Real stride = is_point ? first : working_spacing_ * reciprocal(dense.length);
+    const Real stride = is_point ? first : run_.to_working(spacing()) * reciprocal(dense.length);
     const Vec reference = subjects_.at(dense, first),
               zeros = reference.map([&](Int) { return run_.number(0); });
     const VecVar sums(zeros), offsets(zeros), squares(zeros);
@@ -165,9 +166,6 @@ class SampledSummaries final : public Observer {
   Windows windows_;
   std::vector<const derive::Summary*> summaries_;
   StepFunction subjects_;
-  Real spacing_;
-  Real working_spacing_;
-  Real per_spacing_;
   Var<Real> next_;  // the time of the next sample
   Var<Int> taken_;
   Var<Int> window_;

@@ -57,7 +57,8 @@ class SeriesObserver final : public Observer {
     const Int first = run_.arguments[&SolveArguments::first_row];
     const Real number = to_real(Type::f64, row_) + to_real(Type::f64, first);
     time_ = select(row_ < rows(),
-                   fma(number, run_.arguments[&SolveArguments::save_every], run_.clock.recording_start()),
+                   fma(number, run_.interval(run_.problem.schedule.save_every, &SolveArguments::save_every),
+                       run_.clock.recording_start()),
                    INFINITY);
     if_(!listed.is_null(), [&] { if_(row_ < rows(), [&] { time_ = (listed + first)[row_]; }); });
   }

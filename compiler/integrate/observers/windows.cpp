@@ -1,22 +1,10 @@
 #include "compiler/integrate/observers/windows.h"
 
-#include <fmt/format.h>
-
 #include <cmath>
 
 namespace odec::integrate {
 
 using model::SummaryKind;
-
-std::vector<std::string> column_names(const derive::Summary& summary) {
-  if (summary.kind != SummaryKind::peaks && summary.kind != SummaryKind::troughs) return {summary.name};
-  std::vector<std::string> names;
-  for (const char* part : {"time", "value"})
-    for (int k = 1; k <= summary.amount; ++k)
-      names.push_back(fmt::format("{}.{}[{}]", summary.name, part, k));
-  names.push_back(summary.name + ".count");
-  return names;
-}
 
 bool can_be_sampled(const derive::Summary& summary) {
   const SummaryKind kind = summary.kind;
@@ -32,19 +20,33 @@ Bool is_sampling(const Run& run) {
 }
 
 Windows::Windows(Run& run) : run_(run) {
-  for (const derive::Summary& summary : run.problem.summaries)
-    first_columns_.push_back(first_columns_.back() + column_names(summary).size());
+  for (const derive::Summary& summary : run.problem.summaries) {
+    size_t& width = widths_[summary.is_hidden ? 1 : 0];
+    places_.push_back({summary.is_hidden, width, value_names(summary).size()});
+    width += places_.back().columns;
+  }
+}
+
+Pointer<Real> Windows::array_of(const Place& place) const {
+  return run_.output(place.is_hidden ? &SolveArguments::hidden_summaries : &SolveArguments::summaries);
 }
 
 Real Windows::end_of(Int window) const {
-  const Real end = to_real(Type::f64, window + 1) * run_.arguments[&SolveArguments::summary_every];
+  const Real end = to_real(Type::f64, window + 1) *
+                   run_.interval(run_.problem.schedule.summary_every, &SolveArguments::summary_every);
   return select(end < run_.clock.duration() * (1 - abi::time_slack) && window + 1 < in_launch(), end,
                 INFINITY);
 }
 
 void Windows::write(Int window, size_t summary, const Vec& values) const {
-  run_.store(run_.output(&SolveArguments::summaries), window, first_columns_.back(), first_columns_[summary],
-             values);
+  const Place& place = places_[summary];
+  run_.store(array_of(place), window, widths_[place.is_hidden ? 1 : 0], place.first_column, values);
+}
+
+Real Windows::read(Int window, size_t summary, size_t column) const {
+  const Place& place = places_[summary];
+  const Int row = to_i64(window) * widths_[place.is_hidden ? 1 : 0] + (place.first_column + column);
+  return array_of(place)[row * run_.arguments[&SolveArguments::stride] + to_i64(run_.index)];
 }
 
 void Windows::leave_empty(Int first_window, const std::function<Bool(size_t)>& is_chosen) const {
@@ -53,7 +55,7 @@ void Windows::leave_empty(Int first_window, const std::function<Bool(size_t)>& i
       run_.builder, [&] { return window < in_launch(); },
       [&] {
         for (size_t i = 0; i < run_.problem.summaries.size(); ++i) {
-          const size_t columns = first_columns_[i + 1] - first_columns_[i];
+          const size_t columns = places_[i].columns;
           if_(is_chosen(i), [&] {
             write(window, i,
                   generate(run_.builder, run_.config.real, columns, [&](Int) { return run_.number(NAN); }));

@@ -30,7 +30,7 @@ NormalGenerator::NormalGenerator(Run& run, size_t per_step)
       kept_round_(run.integer(-1)) {}
 
 void NormalGenerator::generate(Int round, const LocalArray<Real>& normals) const {
-  const Int run = run_.arguments[&SolveArguments::first_run] + to_i64(run_.index);
+  const Int run = run_.number_in_batch();
   const auto fill = [&](Int block) {
     Int place = block * per_block;
     for (const Int bits :

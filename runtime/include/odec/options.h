@@ -4,6 +4,7 @@
 #include <cstdint>
 #include <filesystem>
 #include <functional>
+#include <memory>
 #include <optional>
 #include <span>
 #include <string>
@@ -93,7 +94,25 @@ struct Statistic {
 
 // A number, or an expression of the model's parameters. An infinite warm-up or duration lasts until the
 // solution is at rest, and the warm-up "periodic(P)" until it repeats.
-using Time = std::variant<double, std::string>;
+struct Time : std::variant<double, std::string> {
+  using variant::variant;
+  Time(double number) : variant(number) {}  // so that a whole number will do too
+};
+
+struct Result;
+
+// An earlier result, in a folder or in memory.
+struct ResultSource {
+  ResultSource() = default;
+  template <std::convertible_to<std::filesystem::path> Path>
+  ResultSource(const Path& folder) : folder(folder) {}
+  ResultSource(std::shared_ptr<const Result> result) : result(std::move(result)) {}
+
+  std::filesystem::path folder;
+  std::shared_ptr<const Result> result;
+
+  bool empty() const { return folder.empty() && !result; }
+};
 
 struct Memory {
   double amount = 0;  // bytes, or a fraction of all that the device has
@@ -150,7 +169,10 @@ struct Options {
   std::optional<std::int64_t> runs;
   std::uint64_t seed = 0;
   bool sobol = false;
-  std::filesystem::path continue_from;
+  ResultSource continue_from;
+  ResultSource branch_from;
+  std::vector<Sweep> scale;
+  std::string carry;
   std::vector<std::string> ignore;
 
   TableSource input;
@@ -163,11 +185,11 @@ struct Options {
   std::optional<bool> predict;  // by default, where the predictions take little memory
 
   std::vector<std::string> save;
-  std::optional<double> save_every;
+  std::optional<Time> save_every;
   std::optional<Sequence> save_at;
   std::vector<std::string> summary;
-  std::optional<double> summary_every;
-  std::optional<double> sample_every;
+  std::optional<Time> summary_every;
+  std::optional<Time> sample_every;
   std::vector<std::string> sensitivity;
   std::string gradient;
   std::string gradient_mode;  // empty for auto

@@ -17,8 +17,8 @@ def to_xarray(result: ResultArrays) -> "xarray.Dataset":
 
     # A table's rows and `runs` can both be axes.
     dims = [name for name, _ in result.axes]
-    if dims.count("run") > 1:
-        dims[-1] = "repeat"
+    for count, axis in enumerate([axis for axis, name in enumerate(dims) if name == "run"][1:], 1):
+        dims[axis] = "repeat" if count == 1 else f"repeat{count}"
     windows = ["window"] if result.window_ends is not None else []
     coords: dict[str, Any] = {"t": result.times} if len(result.times) else {}
     if windows:
@@ -32,7 +32,7 @@ def to_xarray(result: ResultArrays) -> "xarray.Dataset":
         return f"{name}.{suffix}" if name in data or name in coords or name in dims else name
 
     for name, values in result.varied.items():
-        if name in dims and name not in ("run", "repeat"):
+        if name in dims and result.axes[dims.index(name)][0] != "run":
             coords[name] = result._axis_values(dims.index(name))
         else:
             coords[free(name, "varied")] = (dims, values)

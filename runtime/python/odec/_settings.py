@@ -14,6 +14,7 @@ from typing import Any
 import numpy as np
 
 from . import _native
+from ._arrays import ResultArrays
 
 _DLPACK_CUDA = (2, 13)  # device memory, and managed memory
 _DEFAULT_STREAM = 1
@@ -127,6 +128,8 @@ class Settings:
     def _add(self, keyword: str, value: Any) -> None:
         if keyword == "save_at" and not isinstance(value, str):
             self.options.set_save_at(_doubles(keyword, value))
+        elif keyword in ("continue_from", "branch_from") and isinstance(value, ResultArrays):
+            self.options.set_earlier(keyword, value._native)
         elif hasattr(value, "items"):
             self._add_named(keyword, value)
         elif isinstance(value, (list, tuple)):
@@ -147,8 +150,8 @@ class Settings:
             self._add_table(keyword, dict(entries.items()))
             return
         for name, value in entries.items():
-            if keyword == "sweep" and not isinstance(value, str):
-                self.options.add_sweep(name, self._array(name, value))
+            if keyword in ("sweep", "scale") and not isinstance(value, str):
+                self.options.add_sweep(keyword, name, self._array(name, value))
             else:
                 quoted = name if keyword == "summary" or name.isidentifier() else f"`{name}`"
                 self.options.add(keyword, f"{quoted}={self._checked_text(name, value)}")
@@ -206,7 +209,7 @@ def merged(earlier: Mapping[str, Any], later: Mapping[str, Any]) -> dict[str, An
 def has_gpu_arrays(keywords: Mapping[str, Any]) -> bool:
     return any(
         _is_on_gpu(values)
-        for keyword in ("table", "sweep")
+        for keyword in ("table", "sweep", "scale")
         if isinstance(keywords.get(keyword), Mapping)
         for values in keywords[keyword].values()
     )
