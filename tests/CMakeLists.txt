@@ -27,11 +27,19 @@ target_compile_definitions(odec_test_solving PUBLIC ODEC_BUILD_DIR="${PROJECT_BI
 target_link_libraries(odec_test_solving PUBLIC odec_test_support odec_runtime PRIVATE odec_cli odec_device)
 add_dependencies(odec_test_solving odec)
 
+# Runs AArch64 kernels on an x86-64 machine.
+find_program(LLVM_MC llvm-mc)
+find_program(LLD ld.lld)
+add_library(odec_test_arm STATIC support/arm_emulator.cpp)
+target_compile_definitions(odec_test_arm PRIVATE ODEC_LLVM_MC="${LLVM_MC}" ODEC_LLD="${LLD}"
+                           ODEC_SLEEF="${SLEEF_LIBRARY}")
+target_link_libraries(odec_test_arm PUBLIC odec_platform PRIVATE odec_test_support)
+
 # Evaluates models as they are written, and compares the compiler's kernels with that.
 find_library(MPFR mpfr REQUIRED)
 add_library(odec_oracle STATIC oracle/audit.cpp oracle/compiled_model.cpp oracle/enclosure.cpp oracle/functions.cpp
             oracle/written_model.cpp)
-target_link_libraries(odec_oracle PUBLIC odec_import odec_device ${MPFR} PRIVATE odec_derive odec_numerics odec_codegen)
+target_link_libraries(odec_oracle PUBLIC odec_import odec_device odec_test_arm ${MPFR} PRIVATE odec_derive odec_numerics odec_codegen)
 add_executable(odec_audit oracle/main.cpp)
 target_compile_options(odec_audit PRIVATE -O0)
 target_compile_definitions(odec_audit PRIVATE ODEC_BUILD_DIR="${PROJECT_BINARY_DIR}")
@@ -52,11 +60,11 @@ odec_test(model odec_import)
 odec_test(import odec_import)
 odec_test(symbolic odec_import)
 odec_test(oracle odec_oracle)
-odec_test(kernel odec_numerics odec_codegen odec_device)
-odec_test(numerics odec_numerics odec_codegen odec_device)
+odec_test(kernel odec_numerics odec_codegen odec_device odec_test_arm)
+odec_test(numerics odec_numerics odec_codegen odec_device odec_test_arm)
 odec_test(integrate odec_test_solving odec_integrate odec_device odec_reference)
 target_sources(integrate_test PRIVATE integrate/random_job.cpp)
-odec_test(compile odec_test_solving)
+odec_test(compile odec_test_solving odec_test_arm)
 find_program(PTXAS ptxas PATHS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES bin REQUIRED)
 target_compile_definitions(compile_test PRIVATE ODEC_PTXAS="${PTXAS}")
 odec_test(runtime odec_test_solving odec_program odec_device)

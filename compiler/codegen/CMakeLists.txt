@@ -13,7 +13,7 @@ if(ZSTD_STATIC_LIBRARY)
   set_target_properties(LLVMSupport PROPERTIES INTERFACE_LINK_LIBRARIES "${support_libraries}")
 endif()
 
-llvm_map_components_to_libnames(llvm_libraries NVPTX X86 passes linker bitreader lto dtlto option debuginfodwarf)
+llvm_map_components_to_libnames(llvm_libraries AArch64 NVPTX X86 passes linker bitreader lto dtlto option debuginfodwarf)
 odec_library(codegen USES odec_kernel PRIVATE ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${llvm_libraries})
 target_include_directories(odec_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
@@ -23,7 +23,7 @@ odec_embed(odec_codegen libdevice_files ${libdevice_folder} ${LIBDEVICE})
 # lld initialises every target that LLVM has. Empty initialisers keep the unused ones out of the executable,
 # which halves its size.
 set(initialisers "")
-list(REMOVE_ITEM LLVM_TARGETS_TO_BUILD X86 NVPTX)
+list(REMOVE_ITEM LLVM_TARGETS_TO_BUILD AArch64 NVPTX X86)
 foreach(target IN LISTS LLVM_TARGETS_TO_BUILD)
   foreach(part TargetInfo Target TargetMC AsmPrinter AsmParser)
     string(APPEND initialisers "extern \"C\" void LLVMInitialize${target}${part}() {}\n")

@@ -37,7 +37,7 @@ std::shared_mutex& llvm_mutex() {
 }
 
 void initialise_llvm() {
-  // Only X86 and NVPTX are linked in; see CMakeLists.txt.
+  // Only AArch64, NVPTX and X86 are linked in; see CMakeLists.txt.
   LLVMInitializeAllTargetInfos();
   LLVMInitializeAllTargets();
   LLVMInitializeAllTargetMCs();

@@ -1,4 +1,4 @@
-// x86-64 processors: a group is one or more SIMD vectors, and the mathematics comes from SLEEF.
+// x86-64 and AArch64 processors: a group is one or more SIMD vectors, and the mathematics comes from SLEEF.
 #include <fmt/format.h>
 #include <llvm/Analysis/VectorUtils.h>
 
@@ -195,7 +195,7 @@ MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOp
   ensure(isa != nullptr, "an instruction set that the job should have refused");
   MachineCode code;
   {
-    Backend backend("x86_64-unknown-linux-gnu", isa->processor, "");
+    Backend backend(fmt::format("{}-unknown-linux-gnu", isa->architecture), isa->processor, "");
     backend.emit(kernels,
                  CpuTarget(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
     backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");

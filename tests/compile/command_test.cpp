@@ -97,12 +97,15 @@ TEST_F(Command, ReplacesAProgramButNothingElse) {
 
 TEST_F(Command, ChecksAndPrintsWithoutWriting) {
   EXPECT_EQ(odec("decay.ode --check"), "");
-  const std::pair<const char*, const char*> printed[] = {
-      {"--emit ode", "y' = "},           {"--dump manifest", "\"settable\""},
-      {"--dump problem", "event level"}, {"--dump kernel", "kernel odec_solve"},
-      {"--dump gpu-llvm", "nvptx64"},    {"--dump ptx", ".entry odec_solve"},
-      {"--dump cpu-llvm", "x86_64"},     {"--dump assembly", "odec_solve:"},
-      {"--list-methods", "rodas5p"}};
+  const std::pair<const char*, const char*> printed[] = {{"--emit ode", "y' = "},
+                                                         {"--dump manifest", "\"settable\""},
+                                                         {"--dump problem", "event level"},
+                                                         {"--dump kernel", "kernel odec_solve"},
+                                                         {"--dump gpu-llvm", "nvptx64"},
+                                                         {"--dump ptx", ".entry odec_solve"},
+                                                         {"--dump cpu-llvm", "-unknown-linux-gnu"},
+                                                         {"--dump assembly", "odec_solve:"},
+                                                         {"--list-methods", "rodas5p"}};
   for (const auto& [flags, text] : printed)
     EXPECT_THAT(odec(std::string("decay.ode ") + flags), HasSubstr(text));
   EXPECT_FALSE(fs::exists(scratch.path() / "decay.out"));

@@ -1,4 +1,5 @@
-// Records a small kernel and runs it, on each instruction set of this machine and on the GPU.
+// Records a small kernel and runs it, on each instruction set of this machine, on an emulated ARM
+// processor and on the GPU.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -17,7 +18,8 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
     if (GetParam() == "gpu") {
       if (const GpuCensus census = count_gpus(); census.count == 0)
         GTEST_SKIP() << "No GPU: " << census.why_none;
-    } else if (!platform::find_instruction_set(GetParam())->is_on_this_machine()) {
+    } else if (!platform::find_instruction_set(GetParam())->is_on_this_machine() &&
+               !(GetParam() == "neon" && test::ArmEmulator::is_available())) {
       GTEST_SKIP() << "This processor lacks " << GetParam();
     }
   }
@@ -44,8 +46,8 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
   using Buffers = test::RowBuffers;
 };
 
-#define ODEC_ON_EACH_TARGET(Suite)                                                    \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("avx512", "avx2", "sse2", "gpu"), \
+#define ODEC_ON_EACH_TARGET(Suite)                                                            \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("avx512", "avx2", "sse2", "neon", "gpu"), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace odec::kernel

@@ -5,6 +5,8 @@
 #include "compiler/kernel/run_queue.h"
 #include "compiler/support/errors.h"
 #include "runtime/device/device.h"
+#include "runtime/platform/instruction_sets.h"
+#include "tests/support/arm_emulator.h"
 
 namespace odec::test {
 
@@ -17,9 +19,28 @@ struct RowBuffers {
   abi::Address outputs;
 };
 
+inline Rows emulate_on_rows(const kernel::Kernel& kernel, kernel::Type type, const Rows& inputs,
+                            size_t results) {
+  const codegen::MachineCode code = codegen::compile_for_cpu(
+      {&kernel, 1}, {.isa = "neon", .element = type, .format = codegen::OutputFormat::assembly});
+  ArmEmulator arm;
+  const size_t width = inputs.front().size();
+  const auto in = arm.allocate<double>(inputs.size() * width),
+             out = arm.allocate<double>(inputs.size() * results);
+  for (size_t run = 0; run < inputs.size(); ++run) std::ranges::copy(inputs[run], in.data() + run * width);
+  RowBuffers& buffers = arm.allocate<RowBuffers>(1)[0];
+  buffers = {{.runs = std::ssize(inputs)}, arm.address_of(in.data()), arm.address_of(out.data())};
+  arm.run(code.bytes, kernel.name, buffers.launch, code.lanes, code.workspace_bytes);
+  Rows outputs;
+  for (size_t run = 0; run < inputs.size(); ++run)
+    outputs.emplace_back(out.data() + run * results, out.data() + (run + 1) * results);
+  return outputs;
+}
+
 // `target` is "gpu" or an instruction set.
 inline Rows run_on_rows(const kernel::Kernel& kernel, const std::string& target, kernel::Type type,
                         const Rows& inputs, size_t results) {
+  if (target == "neon" && !platform::is_arm) return emulate_on_rows(kernel, type, inputs, results);
   const bool is_gpu = target == "gpu";
   const codegen::MachineCode code =
       is_gpu ? codegen::compile_for_gpu({&kernel, 1}, {})
