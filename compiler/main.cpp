@@ -81,7 +81,8 @@ void declare_flags(CLI::App& app, Command& command) {
   name_list("--scale", options.choices.scaled, "Parameters and initial values that get a settable factor");
   name_list("--target", options.targets, "gpu, cpu or both");
   app.add_option("--arch", options.arch, "The oldest GPU to run on; by default sm_75");
-  app.add_option("--isa", options.isa, "avx512, avx2 or sse2; by default the best that this machine has");
+  app.add_option("--isa", options.isa,
+                 "avx512, avx2, sse2 or neon; by default the best that this machine has");
   app.add_option("--max-registers", options.max_registers, "A cap on a GPU thread's registers")
       ->check(CLI::Range(24, 255));
   name_list("--without", options.without, "Run-time features to leave out");

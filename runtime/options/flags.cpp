@@ -133,7 +133,7 @@ constexpr Flag table[] = {
     flag<&Options::resident_warps>("Resources", "resident-warps", "N", "A cap on the warps of each GPU multiprocessor"),
     flag<&Options::target>("Resources", "target", "T", "gpu or cpu: the same as --device, for commands shared with odec"),
     flag<&Options::arch>("Resources", "arch", "sm_N", "Compile for an older GPU than this one"),
-    flag<&Options::isa>("Resources", "isa", "ISA", "Compile for avx512, avx2 or sse2 (the best at hand)"),
+    flag<&Options::isa>("Resources", "isa", "ISA", "Compile for avx512, avx2, sse2 or neon (the best at hand)"),
     flag<&Options::max_registers>("Resources", "max-registers", "N", "A cap on a GPU thread's registers"),
 
     flag<&Options::output>("Output", "output", "DIR", "Write a result folder"),

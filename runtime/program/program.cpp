@@ -106,7 +106,8 @@ bool CodeTarget::runs(std::string_view compiled) const {
   const auto level = [](std::string_view name) -> double {
     if (name.starts_with("sm_")) return parse_number(name.substr(3)).value_or(0);
     const platform::InstructionSet* set = platform::find_instruction_set(name);
-    return set != nullptr ? set->vector_bits : INFINITY;
+    const bool is_kin = set != nullptr && set->architecture == platform::host_instruction_set().architecture;
+    return is_kin ? set->vector_bits : INFINITY;
   };
   return level(compiled) <= level(architecture);
 }
