@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <ranges>
 
+#include "compiler/integrate/delays/history.h"
+
 namespace odec {
 namespace {
 
@@ -110,6 +112,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.inputs = names_of(plan.model.inputs);
   for (const symbolic::Expr state : problem.forcing.dosed) manifest.dosed.push_back(state.name());
   manifest.data_files = problem.data_files();
+  manifest.history_record_bytes = integrate::History::record_bytes(problem, config);
   manifest.has_noise = !problem.noises.empty();
 
   manifest.start = options.request.start;

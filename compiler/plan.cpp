@@ -59,6 +59,8 @@ std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileO
     passes.front().config.marks.insert(abi::Status::stiff);
     passes.emplace_back("fallback", with_method(*choice.fallback)).config.takes = abi::Status::stiff;
   }
+  for (PassPlan& pass : passes)
+    if (!problem.delays.empty()) pass.config.marks.insert(abi::Status::history_full);
   return passes;
 }
 

@@ -10,7 +10,7 @@ expressionFlag : expression EOF;
 summaryFlag : (name '=')? expression EOF;
 
 declarations
-  : (role=(PARAM | CONST | STATE | UNKNOWN | INPUT) | STRATONOVICH? role=NOISE) declaration (',' declaration)*
+  : (role=(PARAM | CONST | STATE | UNKNOWN | INPUT | HISTORY) | STRATONOVICH? role=NOISE) declaration (',' declaration)*
   ;
 declaration : name subscripts? ('=' expression)?;
 function : FN name '(' (name (',' name)*)? ')' '=' expression;
@@ -27,7 +27,7 @@ at : AT label? expression (',' expression)*;
 every : EVERY label? expression (FROM expression)?;
 label : name ':';
 eventOption : (AFTER | PRIORITY) expression | CANCELLABLE;
-action : STOP | (CAPTURE | DRAW) name '=' expression | name subscripts? '=' expression;
+action : STOP | REST | (CAPTURE | DRAW) name '=' expression | name subscripts? '=' expression;
 
 expression : (IF expression THEN expression ELSE)* disjunction;
 disjunction : conjunction (OR conjunction)*;
@@ -37,14 +37,15 @@ sum : product (operators+=(PLUS | MINUS) product)*;
 product : power (operators+=(TIMES | DIVIDE | MODULO | MATRIX_TIMES) power)*;
 // The signs of an operand apply to the whole power that starts there: -2^2 is -4.
 power : operand (POWER operand)*;
-operand : signs+=(PLUS | MINUS)* primary primes+=(PRIME | TWO_PRIMES)*;
+operand : signs+=(PLUS | MINUS)* primary (primes+=(PRIME | TWO_PRIMES)+ pastTime?)?;
 primary
   : NUMBER
   | TEXT
-  | name (subscripts | OPEN_PAREN items? ')')?
+  | name (subscripts pastTime? | OPEN_PAREN items? ')')?
   | OPEN_PAREN expression ')'
   | OPEN_BRACKET items ']'
   ;
+pastTime : OPEN_PAREN expression ')';
 items : expression (loop | (',' expression)* ','?);
 subscripts : '[' subscript (',' subscript)* ']';
 subscript : binding | expression ('..' expression)?;
@@ -54,7 +55,8 @@ binding : name IN expression '..' expression;
 // Only the words of conditions are reserved.
 name
   : NAME | QUOTED_NAME | PARAM | CONST | STATE | UNKNOWN | INPUT | NOISE | STRATONOVICH | FN | USE | SUMMARY
-  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN | AFTER | PRIORITY | CANCELLABLE | CAPTURE | DRAW | OBSERVE | DOSE
+  | WHEN | INITIALLY | AT | EVERY | FROM | STOP | FOR | IN | HISTORY | REST
+  | AFTER | PRIORITY | CANCELLABLE | CAPTURE | DRAW | OBSERVE | DOSE
   ;
 
 PARAM : 'param';
@@ -63,6 +65,7 @@ STATE : 'state';
 UNKNOWN : 'unknown';
 INPUT : 'input';
 NOISE : 'noise';
+HISTORY : 'history';
 STRATONOVICH : 'stratonovich';
 FN : 'fn';
 USE : 'use';
@@ -80,6 +83,7 @@ CANCELLABLE : 'cancellable';
 CAPTURE : 'capture';
 DRAW : 'draw';
 STOP : 'stop';
+REST : 'rest';
 FOR : 'for';
 IN : 'in';
 IF : 'if';

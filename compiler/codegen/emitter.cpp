@@ -313,6 +313,7 @@ class Emitter {
     constexpr int most_unrolled_iterations = 16;
     bool uses_memory = false, uses_registers = false;
     walk(instruction.body, [&](const Instruction& inner) {
+      uses_memory = uses_memory || inner.code == Opcode::store;  // another thread may load it later
       if (inner.code != Opcode::read && inner.code != Opcode::write) return;
       uses_memory = uses_memory || storage_->is_in_memory(inner.operands[0]);
       uses_registers = uses_registers || storage_->is_distributed(inner.operands[0]);

@@ -4,6 +4,7 @@
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/gradient.h"
+#include "compiler/derive/past_values.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
 #include "compiler/derive/run_inputs.h"
@@ -35,6 +36,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
     rewrite_in_place(expressions, rewriter);
   };
 
+  resolve_past_values(problem, model, constraints, !choices.sensitivity.empty());
   // While parameters are still symbols: folded, they could turn a limit into 0/0.
   apply_to_all([&](auto roots) { return remove_singularities(roots, choices.epsilon); });
   const ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
@@ -48,6 +50,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   // Only an adaptive method has errors that could excuse it.
   if (choices.kinks != Kinks::free && problem.noises.empty()) clamp_to_domains(problem);
   lock_switches(problem, choices.kinks, choices.epsilon);
+  find_lags(problem, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
   add_derivatives(problem, choices);
   return problem;

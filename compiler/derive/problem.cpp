@@ -68,6 +68,9 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
     }
     case Discrete::forward_times: return forward_step.times;
     case Discrete::forward_coefficients: return forward_step.coefficients;
+    case Discrete::pieces: return delays.piece_symbols();
+    case Discrete::arrivals: return delays.arrivals;
+    case Discrete::surfaces: return discrete_symbols_of(surfaces);
     case Discrete::shifts: return column(saltation.shifts, &Assignment::symbol);
     case Discrete::slopes: break;
   }
@@ -92,6 +95,8 @@ std::vector<Expr*> Problem::followed_expressions() {
   std::vector<Expr*> found;
   for (Variable& variable : variables) found.push_back(&variable.equation);
   for (Expr& invariant : invariants) found.push_back(&invariant);
+  for (Surface& surface : surfaces)
+    std::ranges::copy(surface.followed_expressions(), std::back_inserter(found));
   for (Event& event : events)
     found.insert(found.end(), {&event.level, &event.jumping_difference, &event.guard});
   for (Summary& summary : summaries) found.push_back(&summary.subject);
@@ -104,6 +109,8 @@ std::vector<Expr*> Problem::all_expressions() {
   found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration, &schedule.save_every,
                              &schedule.summary_every, &schedule.sample_every});
   for (Expr& requirement : requirements) found.push_back(&requirement);
+  std::ranges::copy(delays.expressions(), std::back_inserter(found));
+  for (Surface& surface : surfaces) std::ranges::copy(surface.other_expressions(), std::back_inserter(found));
   for (Expr& margin : domain_margins) found.push_back(&margin);
   for (Variable& variable : variables) found.push_back(&variable.initial);
   for (auto* switches : {&time_switches, &state_switches})

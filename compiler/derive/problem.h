@@ -4,6 +4,8 @@
 
 #include <algorithm>
 
+#include "compiler/derive/delays.h"
+#include "compiler/derive/surfaces.h"
 #include "compiler/model/model.h"
 
 namespace odec::derive {
@@ -49,6 +51,7 @@ struct Event {
   Expr guard;               // what else must hold where an equality is met, or null
   Expr loses_rebound;       // a condition on the values after it, or null; see rebounds.h
   bool stops = false;
+  bool rests = false;
   bool is_equality = false;    // the level is the sign of a difference, and it fires on meeting or passing 0
   bool has_condition = false;  // rather than times
   int log_number = -1;         // its place among the named events
@@ -58,6 +61,7 @@ struct Event {
   bool is_cancellable = false;
   std::vector<Assignment> captures;
   std::vector<Expr> draws;
+  Span span;
 };
 
 // What an output is the sensitivity of. Both are empty for other outputs.
@@ -184,6 +188,9 @@ enum class Discrete {
   event_locals,  // each event's captures and then its draws
   forward_times,
   forward_coefficients,
+  pieces,    // Delays::piece_symbols
+  arrivals,  // Delays::arrivals
+  surfaces,  // of each that can hold: whether it does, its level, its offset and its margin
   shifts,
   slopes,
 };
@@ -206,6 +213,7 @@ struct Problem {
   std::vector<Expr> domain_margins;  // not negative along the solution; see domain_edges.h
   std::vector<Expr> noises;
   ForcingSymbols forcing;
+  Delays delays;
   bool holds_time = false;  // its formulas have the start in the place of the time
   Regimen regimen;
   Observations observations;
@@ -214,6 +222,7 @@ struct Problem {
   std::vector<Switch> state_switches;  // all others, which are searched for
   // Whether a formula ends at one of the latter, like sqrt(max(x, 0)), and so cannot be held past it.
   bool has_unheld_switches = false;
+  std::vector<Surface> surfaces;  // walls first, and those that are only watched last
   std::vector<Event> events;
 
   std::vector<Perturbation> perturbations;
@@ -235,14 +244,15 @@ struct Problem {
   std::vector<Expr> discrete_symbols(Discrete group) const;
   std::vector<Switch> signs_then_floors() const;  // the state switches
   std::vector<std::string> data_files() const;    // of the summaries, each once
+  bool may_slide() const { return !surfaces.empty() && !surfaces.back().is_held; }  // unlike this problem
   bool has_constraints() const { return differential < variables.size(); }
   bool has_delayed_events() const {
     return std::ranges::any_of(events, [](const Event& event) { return bool(event.delay); });
   }
   // Whether steps have to land on times that are known beforehand.
   bool has_breakpoints() const {
-    return has_delayed_events() || !time_switches.empty() || forcing.knot || !forcing.dosed.empty() ||
-           regimen.is_used;
+    return has_delayed_events() || delays.tracked > 0 || !time_switches.empty() || forcing.knot ||
+           !forcing.dosed.empty() || regimen.is_used;
   }
   // Whether a run can be reinitialised after its start.
   bool has_restarts() const {

@@ -58,7 +58,7 @@ void guard_rebounds(Problem& problem, double epsilon) {
 
   for (Event& event : problem.events) {
     for (const Expr node : post_order(std::span(&event.level, 1))) {
-      if (!by_mode.contains(node) || event.stops || event.is_equality) continue;
+      if (!by_mode.contains(node) || event.stops || event.rests || event.is_equality) continue;
       if (const Expr is_lost = is_rebound_lost(problem, rates, event, *by_mode.at(node), epsilon))
         event.loses_rebound =
             event.loses_rebound ? apply(Op::logical_or, event.loses_rebound, is_lost) : is_lost;

@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/derive/delayed_tangents.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -29,7 +30,7 @@ ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
 
 // NaN where two switches that move differently coincide: the solution then has no derivative in general.
 Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const std::vector<Expr>& changes,
-              const ExprMap<Expr>& rates, const Direction& direction) {
+              const ExprMap<Expr>& rates, const Direction& direction, std::vector<ArrivalShift> shifts) {
   ExprMap<Expr> change_of;
   for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
   const ExprSet used = modes_in_use(primal, switches);
@@ -46,6 +47,9 @@ Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const 
     const Expr effect = differentiate(argument, direction.seeds);
     const Expr shift =
         effect.is(0) ? zero : apply(Op::select, effect, -effect / differentiate(argument, rates), zero);
+    shifts.push_back({crosses, shift});
+  }
+  for (const auto& [crosses, shift] : shifts) {
     least = apply(Op::min, least, apply(Op::select, crosses, shift, infinity));
     greatest = apply(Op::max, greatest, apply(Op::select, crosses, shift, -infinity));
   }
@@ -81,9 +85,11 @@ void add_saltation(Problem& problem, const Problem& primal, const Direction& dir
   const bool can_shift = jumps_can_shift(primal);
   const ExprMap<Expr> arriving = rates_on_arrival(primal, saltation);
   const Expr zero = problem.graph->constant(0);
+  const std::vector<ArrivalShift> delayed = add_arrival_shifts(problem, primal, arriving, direction.seeds);
   saltation.shifts.push_back(
       {direction.shift,
-       can_shift ? scale * shift_of(primal, switches, saltation.changes, arriving, direction) : zero});
+       can_shift ? scale * shift_of(primal, switches, saltation.changes, arriving, direction, delayed)
+                 : zero});
   // An infinite rate does not matter where nothing shifts.
   const auto move = [&](Expr rate) {
     return can_shift ? apply(Op::select, direction.shift, rate * direction.shift, zero) : zero;

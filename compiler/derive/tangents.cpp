@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/derive/delayed_tangents.h"
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/saltation.h"
 #include "compiler/support/diagnostics.h"
@@ -52,8 +53,8 @@ void check_supported(const Problem& problem) {
     if (interval && moves(interval))
       refuse("times of saving, windows or samples that depend on a chosen name");
 
-  const bool has_moving_switches =
-      has_state_jumps(problem) || std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
+  const bool has_moving_switches = has_state_jumps(problem) || has_moving_arrivals(problem, perturbed) ||
+                                   std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
   if (has_moving_switches && problem.has_constraints())
     refuse("constraints together with events or switches whose time can shift");
   if (has_moving_switches && !problem.noises.empty())
@@ -61,6 +62,8 @@ void check_supported(const Problem& problem) {
   if (!problem.noises.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
     refuse("the Lyapunov exponent of a model with noise");
   if (problem.has_delayed_events()) refuse("events with a delay");
+  if (!problem.delays.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
+    refuse("the Lyapunov exponent of a model with delays");
   for (const Event& event : problem.events) {
     for (const Summary& summary : problem.summaries) {
       const bool is_extreme = summary.kind == Kind::min || summary.kind == Kind::max;
@@ -156,11 +159,13 @@ class TangentAdder {
   Direction add_direction(Expr perturbation, const std::function<std::string(const Variable&)>& name_of) {
     Direction direction{problem_.variables.size(), problem_.time, problem_.graph->symbol("shift")};
     if (perturbation) direction.seeds[perturbation] = one();
+    seed_taps(primal_, direction.seeds);
     std::vector<Expr> rates = differentiate(primal_.equations(), direction.seeds);
     for (const Variable& variable : primal_.variables) {
       const Expr symbol = direction.seeds[variable.symbol] = problem_.graph->symbol(name_of(variable));
       problem_.variables.push_back({symbol.name(), variable.span, symbol, problem_.graph->constant(0)});
     }
+    add_tangent_taps(problem_, primal_, direction.seeds);
     for (const auto& [row, column, value] : jacobian_)
       rates[row] = rates[row] + value * tangent(direction, column).symbol;
     for (size_t i = 0; i < rates.size(); ++i) tangent(direction, i).equation = rates[i];

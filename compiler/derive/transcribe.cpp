@@ -99,12 +99,14 @@ void add_events(Problem& problem, const model::Model& model) {
   int named = 0;
   for (const model::Event& source : model.events) {
     Event event{.stops = source.stops,
+                .rests = source.rests,
                 .log_number = source.name.empty() ? -1 : named++,
                 .delay = source.delay,
                 .priority = source.priority,
                 .is_cancellable = source.is_cancellable,
                 .draws = source.draws};
     for (const auto& [symbol, value] : source.captures) event.captures.push_back({symbol, value});
+    event.span = source.span;
     set_level(event, source, problem);
     for (const auto& [state, value] : source.assignments)
       event.assignments.push_back({model.states[state].symbol, value});

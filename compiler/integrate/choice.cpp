@@ -34,6 +34,8 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
     if (!problem.noises.empty()) return choose_method(noise_method, problem, real, expectations);
     const Method implicit = find_method(stiff_method);
     if (problem.has_constraints()) return {implicit};
+    // A pilot run has no past. A series would have to follow the past one step at a time.
+    if (!problem.delays.empty()) return {find_method(expectations.rtol < 1e-8 ? "vern7" : "tsit5"), implicit};
     const PilotRun pilot =
         expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
     const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;

@@ -54,8 +54,9 @@ Real samples_until(const Clock& clock, const TimeStep& step, Bool may_end_at_jum
 
 Integrator::Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config)
     : run_(builder, problem, config),
+      past_(problem.delays.empty() ? nullptr : std::make_unique<PastReader>(run_)),
       rhs_(run_),
-      discontinuities_(run_),
+      discontinuities_(run_, past_.get()),
       tolerance_(run_, rhs_),
       dae_(run_, tolerance_),
       observers_(make_observers(run_, tolerance_)),
@@ -69,6 +70,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       may_run_fixed_steps_(boolean(builder, true)),
       idle_crossings_(run_.integer(0)) {
   if (config.method.is_adaptive() && tolerance_.follows_variables()) decays_.emplace(run_, rhs_, tolerance_);
+  if (past_) delays_.emplace(run_, *past_, tolerance_);
   if (config.marks.contains(Status::stiff)) stiffness_.emplace(run_, rhs_, tolerance_);
   if (config.method.is_implicit() && config.method.is_adaptive())
     growing_modes_.emplace(run_, rhs_, tolerance_);
@@ -80,7 +82,7 @@ Bool Integrator::is_marked() const {
 }
 
 Bool Integrator::is_interpolated() const {
-  Bool is_read = boolean(run_.builder, discontinuities_.switches().watches_state());
+  Bool is_read = boolean(run_.builder, discontinuities_.switches().watches_state() || past_);
   for (const auto& observer : observers_) is_read = is_read || observer->is_in_use();
   return is_read;
 }
@@ -130,6 +132,7 @@ void Integrator::service() {
     tolerance_.start(run_.y.get());
     discontinuities_.start();
     for (const auto& observer : observers_) observer->start();
+    if (delays_) delays_->start();
     if (decays_) decays_->start();
     if (stiffness_) stiffness_->start();
     if (growing_modes_) growing_modes_->start();
@@ -154,8 +157,9 @@ void Integrator::reinitialise() {
   const auto on_jump = [&](Side side) {
     for (const auto& observer : observers_) observer->note_jump(side);
   };
-  phase_ = discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump},
-                                         run_.integer(static_cast<int>(Phase::stepping)));
+  phase_ = discontinuities_.reinitialise(
+      {[&] { return dae_.initialise(); }, on_fire, on_jump, [&] { idle_crossings_ = 0; }},
+      run_.integer(static_cast<int>(Phase::stepping)));
 
   singular_start_.step_off();
   const Vec y = run_.y.get(), slope = stepper_->restart(run_.t(), y);
@@ -163,14 +167,15 @@ void Integrator::reinitialise() {
   if_(is_start, [&] { control_.start(y, slope); });
   control_.restart();
   if (decays_) decays_->restart();
+  if (delays_) enter_if(delays_->looks_ahead(), Status::bad_input);
   enter_if(is(Phase::stepping) && run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }
 
 bool Integrator::can_run_fixed_steps() const {
   const Method& method = run_.config.method;
-  return !method.is_adaptive() && !method.is_implicit() && !discontinuities_.switches().watches_state() &&
-         !run_.problem.lyapunov.decay;
+  return !method.is_adaptive() && !method.is_implicit() && !past_ &&
+         !discontinuities_.switches().watches_state() && !run_.problem.lyapunov.decay;
 }
 
 int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixed_steps_at_once : 1; }
@@ -219,8 +224,17 @@ void Integrator::run_fixed_steps() {
 void Integrator::step() {
   if (can_run_fixed_steps()) run_fixed_steps();
   if (growing_modes_) control_.cap(growing_modes_->longest_step());
+  if (delays_) control_.cap(delays_->begin_attempt());
   const Vec y = run_.y.get();
-  const Trial trial = stepper_->attempt(run_.t(), y, control_.request(discontinuities_.limit(), steps_));
+  Trial trial = stepper_->attempt(run_.t(), y, control_.request(discontinuities_.limit(), steps_));
+  if (!delays_) return conclude(trial, y);
+  if_(
+      delays_->settle(trial, y, control_.is_fixed()), [&] { conclude(trial, y); },
+      [&] { control_.repeat(trial); });
+  enter_if(past_->history().is_outgrown(), Status::history_full);
+}
+
+void Integrator::conclude(const Trial& trial, const Vec& y) {
   const StepControl::Verdict verdict = control_.judge(trial, y);
   attempts_ = attempts_ + 1;
   if_(verdict.is_accepted, [&] { advance(trial); });
@@ -323,6 +337,7 @@ void Integrator::advance(const Trial& trial) {
       decays_ ? decays_->needs_deeper_tolerance(trial.step, run_.y.get(), trial.y) && !control_.is_fixed()
               : boolean(run_.builder, false);
   trial.commit();
+  if (past_) past_->history().accept_draft();
   run_.y.set(y);
   run_.clock.set_elapsed(taken.elapsed);
   run_.clock.pin_if(taken.is_pinned, taken.end);
@@ -335,6 +350,10 @@ void Integrator::advance(const Trial& trial) {
     enter_if(discontinuities_.is_due(), Phase::reinitialising);
   else
     enter_if(run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
+  if (delays_) {
+    if_(delays_->was_slow(), [&] { control_.cap(trial.step.length); });
+    enter_if(delays_->looks_ahead(), Status::bad_input);
+  }
   if_(needs_depth, [&] {
     tolerance_.deepen();
     phase_ = static_cast<int>(Phase::repeating);
@@ -362,6 +381,10 @@ void Integrator::retire() {
     discontinuities_.finish();
     for (const auto& observer : observers_) observer->finish(is_good);
   });
+  if (!past_) return;
+  // The results may have looked further back than any step.
+  enter_if(past_->history().is_outgrown(), Status::history_full);
+  integers(&SolveArguments::status, Type::i8).store(run_.index, phase_);
 }
 
 }  // namespace odec::integrate

@@ -6,6 +6,7 @@
 #include "compiler/integrate/control/step_control.h"
 #include "compiler/integrate/control/stiffness.h"
 #include "compiler/integrate/dae_initialiser.h"
+#include "compiler/integrate/delays/delay_control.h"
 #include "compiler/integrate/events/discontinuities.h"
 #include "compiler/integrate/observer.h"
 
@@ -59,11 +60,13 @@ class Integrator {
   void reinitialise();
   bool can_run_fixed_steps() const;
   void run_fixed_steps();
+  void conclude(const Trial& trial, const Vec& y);
   void advance(const Trial& trial);
   AcceptedStep cross(const Trial& trial, const VecVar& y, TimeStep& taken);
   void review();
 
   Run run_;
+  std::unique_ptr<PastReader> past_;
   RightHandSide rhs_;
   Discontinuities discontinuities_;
   Tolerance tolerance_;
@@ -75,6 +78,7 @@ class Integrator {
   std::optional<DecayWatch> decays_;
   std::optional<StiffnessTest> stiffness_;
   std::optional<GrowingModes> growing_modes_;
+  std::optional<DelayControl> delays_;
   Formula final_;
 
   Var<Int> phase_;

@@ -54,6 +54,13 @@ Bool has_mark(Builder& builder, const RunQueue::Claim& claim, Status mark) {
   return is_marked;
 }
 
+Bool takes_run(Builder& builder, const RunQueue::Claim& claim, const KernelConfig& config) {
+  const Bool is_own = config.takes ? has_mark(builder, claim, *config.takes) : claim.granted;
+  if (!config.marks.contains(Status::history_full)) return is_own;
+  return select(Arguments<SolveArguments>(builder)[&SolveArguments::has_grown] != 0,
+                has_mark(builder, claim, Status::history_full), is_own);
+}
+
 }  // namespace
 
 Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& config) {
@@ -78,7 +85,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
         integrator.vacate_if(is_over);
 
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
-        integrator.load(config.takes ? has_mark(builder, claim, *config.takes) : claim.granted, claim.run);
+        integrator.load(takes_run(builder, claim, config), claim.run);
         goes_on = queue.has_more() || any_lane(!integrator.is(Phase::vacant));
         if_(since_poll >= units_between_polls, [&] {
           goes_on = goes_on && !queue.is_cancelled();

@@ -10,8 +10,9 @@ std::vector<Environment::DiscreteGroup> discrete_groups_of(const derive::Problem
   std::vector<Environment::DiscreteGroup> groups;
   for (size_t i = 0; i < derive::discrete_groups; ++i) {
     const auto group = static_cast<Discrete>(i);
-    const bool meets_time = group == Discrete::knot || group == Discrete::forward_times ||
-                            group == Discrete::time_modes || group == Discrete::lyapunov;
+    const bool meets_time = group == Discrete::knot || group == Discrete::pieces ||
+                            group == Discrete::forward_times || group == Discrete::time_modes ||
+                            group == Discrete::lyapunov;
     groups.push_back({problem.discrete_symbols(group), meets_time ? Type::f64 : real});
   }
   return groups;

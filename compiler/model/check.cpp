@@ -50,8 +50,9 @@ void forbid(const CheckedExpressions& parts, const ExprSet& forbidden, std::stri
     const auto& [span, description] = parts.places[i];
     diagnostics.add({span,
                      fmt::format("{} depends on {}", description,
-                                 culprit.op() == Op::rate ? "a rate with no formula of its own"
-                                                          : "`" + culprit.name() + "`"),
+                                 culprit.op() == Op::rate   ? "a rate with no formula of its own"
+                                 : culprit.op() == Op::past ? "a delayed value"
+                                                            : "`" + culprit.name() + "`"),
                      std::string(rule)});
   }
 }
@@ -96,6 +97,8 @@ void check_initial_values(const Model& model, Diagnostics& diagnostics) {
   for (const State& s : model.states)
     parts.add(s.initial, s.span, fmt::format("the initial value of `{}`", s.name));
   ExprSet forbidden = rates_under(parts.values);
+  for (const Expr node : symbolic::post_order(parts.values))
+    if (node.op() == Op::past) forbidden.insert(node);
   insert_symbols(forbidden, model.inputs);
   insert_symbols(forbidden, model.noises);
   forbid(parts, forbidden, "it can use parameters, `t` and other initial values", diagnostics);

@@ -45,6 +45,7 @@ auto places_in(SomeModel& model) {
   for (auto& parameter : model.parameters) places.push_back(&parameter.value);
   for (auto& state : model.states) places.insert(places.end(), {&state.initial, &state.rate});
   for (auto& constraint : model.constraints) places.push_back(&constraint.residual);
+  for (auto& history : model.histories) places.push_back(&history.value);
   for (auto& input : model.inputs) places.push_back(&input.fallback);
   for (auto& event : model.events) {
     places.insert(places.end(),

@@ -164,7 +164,10 @@ class Dynamics : Assembly {
   }
 
   void add_event(const syntax::Event& written, const Scope& scope) {
-    Event event{.name = name_of(written, scope), .span = written.span, .stops = written.stops};
+    Event event{.name = name_of(written, scope),
+                .span = written.span,
+                .stops = written.stops,
+                .rests = written.rests};
     const std::vector<Expression>& arguments = written.arguments;
     if (written.trigger == syntax::Trigger::at) {
       for (const Expression& times : arguments)

@@ -5,6 +5,7 @@
 #include <cmath>
 #include <ranges>
 
+#include "compiler/model/delays.h"
 #include "compiler/model/expander.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -79,6 +80,7 @@ Value Expander::expand(const Expression& e, const Scope& scope) {
     case Kind::list:
     case Kind::comprehension: return list(e, scope);
     case Kind::prime: return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
+    case Kind::delayed: return delayed(expand(e.operands[0], scope), expand(e.operands[1], scope), time_, e);
     case Kind::negate: return apply(Op::negate, {expand(e.operands[0], scope)}, e.span);
     case Kind::logical_not: return apply(Op::logical_not, {expand(e.operands[0], scope)}, e.span);
     case Kind::chain: return written_out(chain(e, scope), e.span);
@@ -193,6 +195,8 @@ Value Expander::call(const Expression& e, const Scope& scope) {
   if (const syntax::Function* function = names_.find_function(e)) return call(*function, e, scope);
   if (is_reduction(e.name)) return reduce(e, scope);
   if (names_.is_array_function(e)) return e.name == "size" ? size(e, scope) : written_out(load(e), e.span);
+  if (!symbolic::find_function(e.name))
+    return delayed(expand(syntax::make_name(e.span, e.name), scope), expand(e.operands[0], scope), time_, e);
   const Op op = *symbolic::find_function(e.name);
   const Value first = expand(e.operands[0], scope);
   return e.operands.size() == 1 ? apply(op, {first}, e.span)

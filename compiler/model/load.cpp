@@ -3,6 +3,7 @@
 #include <filesystem>
 
 #include "compiler/model/assemble.h"
+#include "compiler/model/delays.h"
 #include "compiler/model/dependencies.h"
 #include "compiler/syntax/parse.h"
 
@@ -25,6 +26,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   add_variables(assembly);
   diagnostics.throw_if_any();
   add_dynamics(assembly);
+  add_histories(assembly);
   add_outputs(assembly, request);
   add_warmup_values(assembly, request);
   resolve_rates(model);

@@ -59,6 +59,13 @@ struct Noise {
   bool is_stratonovich = false;  // rather than Itô's
 };
 
+// What a state or an input was before the start, over parameters and time.
+struct History {
+  Expr symbol;
+  Span span;
+  Expr value;
+};
+
 struct NamedExpr {
   std::string name;
   Expr value;
@@ -87,8 +94,10 @@ struct Event {
   Expr from;                // every … from; null for the start of the run
   std::vector<Assignment> assignments;
   bool stops = false;
-  Expr delay;                   // from the trigger to the firing, or null
-  Expr priority;                // or null
+  bool rests =
+      false;      // its condition is a wall, on which the solution stays once its rebounds have died down
+  Expr delay;     // from the trigger to the firing, or null
+  Expr priority;  // or null
   bool is_cancellable = false;  // it does not fire if its condition turns false first
   // The assignments may use these symbols too. Each firing has new draws, which are uniform in (0, 1).
   std::vector<Capture> captures;
@@ -176,6 +185,7 @@ struct Model {
   std::vector<Constraint> constraints;
   std::vector<Input> inputs;
   std::vector<Noise> noises;
+  std::vector<History> histories;
   std::vector<Event> events;
   std::vector<Observation> observations;
   std::vector<DoseRule> dose_rules;

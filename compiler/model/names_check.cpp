@@ -6,6 +6,7 @@
 #include <functional>
 #include <map>
 
+#include "compiler/model/delays.h"
 #include "compiler/model/names.h"
 #include "compiler/support/spelling.h"
 #include "compiler/symbolic/op.h"
@@ -28,6 +29,7 @@ class Names::Checker {
       report_({e.span, "an index can be introduced only on the left of `=`, or after `for`"});
     if (e.kind == Kind::name || e.kind == Kind::index) check_value_name(e);
     if (e.kind == Kind::call || e.kind == Kind::library_call) check_call(e);
+    if (e.kind == Kind::delayed) check_delayed(e.operands.front());
     if (e.kind != Kind::comprehension) return check_all(e.operands);
     Checker inner = *this;
     inner.enter(std::span(e.operands).subspan(1));
@@ -111,6 +113,14 @@ class Names::Checker {
     return names_.find_function(e) || is_reduction(e.name) || symbolic::find_function(e.name);
   }
 
+  bool can_be_delayed(const Expression& e) const { return is_local(e.name) || can_change(names_, e); }
+
+  void check_delayed(const Expression& subject) {
+    if (subject.kind == Kind::index && is_value(subject) && !can_be_delayed(subject))
+      report_({subject.span, fmt::format("`{}` does not change, so it cannot be delayed", subject.name),
+               fmt::format("to multiply, write `{}*(…)`", subject.span.text())});
+  }
+
   // What other languages call things.
   static std::string translate(const std::string& name, const std::vector<std::string>& candidates) {
     static const std::map<std::string, std::string> spellings{
@@ -138,6 +148,7 @@ class Names::Checker {
   }
 
   void check_call(const Expression& e) {
+    if (!is_function(e) && e.operands.size() == 1 && can_be_delayed(e)) return;
     if (!is_function(e)) return report_unknown_function(e);
     const syntax::Function* function = names_.find_function(e);
     if (!function && is_reduction(e.name)) {

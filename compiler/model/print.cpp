@@ -8,6 +8,7 @@
 #include <unordered_set>
 
 #include "compiler/model/assemble.h"
+#include "compiler/model/delays.h"
 #include "compiler/model/dependencies.h"
 #include "compiler/symbolic/traverse.h"
 #include "compiler/syntax/parse.h"
@@ -84,6 +85,8 @@ class Printer {
     end_section();
     for (const State& s : model_.states)
       line("{} {} = {}", s.is_unknown ? "unknown" : "state", declared(s.name), formula(s.initial));
+    for (const History& history : model_.histories)
+      line("history {} = {}", spell(history.symbol.name()), formula(history.value));
     end_section();
     for (const NamedExpr& definition : model_.definitions)
       if (!is_alias(definition)) print_definition(definition);
@@ -134,6 +137,7 @@ class Printer {
     for (const auto& [state, value] : event.assignments)
       actions.push_back(fmt::format("{} = {}", spell(model_.states[state].name), formula(value)));
     if (event.stops) actions.emplace_back("stop");
+    if (event.rests) actions.emplace_back("rest");
     std::string body = actions.empty() ? "{}" : fmt::format("{{ {} }}", fmt::join(actions, "; "));
     if (event.is_cancellable) body.insert(0, "cancellable ");
     if (event.priority) body.insert(0, fmt::format("priority {} ", formula(event.priority)));
@@ -252,12 +256,23 @@ class Printer {
     return swaps ? infix(e[1], mirrored, e[0], tightness) : infix(e[0], symbol, e[1], tightness);
   }
 
+  // Only a name can be delayed, and only one that is no function's.
+  Text past(Expr e) {
+    if (!can_change(model_, e[0])) return e[2].is(0) ? texts_.at(e[0]) : number(0);
+    const std::string subject = texts_.at(e[0]).text;
+    const bool is_name = syntax::is_plain_name(subject) || e[0].op() == Op::symbol;
+    if (!is_name || (e[2].is(0) && is_built_in_function(subject))) set_apart(e[0]);
+    return {fmt::format("{}{}({})", e[2].is(0) ? texts_.at(e[0]).text : subject, e[2].is(0) ? "" : "'",
+                        operand(e[1], conditional))};
+  }
+
   // The operands must have their texts.
   Text compose(Expr e) {
     switch (e.op()) {
       case Op::constant: return number(*e.constant());
       case Op::symbol: return {spell(e.name())};
       case Op::rate: return {operand(e[0], atom) + "'"};
+      case Op::past: return past(e);
       case Op::negate: return {"-" + operand(e[0], power), sign};
       case Op::logical_not: return {"not " + operand(e[0], comparison), negation};
       case Op::add: return constant_last(e, " + ", " + ", sum);

@@ -159,8 +159,11 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   return values.slice(0, more.size());
 }
 
-Formula::Formula(Environment& environment, std::span<const Expr> outputs, Signature signature)
+Formula::Formula(Environment& environment, std::span<const Expr> written, Signature signature)
     : environment_(environment) {
+  std::vector<Expr> outputs(written.begin(), written.end());
+  if (environment.separate_past)
+    past_values_ = environment.separate_past(outputs, signature.arguments, signature.calls);
   Builder& builder = environment.builder();
   const Layout& layout = builder.layout();
   std::vector<Type> types(signature.arguments.size(), environment.real_type());
@@ -243,6 +246,7 @@ Computation Formula::bound_to(const std::vector<Vec>& arguments) const {
 Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
   Builder& builder = environment_.builder();
   std::vector<Vec> all = arguments;
+  if (past_values_) all.push_back(past_values_(time, arguments));
   all.emplace_back(builder, Type::f64, std::vector{time});
   if (buffers_.empty()) return evaluate_straight(builder, bound_to(all));
 

@@ -35,6 +35,12 @@ class Environment {
   // Where the graph's matrices are, in the environment's real type; see matrix_products.h.
   void bind_matrices(Int address) { matrices_.emplace(address, Sharing::uniform); }
 
+  // Set where there are delays. It replaces the past values in a formula's outputs by one more vector of
+  // arguments, and returns what gives that vector from the others; or null if there are none.
+  using PastValues = std::function<Vec(Real time, const std::vector<Vec>& arguments)>;
+  std::function<PastValues(std::vector<Expr>& outputs, std::vector<std::vector<Expr>>& arguments, int calls)>
+      separate_past;
+
   // The value of an expression of the inputs.
   Real constant(Expr invariant, Type type);
 
@@ -76,7 +82,7 @@ class Formula {
     Type result = Type::none;  // if not the environment's
     symbolic::Rounding rounding = symbolic::Rounding::free;
   };
-  Formula(Environment& environment, std::span<const Expr> outputs, Signature signature);
+  Formula(Environment& environment, std::span<const Expr> written, Signature signature);
 
   Vec operator()(Real time, const std::vector<Vec>& arguments) const;
   Vec operator()(Real time, const Vec& argument) const { return (*this)(time, std::vector{argument}); }
@@ -87,6 +93,7 @@ class Formula {
   Computation bound_to(const std::vector<Vec>& arguments) const;
 
   Environment& environment_;
+  Environment::PastValues past_values_;
   Computation computation_;
   std::vector<DenseProduct> products_;
   ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument

@@ -18,6 +18,7 @@ Role role_of(const antlr4::Token* token) {
     case P::STATE: return Role::state;
     case P::UNKNOWN: return Role::unknown;
     case P::INPUT: return Role::input;
+    case P::HISTORY: return Role::history;
     default: return Role::noise;
   }
 }
@@ -65,7 +66,8 @@ class OdeTreeBuilder : TreeBuilder {
     Expression target = reference(c->name(), c->subscripts());
     if (c->expression() && role == Role::noise)
       fail(span(c->expression()), "a noise has no value of its own");
-    if (!c->expression() && (role == Role::parameter || role == Role::constant || role == Role::state))
+    if (!c->expression() &&
+        (role == Role::parameter || role == Role::constant || role == Role::state || role == Role::history))
       fail(target.span, "`" + target.name + "` needs a value", "as in `" + target.name + " = 1`");
     Expression value = c->expression() ? build(c->expression()) : make_number(target.span, 0);
     return {role, std::move(target), std::move(value)};
@@ -101,6 +103,8 @@ class OdeTreeBuilder : TreeBuilder {
     for (auto* action : c->action()) {
       if (action->STOP())
         event.stops = true;
+      else if (action->REST())
+        event.rests = true;
       else if (action->CAPTURE() || action->DRAW())
         (action->DRAW() ? event.draws : event.captures)
             .emplace_back(build(action->name()), build(action->expression()));
@@ -167,6 +171,7 @@ class OdeTreeBuilder : TreeBuilder {
       for (const antlr4::Token* prime : operand->primes)
         for (int i = prime->getType() == P::PRIME ? 1 : 2; i > 0; --i)
           base = make_unary(Kind::prime, span(operand->primary()).through(span(prime)), std::move(base));
+      base = delayed(std::move(base), operand->pastTime());
       tail = tail ? make_binary(Operator::power, std::move(base), std::move(*tail)) : std::move(base);
       if (std::ranges::count(operand->signs, P::MINUS, &antlr4::Token::getType) % 2 == 1)
         tail = make_unary(Kind::negate, span(operand).through(span(c)), std::move(*tail));
@@ -178,11 +183,17 @@ class OdeTreeBuilder : TreeBuilder {
     if (c->start->getType() == P::NUMBER) return number(c->start);
     if (c->TEXT()) return text(c->TEXT());
     if (c->expression()) return bracketed(c);
-    if (c->name() && !c->OPEN_PAREN()) return reference(c->name(), c->subscripts());
+    if (c->name() && !c->OPEN_PAREN()) return delayed(reference(c->name(), c->subscripts()), c->pastTime());
     std::vector<Expression> operands = items(c->items());
     if (c->name()) return make_node(Kind::call, span(c), std::move(operands), build(c->name()).name);
     return c->items()->loop() ? std::move(operands.front())
                               : make_node(Kind::list, span(c), std::move(operands));
+  }
+
+  Expression delayed(Expression subject, P::PastTimeContext* c) {
+    if (!c) return subject;
+    const Span whole = subject.span.through(span(c));
+    return make_node(Kind::delayed, whole, {std::move(subject), build(c->expression())});
   }
 
   Expression bracketed(P::PrimaryContext* c) {

@@ -113,6 +113,7 @@ struct Event {
   Loop loop;
   std::vector<Statement> assignments;
   bool stops = false;
+  bool rests = false;
   std::optional<Expression> delay;
   std::optional<Expression> priority;
   bool is_cancellable = false;

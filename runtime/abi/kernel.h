@@ -35,10 +35,13 @@ enum class Status : std::uint8_t {
   not_steady,
   // The rest are marks, which are never in a result: a later abi::Pass solves the run again.
   stiff,
+  sliding,
+  history_full,  // the same pass does, with a longer history
 };
 
 inline constexpr Status first_mark = Status::stiff;
-inline constexpr std::string_view mark_names[] = {"stiff"};  // each as in "for stiff runs"
+inline constexpr std::string_view mark_names[] = {"stiff", "sliding",
+                                                  "long-delayed"};  // each as in "for stiff runs"
 inline constexpr int mark_count = std::size(mark_names);
 constexpr int mark_index(Status mark) { return static_cast<int>(mark) - static_cast<int>(first_mark); }
 constexpr bool is_mark(Status status) { return status >= first_mark && mark_index(status) < mark_count; }
@@ -153,6 +156,12 @@ struct SolveArguments {
   Address time_tables;    // TimeTable[]; read only if the manifest `reads_time_tables`
   std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time
   std::uint64_t seed;     // of the noise
+
+  // With delays. Each group has room for one record more than the capacity, which is a power of 2, in each
+  // lane; see the manifest's `history_record_bytes`.
+  Address history;
+  std::int64_t history_capacity;
+  std::int64_t has_grown;  // then the launch takes only the runs that are marked history_full
 
   std::int64_t stride;
   Address status;            // Status[run]

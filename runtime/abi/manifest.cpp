@@ -27,11 +27,11 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
                                    passes, features, step_cost, settable, settable_values, folded,
                                    sensitivities, is_continuable, states, final, series, summaries, events,
-                                   inputs, dosed, data_files, has_noise, handover, gradient, gradient_mode,
-                                   warmup_set, observed, per_row, reads_observations, predicts, ruled,
-                                   infused, has_regimen, records, covariates, default_start, default_duration,
-                                   start, warmup, duration, gpu, cpu, hidden_summaries, save_every,
-                                   summary_every, sample_every, is_backward)
+                                   inputs, dosed, data_files, has_noise, history_record_bytes, handover,
+                                   gradient, gradient_mode, warmup_set, observed, per_row, reads_observations,
+                                   predicts, ruled, infused, has_regimen, records, covariates, default_start,
+                                   default_duration, start, warmup, duration, gpu, cpu, hidden_summaries,
+                                   save_every, summary_every, sample_every, is_backward)
 
 namespace {
 
@@ -43,7 +43,9 @@ bool is_plausible(const Manifest& manifest) {
                                  &manifest.states, &manifest.final, &manifest.series, &manifest.summaries})
     if (!groups_fit(columns->groups, columns->size())) return false;
   const auto takes_a_mark = [](const Pass& pass) { return !pass.takes || is_mark(*pass.takes); };
-  return !manifest.sources.empty() && manifest.hidden_summaries >= 0 && manifest.handover >= 0 &&
+  constexpr std::int64_t longest_record = 1 << 30;
+  return manifest.history_record_bytes >= 0 && manifest.history_record_bytes <= longest_record &&
+         !manifest.sources.empty() && manifest.hidden_summaries >= 0 && manifest.handover >= 0 &&
          manifest.handover <= 1 << 30 && manifest.states.size() <= manifest.final.size() &&
          manifest.settable.size() == std::ssize(manifest.settable_values) &&
          std::ranges::count(manifest.passes, solve_kernel, &Pass::kernel) > 0 &&

@@ -87,6 +87,7 @@ struct Manifest {
   std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses
   std::vector<std::string> data_files;  // of `distance` summaries
   bool has_noise = false;
+  std::int64_t history_record_bytes = 0;  // what a run with delays keeps of each step; else 0
 
   std::vector<std::string> observed;  // by `observe` statements
   std::vector<std::string> per_row;   // parameters that each row of the observations gives

@@ -25,7 +25,7 @@ constexpr std::int64_t runs_to_fill_a_thread = 64;
 
 class CpuStream : public Stream {
  public:
-  CpuStream(Device& device, int threads) : device_(device), thread_limit_(threads) {}
+  explicit CpuStream(Device& device) : device_(device) {}
   ~CpuStream() override { CpuStream::cancel(); }
 
   void copy(const Copy& copy) override {
@@ -79,7 +79,7 @@ class CpuStream : public Stream {
                     std::int64_t workspace_limit) override {
     finish();
     std::int64_t groups = std::min<std::int64_t>(
-        thread_limit_,
+        kernel.resident_groups,
         divide_up(launch.runs,
                   kernel.persistent ? kernel.lanes : values_worth_a_thread / kernel.values_per_item));
     if (kernel.workspace_bytes > 0)
@@ -110,7 +110,6 @@ class CpuStream : public Stream {
 
   alignas(64) abi::Queue queue_;
   alignas(64) Device& device_;
-  int thread_limit_;
   Buffer workspace_;
   std::vector<std::int64_t> arguments_;
   std::unique_ptr<Threads> threads_;
@@ -151,7 +150,7 @@ class Cpu : public Device {
   }
 
   std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> /*borrowed*/) override {
-    return std::make_unique<CpuStream>(*this, threads_);
+    return std::make_unique<CpuStream>(*this);
   }
 
  private:

@@ -39,6 +39,7 @@ struct KernelShape {
   int block_size = 256;             // on a GPU; at most
   std::int64_t resident_warps = 0;  // on each multiprocessor, at most; 0 for as many as suit the cache
   std::int64_t workspace_bytes = 0;
+  std::int64_t history_record_bytes = 0;
   // Its groups take runs from a queue, and it may run for long. Otherwise group g takes the items from
   // g*grab.
   bool persistent = false;

@@ -86,7 +86,9 @@ ChunkPlan plan_chunks(const Job& job, DeviceContexts contexts, std::optional<std
   const Device& device = contexts[0]->device();
   const std::int64_t runs = job.batch.runs;
   const abi::Manifest& manifest = job.manifest();
-  const bool has_workspace = (device.gpu ? manifest.gpu->workspace_bytes : manifest.cpu->workspace_bytes) > 0;
+  const bool has_workspace =
+      (device.gpu ? manifest.gpu->workspace_bytes : manifest.cpu->workspace_bytes) > 0 ||
+      manifest.history_record_bytes > 0;
   const bool may_be_whole =
       contexts.size() == 1 && runs <= launch_limit && slice_rows.value_or(job.rows()) == job.rows();
   const double whole_bytes = chunk_bytes(job, runs, job.rows());

@@ -15,7 +15,7 @@ std::span<const EmbeddedFile> batch_code_files();
 
 LoadedKernel DeviceContext::program_kernel(const Program& program, const std::shared_ptr<void>& module,
                                            std::string_view name) const {
-  KernelShape shape{.persistent = true};
+  KernelShape shape{.history_record_bytes = program.manifest.history_record_bytes, .persistent = true};
   if (device_->gpu) {
     shape.block_size = static_cast<int>(block_size_.value_or(program.manifest.gpu->block_size));
     shape.resident_warps = resident_warps_.value_or(0);

@@ -49,6 +49,7 @@ void Worker::shrink() {
     if (capacity_ == 1) throw;
     stream_.cancel();
     inputs_.reset();
+    history_.release();
     buffers_ = latest_ = gathered_ = {};
     staging_ = candidates_ = rejected_ = hidden_summaries_ = handover_ = {};
     context_.device().release_idle_memory();
@@ -137,6 +138,7 @@ void Worker::start(std::size_t pass, const Chunk& chunk) {
   LoadedKernel kernel = context_.pass_kernel(pass);
   if (plan_.fills_device) kernel.resident_groups = kernel.most_groups;
   if (!job_.manifest().passes[pass].takes) lanes_ = kernel.lanes;
+  history_.provide(context_.device(), kernel, arguments_, workspace_limit_);
   stream_.launch(kernel, arguments_, workspace_limit_);
 }
 
@@ -160,12 +162,17 @@ bool Worker::run_passes(const Chunk& chunk, const std::function<void()>& meanwhi
     const std::optional<abi::Status> mark = passes[i].takes;
     solved.runs_by_pass.push_back(mark ? std::exchange(waiting[abi::mark_index(*mark)], 0) : chunk.runs);
     if (solved.runs_by_pass.back() == 0) continue;
-    start(i, chunk);
-    if (meanwhile && passes[i].program.empty() && passes[i].kernel == abi::solve_kernel) meanwhile();
-    finish();
-    const abi::Queue queue = stream_.queue();
-    any_failed = any_failed || queue.failed > 0;
-    std::ranges::transform(waiting, queue.marked, waiting.begin(), std::plus());
+    const bool is_main = passes[i].program.empty() && passes[i].kernel == abi::solve_kernel;
+    for (arguments_.has_grown = 0;; arguments_.has_grown = 1) {
+      start(i, chunk);
+      if (meanwhile && is_main && arguments_.has_grown == 0) meanwhile();
+      finish();
+      const abi::Queue queue = stream_.queue();
+      any_failed = any_failed || queue.failed > 0;
+      std::ranges::transform(waiting, queue.marked, waiting.begin(), std::plus());
+      if (std::exchange(waiting[abi::mark_index(abi::Status::history_full)], 0) == 0) break;
+      history_.grow();
+    }
   }
   ensure(std::ranges::max(waiting) == 0, "no pass took up some marked runs");
   return any_failed;

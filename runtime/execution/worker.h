@@ -3,6 +3,7 @@
 #include <functional>
 #include <optional>
 
+#include "runtime/execution/history_memory.h"
 #include "runtime/execution/inputs.h"
 #include "runtime/execution/partial_result.h"
 
@@ -82,6 +83,7 @@ class Worker {
   Allocation staging_, tallies_, edges_, candidates_, rejected_, hidden_summaries_, handover_;
   std::int64_t staging_bytes_ = 0;
   std::int64_t lanes_ = 1;  // of the pass that solves all runs
+  HistoryMemory history_;
   std::optional<DeviceInputs> inputs_;
   std::optional<Chunk> tallied_;  // a chunk of the slice that `tallies_` is for
 };

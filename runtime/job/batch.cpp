@@ -330,6 +330,11 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
   files.ignore(options.ignore);
   const bool branches = !options.branch_from.empty();
   const ResultSource& source = branches ? options.branch_from : options.continue_from;
+  if (names.manifest().history_record_bytes > 0 && (!source.empty() || !options.carry.empty()))
+    throw option_error(
+        "--continue-from, --branch-from and --carry cannot go on with a delay equation, since a result does "
+        "not hold "
+        "a run's past; use --warmup or events instead");
   const InputFiles::Earlier* earlier =
       source.empty() ? nullptr : &files.earlier(source, continuation_flag(options));
   BatchBuilder builder(options, names);

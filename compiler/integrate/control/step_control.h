@@ -32,6 +32,10 @@ class StepControl {
   void arrive(Real time);
   // Keeps the steps from growing while switches end them early anyway.
   void cap(Real length) { h_ = select(is_fixed_, h_, min(h_, length)); }
+  // The next attempt is at the same step again.
+  void repeat(const Trial& trial) {
+    if (trial.next_length) h_ = select(is_fixed_, h_, trial.step.length);
+  }
 
   Bool is_fixed() const { return is_fixed_; }
   // Whether --dt-min allows no shorter step.

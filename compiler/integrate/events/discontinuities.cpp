@@ -2,7 +2,7 @@
 
 namespace odec::integrate {
 
-Discontinuities::Discontinuities(Run& run)
+Discontinuities::Discontinuities(Run& run, PastReader* past)
     : run_(run),
       forcing_(run),
       switches_(run),
@@ -10,6 +10,8 @@ Discontinuities::Discontinuities(Run& run)
                                                : std::nullopt),
       saltation_(run.problem.saltation.shifts.empty() ? std::nullopt
                                                       : std::make_optional<SaltationUpdate>(run)),
+      propagation_(past ? std::make_optional<Propagation>(run, *past) : std::nullopt),
+      surfaces_(run.problem.surfaces.empty() ? std::nullopt : std::make_optional<HeldSurfaces>(run)),
       events_(run),
       limit_(run.time(0)),
       reinitialisations_(run.integer(0)),
@@ -22,10 +24,10 @@ Bool Discontinuities::is_due() const {
 
 void Discontinuities::start() {
   forcing_.start();
-  if (saltation_) {
-    saltation_->start();
-    forcing_.update_inputs();
-  }
+  if (saltation_) saltation_->start();
+  if (saltation_ || propagation_) forcing_.update_inputs();
+  if (propagation_) propagation_->start();
+  if (surfaces_) surfaces_->start();
   if (renormaliser_) renormaliser_->start();
   switches_.start();
   events_.start();
@@ -33,9 +35,9 @@ void Discontinuities::start() {
   counted_since_ = run_.t();
 }
 
-// A solution that slides along a switch crosses it with every step, and gets nowhere. That shows as a pace at
-// which the run would never end within its budget. A short burst of events can have such a pace too, so the
-// fewer there have been, the worse it must be.
+// A solution that slides along a switch which cannot hold it crosses it with every step, and gets nowhere.
+// That shows as a pace at which the run would never end within its budget. A short burst of events can have
+// such a pace too, so the fewer there have been, the worse it must be.
 Bool Discontinuities::is_chattering() {
   constexpr int sample = 1024;  // restarts over which the pace is measured; a power of 2
   // After n restarts, a run ends if more than this over n lie ahead, and more than its budget of steps.
@@ -51,9 +53,14 @@ Bool Discontinuities::is_chattering() {
   return is_hopeless;
 }
 
+Bool Discontinuities::update_modes() {
+  if (propagation_) propagation_->update_pieces();
+  return switches_.update_in_state();
+}
+
 Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
   // A cascade may fire each event a few times, and one event often. Beyond that it is taken for a loop.
-  const size_t most_iterations = 1000 + 4 * run_.problem.events.size();
+  const size_t most_iterations = 1000 + 4 * run_.problem.events.size() + 8 * run_.problem.surfaces.size();
   Var<Int> status(going_on);
   Var<Bool> has_flowed(boolean(run_.builder, true));
   const auto end_if = [&](Bool condition, Status ending) {
@@ -62,11 +69,20 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
 
   // One thing happens in an iteration, and everything is looked at again after it.
   const auto iterate = [&] {
-    Var<Bool> has_changed(switches_.update_in_state());
+    Var<Bool> has_changed(update_modes());
     if (run_.problem.has_constraints()) {
       if_(!has_changed, [&] {
         end_if(!hooks.make_consistent(), Status::no_convergence);
-        has_changed = switches_.update_in_state();
+        if (propagation_) if_(has_flowed, [&] { propagation_->note_consistent(); });
+        has_changed = update_modes();
+      });
+    }
+    if (surfaces_) {
+      if_(!has_changed && status == going_on, [&] {
+        const HeldSurfaces::Change change = surfaces_->update();
+        has_changed = change.is_made;
+        if_(change.is_made, hooks.on_holding);
+        if (run_.problem.may_slide()) end_if(change.would_slide, Status::sliding);
       });
     }
     if_(!has_changed && status == going_on, [&] { status = events_.finish_firing(going_on); });
@@ -78,6 +94,7 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
       if_(is_dose_due, [&] { forcing_.give_doses(); });
       if_(is_event_due && !is_dose_due, [&] { events_.fire_first(hooks.on_fire); });
     });
+    if (propagation_) propagation_->note_source(has_changed);
     return has_changed.get();
   };
 
@@ -99,6 +116,8 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
 
 Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   events_.read_before_switching();
+  if (propagation_) propagation_->enter();
+  if (surfaces_) surfaces_->enter();
   const Real next_knot = forcing_.update_inputs();
 
   if (renormaliser_) renormaliser_->enter();
@@ -109,13 +128,14 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   }
   const Real next_stop = min(next_knot, switches_.update_in_time());
   const Int status = iterate_events(hooks, going_on);
+  Real stop = min(min(next_stop, events_.next_time()), forcing_.next_dose_time());
+  if (propagation_) stop = min(stop, propagation_->leave(stop));
   // A run that stops here ends at the shifted time.
   if (saltation_) if_(status == going_on, [&] { saltation_->leave([&] { hooks.on_jump(Side::after); }); });
-
+  if (saltation_ && propagation_) propagation_->note_present();
   if (renormaliser_) renormaliser_->leave();
 
-  const Real end = run_.clock.end(),
-             stop = min(min(next_stop, events_.next_time()), forcing_.next_dose_time());
+  const Real end = run_.clock.end();
   limit_ = select(stop < end - run_.clock.rounding_at(end),
                   max(stop, run_.t() + run_.clock.rounding_at(run_.t())), end);
   return status;

@@ -1,17 +1,20 @@
 #pragma once
 
+#include "compiler/integrate/delays/propagation.h"
 #include "compiler/integrate/events/events.h"
 #include "compiler/integrate/events/forcing.h"
+#include "compiler/integrate/events/held_surfaces.h"
 #include "compiler/integrate/events/lyapunov_renormaliser.h"
 #include "compiler/integrate/events/saltation_update.h"
 #include "compiler/integrate/events/switches.h"
 
 namespace odec::integrate {
 
-// All that interrupts a run's smooth course: switches, tables and events.
+// All that interrupts a run's smooth course: switches, tables, events, and their echoes through delays.
 class Discontinuities {
  public:
-  explicit Discontinuities(Run& run);
+  // `past` is null without delays.
+  Discontinuities(Run& run, PastReader* past);
 
   const Switches& switches() const { return switches_; }
   // The time that the next step must not pass.
@@ -24,6 +27,7 @@ class Discontinuities {
     std::function<Bool()> make_consistent;
     std::function<void(size_t event)> on_fire;
     std::function<void(Side)> on_jump;
+    std::function<void()> on_holding;  // a surface takes hold or lets go
   };
   void start();
   // Tells that a step is cut short at a switch.
@@ -36,6 +40,7 @@ class Discontinuities {
 
  private:
   Int iterate_events(const Hooks& hooks, Int going_on);
+  Bool update_modes();
   Bool is_chattering();
 
   Run& run_;
@@ -43,6 +48,8 @@ class Discontinuities {
   Switches switches_;
   std::optional<LyapunovRenormaliser> renormaliser_;
   std::optional<SaltationUpdate> saltation_;
+  std::optional<Propagation> propagation_;
+  std::optional<HeldSurfaces> surfaces_;
   Events events_;
   Var<Real> limit_;
   Var<Int> reinitialisations_;
