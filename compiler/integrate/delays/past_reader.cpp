@@ -66,7 +66,10 @@ class PastReader::Reads {
     return lag.length && node[1] == lag.time;
   }
 
-  size_t number_of(Expr time) { return times_.insert(time).first - times_.begin(); }
+  size_t number_of(Expr time) {
+    const auto place = times_.insert(time).first;
+    return place - times_.begin();
+  }
 
   void add(Expr node, size_t result) {
     const Expr past = node.op() == Op::past ? node : node[0];
