@@ -135,8 +135,14 @@ class Simplifier {
     }
     const Expr a = value(node[0]), b = value(node[1]);
     const auto is_square = [](Expr e) { return e.op() == Op::multiply && e[0] == e[1]; };
-    if (node.op() == Op::add && is_square(b) && (is_square(a) || a.op() == Op::fma))
-      return apply(Op::fma, b[0], b[0], a);
+    if (node.op() == Op::add) {
+      // In the order of the simplified terms, so that the distance from i to j is that from j to i.
+      const Expr sum = a + b;
+      for (int i = 0; sum.op() == Op::add && i < 2; ++i)
+        if (const Expr term = sum[i], rest = sum[1 - i];
+            is_square(term) && (is_square(rest) || rest.op() == Op::fma))
+          return apply(Op::fma, term[0], term[0], rest);
+    }
     return node.op() == Op::multiply ? times(a, b) : as_written(node);
   }
 
