@@ -25,8 +25,8 @@ Value* real_math(IrBuilder& ir, const Target& target, Op op, llvm::ArrayRef<Valu
     case Op::not_equal: return ir.CreateFCmpUNE(a, b);
     case Op::abs: return ir.CreateUnaryIntrinsic(Intrinsic::fabs, a);
     case Op::sqrt: return ir.CreateUnaryIntrinsic(Intrinsic::sqrt, a);
-    case Op::min: return ir.CreateMinNum(a, b);
-    case Op::max: return ir.CreateMaxNum(a, b);
+    case Op::min:
+    case Op::max: return target.extreme(ir, op, a, b);
     default: return target.function(ir, op, operands);
   }
 }

@@ -1,5 +1,5 @@
-// NVIDIA GPUs: a lane is a thread or a team of them, a group is a warp, and the mathematics comes from
-// libdevice.
+// NVIDIA GPUs: a lane is a thread or a team of them, a group is a warp, and most of the mathematics comes
+// from libdevice.
 #include <fmt/format.h>
 
 #include <llvm/Bitcode/BitcodeReader.h>
@@ -7,6 +7,7 @@
 #include <llvm/Linker/Linker.h>
 
 #include "compiler/codegen/backend.h"
+#include "compiler/codegen/gpu_math.h"
 #include "compiler/support/embedded.h"
 #include "compiler/support/errors.h"
 
@@ -47,7 +48,7 @@ class GpuTarget final : public Target {
     return ir.CreateInBoundsGEP(words(stride), shared_memory(ir, stride * lanes()), lane_index(ir));
   }
   // Eight warps then still fit a multiprocessor.
-  std::int64_t scratch_limit() const override { return layout_.has_teams() ? 0 : 800; }
+  std::int64_t scratch_limit() const override { return layout_.has_teams() ? 0 : 880; }
   Value* scratch_memory(IrBuilder& ir, std::int64_t bytes) const override {
     return shared_memory(ir, bytes * lanes());
   }
@@ -126,10 +127,10 @@ class GpuTarget final : public Target {
     Value* const x = operands.front();
     const bool is_single = x->getType()->isFloatTy();
     if (op == Op::fma) return ir.CreateFMA(x, operands[1], operands[2]);
-    if (op == Op::reciprocal) return reciprocal(ir, x);
-    // In single precision the hardware's own estimates are within two units in the last place.
-    if (op == Op::exp2 && is_single) return estimate(ir, kernel::Opcode::estimate_exp2, x);
-    if (op == Op::rsqrt && is_single) return ir.CreateIntrinsic(Intrinsic::nvvm_rsqrt_approx_ftz_f, {x});
+    if (op == Op::reciprocal) return gpu::reciprocal(ir, x);
+    if (op == Op::exp2) return gpu::exp2(ir, x);
+    if ((op == Op::log || op == Op::log2) && !is_single) return gpu::logarithm(ir, op, x);
+    if (op == Op::rsqrt) return gpu::rsqrt(ir, x);
 
     const std::string name = fmt::format("__nv_{}{}", info(op).c_name(), is_single ? "f" : "");
     auto* const type =
@@ -137,14 +138,14 @@ class GpuTarget final : public Target {
     return ir.CreateCall(ir.GetInsertBlock()->getModule()->getOrInsertFunction(name, type), operands);
   }
 
+  Value* extreme(IrBuilder& ir, Op op, Value* a, Value* b) const override {
+    return gpu::extreme(ir, op, a, b);
+  }
+
   Value* estimate(IrBuilder& ir, kernel::Opcode code, Value* x) const override {
-    if (code == kernel::Opcode::estimate_exp2)
-      return ir.CreateUnaryIntrinsic(Intrinsic::nvvm_ex2_approx_ftz, x);
-    if (code == kernel::Opcode::estimate_log2)
-      return ir.CreateIntrinsic(Intrinsic::nvvm_lg2_approx_ftz_f,
-                                {ir.CreateUnaryIntrinsic(Intrinsic::fabs, x)});
-    return ir.CreateIntrinsic(
-        x->getType()->isFloatTy() ? Intrinsic::nvvm_rcp_approx_ftz_f : Intrinsic::nvvm_rcp_approx_ftz_d, {x});
+    if (code == kernel::Opcode::estimate_exp2) return gpu::estimate_exp2(ir, x);
+    if (code == kernel::Opcode::estimate_log2) return gpu::estimate_log2(ir, x);
+    return gpu::estimate_reciprocal(ir, x);
   }
 
  private:
@@ -173,23 +174,6 @@ class GpuTarget final : public Target {
     for (int last = team_size() - 1; last < warp_size; last += team_size()) voters |= 1U << last;
     return ir.CreateAnd(ir.CreateIntrinsic(Intrinsic::nvvm_vote_ballot_sync, {whole_warp(ir), condition}),
                         voters);
-  }
-
-  // The hardware's estimate is 0 where the result is subnormal, and a/b would then be 0 for a large a too. A
-  // quarter of the largest number still has a normal reciprocal. The price is that a divisor below four
-  // times the least normal number counts as 0; scaling only large ones cost Hodgkin-Huxley a tenth of its
-  // time. In f64, one cubic Newton step takes the estimate's 20 bits to 60, without the branch and the call
-  // of a division.
-  Value* reciprocal(IrBuilder& ir, Value* x) const {
-    const auto quarter = [&](Value* value) {
-      return ir.CreateFMul(value, llvm::ConstantFP::get(x->getType(), 0.25));
-    };
-    Value* const seed = quarter(estimate(ir, kernel::Opcode::estimate_reciprocal, quarter(x)));
-    if (x->getType()->isFloatTy()) return seed;
-    Value* const defect = ir.CreateFMA(ir.CreateFNeg(x), seed, llvm::ConstantFP::get(x->getType(), 1));
-    Value* const refined = ir.CreateFMA(seed, ir.CreateFMA(defect, defect, defect), seed);
-    // At zero and at infinity the seed is right, and the step is NaN.
-    return ir.CreateSelect(ir.CreateFCmpORD(refined, refined), refined, seed);
   }
 
   int max_registers_;

@@ -49,6 +49,10 @@ class Target {
   // Any operation on reals beyond + - * /, comparisons, abs, min, max and sqrt.
   virtual llvm::Value* function(IrBuilder& ir, kernel::Op op,
                                 llvm::ArrayRef<llvm::Value*> operands) const = 0;
+  // Op::min or Op::max of reals.
+  virtual llvm::Value* extreme(IrBuilder& ir, kernel::Op op, llvm::Value* a, llvm::Value* b) const {
+    return op == kernel::Op::min ? ir.CreateMinNum(a, b) : ir.CreateMaxNum(a, b);
+  }
   virtual llvm::Value* estimate(IrBuilder& ir, kernel::Opcode code, llvm::Value* operand) const = 0;
 };
 

@@ -121,6 +121,26 @@ TEST_P(Execution, EveryOperationMatchesTheHostsLibrary) {
   }
 }
 
+// On a GPU these are our own.
+TEST_P(Execution, ExponentialsLogarithmsAndReciprocalsHoldOverTheWholeRange) {
+  Rows inputs{{1, -1074}, {1 - 0x1p-53, 1023.99}, {1 + 0x1p-52, 1024}, {0x1p1023, -1021.5}};
+  for (int i = 0; i < 3000; ++i) inputs.push_back({std::exp2(0.699 * i - 1074), 0.7331 * i - 1100});
+  for (int i = 0; i < 1000; ++i) inputs.push_back({0.5 + 0.0015 * i, 0.0021 * i - 1});
+  const Rows outputs = run(Type::f64, inputs, [](Builder&, const std::vector<Real>& in) {
+    return std::vector{math(Op::exp2, in[1]), math(Op::log, in[0]), math(Op::log2, in[0]), reciprocal(in[0]),
+                       math(Op::rsqrt, in[0])};
+  });
+  for (size_t row = 0; row < inputs.size(); ++row) {
+    const double x = inputs[row][0], u = inputs[row][1];
+    std::vector exact{std::exp2(u), std::log(x), std::log2(x)};
+    if (x > 0x1p-1020) exact.insert(exact.end(), {1 / x, 1 / std::sqrt(x)});
+    for (size_t i = 0; i < exact.size(); ++i)
+      EXPECT_TRUE(outputs[row][i] == exact[i] ||
+                  std::abs(outputs[row][i] - exact[i]) <= 0x1p-51 * std::abs(exact[i]) + 0x1p-1073)
+          << "function " << i << " of " << (i == 0 ? u : x) << " is " << outputs[row][i];
+  }
+}
+
 TEST_P(Execution, EstimatesAreGoodToOnePercent) {
   Rows inputs;
   for (int i = -200; i <= 200; ++i) inputs.push_back({std::pow(1.37, i)});
