@@ -1,6 +1,7 @@
 #include "compiler/derive/resolution.h"
 
 #include <cmath>
+#include <map>
 
 #include "compiler/derive/domain_edges.h"
 #include "compiler/symbolic/bounds.h"
@@ -24,6 +25,9 @@ constexpr double exponent_radius = 4;
 constexpr double radius_per_distance = 1.0 / 16;
 // Beyond these an exponential is 0 or infinite, and a saturating function has its limit.
 constexpr double end_of_exponential = 750, end_of_saturation = 32;
+// An exponent counts as steep if all but a few of its variable's others are this many times flatter.
+constexpr double steepness = 2;
+constexpr size_t most_steep_exponents = 4;
 // The argument of a pole may change by a factor of 32.
 constexpr double pole_radius = 0.94;
 // A lower power of a wave is still a wave.
@@ -49,6 +53,7 @@ struct Exponent {
   Expr argument;
   double flat_beyond;
   Expr applies;
+  bool is_steep = false;
 };
 
 struct Power {
@@ -92,13 +97,17 @@ class ResolutionAnalysis {
   }
 
   void build(ResolutionTest& test, Radii& quick, Radii& careful, double epsilon) {
-    ExprSet excesses = exponent_excesses(quick), shares;
-    for (const auto& [argument, flat_beyond, applies] : exponents_) {
+    mark_steep_exponents();
+    test.steep_excesses = exponent_excesses(quick, true).values();
+    ExprSet excesses = exponent_excesses(quick, false), shares;
+    for (const auto& [argument, flat_beyond, applies, is_steep] : exponents_) {
       const Expr radius = careful.of(argument),
                  distance = larger(magnitude(argument) - radius, graph_.constant(0));
       const Expr limit =
           larger(exponent_radius + radius_per_distance * distance, magnitude(argument) - flat_beyond);
-      shares.insert(only_if(applies, radius / limit));
+      const Expr share = only_if(applies, radius / limit);
+      shares.insert(share);
+      if (is_steep) test.steep_shares.push_back(share);
     }
     for (const Power& power : powers_) {
       const Expr sharpness = apply(Op::sqrt, power.exponent), limit = magnitude(power.base) + 1;
@@ -173,10 +182,23 @@ class ResolutionAnalysis {
     }
   }
 
+  void mark_steep_exponents() {
+    ExprMap<std::multimap<double, Exponent*, std::greater<>>> families;
+    for (Exponent& exponent : exponents_)
+      if (const auto [u, slope] = without_affine_map(exponent.argument); slope.constant() > 0)
+        families[u].emplace(*slope.constant(), &exponent);
+    for (const auto& [u, family] : families) {
+      if (family.size() <= 4 * most_steep_exponents) continue;
+      const double ordinary = std::next(family.begin(), most_steep_exponents)->first;
+      for (const auto& [slope, exponent] : family) exponent->is_steep = slope > steepness * ordinary;
+    }
+  }
+
   // Exponents that are a*u + b for one u, as a cell's gates are, share one test.
-  ExprSet exponent_excesses(Radii& radii) {
+  ExprSet exponent_excesses(Radii& radii, bool of_steep) {
     ExprMap<Expr> steepest;
     for (const Exponent& exponent : exponents_) {
+      if (exponent.is_steep != of_steep) continue;
       const auto [u, slope] = without_affine_map(exponent.argument);
       Expr& known = steepest.try_emplace(u, slope).first->second;
       known = larger(known, slope);

@@ -25,10 +25,15 @@ struct ResolutionTest {
   std::vector<Expr> bows;
   Expr half_length;
 
-  // A cheap, sufficient test: the step is resolved if none of these is positive.
+  // A cheap, sufficient test: the step is resolved if none of these and of `steep_excesses` is positive.
   std::vector<Expr> excesses;
   // The test itself: each radius as a share of its limit.
   std::vector<Expr> shares;
+
+  // A few exponents that are far steeper than the others of their variable may fail the cheap test in most
+  // steps. Where only they do, their own shares are enough.
+  std::vector<Expr> steep_excesses;
+  std::vector<Expr> steep_shares;
 };
 
 // `epsilon` is that of the precision. There are no formulas for polynomials of low degree.

@@ -33,6 +33,10 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
       signature.arguments[2].push_back(test.bows[i]);
     }
     excesses_.emplace(run.environment, test.excesses, signature);
+    if (!test.steep_shares.empty()) {
+      steep_excesses_.emplace(run.environment, test.steep_excesses, signature);
+      steep_shares_.emplace(run.environment, test.steep_shares, signature);
+    }
     signature.is_rare = true;
     shares_.emplace(run.environment, test.shares, signature);
   }
@@ -60,8 +64,11 @@ Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
   const Vec half_length(run_.builder, y.type(), {0.5 * trial.step.length});
   const Real time = trial.step.at(0.5);
 
+  const auto exceeds = [&](const Formula& excesses) {
+    return largest_of(excesses(time, {middle, half_change, bow, half_length})) > 0;
+  };
   Var<Real> share(run_.number(0));
-  if_(largest_of((*excesses_)(time, {middle, half_change, bow, half_length})) > 0, [&] {
+  const auto measure = [&](const Formula& shares) {
     // A move within the absolute tolerance is noise. So is a step near the resolution of time, which goes
     // through because a pole may be harmless, as in atan(1/x).
     const Vec atol = y.map([&](Int i) { return tolerance_.atol(i); }).only(used_);
@@ -69,9 +76,14 @@ Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
       return move.map([&](Int i) { return select(abs(move[i]) > atol[i], move[i], 0); });
     };
     const Real finest = fma(finest_first_step, run_.clock.elapsed_at_end(), run_.clock.finest_step());
-    share = min(largest_of((*shares_)(time, {middle, denoised(half_change), denoised(bow), half_length})),
+    share = min(largest_of(shares(time, {middle, denoised(half_change), denoised(bow), half_length})),
                 0.5 * trial.step.length * estimate_reciprocal(run_.to_working(finest)));
-  });
+  };
+  if_(
+      exceeds(*excesses_), [&] { measure(*shares_); },
+      [&] {
+        if (steep_shares_) if_(exceeds(*steep_excesses_), [&] { measure(*steep_shares_); });
+      });
   return share;
 }
 

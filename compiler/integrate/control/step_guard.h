@@ -22,6 +22,8 @@ class StepGuard {
   std::vector<size_t> used_;  // the variables that the test of resolution reads
   std::optional<Formula> excesses_;
   std::optional<Formula> shares_;
+  std::optional<Formula> steep_excesses_;
+  std::optional<Formula> steep_shares_;
   std::optional<Formula> margins_;
   std::optional<Formula> margins_with_error_;
 };
