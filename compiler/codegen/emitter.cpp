@@ -112,7 +112,7 @@ class Emitter {
       case Opcode::declare: declare(instruction); break;
       case Opcode::read:
         note_access(operands[0]);
-        return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction));
+        return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction), storage_->is_parked(instruction));
       case Opcode::write: write(instruction); break;
       case Opcode::load:
       case Opcode::load_fresh: return load(instruction);
@@ -179,7 +179,7 @@ class Emitter {
     // All threads of a team write the same, but none before the others have read what was there.
     const bool is_by_team = target_.team_size() > 1 && !iteration_ && storage_->is_in_memory(array);
     if (is_by_team) synchronise_team();
-    ir_.CreateStore(written, place);
+    ir_.CreateStore(written, place, storage_->is_parked(instruction));
     note_access(array);
     if (is_by_team) synchronise_team();
   }

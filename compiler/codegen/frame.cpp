@@ -51,25 +51,6 @@ StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Storag
   return in_memory;
 }
 
-// Routines reach only the ordinary frame.
-StorageSet scratch_storage(const kernel::Kernel& kernel, std::int64_t limit) {
-  StorageSet scratch, in_routines;
-  walk(kernel.body, [&](const Instruction& instruction) {
-    if (instruction.code == Opcode::call)
-      in_routines.insert(instruction.operands.begin(), instruction.operands.end());
-    if (instruction.code == Opcode::routine)
-      walk(instruction.body, [&](const Instruction& inner) {
-        if (is_access(inner)) in_routines.insert(inner.operands[0]);
-      });
-    if (instruction.code == Opcode::write && instruction.operands[1]->code == Opcode::lookup)
-      scratch.insert(instruction.operands[0]);
-  });
-  std::erase_if(scratch, [&](const Instruction* array) {
-    return in_routines.contains(array) || array->integer * size_in_bytes(array->type) > limit;
-  });
-  return scratch;
-}
-
 // Regions that are never active together share their space. Returns the highest offset in use.
 std::int64_t place(const kernel::Region& region, std::int64_t offset, const StorageSet& in_memory,
                    std::unordered_map<const Instruction*, std::int64_t>& offsets) {
@@ -87,15 +68,80 @@ std::int64_t place(const kernel::Region& region, std::int64_t offset, const Stor
   return top;
 }
 
+std::int64_t size_of(const kernel::Kernel& kernel, const StorageSet& arrays) {
+  std::unordered_map<const Instruction*, std::int64_t> offsets;
+  return place(kernel.body, 0, arrays, offsets);
+}
+
+// The parts of a step's stages, which a loop over the earlier ones reads. Shared memory limits the resident
+// warps on the smaller GPUs. That costs nothing in f64, where their few units set the pace.
+std::vector<const Instruction*> stage_storage(const kernel::Kernel& kernel) {
+  std::vector<const Instruction*> arrays;
+  walk(kernel.body, [&](const Instruction& loop) {
+    if (loop.code != Opcode::for_ || !kernel.layout.rolls_stages || loop.operands[1]->is_constant()) return;
+    for (const Instruction* read : loop.body)
+      if (read->code == Opcode::read && read->type == kernel::Type::f64 &&
+          !read->operands[1]->is_constant() && std::ranges::count(arrays, read->operands[0]) == 0)
+        arrays.push_back(read->operands[0]);
+  });
+  return arrays;
+}
+
+// Routines reach only the ordinary frame.
+StorageSet scratch_storage(const kernel::Kernel& kernel, std::int64_t limit) {
+  StorageSet scratch, in_routines;
+  walk(kernel.body, [&](const Instruction& instruction) {
+    if (instruction.code == Opcode::call)
+      in_routines.insert(instruction.operands.begin(), instruction.operands.end());
+    if (instruction.code == Opcode::routine)
+      walk(instruction.body, [&](const Instruction& inner) {
+        if (is_access(inner)) in_routines.insert(inner.operands[0]);
+      });
+    if (instruction.code == Opcode::write && instruction.operands[1]->code == Opcode::lookup)
+      scratch.insert(instruction.operands[0]);
+  });
+  std::erase_if(scratch, [&](const Instruction* array) {
+    return in_routines.contains(array) || array->integer * size_in_bytes(array->type) > limit;
+  });
+  if (size_of(kernel, scratch) > limit) scratch.clear();
+
+  // Shared memory is taken from the L1 cache, so it pays only if it holds most of the stages.
+  std::vector<const Instruction*> stages = stage_storage(kernel);
+  std::erase_if(stages, [&](const Instruction* array) { return in_routines.contains(array); });
+  if (size_of(kernel, {stages.begin(), stages.end()}) > 2 * limit) return scratch;
+  for (const Instruction* array : stages)
+    if (scratch.insert(array).second && size_of(kernel, scratch) > limit) scratch.erase(array);
+  return scratch;
+}
+
+// The long f64 array, among those in registers, whose elements are read most often; or null.
+const Instruction* most_reread(const kernel::Kernel& kernel, const StorageSet& in_memory) {
+  constexpr std::int64_t least_elements = 56, least_reads_per_write = 4;
+  std::unordered_map<const Instruction*, std::int64_t> surplus;
+  std::vector<const Instruction*> arrays;
+  walk(kernel.body, [&](const Instruction& each) {
+    if (is_access(each)) surplus[each.operands[0]] += each.code == Opcode::read ? 1 : -least_reads_per_write;
+    if (each.code == Opcode::declare && each.type == kernel::Type::f64 && each.integer >= least_elements &&
+        each.depth > 0 && !in_memory.contains(&each))
+      arrays.push_back(&each);
+  });
+  const auto most =
+      std::ranges::max_element(arrays, {}, [&](const Instruction* array) { return surplus[array]; });
+  return most != arrays.end() && surplus[*most] > 0 ? *most : nullptr;
+}
+
 }  // namespace
 
 Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit) {
   Frame frame;
   StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distributed);
-  frame.scratch_size = place(kernel.body, 0, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
-  if (frame.scratch_size > scratch_limit) {
-    frame.scratch_offsets.clear();
-    frame.scratch_size = 0;
+  if (scratch_limit > 0)
+    frame.scratch_size = place(kernel.body, 0, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
+  if (const std::int64_t room = (scratch_limit - frame.scratch_size) / 8; room > 0) {
+    frame.parked = most_reread(kernel, in_memory);
+    frame.parked_offset = frame.scratch_size;
+    frame.parked_elements = frame.parked ? std::min(room, frame.parked->integer) : 0;
+    frame.scratch_size += 8 * frame.parked_elements;
   }
   for (const auto& [array, _] : frame.scratch_offsets) in_memory.erase(array);
   frame.size = place(kernel.body, 0, in_memory, frame.offsets);

@@ -12,10 +12,16 @@ namespace odec::codegen {
 struct Frame {
   std::unordered_map<const kernel::Instruction*, std::int64_t> offsets;
   std::int64_t size = 0;
-  // The short arrays that loops read and write through tables of indices, as an LU's work vector. They have a
-  // frame of their own if the target has faster memory for them.
+  // The short arrays that loops read and write through tables of indices, as an LU's work vector, and the
+  // stages of a step where those are a loop. They have a frame of their own if the target has faster memory
+  // for them.
   std::unordered_map<const kernel::Instruction*, std::int64_t> scratch_offsets;
   std::int64_t scratch_size = 0;
+  // If there is room, that frame ends with the first elements of one array that would otherwise be spilled
+  // from registers and loaded many times, as the factors of an unrolled implicit step are.
+  const kernel::Instruction* parked = nullptr;
+  std::int64_t parked_offset = 0;
+  std::int64_t parked_elements = 0;
   // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
   // and so can keep them in registers.
   std::unordered_set<const kernel::Instruction*> distributed;

@@ -34,17 +34,22 @@ Value* Storage::memory_of(const Instruction* array) const {
   return ir_.CreateInBoundsGEP(ir_.getIntNTy(8 * size_in_bytes(array->type)), start, target_.lane_index(ir_));
 }
 
+Value* Storage::in_scratch(const Instruction* array, std::int64_t offset, Value* index) const {
+  Value* const start = ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), scratch_, offset * target_.lanes());
+  llvm::Type* const row =
+      llvm::ArrayType::get(ir_.getIntNTy(8 * size_in_bytes(array->type)), target_.lanes());
+  return ir_.CreateInBoundsGEP(row, start, {index, target_.lane_index(ir_)});
+}
+
 Value* Storage::place_of(const Instruction* array, Value* index, int iteration) const {
   if (is_distributed(array)) return registers_.at(array).at(iteration);
-  if (!is_in_memory(array))
-    return registers_.at(array).at(llvm::cast<llvm::ConstantInt>(index)->getZExtValue());
-  if (const auto found = frame_.scratch_offsets.find(array); found != frame_.scratch_offsets.end()) {
-    Value* const start =
-        ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), scratch_, found->second * target_.lanes());
-    llvm::Type* const row =
-        llvm::ArrayType::get(ir_.getIntNTy(8 * size_in_bytes(array->type)), target_.lanes());
-    return ir_.CreateInBoundsGEP(row, start, {index, target_.lane_index(ir_)});
+  if (!is_in_memory(array)) {
+    const std::int64_t element = llvm::cast<llvm::ConstantInt>(index)->getSExtValue();
+    const bool is_parked = array == frame_.parked && element < frame_.parked_elements;
+    return is_parked ? in_scratch(array, frame_.parked_offset, index) : registers_.at(array).at(element);
   }
+  if (const auto found = frame_.scratch_offsets.find(array); found != frame_.scratch_offsets.end())
+    return in_scratch(array, found->second, index);
   llvm::Type* const element =
       llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
   return ir_.CreateInBoundsGEP(element, memory_of(array), index);

@@ -27,6 +27,10 @@ class Storage {
   llvm::Value* memory_of(const kernel::Instruction* array) const;
   // `iteration` says which of a thread's own elements is meant, if the array is distributed.
   llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int iteration) const;
+  // Whether each access must stay as it is, or LLVM would bring the element back into a register.
+  bool is_parked(const kernel::Instruction& access) const {
+    return access.operands[0] == frame_.parked && access.operands[1]->integer < frame_.parked_elements;
+  }
 
   llvm::Value* base = nullptr;  // of the frame, in the function that is being emitted
 
@@ -34,6 +38,8 @@ class Storage {
   bool in_workspace() const { return frame_.size > target_.local_memory_limit(); }
   // Threads interleave their elements in the workspace, as the hardware does for their stacks.
   int interleaved_lanes() const { return target_.is_vectorised() || in_workspace() ? target_.lanes() : 1; }
+
+  llvm::Value* in_scratch(const kernel::Instruction* array, std::int64_t offset, llvm::Value* index) const;
 
   IrBuilder& ir_;
   const Target& target_;

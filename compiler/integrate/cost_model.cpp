@@ -13,6 +13,7 @@
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/taylor_series.h"
 #include "compiler/numerics/formula.h"
+#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -105,6 +106,29 @@ bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
   return runge_kutta_live_values(method, size) * size_in_bytes(real) / 4 > most_registers &&
          rate_cost(problem).operations <= most_operations_per_equation * size &&
          count_shapes(problem) * least_equations_per_shape <= size;
+}
+
+// Whether the stages, unrolled, would be much more than the 32 KiB of code that a GPU's nearest cache holds.
+// An implicit method gains later, since a loop has to load its factors in every stage.
+bool outgrows_cache(const Method& method, const Problem& problem) {
+  const double most_operations = method.is_implicit() ? 5000 : 2500;
+  return method.c.size() > 2 && method.c.size() * rate_cost(problem).operations > most_operations;
+}
+
+// The loop of stages evaluates f and the Jacobian as one formula, whose code must be straight for the later
+// stages to skip the Jacobian.
+kernel::Layout rosenbrock_layout(const Method& method, const Problem& problem) {
+  constexpr size_t most_variables = 128, most_outputs = 2048, most_operations = 24000;
+  if (problem.variables.size() > most_variables || !outgrows_cache(method, problem)) return {};
+  std::vector<Expr> outputs = problem.equations();
+  for (const symbolic::MatrixEntry& entry : jacobian(problem.equations(), problem.symbols()))
+    outputs.push_back(entry.value);
+  if (2 * outputs.size() > most_outputs ||
+      1.25 * numerics::evaluation_cost(outputs, problem.symbols(), problem.time).operations > most_operations)
+    return {};
+  return {.longest_unrolled_vector = most_outputs,
+          .rolls_stages = true,
+          .most_straight_operations = most_operations};
 }
 
 MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
@@ -241,10 +265,10 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 // method's time goes into its factorisation, which one thread would have to do, so it has no teams.
 kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor) {
   constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 7;
-  // Unrolled, these would be some 64 KiB of code, which is twice what the nearest cache holds.
-  constexpr double most_unrolled_stage_operations = 4000;
   kernel::Layout layout;
-  if (processor == Processor::cpu || method.is_implicit()) return layout;
+  if (processor == Processor::cpu) return layout;
+  if (method.is_implicit())
+    return method.family == Family::rosenbrock ? rosenbrock_layout(method, problem) : layout;
 
   const size_t size = problem.variables.size();
   if (layout.is_rolled(size) ||
@@ -253,8 +277,7 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
     layout.team_size = static_cast<int>(
         std::clamp(std::bit_ceil((size - 1) / most_elements_in_thread + 1), smallest_team, warp_size));
   } else if (method.family == Family::explicit_rk) {
-    layout.rolls_stages = method.c.size() > 2 &&
-                          method.c.size() * rate_cost(problem).operations > most_unrolled_stage_operations;
+    layout.rolls_stages = outgrows_cache(method, problem);
   }
   return layout;
 }

@@ -65,8 +65,9 @@ void RightHandSide::prepare_linearisation() {
   entries_ = entries.size();
   plan_.emplace(size_, problem.differential, entries);
 
+  // The order of the outputs is that of the code. Where stages are a loop, most evaluate f alone.
   std::vector<Expr> outputs = derive::values_of(entries);
-  outputs.insert(outputs.end(), f.begin(), f.end());
+  outputs.insert(run_.builder.layout().rolls_stages ? outputs.begin() : outputs.end(), f.begin(), f.end());
   const std::vector<Expr> by_time = differentiate(f, {{problem.time, problem.graph->constant(1)}});
   if (!std::ranges::all_of(by_time, [](Expr e) { return e.is(0); }))
     outputs.insert(outputs.end(), by_time.begin(), by_time.end());
@@ -107,7 +108,8 @@ Vec RightHandSide::add_mass_times(const Vec& base, Real scale, std::span<const d
 
 RightHandSide::Linearisation RightHandSide::linearise(Real t, const Vec& y) const {
   const Vec all = (*linearisation_)(t, y);
-  return {all, all.slice(entries_, size_),
+  const bool is_f_first = run_.builder.layout().rolls_stages;
+  return {is_f_first ? all.slice(size_, entries_) : all, all.slice(is_f_first ? 0 : entries_, size_),
           all.size() > entries_ + size_ ? std::optional(all.slice(entries_ + size_, size_)) : std::nullopt};
 }
 

@@ -5,6 +5,8 @@
 #include <cmath>
 #include <optional>
 
+#include "compiler/kernel/first_iteration.h"
+
 namespace odec::kernel {
 namespace {
 
@@ -185,6 +187,7 @@ Kernel Builder::finish() && {
   verify(kernel_);
   prune(kernel_);
   sink(kernel_);
+  if (layout().rolls_stages) hand_over_to_first_iterations(kernel_);
   return std::move(kernel_);
 }
 

@@ -62,10 +62,12 @@ class ExplicitRk final : public Stepper {
     Builder& builder = y.builder();
     const std::vector<size_t> kept = sums_.kept_slopes(y.size());
     const StoredStages stored(builder, y.type(), kept.size(), method_.c.size());
-    stored.set(int32(builder, 0), slope_.get().only(kept));
+    const VecVar latest(slope_.get().only(kept));
+    stored.set(int32(builder, 0), latest.get());
     for_(int32(builder, 1), int32(builder, method_.c.size()), [&](Int i) {
-      stored.set(
-          i, rhs_(stage_time(step, method_.c, i), sums_.stage_value(y, step.length, stored, i)).only(kept));
+      const Vec value = sums_.stage_value(y, step.length, stored, latest.get(), i);
+      latest.set(rhs_(stage_time(step, method_.c, i), value).only(kept));
+      stored.set(i, latest.get());
     });
     return sums_.whole_slopes(y, step.length, stored);
   }

@@ -3,7 +3,8 @@
 namespace odec::integrate {
 
 void ImplicitError::measure(Trial& trial, const Vec& y, Real shift,
-                            const std::function<Vec(const Vec&)>& solve) const {
+                            const std::function<Vec(const Vec&)>& solve,
+                            const std::optional<Vec>& midstep_error) const {
   const RightHandSide& rhs = context_.rhs;
   const Vec weights = context_.tolerance.weights(y, trial.y);
   Var<Real> size(mean_square(trial.error, weights));
@@ -28,8 +29,11 @@ void ImplicitError::measure(Trial& trial, const Vec& y, Real shift,
         const DenseOutput dense = trial.interpolant();
         const Real half = real_like(dense.length, 0.5);
         const Vec middle = dense.at(half);
-        const Vec error = solve(rhs.add_mass_times(rhs(trial.step.at(0.5), middle), -reciprocal(dense.length),
-                                                   std::array{1.0}, std::array{dense.derivative().at(half)}));
+        const Vec error =
+            midstep_error
+                ? *midstep_error
+                : solve(rhs.add_mass_times(rhs(trial.step.at(0.5), middle), -reciprocal(dense.length),
+                                           std::array{1.0}, std::array{dense.derivative().at(half)}));
         include(mean_square(error, weights));
         if (outputs_)
           include(outputs_->size(std::array{samples[0], sample(trial.step.at(0.5), middle, error)}));

@@ -16,8 +16,10 @@ class ImplicitError {
   explicit ImplicitError(const StepperContext& context)
       : context_(context), outputs_(OutputError::of(context.run, context.tolerance)) {}
 
-  // Sets the trial's error size from its error. `solve` applies the inverse of the step's matrix.
-  void measure(Trial& trial, const Vec& y, Real shift, const std::function<Vec(const Vec&)>& solve) const;
+  // Sets the trial's error size from its error. `solve` applies the inverse of the step's matrix. A stepper
+  // that has e already gives it as `midstep_error`.
+  void measure(Trial& trial, const Vec& y, Real shift, const std::function<Vec(const Vec&)>& solve,
+               const std::optional<Vec>& midstep_error = std::nullopt) const;
 
  private:
   StepperContext context_;

@@ -88,10 +88,18 @@ std::vector<StageSums::SlopeSource> StageSums::sources(size_t size) const {
   return result;
 }
 
-Vec StageSums::stage_value(const Vec& y, Real h, const StoredStages& stored, Int stage) const {
+Vec StageSums::stage_value(const Vec& y, Real h, const StoredStages& stored, const Vec& latest,
+                           Int stage) const {
   Matrix squared;
   for (const Weights& row : method_.a) squared.push_back(of_accelerations(row));
-  const Vec once = stored.sum_before(stage, method_.a), twice = stored.sum_before(stage, squared);
+  const StageWeights plain(y.builder(), y.type(), method_.a, method_.c.size()),
+      of_positions(y.builder(), y.type(), squared, method_.c.size());
+  const Real of_latest = plain(stage, stage - 1);
+  std::vector<Real> once(latest.size()), twice(latest.size());
+  stored.sum_twice(
+      stage - 1, [&](Int j) { return std::array{plain(stage, j), of_positions(stage, j)}; },
+      [&](size_t i) { return std::array{of_latest * latest[i], real_like(h, 0)}; },
+      [&](size_t i, StoredStages::Pair sums) { std::tie(once[i], twice[i]) = std::pair(sums[0], sums[1]); });
   const Real share = ConstantTable<Real>(y.builder(), y.type(), method_.c)[stage];
   const std::vector<SlopeSource> from = sources(y.size());
   return y.map([&](Int i) {

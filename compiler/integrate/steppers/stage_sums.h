@@ -19,9 +19,9 @@ class StageSums {
   void start_later_sums(std::span<const Vec> slopes) const;
 
   // For stages in a loop, which store the slopes of all variables but the positions: those variables, a
-  // stage's value, and views of each stage's slope for `sum`.
+  // stage's value given the `latest` of them, and views of each stage's slope for `sum`.
   std::vector<size_t> kept_slopes(size_t size) const;
-  Vec stage_value(const Vec& y, Real h, const StoredStages& stored, Int stage) const;
+  Vec stage_value(const Vec& y, Real h, const StoredStages& stored, const Vec& latest, Int stage) const;
   std::vector<Vec> whole_slopes(const Vec& y, Real h, const StoredStages& stored) const;
 
  private:

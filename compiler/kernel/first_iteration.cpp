@@ -1,0 +1,172 @@
+#include "compiler/kernel/first_iteration.h"
+
+#include <algorithm>
+#include <ranges>
+#include <span>
+#include <unordered_map>
+#include <unordered_set>
+#include <utility>
+
+namespace odec::kernel {
+namespace {
+
+using InstructionSet = std::unordered_set<const Instruction*>;
+
+// Fewer values stay in registers anyway.
+constexpr size_t least_values = 24;
+// ptxas would turn a shorter branch into predicated stores, which every iteration has to issue.
+constexpr size_t stores_in_branch = 14;
+
+bool is_zero(const Instruction* value) { return value->is_constant() && value->integer == 0; }
+
+bool is_for_first_iteration(const Instruction& branch, const Instruction& loop) {
+  if (branch.code != Opcode::if_ || !branch.other.empty() || !is_zero(loop.operands[0])) return false;
+  const Instruction& condition = *branch.operands[0];
+  return condition.op == Op::equal && condition.operands[0] == &loop && is_zero(condition.operands[1]);
+}
+
+InstructionSet operands_in(const Region& region) {
+  InstructionSet operands;
+  walk(region, [&](const Instruction& user) { operands.insert(user.operands.begin(), user.operands.end()); });
+  return operands;
+}
+
+class HandOver {
+ public:
+  HandOver(Kernel& kernel, Instruction& loop, Instruction& branch)
+      : kernel_(kernel), loop_(loop), branch_(branch) {
+    const auto place = std::ranges::find(loop.body, &branch);
+    before_.assign(loop.body.begin(), place);
+    after_.assign(place + 1, loop.body.end());
+    find_wanted();
+  }
+
+  void apply() {
+    if (wanted_.size() < least_values) return;
+    for (Instruction* value : before_) {
+      body_.push_back(value);
+      if (!wanted_.contains(value)) continue;
+      is_recomputed(*value) ? recompute(*value) : store(*value);
+      if (stores_.size() >= 2 * stores_in_branch) flush();
+    }
+    flush();
+    walk(branch_.body, [&](Instruction& user) { use_copies(user); });
+    load_where_needed();
+    body_.push_back(&branch_);
+    body_.insert(body_.end(), after_.begin(), after_.end());
+    loop_.body = std::move(body_);
+  }
+
+ private:
+  // What the branch needs and would otherwise be dead by then.
+  void find_wanted() {
+    InstructionSet written, needed = operands_in(branch_.body);
+    walk(loop_.body, [&](const Instruction& each) {
+      if (each.code == Opcode::write) written.insert(each.operands[0]);
+    });
+    const InstructionSet lives_on = operands_in(after_);
+    for (const Instruction* value : std::views::reverse(before_)) {
+      const bool varies =
+          value->code == Opcode::read ? written.contains(value->operands[0]) : value->is_pure();
+      if (!varies || value->uniform || lives_on.contains(value)) continue;
+      short_lived_.insert(value);
+      if (!needed.contains(value)) continue;
+      if (value->type == Type::boolean && value->is_pure())
+        needed.insert(value->operands.begin(), value->operands.end());
+      else if (!is_real(value->type))
+        continue;
+      wanted_.insert(value);
+    }
+  }
+
+  bool is_recomputed(const Instruction& value) const {
+    const auto is_at_hand = [&](const Instruction* operand) {
+      return wanted_.contains(operand) || !short_lived_.contains(operand);
+    };
+    return value.type == Type::boolean ||
+           (value.code == Opcode::math && traits(value.op).cost <= symbolic::Cost::instruction &&
+            std::ranges::all_of(value.operands, is_at_hand));
+  }
+
+  Instruction* make(Instruction instruction) {
+    return kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  }
+
+  void use_copies(Instruction& user) const {
+    for (Instruction*& operand : user.operands)
+      if (const auto copy = copies_.find(operand); copy != copies_.end()) operand = copy->second;
+  }
+
+  void recompute(const Instruction& value) {
+    Instruction* const copy = make(value);
+    use_copies(*copy);
+    pending_.insert(copies_[&value] = copy);
+  }
+
+  // The counter is 0, but as part of an index it keeps the array out of the registers.
+  void store(Instruction& value) {
+    Instruction*& array = arrays_[value.type];
+    if (!array) body_.insert(body_.begin(), array = make({.code = Opcode::declare, .type = value.type}));
+    Instruction* const place =
+        make({.code = Opcode::constant, .type = loop_.type, .integer = array->integer++, .uniform = true});
+    const auto index = [&] {
+      return make({.code = Opcode::math,
+                   .type = loop_.type,
+                   .operands = {&loop_, place},
+                   .op = Op::add,
+                   .uniform = true});
+    };
+    Instruction *const to = index(), *const from = index();
+    stores_.insert(stores_.end(), {to, make({.code = Opcode::write, .operands = {array, to, &value}})});
+    copies_[&value] = make({.code = Opcode::read, .type = value.type, .operands = {array, from}});
+    pending_.insert({from, copies_[&value]});
+  }
+
+  void flush() {
+    if (stores_.empty()) return;
+    body_.push_back(make(*branch_.operands[0]));
+    body_.push_back(
+        make({.code = Opcode::if_, .operands = {body_.back()}, .body = std::exchange(stores_, {})}));
+  }
+
+  void load_where_needed() {
+    Region region;
+    for (Instruction* user : branch_.body) {
+      walk({user}, [&](const Instruction& inner) { add_operands(inner, region); });
+      region.push_back(user);
+    }
+    branch_.body = std::move(region);
+  }
+
+  void add_operands(const Instruction& user, Region& region) {
+    for (Instruction* operand : user.operands) {
+      if (pending_.erase(operand) == 0) continue;
+      add_operands(*operand, region);
+      region.push_back(operand);
+    }
+  }
+
+  Kernel& kernel_;
+  Instruction& loop_;
+  Instruction& branch_;
+  Region before_, after_;  // the branch, in the loop's body
+  InstructionSet short_lived_, wanted_;
+
+  Region body_, stores_;
+  std::unordered_map<Type, Instruction*> arrays_;
+  std::unordered_map<const Instruction*, Instruction*> copies_;
+  InstructionSet pending_;  // made for the branch, but not yet placed in it
+};
+
+}  // namespace
+
+void hand_over_to_first_iterations(Kernel& kernel) {
+  walk(kernel.body, [&](Instruction& loop) {
+    if (loop.code != Opcode::for_) return;
+    const auto branch = std::ranges::find_if(
+        loop.body, [&](const Instruction* each) { return is_for_first_iteration(*each, loop); });
+    if (branch != loop.body.end()) HandOver(kernel, loop, **branch).apply();
+  });
+}
+
+}  // namespace odec::kernel
