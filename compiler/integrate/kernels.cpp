@@ -15,6 +15,8 @@ namespace {
 
 // Roughly the operations in retiring a run and starting the next.
 constexpr double service_operations = 400;
+// An implicit run also ends with a search for growing modes, which costs about so many steps.
+constexpr double search_steps = 2;
 // The loop of steps has a budget. A step takes `waiting_cost` units of it for each lane that waits, and one
 // for every `operations_per_unit`. So the loop ends now and then even if no lane waits, and the group can
 // look whether the launch is cancelled.
@@ -24,14 +26,17 @@ constexpr double operations_per_unit = 500;
 constexpr int units_between_polls = 2048, units_for_service = 128;
 
 // Returns the units of budget that it has used.
-Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill, double step_operations) {
+Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill,
+                          const KernelConfig& config) {
+  const double step_operations = config.step_cost;
   const Int lanes = lane_count(builder);
   const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
   const Int full_cost =
       wanted * waiting_cost +
       std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_unit, 1e6), 1,
                       waiting_cost / 2);
-  const double service_steps = std::clamp(service_operations / step_operations, 0.6, 2.0);
+  const double service_steps = std::clamp(
+      service_operations / step_operations + (config.method.is_implicit() ? search_steps : 0), 0.6, 2.0);
   const Int full_budget = lanes * static_cast<int>(service_steps * waiting_cost);
   Var<Int> budget(full_budget, Sharing::uniform);
   while_(
@@ -74,7 +79,7 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
       [&] {
         integrator.service();
         since_poll = since_poll + units_for_service +
-                     step_while_worthwhile(builder, integrator, queue.has_more(), config.step_cost);
+                     step_while_worthwhile(builder, integrator, queue.has_more(), config);
         integrator.check_stability();
 
         const Bool is_over = integrator.is_over();
