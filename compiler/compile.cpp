@@ -3,8 +3,10 @@
 
 #include <deque>
 
+#include "compiler/describe.h"
 #include "compiler/program_builder.h"
 #include "compiler/stub.h"
+#include "runtime/abi/matrices.h"
 
 namespace odec {
 
@@ -31,6 +33,8 @@ Compiled compile(const CompileOptions& options, Stopwatch& stopwatch) {
 
   ProgramFiles files;
   for (size_t i = 0; i < passes.size(); ++i) programs[i].finish(files, i == 0 ? "" : passes[i].name);
+  if (options.pass.empty() && !plan.model.graph->matrices.empty())
+    files[abi::matrix_file] = matrix_buffer(*plan.model.graph, programs.front().manifest());
   files[plan.model.name + ".h"] = host_stub(programs.front().manifest());
   stopwatch.finish("generate code");
   return {std::move(files)};

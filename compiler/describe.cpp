@@ -2,8 +2,13 @@
 
 #include <algorithm>
 #include <ranges>
+#include <utility>
 
 #include "compiler/integrate/delays/history.h"
+#include "compiler/numerics/matrix_products.h"
+#include "compiler/support/errors.h"
+#include "compiler/symbolic/matrix.h"
+#include "runtime/abi/matrices.h"
 
 namespace odec {
 namespace {
@@ -76,7 +81,27 @@ std::vector<abi::Pass> list_passes(const CompilePlan& plan, const PassPlan& own)
   return passes;
 }
 
+void describe_matrices(const symbolic::Graph& graph, abi::Manifest& manifest) {
+  const std::vector<size_t> offsets = numerics::matrix_offsets(graph);
+  for (size_t i = 0; const auto& matrix : graph.matrices)
+    if (const auto offset = static_cast<std::int64_t>(offsets[i++]); !matrix->name.empty())
+      manifest.matrices.push_back({matrix->name, static_cast<std::int64_t>(matrix->rows()),
+                                   static_cast<std::int64_t>(matrix->columns), offset});
+  manifest.matrix_bytes =
+      static_cast<std::int64_t>(offsets.back()) * abi::matrix_entry_bytes(manifest.precision);
+  if (std::cmp_greater(manifest.matrix_bytes, abi::program_file_limit))
+    throw UserError("the model's matrices together take more than the limit of 256 MiB");
+}
+
 }  // namespace
+
+std::string matrix_buffer(const symbolic::Graph& graph, const abi::Manifest& manifest) {
+  std::string buffer(manifest.matrix_bytes, 0);
+  const std::vector<size_t> offsets = numerics::matrix_offsets(graph);
+  for (size_t i = 0; const auto& matrix : graph.matrices)
+    abi::store_matrix(buffer, manifest.precision, offsets[i++], matrix->entries, matrix->columns);
+  return buffer;
+}
 
 abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const CompileOptions& options) {
   const derive::Problem& problem = plan.problem;
@@ -97,6 +122,8 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.settable = columns_of(problem.settable);
   for (const derive::ModelValue& value : problem.settable)
     manifest.settable_values.push_back({value.is_state, value.default_value});
+  manifest.constants = {plan.model.constants.begin(), plan.model.constants.end()};
+  describe_matrices(*plan.model.graph, manifest);
   manifest.folded = columns_of(problem.folded);
   manifest.sensitivities = sensitivity_columns(problem);
   manifest.is_continuable = options.choices.is_continuable;

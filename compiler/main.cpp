@@ -15,6 +15,7 @@ namespace {
 struct Command {
   CompileOptions options;
   std::filesystem::path output;
+  std::vector<std::string> by_element;
   std::string emit;
   std::optional<std::string> evaluate;
   bool checks = false;
@@ -30,6 +31,26 @@ std::vector<std::string> split_names(const std::vector<std::string>& lists) {
       if (!name.empty()) names.push_back(std::move(name));
     }
   return names;
+}
+
+std::map<std::string, double> read_constants(const std::vector<std::string>& lists) {
+  std::map<std::string, double> constants;
+  for (const std::string& item : split_names(lists)) {
+    const size_t sign = item.rfind('=');
+    if (sign == std::string::npos) throw UserError(fmt::format("--set '{}': write NAME=VALUE", item));
+    constants[std::string(trimmed(item.substr(0, sign)))] =
+        model::evaluate_constant("--set", item.substr(sign + 1));
+  }
+  return constants;
+}
+
+model::ArrayChoices array_choices(const Command& command) {
+  model::ArrayChoices arrays{.writes_all_out = !command.emit.empty()};
+  const derive::Choices& choices = command.options.choices;
+  for (const auto& names :
+       {command.by_element, choices.sensitivity, choices.vary.value_or(command.by_element)})
+    for (const std::string& name : names) arrays.by_element.insert(name.substr(0, name.find('[')));
+  return arrays;
 }
 
 void declare_flags(CLI::App& app, Command& command) {
@@ -56,6 +77,12 @@ void declare_flags(CLI::App& app, Command& command) {
   repeatable("--summary", options.request.summaries, "SPEC or NAME=SPEC, such as max(x)");
   name_list("--vary", options.choices.vary,
             "The parameters and initial values that can be set; by default all");
+  app.add_option_function<std::vector<std::string>>(
+         "--set", [&options](const auto& lists) { options.request.constants = read_constants(lists); },
+         "Other values for constants")
+      ->allow_extra_args(false)
+      ->type_name("NAME=V,…");
+  name_list("--elements", command.by_element, "Large matrices whose elements can be set one by one");
   name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
   name_list("--sensitivity", options.choices.sensitivity,
             "Parameters and initial values to differentiate by");
@@ -115,6 +142,7 @@ void run(Command& command) {
   if (command.lists_methods) return list_methods();
   if (command.evaluate) return fmt::print("{}\n", model::evaluate_constant("expression", *command.evaluate));
   if (options.model.empty()) throw UserError("no model was given; see odec --help");
+  options.request.arrays = array_choices(command);
   if (!command.emit.empty()) return fmt::print("{}", print_model(load_model(options)));
   // The manifest is the last stage at which a model can turn out wrong.
   const bool only_checks = command.checks && options.dump.empty();

@@ -39,6 +39,14 @@ size_t Problem::index_of(Expr symbol) const {
   return std::ranges::find(variables, symbol, &Variable::symbol) - variables.begin();
 }
 
+std::vector<size_t> Problem::indices_of(std::span<const Expr> symbols) const {
+  ExprMap<size_t> places;
+  for (const Variable& variable : variables) places.emplace(variable.symbol, places.size());
+  std::vector<size_t> indices(symbols.size());
+  std::ranges::transform(symbols, indices.begin(), [&](Expr symbol) { return places.at(symbol); });
+  return indices;
+}
+
 std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
   const auto column = [](const auto& rows, auto member) {
     std::vector<Expr> symbols(rows.size());

@@ -241,6 +241,7 @@ struct Problem {
   std::vector<Expr> equations() const;
   ExprMap<Expr> rates() const;  // of time and of the differential variables
   size_t index_of(Expr symbol) const;
+  std::vector<size_t> indices_of(std::span<const Expr> symbols) const;  // faster for many
   std::vector<Expr> discrete_symbols(Discrete group) const;
   std::vector<Switch> signs_then_floors() const;  // the state switches
   std::vector<std::string> data_files() const;    // of the summaries, each once

@@ -29,7 +29,9 @@ Run::Run(Builder& builder, const derive::Problem& problem, const KernelConfig& c
                   discrete_groups_of(problem, config.real)),
       index(integer(0)),
       clock(environment, problem.schedule, problem.has_restarts() || config.may_fix_steps()),
-      y(new_vector()) {}
+      y(new_vector()) {
+  if (!problem.graph->matrices.empty()) environment.bind_matrices(arguments[&SolveArguments::matrices]);
+}
 
 Formula Run::formula(std::span<const Expr> outputs, int calls) {
   return {environment, outputs, {{problem.symbols()}, calls}};

@@ -43,6 +43,9 @@ void check_constant(const Element& element) {
     if (node.op() == Op::symbol)
       fail(element.span, fmt::format("the constant `{}` depends on `{}`", element.name, node.name()),
            "leave out `const` to make it a named expression");
+  if (!element.value.constant())
+    fail(element.span, fmt::format("the constant `{}` depends on a large matrix", element.name),
+         "leave out `const` to make it a named expression");
 }
 
 // Other languages declare an array by its size, whereas here that would be one element.
@@ -165,6 +168,7 @@ class Dynamics : Assembly {
 
   void add_event(const syntax::Event& written, const Scope& scope) {
     Event event{.name = name_of(written, scope),
+                .index = turn_of(scope),
                 .span = written.span,
                 .stops = written.stops,
                 .rests = written.rests};
@@ -201,14 +205,18 @@ class Dynamics : Assembly {
     model.events.push_back(std::move(event));
   }
 
-  // The events of a loop are named like the elements of an array.
-  std::string name_of(const syntax::Event& event, const Scope& scope) {
-    if (!event.name) return "";
+  static Index turn_of(const Scope& scope) {
     Index index;
     for (const auto& [name, value] : scope.locals)
       index.push_back(static_cast<std::int64_t>(*value.at(0).constant()));
+    return index;
+  }
+
+  // The events of a loop are named like the elements of an array.
+  std::string name_of(const syntax::Event& event, const Scope& scope) {
+    if (!event.name) return "";
     const auto [entry, is_new] =
-        event_names_.emplace(element_name(event.name->name, index), event.name->span);
+        event_names_.emplace(element_name(event.name->name, turn_of(scope)), event.name->span);
     if (!is_new)
       throw SourceError({.span = event.name->span,
                          .message = fmt::format("two events are called `{}`", entry->first),
@@ -233,6 +241,8 @@ void add_variables(const Assembly& assembly) {
       check_not_a_size(variable, assembly.expander);
       for (const Element& element : assembly.expander.elements(variable)) {
         if (variable.role == Role::constant) check_constant(element);
+        if (variable.role == Role::constant && element.array.name.empty())
+          assembly.model.constants.emplace_back(element.name, *element.value.constant());
         if (!taken.insert(element.name).second)
           fail(element.span, fmt::format("`{}` is both a name and an element of an array", element.name));
         add_element(assembly.model, variable, element);

@@ -1,8 +1,10 @@
 #pragma once
 
+#include <map>
 #include <string>
 #include <vector>
 
+#include "compiler/model/array_choices.h"
 #include "compiler/model/model.h"
 #include "compiler/model/reader.h"
 
@@ -19,9 +21,11 @@ struct Request {
   std::string summary_every;
   std::string sample_every;
   bool is_backward = false;
-  std::vector<std::string> warmup_set;  // each a comma-separated list of NAME=V
-  bool accepts_unit_mismatch = false;   // across the connections of a CellML file
-  std::optional<Observing> observing;   // by default all that the model's `observe` statements allow
+  std::vector<std::string> warmup_set;      // each a comma-separated list of NAME=V
+  bool accepts_unit_mismatch = false;       // across the connections of a CellML file
+  std::optional<Observing> observing;       // by default all that the model's `observe` statements allow
+  std::map<std::string, double> constants;  // in place of the values that the model gives them
+  ArrayChoices arrays;
 };
 
 // Reads and checks a model. Throws UserError with all diagnostics rendered.

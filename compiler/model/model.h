@@ -85,7 +85,8 @@ struct Capture {
 
 // Exactly one of `condition`, `times` and `period` is given.
 struct Event {
-  std::string name;  // empty where it has none
+  std::string name;                 // empty where it has none
+  std::vector<std::int64_t> index;  // the turn of the loop that declares it, as in its name
   Span span;
   Expr condition;           // when
   bool initially = false;   // when initially
@@ -191,6 +192,8 @@ struct Model {
   std::vector<DoseRule> dose_rules;
   // The constants and named expressions. They are already in place wherever they are used.
   std::vector<NamedExpr> definitions;
+
+  std::vector<std::pair<std::string, double>> constants;  // those that are single numbers
 
   // What a job records. Op::rate may stand around any expression here.
   std::vector<NamedExpr> saved;

@@ -109,9 +109,13 @@ SummaryArray SpecReader::read(const syntax::Summary& written) {
                   .kind = summary_kind(spec)};
   const bool has_subject = summary.kind != SummaryKind::lyapunov;
   if (spec.operands.size() > (has_subject ? 1 : 0)) read_amount(spec.operands.back(), summary);
-  if (!has_subject || read_event(spec.operands[0], summary)) return {{}, {summary}};
+  if (!has_subject || (family_named(spec.operands[0]).empty() && read_event(spec.operands[0], summary)))
+    return {{}, {summary}};
 
   const Expression& argument = spec.operands[0];
+  if (const std::vector<size_t> family = family_named(argument);
+      takes_condition(summary.kind) && !family.empty())
+    return of_family(written, summary, family);
   names.check(argument);
   const Value subjects = expander.expand(argument);
   const std::string name = summary.name;
@@ -165,14 +169,52 @@ bool SpecReader::read_event(const Expression& argument, Summary& summary) {
     suggest_event(argument, name);
     return false;
   }
-  if (summary.kind != SummaryKind::time_in) {
-    summary.event = found->second;
-    return true;
-  }
-  summary.subject = model.events[found->second].condition;
-  if (!summary.subject)
-    fail(argument.span, fmt::format("`{}` has no condition that could hold for a time", name));
+  refer_to_event(found->second, argument.span, summary);
   return true;
+}
+
+void SpecReader::refer_to_event(size_t number, const Span& mention, Summary& summary) const {
+  if (summary.kind != SummaryKind::time_in) {
+    summary.event = number;
+    return;
+  }
+  summary.subject = model.events[number].condition;
+  if (!summary.subject)
+    fail(mention, fmt::format("`{}` has no condition that could hold for a time", model.events[number].name));
+}
+
+// A variable of that name comes first.
+std::vector<size_t> SpecReader::family_named(const Expression& argument) const {
+  std::vector<size_t> family;
+  if (argument.kind != Kind::name || names.find_variable(argument.name, argument.span)) return family;
+  for (size_t i = 0; i < model.events.size(); ++i)
+    if (const Event& event = model.events[i];
+        !event.index.empty() && event.name == element_name(argument.name, event.index))
+      family.push_back(i);
+  return family;
+}
+
+SummaryArray SpecReader::of_family(const syntax::Summary& written, Summary summary,
+                                   std::span<const size_t> family) const {
+  const Index &first = model.events[family.front()].index, &last = model.events[family.back()].index;
+  SummaryArray result;
+  for (size_t d = 0; d < std::min(first.size(), last.size()); ++d)
+    result.shape.ranges.push_back({first[d], last[d]});
+  bool is_box = result.shape.size() == family.size();
+  for (size_t i = 0; is_box && i < family.size(); ++i)
+    is_box = model.events[family[i]].index == result.shape.index_at(i);
+  if (!is_box) result.shape = {{{1, std::ssize(family)}}};
+
+  const std::string name = summary.name;
+  summary.array = {name, result.shape.extents()};
+  for (const size_t number : family) {
+    const Event& event = model.events[number];
+    refer_to_event(number, written.spec.operands[0].span, summary);
+    summary.name =
+        written.name ? element_name(name, event.index) : fmt::format("{}({})", written.spec.name, event.name);
+    result.elements.push_back(summary);
+  }
+  return result;
 }
 
 void SpecReader::suggest_event(const Expression& argument, const std::string& name) const {

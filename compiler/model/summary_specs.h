@@ -30,6 +30,10 @@ class SpecReader : Assembly {
   void read_amount(const syntax::Expression& argument, Summary& summary);
   // Returns whether the summary is about an event.
   bool read_event(const syntax::Expression& argument, Summary& summary);
+  void refer_to_event(size_t number, const Span& mention, Summary& summary) const;
+  std::vector<size_t> family_named(const syntax::Expression& argument) const;
+  SummaryArray of_family(const syntax::Summary& written, Summary summary,
+                         std::span<const size_t> family) const;
   void suggest_event(const syntax::Expression& argument, const std::string& name) const;
 
   std::map<std::string, size_t> event_numbers_;

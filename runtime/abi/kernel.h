@@ -123,6 +123,7 @@ inline constexpr int first_data_table = 5;
 struct SolveArguments {
   Launch launch;
   Address columns;         // RunInput[settable]
+  Address matrices;        // see matrices.h
   std::int64_t first_run;  // the number of this chunk's run 0 in the whole batch
   std::int64_t run_step;   // with Feature::carry: from that number to the next run's
 

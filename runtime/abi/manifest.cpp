@@ -7,6 +7,7 @@
 
 #include "compiler/support/errors.h"
 #include "runtime/abi/columns_json.h"
+#include "runtime/abi/matrices.h"
 
 template <class T>
 struct nlohmann::adl_serializer<std::optional<T>> {
@@ -21,17 +22,19 @@ namespace odec::abi {
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Columns, labels, groups)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Pass, kernel, method, family, takes, program)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SettableValue, is_state, default_value)
+NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(MatrixParameter, name, rows, columns, offset)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(GpuCode, file, arch, block_size, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(CpuCode, file, isa, lanes, workspace_bytes)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
-                                   passes, features, step_cost, settable, settable_values, folded,
-                                   sensitivities, is_continuable, states, final, series, summaries, events,
-                                   inputs, dosed, data_files, has_noise, history_record_bytes, handover,
-                                   gradient, gradient_mode, warmup_set, observed, per_row, reads_observations,
-                                   predicts, ruled, infused, has_regimen, records, covariates, default_start,
-                                   default_duration, start, warmup, duration, gpu, cpu, hidden_summaries,
-                                   save_every, summary_every, sample_every, is_backward)
+                                   passes, features, step_cost, settable, settable_values, constants,
+                                   matrices, matrix_bytes, folded, sensitivities, is_continuable, states,
+                                   final, series, summaries, events, inputs, dosed, data_files, has_noise,
+                                   history_record_bytes, handover, gradient, gradient_mode, warmup_set,
+                                   observed, per_row, reads_observations, predicts, ruled, infused,
+                                   has_regimen, records, covariates, default_start, default_duration, start,
+                                   warmup, duration, gpu, cpu, hidden_summaries, save_every, summary_every,
+                                   sample_every, is_backward)
 
 namespace {
 
@@ -42,6 +45,12 @@ bool is_plausible(const Manifest& manifest) {
   for (const Columns* columns : {&manifest.settable, &manifest.folded, &manifest.sensitivities,
                                  &manifest.states, &manifest.final, &manifest.series, &manifest.summaries})
     if (!groups_fit(columns->groups, columns->size())) return false;
+  for (const MatrixParameter& matrix : manifest.matrices) {
+    const std::int64_t entries = manifest.matrix_bytes / matrix_entry_bytes(manifest.precision);
+    if (matrix.rows <= 0 || matrix.columns <= 0 || matrix.offset < 0 ||
+        (entries - matrix.offset) / matrix.rows < matrix.columns)
+      return false;
+  }
   const auto takes_a_mark = [](const Pass& pass) { return !pass.takes || is_mark(*pass.takes); };
   constexpr std::int64_t longest_record = 1 << 30;
   return manifest.history_record_bytes >= 0 && manifest.history_record_bytes <= longest_record &&

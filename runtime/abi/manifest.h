@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <map>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -34,6 +35,14 @@ struct Pass {
 struct SettableValue {
   bool is_state = false;
   std::optional<double> default_value;  // absent where it follows from other settable values
+};
+
+// A parameter that is too large for its elements to be settable one by one. It is replaced whole.
+struct MatrixParameter {
+  std::string name;
+  std::int64_t rows = 0;
+  std::int64_t columns = 0;
+  std::int64_t offset = 0;  // in entries of the buffer of matrices
 };
 
 struct GpuCode {
@@ -72,11 +81,14 @@ struct Manifest {
 
   Columns settable;                            // a state goes by its own name
   std::vector<SettableValue> settable_values;  // one for each of them
-  Columns folded;                              // parameters and states that `--vary` left out
-  Columns sensitivities;                       // parameters and states that the outputs are differentiated by
-  bool is_continuable = false;  // `settable` ends with the first values of the states' sensitivities
-  std::string gradient;         // the only output that is differentiated, if not empty
-  std::string gradient_mode;    // then "forward" or "reverse"
+  std::map<std::string, double> constants;     // those that are single numbers, as compiled in
+  std::vector<MatrixParameter> matrices;
+  std::int64_t matrix_bytes = 0;  // of the buffer, which also has the matrices that are no parameters
+  Columns folded;                 // parameters and states that `--vary` left out
+  Columns sensitivities;          // parameters and states that the outputs are differentiated by
+  bool is_continuable = false;    // `settable` ends with the first values of the states' sensitivities
+  std::string gradient;           // the only output that is differentiated, if not empty
+  std::string gradient_mode;      // then "forward" or "reverse"
   Columns states;
   Columns final;  // the states, then the other saved names, then the derivatives of both
   Columns series;

@@ -52,6 +52,9 @@ DeviceInputs::DeviceInputs(const Job& job, DeviceContext& context, Stream& strea
   const Place fixed{.offset = std::ssize(image_)};
   for (const auto& [index, value] : job.batch.fixed) add<double>({&value, 1});
   const Place state_atol = add<double>(job.state_atol), save_times = lend<double>(job.save_times);
+  if (const std::string& matrices = job.matrices.empty() ? job.program.matrices : job.matrices;
+      !matrices.empty())
+    arguments.matrices = context.share(std::as_bytes(std::span(matrices)));
   for (const Varied& each : job.batch.varied) tables_.push_back(add_tables(each));
   time_tables_ = add<abi::TimeTable>(std::vector<abi::TimeTable>(job.time_tables.size()));
   for (const HostTimeTable& time_table : job.time_tables)

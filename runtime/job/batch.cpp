@@ -3,6 +3,7 @@
 #include <fmt/format.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 #include <numeric>
 #include <ranges>
@@ -11,6 +12,7 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/labels.h"
 #include "compiler/support/text.h"
+#include "runtime/job/array_values.h"
 #include "runtime/job/continuation.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
@@ -107,12 +109,14 @@ class BatchBuilder {
   // A later value replaces an earlier one, and an element that varies overrides the value of its whole array.
   void add_fixed() {
     for (const Assignment& set : options_.set) {
+      if (set_whole(set)) continue;
       const Match match = names_.require(flag_name("set"), set.name);
-      for (const int target : match)
-        if (!varied_by_.contains(target))
-          fixed_[target] = set.value;
+      if (set.array) check_shape(set.array->origin, set.array->shape, set.name, names_.shape_of(match));
+      for (std::size_t i = 0; i < match.size(); ++i)
+        if (!varied_by_.contains(match[i]))
+          fixed_[match[i]] = set.array ? set.array->values[i] : set.value;
         else if (match.size() == 1)
-          refuse_twice(target, flag_name("set"));
+          refuse_twice(match[i], flag_name("set"));
     }
   }
 
@@ -239,9 +243,7 @@ class BatchBuilder {
     batch_.varied.insert(batch_.varied.end(), tangents.begin(), tangents.end());
     for (Varied& taken : std::span(batch_.varied).subspan(own)) taken.period = period;
     batch_.continues_sensitivities = !tangents.empty();
-    for (const Assignment& set : result.set)
-      for (const int target : names_.find(set.name))
-        if (is_free(target)) fixed_[target] = set.value;
+    for (const Assignment& set : result.set) take_over_value(set);
     if (std::ranges::none_of(result.names.final,
                              [&](const std::string& name) { return !names_.find(name).empty(); }))
       throw option_error("{}: the earlier result has none of this model's states", flag_name(flag));
@@ -249,7 +251,43 @@ class BatchBuilder {
     batch_.continuations = result.continuations + 1;
   }
 
+  // Returns whether it is a constant or a large matrix.
+  bool set_whole(Assignment set) {
+    std::erase(set.name, '`');
+    const abi::MatrixParameter* matrix = find_matrix(names_.manifest(), set.name);
+    if (matrix == nullptr && !names_.manifest().constants.contains(set.name)) return false;
+    if (matrix != nullptr && set.array)
+      check_shape(set.array->origin, set.array->shape, set.name, std::array{matrix->rows, matrix->columns});
+    std::vector<Assignment>& list = matrix != nullptr ? batch_.matrices : batch_.constants;
+    std::erase_if(list, [&](const Assignment& earlier) { return earlier.name == set.name; });
+    list.push_back(std::move(set));
+    return true;
+  }
+
+  // A result has NaN for a large matrix that was given as an array.
+  void take_over_value(const Assignment& set) {
+    const auto is_given = [&](const Assignment& own) { return replaced(own.name, "`", "") == set.name; };
+    if (std::ranges::any_of(options_.set, is_given)) return;
+    if (std::isnan(set.value))
+      throw option_error(
+          "the earlier result was solved with another `{0}`, which it does not hold; add --set {0}=…",
+          set.name);
+    if (set_whole(set)) return;
+    for (const int target : names_.find(set.name))
+      if (is_free(target)) fixed_[target] = set.value;
+  }
+
+  void add_array_column(const Column& column) {
+    const Match match = names_.find_heading(column.name);
+    check_shape("each row of the table", column.shape, column.name, names_.shape_of(match));
+    const std::int64_t pitch = column.element_stride * (column.is_float ? sizeof(float) : sizeof(double));
+    for (std::int64_t i = 0; i < std::ssize(match); ++i)
+      add_column({names_.name_of(match[i]), static_cast<const std::byte*>(column.data) + i * pitch,
+                  column.size, column.gpu, column.stride, column.is_float});
+  }
+
   void add_column(const Column& column) {
+    if (!column.shape.empty()) return add_array_column(column);
     if (!column.labels.empty()) throw UserError(fmt::format("table: `{}` must hold numbers", column.name));
     note_place(column);
     vary(names_.find_heading(column.name), column, message("the table"));

@@ -40,6 +40,8 @@ struct Batch {
   std::int64_t step = 1;  // its run i is the run i*step of the grid
   std::vector<Axis> grid;
   std::vector<std::pair<int, double>> fixed;  // a settable and its value
+  std::vector<Assignment> constants;          // that were set, and so compiled in
+  std::vector<Assignment> matrices;           // large ones that are replaced whole
   std::vector<Varied> varied;
   ForcingFiles forcing;
   std::optional<int> gpu;       // the GPU that holds the columns, if any

@@ -8,6 +8,7 @@
 #include <cmath>
 
 #include "compiler/support/spelling.h"
+#include "runtime/job/array_values.h"
 #include "runtime/job/backward.h"
 #include "runtime/job/sequences.h"
 #include "runtime/options/check.h"
@@ -106,7 +107,8 @@ void resolve_tolerances(Job& job) {
   for (const Assignment& atol : job.options.atol)
     if (atol.name.empty()) job.arguments.atol = atol.value;
   job.state_atol.assign(states.size(), job.arguments.atol);
-  for (const auto& [name, value] : job.options.atol) {
+  for (const auto& [name, value, array] : job.options.atol) {
+    if (array) throw option_error("--atol takes single numbers");
     if (name.empty()) continue;
     const std::vector<int> named = states.find(name);
     for (const int state : named) job.state_atol[state] = value;
@@ -146,6 +148,7 @@ std::int64_t checked_count(double count, std::string_view flag) {
 
 void resolve(Job& job) {
   if (job.manifest().is_backward) reverse_time_tables(job);
+  job.matrices = replace_matrices(job.program, job.batch.matrices);
   resolve_times(job);
   resolve_steps(job);
   resolve_tolerances(job);

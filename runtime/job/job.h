@@ -39,6 +39,7 @@ struct Job {
   std::vector<HostTimeTable> time_tables;
 
   abi::SolveArguments arguments{};  // the numbers, for the whole batch; no addresses
+  std::string matrices;             // in place of the program's, unless it is empty
   std::vector<double> state_atol;
   std::vector<double> save_times;
   std::int64_t by = 0;  // the summary that keep_best compares

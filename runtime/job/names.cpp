@@ -27,7 +27,7 @@ std::pair<std::string, bool> bare_name(std::string_view typed) {
 }  // namespace
 
 SettableNames::SettableNames(const abi::Manifest& manifest)
-    : manifest_(manifest), groups_(manifest.settable.size()) {
+    : manifest_(&manifest), groups_(manifest.settable.size()) {
   for (int i = 0; i < manifest.settable.size(); ++i) by_name_[name_of(i)].push_back(i);
   for (const ColumnGroup& group : manifest.settable.groups)
     for (std::int64_t i = group.offset; i < group.offset + group.size(); ++i) {
@@ -58,17 +58,24 @@ SettableNames::Match SettableNames::find_heading(std::string_view heading) const
 
 void SettableNames::refuse(const Message& context, std::string_view typed, const Message& advice) const {
   const std::string name = bare_name(typed).first;
-  if (manifest_.folded.contains(name))
+  if (manifest_->folded.contains(name))
     throw option_error(
         "{}: `{}` was fixed when the program was compiled; compile it again with that name in --vary",
         context, name);
+  if (manifest_->constants.contains(name))
+    throw option_error("{}: `{}` is a `const`, so only --set can change it; make it a `param`", context,
+                       name);
+  if (const std::string array = name.substr(0, name.find('['));
+      std::ranges::count(manifest_->matrices, array, &abi::MatrixParameter::name) > 0)
+    throw option_error("{}: `{}` is a large matrix, which is replaced whole; for its elements, add --vary {}",
+                       context, array, array);
   if (const auto [first, end] = by_lower_case_.equal_range(lower_case(name)); std::distance(first, end) > 1) {
     const auto [one, other] = std::minmax(first->second, std::next(first)->second);
     throw option_error("{}: `{}` could be `{}` or `{}`; write it in the same case", context, name, one,
                        other);
   }
-  std::vector<std::string> names = manifest_.settable.labels;
-  for (const ColumnGroup& group : manifest_.settable.groups) names.push_back(group.name);
+  std::vector<std::string> names = manifest_->settable.labels;
+  for (const ColumnGroup& group : manifest_->settable.groups) names.push_back(group.name);
   const std::string suggestion = did_you_mean(name, names);
   throw option_error("{}: the model has no parameter or state `{}`{}", context, typed,
                      suggestion.empty()
@@ -80,6 +87,12 @@ SettableNames::Match SettableNames::require(const Message& context, std::string_
   Match match = find(typed);
   if (match.empty()) refuse(context, typed);
   return match;
+}
+
+std::vector<std::int64_t> SettableNames::shape_of(const Match& match) const {
+  if (match.size() == 1) return {};
+  const ColumnGroup& group = *groups_[match[0]];
+  return group.size() == std::ssize(match) ? group.shape : std::vector{std::ssize(match)};
 }
 
 std::string SettableNames::label(const Match& match) const {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/options/check.h"
 #include "runtime/program/hash.h"
@@ -45,6 +46,9 @@ Result result_metadata(const Job& job) {
   result.ids = job.batch.ids;
   result.continuations = job.batch.continuations;
   result.method = manifest.method;
+  result.set = job.batch.constants;
+  for (const Assignment& set : job.batch.matrices)
+    result.set.push_back({set.name, set.array ? NAN : set.value});
   for (const auto& [index, value] : job.batch.fixed) result.set.push_back({job.names.name_of(index), value});
   const auto set_columns = [](const abi::Columns& columns, auto& labels, auto& groups) {
     labels = columns.labels;

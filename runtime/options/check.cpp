@@ -9,6 +9,7 @@
 
 #include "compiler/support/errors.h"
 #include "compiler/support/spelling.h"
+#include "odec/columns.h"
 #include "odec/result.h"
 #include "runtime/abi/steady_state.h"
 #include "runtime/options/message.h"
@@ -87,6 +88,9 @@ void check_steps(const Options& options) {
 }
 
 void check_batch(const Options& options) {
+  for (const Assignment& set : options.set)
+    require(!set.array || ColumnGroup{.shape = set.array->shape}.size() == std::ssize(set.array->values),
+            "--set: the array for `{}` does not have as many values as its shape says", set.name);
   for (const Assignment& set : options.set)
     require(!set.name.empty(), "--set needs a name: write --set NAME={}", set.value);
   for (const Sweep& sweep : options.sweep)

@@ -81,7 +81,7 @@ constexpr Flag table[] = {
     flag<&Options::warmup>("Time", "warmup", "W", "How long to integrate before recording (0); inf or periodic(P) starts from a steady state"),
     flag<&Options::warmup_set>("Time", "warmup-set", "NAME=V,…", "A value that holds during the warm-up only; may use parameters"),
 
-    flag<&Options::set>("Batch", "set", "NAME=V,…", "A parameter or an initial value, for all runs"),
+    flag<&Options::set>("Batch", "set", "NAME=V,…", "A parameter, initial value or constant for all runs; an array as [1,2] or load(FILE)"),
     flag<&Options::sweep>("Batch", "sweep", "NAME=VALUES", "1,2,5, linspace(a,b,n) or geomspace(a,b,n); several make a grid"),
     flag<&Options::table>("Batch", "table", "FILE", "One run for each row of a .csv, .tsv or .npz file"),
     flag<&Options::ignore>("Batch", "ignore", "NAME,…", "Columns to skip, in any table"),

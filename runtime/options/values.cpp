@@ -10,6 +10,7 @@
 #include "compiler/support/spelling.h"
 #include "compiler/support/text.h"
 #include "runtime/program/hash.h"
+#include "runtime/tables/array_file.h"
 
 namespace odec {
 namespace {
@@ -71,6 +72,27 @@ std::optional<double> ValueReader::evaluate(std::string_view text) const {
 double ValueReader::number(std::string_view text) const {
   if (const auto value = evaluate(text)) return *value;
   throw UserError(trimmed(text).empty() ? "a number is missing" : fmt::format("`{}` is not a number", text));
+}
+
+std::optional<NumberArray> ValueReader::array(std::string_view text) const {
+  if (const Call call = split_call(text); call.function == "load") {
+    expect_arguments(call, 1);
+    // A shell may have taken the quotes.
+    const std::string& file = call.arguments[0];
+    const bool is_quoted = file.size() > 1 && (file[0] == '"' || file[0] == '\'') && file.back() == file[0];
+    return read_array(is_quoted ? file.substr(1, file.size() - 2) : file);
+  }
+  if (!text.starts_with('[') || !text.ends_with(']')) return std::nullopt;
+  NumberArray list{{0}, {}, "the list"};
+  for (const std::string& item : split_list(text.substr(1, text.size() - 2))) {
+    const std::optional<NumberArray> inner = array(item);
+    const NumberArray row = inner ? *inner : NumberArray{{}, {number(item)}};
+    if (list.shape[0]++ == 0) list.shape.insert(list.shape.end(), row.shape.begin(), row.shape.end());
+    if (!std::ranges::equal(row.shape, std::span(list.shape).subspan(1)))
+      throw UserError("the rows of this list differ in length");
+    list.values.insert(list.values.end(), row.values.begin(), row.values.end());
+  }
+  return list;
 }
 
 void ValueReader::read(std::string_view text, bool& value) const {
@@ -151,6 +173,10 @@ void ValueReader::read(std::string_view text, Sequence& value) const {
 
 void ValueReader::read(std::string_view text, Assignment& value) const {
   const auto [name, given] = split_name(text);
+  if (std::optional<NumberArray> array = name.empty() ? std::nullopt : this->array(given)) {
+    value = {name, 0, std::make_shared<NumberArray>(*std::move(array))};
+    return;
+  }
   const auto constant = evaluate(given);
   if (name.empty() && !constant) throw UserError("write NAME=VALUE");
   value = {name, constant ? *constant : number(given)};
@@ -204,6 +230,9 @@ std::string to_text(const Sequence& value) {
 }
 
 std::string to_text(const Assignment& value) {
+  if (value.array)
+    return fmt::format("{}={} values with the hash {}", value.name, value.array->values.size(),
+                       hash(std::as_bytes(std::span(value.array->values))));
   return fmt::format("{}{}{}", value.name, value.name.empty() ? "" : "=", value.value);
 }
 

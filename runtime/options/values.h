@@ -39,6 +39,7 @@ class ValueReader {
  private:
   std::optional<double> evaluate(std::string_view text) const;
   double number(std::string_view text) const;
+  std::optional<NumberArray> array(std::string_view text) const;  // a list, or `load("file")`
 
   const Options& options_;
 };

@@ -28,6 +28,17 @@ void check_target(const abi::Manifest& manifest, const CodeTarget& target,
            fmt::format("with --{} {}", target.gpu ? "arch" : "isa", target.architecture));
 }
 
+void check_variant(const abi::Manifest& manifest, const ModelVariant& variant,
+                   const std::filesystem::path& folder) {
+  for (const auto& [name, value] : variant.constants)
+    if (manifest.constants.at(name) != value)
+      refuse(folder, fmt::format("with the constant {} = {}", name, manifest.constants.at(name)),
+             fmt::format("with --set {}={}", name, value));
+  for (const std::string& name : variant.by_element)
+    refuse(folder, fmt::format("to replace the large matrix `{}` only whole", name),
+           "with --elements " + name);
+}
+
 void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
                    const std::filesystem::path& folder) {
   const ProgramRequest::Essentials& wanted = request.essentials;

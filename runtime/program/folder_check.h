@@ -14,4 +14,7 @@ void check_target(const abi::Manifest& manifest, const CodeTarget& target,
 void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
                    const std::filesystem::path& folder);
 
+void check_variant(const abi::Manifest& manifest, const ModelVariant& variant,
+                   const std::filesystem::path& folder);
+
 }  // namespace odec

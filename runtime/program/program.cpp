@@ -5,9 +5,11 @@
 
 #include <algorithm>
 #include <cmath>
+#include <utility>
 
 #include "compiler/support/files.h"
 #include "compiler/support/text.h"
+#include "runtime/abi/matrices.h"
 #include "runtime/platform/file.h"
 #include "runtime/platform/instruction_sets.h"
 #include "runtime/program/folder_check.h"
@@ -18,7 +20,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr std::uint64_t source_limit = 256 << 20;
+constexpr std::uint64_t source_limit = 1 << 30;
 
 abi::Manifest read_manifest(const fs::path& folder) {
   const fs::path file = folder / "manifest.json";
@@ -32,6 +34,11 @@ Program read_program(const fs::path& folder, const CodeTarget& target) {
   check_target(program.manifest, target, folder);
   program.code = read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file),
                            abi::program_file_limit);
+  if (program.manifest.matrix_bytes == 0 || program.manifest.passes.front().takes) return program;
+  program.matrices = read_file(folder / abi::matrix_file, abi::program_file_limit);
+  if (std::ssize(program.matrices) != program.manifest.matrix_bytes)
+    throw UserError(
+        fmt::format("{} is damaged; compile the model again", (folder / abi::matrix_file).string()));
   return program;
 }
 
@@ -86,9 +93,10 @@ std::string stamp_of_used_files(const abi::Manifest& manifest) {
   return hash(stamps);
 }
 
-// A cache entry is that stamp, the manifest, a zero byte and the code.
+// A cache entry is that stamp, the manifest, a zero byte, the code and the matrices.
 std::string pack(const Program& program) {
-  return stamp_of_used_files(program.manifest) + abi::to_json(program.manifest) + '\0' + program.code;
+  return stamp_of_used_files(program.manifest) + abi::to_json(program.manifest) + '\0' + program.code +
+         program.matrices;
 }
 
 std::optional<Program> unpack_if_fresh(std::string_view entry) {
@@ -96,6 +104,10 @@ std::optional<Program> unpack_if_fresh(std::string_view entry) {
   Program program{abi::parse_manifest(entry.substr(hash_length, end - hash_length), "a cache entry"),
                   std::string(entry.substr(end + 1))};
   program.for_gpu = program.manifest.gpu.has_value();
+  if (!program.code.empty() && !program.manifest.passes.front().takes) {
+    program.matrices = program.code.substr(program.code.size() - program.manifest.matrix_bytes);
+    program.code.resize(program.code.size() - program.matrices.size());
+  }
   if (!entry.starts_with(stamp_of_used_files(program.manifest))) return std::nullopt;
   return program;
 }
@@ -146,6 +158,17 @@ ProgramSource::ProgramSource(const Options& options)
   description_ = compile({"--dump=manifest"}, nullptr).manifest;
 }
 
+void ProgramSource::choose(const ModelVariant& variant) {
+  if (is_folder_) check_variant(description_, variant, path_);
+  const ModelVariant before = std::exchange(variant_, variant);
+  try {
+    if (!is_folder_) description_ = compile({"--dump=manifest"}, nullptr).manifest;
+  } catch (...) {
+    variant_ = before;
+    throw;
+  }
+}
+
 Program ProgramSource::get(const ProgramRequest& request) const {
   if (!is_folder_) return compile(compiler_flags(request, description_), &request.essentials.target);
   Program program = read_program(path_, request.essentials.target);
@@ -162,6 +185,9 @@ Program ProgramSource::get_later(const ProgramRequest& request, const abi::Pass&
 
 Program ProgramSource::compile(std::vector<std::string> flags, const CodeTarget* target) const {
   if (accepts_unit_mismatch_) flags.emplace_back("--accept-unit-mismatch");
+  for (const auto& [name, value] : variant_.constants)
+    flags.push_back(fmt::format("--set=`{}`={}", name, value));
+  for (const std::string& name : variant_.by_element) flags.push_back(fmt::format("--elements=`{}`", name));
   const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), flags, text_);
   if (const auto entry = cache_.find(key))
     if (auto program = unpack_if_fresh(*entry)) return *std::move(program);

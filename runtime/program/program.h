@@ -1,6 +1,8 @@
 #pragma once
 
+#include <map>
 #include <optional>
+#include <set>
 #include <string>
 #include <vector>
 
@@ -25,6 +27,15 @@ struct Program {
   abi::Manifest manifest;
   std::string code;  // PTX or a shared library
   bool for_gpu = false;
+  std::string matrices;  // see abi/matrices.h; the first pass's program has them
+};
+
+// What changes the model itself, and with it the names that it has.
+struct ModelVariant {
+  std::map<std::string, double> constants;
+  std::set<std::string> by_element;  // large matrices
+
+  bool operator==(const ModelVariant&) const = default;
 };
 
 // What a job needs of a program.
@@ -44,6 +55,7 @@ struct ProgramRequest {
     std::string save_every, summary_every, sample_every;  // where they are expressions
     std::vector<std::string> scaled;
     bool is_backward = false;
+    ModelVariant variant;
 
     bool operator==(const Essentials&) const = default;
   };
@@ -70,6 +82,9 @@ class ProgramSource {
   bool is_folder() const { return is_folder_; }
   // Tells the model's names. It has code only for a folder.
   const abi::Manifest& description() const { return description_; }
+  const ModelVariant& variant() const { return variant_; }
+  // For the description and all later programs. Throws UserError if a folder was not compiled so.
+  void choose(const ModelVariant& variant);
 
   // Throws UserError if the model is wrong, or if the folder's program cannot do the job.
   Program get(const ProgramRequest& request) const;
@@ -87,6 +102,7 @@ class ProgramSource {
 
   Compiler compiler_;
   Cache cache_;
+  ModelVariant variant_;
   abi::Manifest description_;
 };
 

@@ -18,10 +18,11 @@ namespace odec {
 namespace {
 
 using Values = nb::ndarray<nb::ro, nb::ndim<1>>;
+using Rows = nb::ndarray<nb::ro, nb::ndim<2>>;
 
 // On the host, the Python side has already made the values adjacent doubles.
-Column column_of(std::string name, const Values& values) {
-  Column column{std::move(name), values.data(), static_cast<std::int64_t>(values.size())};
+Column column_of(std::string name, const auto& values) {
+  Column column{std::move(name), values.data(), static_cast<std::int64_t>(values.shape(0))};
   if (values.device_type() == nb::device::cpu::value) return column;
   column.is_float = values.dtype() == nb::dtype<float>();
   if (!column.is_float && values.dtype() != nb::dtype<double>())
@@ -63,7 +64,13 @@ void check_signals() {
 struct PythonOptions : Options {
   PythonOptions() { while_compiling = check_signals; }
 
-  std::vector<Values> arrays;
+  template <class Array>
+  const Array& keep(const Array& array) {
+    arrays.emplace_back(array);
+    return array;
+  }
+
+  std::vector<nb::ndarray<nb::ro>> arrays;
 };
 
 // One thread at a time may use it.
@@ -127,12 +134,27 @@ void bind_options(nb::module_& module) {
              TableSource& source = table == "input"   ? options.input
                                    : table == "doses" ? options.doses
                                                       : options.table;
-             source.columns.push_back(column_of(std::move(name), options.arrays.emplace_back(values)));
+             source.columns.push_back(column_of(std::move(name), options.keep(values)));
              source.columns.back().labels = std::move(labels);
+           })
+      .def("add_array_column",
+           [](PythonOptions& options, std::string name, const Rows& rows, std::vector<std::int64_t> shape) {
+             Column& column =
+                 options.table.columns.emplace_back(column_of(std::move(name), options.keep(rows)));
+             column.shape = std::move(shape);
+             column.element_stride = rows.stride(1);
+           })
+      .def("set_array",
+           [](PythonOptions& options, const std::string& name, const Values& values,
+              std::vector<std::int64_t> shape) {
+             options.set.push_back(
+                 {name, 0,
+                  std::make_shared<NumberArray>(std::move(shape), sequence_of(column_of(name, values)).values,
+                                                "the array in `set`")});
            })
       .def("add_sweep",
            [](PythonOptions& options, std::string_view flag, const std::string& name, const Values& values) {
-             const Column column = column_of(name, options.arrays.emplace_back(values));
+             const Column column = column_of(name, options.keep(values));
              (flag == "scale" ? options.scale : options.sweep)
                  .push_back(column.gpu ? Sweep{.name = name, .on_gpu = column}
                                        : Sweep{name, sequence_of(column)});
@@ -150,6 +172,7 @@ void bind_options(nb::module_& module) {
 void bind_columns(nb::module_& module) {
   nb::class_<ColumnGroup>(module, "ColumnGroup")
       .def_ro("name", &ColumnGroup::name)
+      .def_ro("shape", &ColumnGroup::shape)
       .def_ro("offset", &ColumnGroup::offset)
       .def_prop_ro("size", &ColumnGroup::size)
       .def_ro("derivative_of", &ColumnGroup::derivative_of)

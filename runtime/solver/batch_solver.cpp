@@ -8,6 +8,7 @@
 #include "runtime/execution/footprint.h"
 #include "runtime/execution/statistics.h"
 #include "runtime/job/backward.h"
+#include "runtime/job/model_variant.h"
 #include "runtime/job/result_metadata.h"
 #include "runtime/options/check.h"
 #include "runtime/results/arrays.h"
@@ -68,6 +69,7 @@ void synchronise(const Team& team) {
 
 Batch BatchSolver::compile(const Options& options) {
   check_options(options);
+  choose_variant(inputs_.source, inputs_.names, options, inputs_.files);
   Batch batch = make_batch(options, inputs_.names, inputs_.files);
   const abi::Manifest& model = inputs_.names.manifest();
   batch.is_backward = is_known_backward(options, model)

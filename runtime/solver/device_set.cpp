@@ -25,6 +25,7 @@ bool DeviceSet::provide_program(const ProgramSource& source, const SettableNames
   for (const Device* device : devices_)
     if (oldest.runs(device->architecture)) oldest.architecture = device->architecture;
   ProgramRequest request = make_request(options, batch, names, std::move(oldest));
+  request.essentials.variant = source.variant();
   const bool is_covered = request_ && request_->covers(request);
   if (is_covered && is_loaded_ && contexts_[0]->suits(options)) return false;
 

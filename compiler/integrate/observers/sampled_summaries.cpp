@@ -1,12 +1,13 @@
 // Summaries of the samples at D, 2D, … after the origin. Those of one step are taken in a tight loop.
 #include <algorithm>
 #include <cmath>
-#include <deque>
 
 #include "compiler/integrate/observer.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/integrate/step_function.h"
+#include "compiler/numerics/index_table.h"
+#include "compiler/numerics/replicated.h"
 
 namespace odec::integrate {
 namespace {
@@ -17,12 +18,12 @@ using model::SummaryKind;
 constexpr int longest_batch = 32;
 constexpr double most_samples = 2e9;  // fits an i32
 
-// Two for each summary: its subject, and what is reported from where that is extreme.
+// The subjects, and then what is reported from where each is extreme.
 std::vector<Expr> sampled_expressions(const std::vector<const derive::Summary*>& summaries) {
   std::vector<Expr> expressions;
+  for (const derive::Summary* summary : summaries) expressions.push_back(summary->subject);
   for (const derive::Summary* summary : summaries)
-    expressions.insert(expressions.end(),
-                       {summary->subject, summary->tangent ? summary->tangent : summary->subject});
+    expressions.push_back(summary->tangent ? summary->tangent : summary->subject);
   return expressions;
 }
 
@@ -43,10 +44,9 @@ class SampledSummaries final : public Observer {
         next_(run.time(0)),
         taken_(run.integer(0)),
         window_(run.integer(0)),
-        last_in_window_(run.integer(0)) {
-    for (size_t i = 0; i < summaries_.size(); ++i)
-      totals_.push_back({Moments(run), Var(run.number(0)), Var(run.number(0))});
-  }
+        last_in_window_(run.integer(0)),
+        totals_(run.builder, summaries_.size(),
+                [&] { return SampleTotals{Moments(run), Var(run.number(0)), Var(run.number(0))}; }) {}
 
   Bool is_in_use() const override { return windows_.in_launch() > 0 && is_sampling(run_); }
 
@@ -90,23 +90,35 @@ class SampledSummaries final : public Observer {
   void open_window() {
     last_in_window_ =
         to_int(Type::i32, min(windows_.end_of(window_) / spacing() * (1 + abi::time_slack), most_samples));
-    for (SampleTotals& each : totals_) {
+    totals_.visit([&](SampleTotals& each, Int) {
       each.moments.clear();
       each.extreme = NAN;
       each.tangent = NAN;
-    }
+    });
+  }
+
+  Bool has_kind(Int i, SummaryKind kind) const {
+    std::vector<double> kinds;
+    for (const derive::Summary* summary : summaries_) kinds.push_back(static_cast<double>(summary->kind));
+    return (i.constant() ? run_.integer(static_cast<int>(kinds[*i.constant()])) : look_up_index(kinds, i)) ==
+           static_cast<int>(kind);
   }
 
   void close_window() {
-    for (size_t i = 0; i < summaries_.size(); ++i) {
-      const derive::Summary& summary = *summaries_[i];
-      const SampleTotals& own = totals_[i];
-      const bool is_extreme = summary.kind == SummaryKind::min || summary.kind == SummaryKind::max;
-      const Real result = summary.tangent ? own.tangent.get()
-                          : is_extreme    ? own.extreme.get()
-                                          : own.moments.result(summary.kind);
-      windows_.write(window_, &summary - run_.problem.summaries.data(),
-                     Vec(run_.builder, run_.config.real, {result}));
+    const LocalArray<Real> results(run_.builder, run_.config.real, summaries_.size());
+    totals_.visit([&](const SampleTotals& own, Int i) {
+      // Without a tangent, that is the extreme itself.
+      Real result = own.tangent;
+      for (const SummaryKind kind : {SummaryKind::mean, SummaryKind::std, SummaryKind::rms})
+        result = select(has_kind(i, kind), own.moments.result(kind), result);
+      results.set(i, result);
+    });
+    for (size_t first = 0, end = 0; first < summaries_.size(); first = end) {
+      while (end < summaries_.size() && summaries_[end] == summaries_[first] + (end - first) &&
+             summaries_[end]->is_hidden == summaries_[first]->is_hidden)
+        ++end;
+      windows_.write(window_, summaries_[first] - run_.problem.summaries.data(),
+                     Vec(results).slice(first, end - first));
     }
     window_ = window_ + 1;
   }
@@ -141,24 +153,24 @@ class SampledSummaries final : public Observer {
         run_.builder, [&] { return left > 0; },
         [&] {
           const Vec values = subjects_.at(dense, theta);
-          for (size_t i = 0; i < totals_.size(); ++i) {
-            const Real value = values[2 * i], offset = value - reference[2 * i];
+          totals_.visit([&](SampleTotals& own, Int i) {
+            const Real value = values[i], offset = value - reference[i];
             sums.elements().set(i, sums.elements()[i] + value);
             offsets.elements().set(i, offsets.elements()[i] + offset);
             squares.elements().set(i, fma(offset, offset, squares.elements()[i]));
             const Real extreme =
-                math(summaries_[i]->kind == SummaryKind::min ? Op::min : Op::max, totals_[i].extreme, value);
-            totals_[i].tangent = select(extreme != totals_[i].extreme, values[2 * i + 1], totals_[i].tangent);
-            totals_[i].extreme = extreme;
-          }
+                select(has_kind(i, SummaryKind::min), min(own.extreme, value), max(own.extreme, value));
+            own.tangent = select(extreme != own.extreme, values[i + summaries_.size()], own.tangent);
+            own.extreme = extreme;
+          });
           theta = theta + stride;
           left = left - 1;
         });
     const Real weight = to_real(run_.config.real, count);
-    for (size_t i = 0; i < totals_.size(); ++i) {
+    totals_.visit([&](SampleTotals& own, Int i) {
       const Real offset = offsets.elements()[i];
-      totals_[i].moments.add(weight, sums.elements()[i], squares.elements()[i] - offset * offset / weight);
-    }
+      own.moments.add(weight, sums.elements()[i], squares.elements()[i] - offset * offset / weight);
+    });
     taken_ = taken_ + count;
   }
 
@@ -170,7 +182,7 @@ class SampledSummaries final : public Observer {
   Var<Int> taken_;
   Var<Int> window_;
   Var<Int> last_in_window_;
-  std::deque<SampleTotals> totals_;
+  Replicated<SampleTotals> totals_;
 };
 
 }  // namespace

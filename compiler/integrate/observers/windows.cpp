@@ -54,11 +54,15 @@ void Windows::leave_empty(Int first_window, const std::function<Bool(size_t)>& i
   while_(
       run_.builder, [&] { return window < in_launch(); },
       [&] {
-        for (size_t i = 0; i < run_.problem.summaries.size(); ++i) {
-          const size_t columns = places_[i].columns;
-          if_(is_chosen(i), [&] {
-            write(window, i,
-                  generate(run_.builder, run_.config.real, columns, [&](Int) { return run_.number(NAN); }));
+        for (size_t first = 0, end = 0; first < places_.size(); first = end) {
+          size_t columns = 0;
+          for (; end < places_.size() && places_[end].is_hidden == places_[first].is_hidden &&
+                 is_chosen(end).instruction() == is_chosen(first).instruction();
+               ++end)
+            columns += places_[end].columns;
+          if_(is_chosen(first), [&] {
+            write(window, first,
+                  Vec(run_.builder, run_.config.real, columns, [&](Int) { return run_.number(NAN); }));
           });
         }
         window = window + 1;

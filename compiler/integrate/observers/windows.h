@@ -18,6 +18,7 @@ class Windows {
   // When the window ends, counted from the origin; infinity for the run's last, which takes in all that is
   // left.
   Real end_of(Int window) const;
+  // Values beyond the summary's columns go to those that follow.
   void write(Int window, size_t summary, const Vec& values) const;
   // What has been written.
   Real read(Int window, size_t summary, size_t column) const;

@@ -13,6 +13,7 @@
 #include <vector>
 
 #include "odec/errors.h"
+#include "odec/number_array.h"
 
 namespace odec {
 
@@ -34,6 +35,7 @@ class OptionError : public UserError {
 struct Assignment {
   std::string name;
   double value = 0;
+  std::shared_ptr<const NumberArray> array;  // for a whole array, in place of `value`
 };
 
 struct Sequence {
@@ -63,6 +65,10 @@ struct Column {
   std::int64_t stride = 1;  // in elements
   bool is_float = false;
   std::vector<std::string> labels;  // for a column of names, whose values are indices into these
+  // Of each row's value, if that is a whole array. Its elements then each have a column of their own, and
+  // those lie `element_stride` apart.
+  std::vector<std::int64_t> shape;
+  std::int64_t element_stride = 0;
 };
 
 // A table in a file, or in memory.
@@ -83,6 +89,7 @@ struct Sweep {
 struct Correlation {
   std::string first, second;
   double value = 0;
+  std::shared_ptr<const NumberArray> array;  // for a whole array, in place of `value`
 };
 
 struct Statistic {

@@ -1,5 +1,6 @@
 """A result's arrays by name. Nothing is copied, and nothing is prepared before it is asked for."""
 
+import math
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property
 from typing import Any
@@ -19,7 +20,7 @@ def missing(name: str, known: list[str]) -> KeyError:
 
 
 class Variables(Mapping[str, Any]):
-    """Arrays by name. The name of a model's array gives all its elements, along a new first axis."""
+    """Arrays by name. The name of a model's array gives all its elements, along new first axes."""
 
     __slots__ = ("_array", "_groups", "_names", "_shape")
 
@@ -55,11 +56,15 @@ class Variables(Mapping[str, Any]):
         return [row for g in groups if g.name == name for row in range(g.offset, g.offset + g.size)]
 
     def _elements(self, name: str) -> Any:
-        rows = self._rows(name, self._groups() if self._names else [])
+        groups = self._groups() if self._names else []
+        rows = self._rows(name, groups)
         if not rows:
             raise missing(name, list(self._names))
         adjacent = rows[-1] - rows[0] + 1 == len(rows)
-        return self._array[..., slice(rows[0], rows[-1] + 1) if adjacent else rows, :].swapaxes(0, -2)
+        values = self._array[..., slice(rows[0], rows[-1] + 1) if adjacent else rows, :].swapaxes(0, -2)
+        shape = next(group.shape for group in groups if group.name == name)
+        is_whole = len(shape) > 1 and math.prod(shape) == len(rows)
+        return values.reshape((*shape, *values.shape[1:])) if is_whole else values
 
     def __contains__(self, name: object) -> bool:
         return name in self._names or (

@@ -51,7 +51,7 @@ def _importer_for(values: Any) -> Callable[[Any], Any]:
     return from_dlpack
 
 
-def _doubles(name: str, values: Any) -> Any:
+def _doubles(name: str, values: Any, *, is_column: bool = True) -> Any:
     try:
         array = np.asanyarray(values)
         # NumPy would count dates in nanoseconds, drop imaginary parts and read what lies under a mask.
@@ -61,9 +61,13 @@ def _doubles(name: str, values: Any) -> Any:
         array = np.ascontiguousarray(array.filled(np.nan) if hasattr(array, "filled") else array)
     except (TypeError, ValueError) as error:
         raise _native.Error(f"`{name}` must hold numbers: {error}") from None
-    if array.ndim != 1:
+    if is_column and array.ndim != 1:
         raise _native.Error(f"`{name}` has the shape {array.shape}, and must have one dimension")
     return array
+
+
+def _shape(values: Any) -> tuple[int, ...]:
+    return tuple(values.shape) if hasattr(values, "shape") else np.asarray(values, object).shape
 
 
 def _labelled(values: Any) -> tuple[Any, list[str]]:
@@ -152,6 +156,9 @@ class Settings:
         for name, value in entries.items():
             if keyword in ("sweep", "scale") and not isinstance(value, str):
                 self.options.add_sweep(keyword, name, self._array(name, value))
+            elif keyword == "set" and len(_shape(value)) > 0:
+                array = _doubles(name, value, is_column=False)
+                self.options.set_array(name, array.reshape(-1), array.shape)
             else:
                 quoted = name if keyword == "summary" or name.isidentifier() else f"`{name}`"
                 self.options.add(keyword, f"{quoted}={self._checked_text(name, value)}")
@@ -162,6 +169,9 @@ class Settings:
             raise _native.Error(f"`{keyword}` has no columns")
         for key, values in columns.items():
             name, labels = str(key), list[str]()
+            if keyword == "table" and len(_shape(values)) > 1:
+                self._add_array_column(name, values)
+                continue
             is_id = (
                 name.lower() == "id" and not _is_on_gpu(values) and np.asarray(values).dtype.kind in "OUST"
             )
@@ -172,6 +182,15 @@ class Settings:
                     max((len(c) for c in columns.values() if not np.isscalar(c)), default=1), values
                 )
             self.options.add_column(keyword, name, self._array(name, values), labels)
+
+    def _add_array_column(self, name: str, values: Any) -> None:
+        """Each run has a whole array."""
+        runs, *shape = _shape(values)
+        if _is_on_gpu(values):
+            rows = self._exported(values.reshape(runs, -1))
+        else:
+            rows = np.asfortranarray(_doubles(name, values, is_column=False).reshape(runs, -1))
+        self.options.add_array_column(name, rows, tuple(shape))
 
     @staticmethod
     def _checked_text(name: str, value: Any) -> str:
@@ -188,6 +207,9 @@ class Settings:
             return _doubles(name, values)
         if len(values.shape) != 1:
             raise _native.Error(f"`{name}` has the shape {tuple(values.shape)}, and must have one dimension")
+        return self._exported(values)
+
+    def _exported(self, values: Any) -> Any:
         self.from_dlpack = _importer_for(values)
         # The producer makes this stream wait for its pending work. The solver's own follows the default one.
         with _current_device(values)():
