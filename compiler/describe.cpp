@@ -2,7 +2,9 @@
 
 #include <algorithm>
 #include <ranges>
+
 #include <utility>
+#include "compiler/model/assemble.h"
 
 #include "compiler/integrate/delays/history.h"
 #include "compiler/numerics/matrix_products.h"
@@ -93,6 +95,24 @@ void describe_matrices(const symbolic::Graph& graph, abi::Manifest& manifest) {
     throw UserError("the model's matrices together take more than the limit of 256 MiB");
 }
 
+void describe_data(abi::Manifest& manifest, const CompilePlan& plan, const derive::Choices& choices) {
+  const model::Model& model = plan.model;
+  for (const model::Observation& observation : model.observations) {
+    manifest.observed.push_back(observation.name);
+    manifest.distributions.emplace_back(distribution_name(observation.distribution));
+  }
+  manifest.reads_observations = model.observing != model::Observing::none;
+  manifest.predicts = model.observing == model::Observing::predictions;
+  manifest.per_row = choices.per_row;
+  for (const model::DoseRule& rule : model.dose_rules) {
+    manifest.ruled.push_back(model.states[rule.state].name);
+    if (rule.rate || rule.duration) manifest.infused.push_back(manifest.ruled.back());
+  }
+  manifest.has_regimen = plan.problem.regimen.is_used;
+  manifest.records = records_names[static_cast<int>(plan.problem.regimen.records)];
+  manifest.covariates = choices.covariates;
+}
+
 }  // namespace
 
 std::string matrix_buffer(const symbolic::Graph& graph, const abi::Manifest& manifest) {
@@ -140,6 +160,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   for (const symbolic::Expr state : problem.forcing.dosed) manifest.dosed.push_back(state.name());
   manifest.data_files = problem.data_files();
   manifest.history_record_bytes = integrate::History::record_bytes(problem, config);
+  describe_data(manifest, plan, options.choices);
   manifest.has_noise = !problem.noises.empty();
 
   manifest.start = options.request.start;

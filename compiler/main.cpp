@@ -53,6 +53,17 @@ model::ArrayChoices array_choices(const Command& command) {
   return arrays;
 }
 
+// A flag whose words stand for the values of an enumeration, in their order.
+template <class Enumeration, class Field>
+void add_choice(CLI::App& app, const char* flag, Field& field, std::span<const std::string_view> words,
+                const char* help) {
+  const auto choose = [&field, words](const std::string& word) {
+    field = static_cast<Enumeration>(std::ranges::find(words, word) - words.begin());
+  };
+  app.add_option_function<std::string>(flag, choose, help)
+      ->check(CLI::IsMember(std::vector<std::string>(words.begin(), words.end())));
+}
+
 void declare_flags(CLI::App& app, Command& command) {
   CompileOptions& options = command.options;
   const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* help) {
@@ -84,6 +95,13 @@ void declare_flags(CLI::App& app, Command& command) {
       ->type_name("NAME=V,…");
   name_list("--elements", command.by_element, "Large matrices whose elements can be set one by one");
   name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
+  add_choice<model::Observing>(app, "--observations", options.request.observing, observing_names,
+                               "What to compute at observations; by default all, if the model has any");
+  name_list("--per-row", options.choices.per_row, "Parameters that each row of observations gives");
+  add_choice<derive::Records>(
+      app, "--records", options.choices.records, records_names,
+      "What dosing records may hold: doses, changes such as resets, or also steady_states");
+  name_list("--covariates", options.choices.covariates, "Parameters that change between dosing records");
   name_list("--sensitivity", options.choices.sensitivity,
             "Parameters and initial values to differentiate by");
   app.add_option("--gradient", options.choices.gradient, "The only summary or final value to differentiate");

@@ -11,6 +11,10 @@ namespace odec {
 inline constexpr std::string_view dump_stages[] = {"manifest", "problem",  "kernel",  "gpu-llvm",
                                                    "ptx",      "cpu-llvm", "assembly"};
 
+// In the order of model::Observing and of derive::Records.
+inline constexpr std::string_view observing_names[] = {"none", "likelihood", "predictions"};
+inline constexpr std::string_view records_names[] = {"doses", "changes", "steady_states"};
+
 // The flags of `odec`; see docs/commands.md.
 struct CompileOptions {
   std::filesystem::path model;

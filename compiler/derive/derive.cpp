@@ -4,9 +4,11 @@
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/gradient.h"
+#include "compiler/derive/likelihood.h"
 #include "compiler/derive/past_values.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
+#include "compiler/derive/regimen.h"
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/stratonovich.h"
 #include "compiler/derive/transcribe.h"
@@ -28,7 +30,9 @@ void net_opposing_fluxes(Problem& problem) {
 
 Problem derive_problem(const model::Model& written, const Choices& choices) {
   const model::Model model = written.schedule.is_backward ? in_reversed_time(written) : written;
-  Problem problem = transcribe(model, !choices.dosed.empty());
+  Problem problem = transcribe(
+      model, !choices.dosed.empty() || choices.records != Records::none || !choices.covariates.empty());
+  add_likelihood(problem, model, choices);
   std::vector<model::Constraint> constraints = model.constraints;
   const auto apply_to_all = [&](const Rewriter& rewriter) {
     std::vector<Expr*> expressions = problem.all_expressions();
@@ -45,6 +49,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   reduce_constraints(problem, std::move(constraints));
   net_opposing_fluxes(problem);
   add_infusions(problem, choices.dosed);
+  add_regimen(problem, model, choices, definitions);
   resolve_primes(problem);
   convert_to_ito(problem, model.noises);
   // Only an adaptive method has errors that could excuse it.

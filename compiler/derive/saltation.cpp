@@ -53,10 +53,10 @@ Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const 
     least = apply(Op::min, least, apply(Op::select, crosses, shift, infinity));
     greatest = apply(Op::max, greatest, apply(Op::select, crosses, shift, -infinity));
   }
-  // A dose keeps its time.
+  const auto [earliest, latest] = direction.dose_shifts.first ? direction.dose_shifts : std::pair(zero, zero);
   const Expr is_dosed = changes.back();
-  least = apply(Op::select, is_dosed, apply(Op::min, least, zero), least);
-  greatest = apply(Op::select, is_dosed, apply(Op::max, greatest, zero), greatest);
+  least = apply(Op::select, is_dosed, apply(Op::min, least, earliest), least);
+  greatest = apply(Op::select, is_dosed, apply(Op::max, greatest, latest), greatest);
 
   const Expr agree = apply(Op::less_equal, greatest - least, same_shift * apply(Op::abs, least));
   return apply(Op::select, apply(Op::less, greatest, least), zero,

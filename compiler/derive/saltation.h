@@ -11,6 +11,9 @@ struct Direction {
   Expr shift;           // how far the present jump moves in time; 0 between jumps
   ExprMap<Expr> seeds;  // each variable's tangent, and 1 for the perturbation if there is one
 
+  // The least and the greatest shift of the doses that are due; null where they keep their times.
+  std::pair<Expr, Expr> dose_shifts;
+
   ExprMap<Expr> seeds_in_jump() const {
     ExprMap<Expr> all = seeds;
     all[time] = shift;

@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/derive/delayed_tangents.h"
+#include "compiler/derive/regimen.h"
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/saltation.h"
 #include "compiler/support/diagnostics.h"
@@ -160,6 +161,7 @@ class TangentAdder {
     Direction direction{problem_.variables.size(), problem_.time, problem_.graph->symbol("shift")};
     if (perturbation) direction.seeds[perturbation] = one();
     seed_taps(primal_, direction.seeds);
+    if (perturbation) seed_infusions(problem_, direction);
     std::vector<Expr> rates = differentiate(primal_.equations(), direction.seeds);
     for (const Variable& variable : primal_.variables) {
       const Expr symbol = direction.seeds[variable.symbol] = problem_.graph->symbol(name_of(variable));
@@ -181,6 +183,7 @@ class TangentAdder {
       for (const auto& [target, value] : primal_.events[i].assignments)
         problem_.events[i].assignments.push_back({seeds.at(target), differentiate(value, seeds)});
     }
+    if (perturbation) add_dose_derivatives(problem_, direction);
     return direction;
   }
 
@@ -216,6 +219,8 @@ class TangentAdder {
         summary.tangent =
             summary.tangent +
             differentiate(subject, rates_on_arrival(primal_, problem_.saltation)) * direction.shift;
+    } else if (summary.kind == Kind::loglik) {
+      summary.term = differentiate(summary.term, direction.seeds);
     } else if (summary.kind == Kind::distance) {
       summary.tangent = differentiate(subject, direction.seeds);
     } else {

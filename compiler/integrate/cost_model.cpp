@@ -222,6 +222,7 @@ bool is_held_by_stability(const MethodEstimate& estimate, Type real, double rtol
 // Whether the runs are known to go as the pilot run does.
 bool is_representative(const Problem& problem) {
   return problem.settable.empty() && !problem.forcing.knot && problem.forcing.dosed.empty() &&
+         !problem.regimen.is_used && problem.observations.observing == model::Observing::none &&
          std::ranges::all_of(problem.events,
                              [](const derive::Event& event) { return event.assignments.empty(); });
 }

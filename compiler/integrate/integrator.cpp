@@ -27,6 +27,7 @@ Observers make_observers(Run& run, const Tolerance& tolerance) {
   add_series(observers, run);
   add_continuous_summaries(observers, run, tolerance);
   add_sampled_summaries(observers, run);
+  add_observations(observers, run);
   add_combinations(observers, run);
   return observers;
 }
@@ -91,7 +92,7 @@ Real Integrator::observers_idle_until() const {
   std::optional<Real> time;
   for (const auto& observer : observers_)
     time = time ? min(*time, observer->idle_until()) : observer->idle_until();
-  return time.value_or(run_.time(INFINITY));
+  return select(discontinuities_.is_hidden(), INFINITY, time.value_or(run_.time(INFINITY)));
 }
 
 void Integrator::load(Bool is_granted, Int index) {
@@ -148,18 +149,25 @@ void Integrator::service() {
 }
 
 void Integrator::reinitialise() {
+  std::optional<RegimenTable>& regimen = discontinuities_.regimen();
+  if (regimen) regimen->arrive(tolerance_);
   run_.clock.restart();
   const Bool is_start = run_.problem.has_restarts() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](size_t event) {
     if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
-    for (const auto& observer : observers_) observer->note_event(event);
+    if_(!discontinuities_.is_hidden(), [&] {
+      for (const auto& observer : observers_) observer->note_event(event);
+    });
   };
   const auto on_jump = [&](Side side) {
-    for (const auto& observer : observers_) observer->note_jump(side);
+    if_(!discontinuities_.is_hidden(), [&] {
+      for (const auto& observer : observers_) observer->note_jump(side);
+    });
   };
   phase_ = discontinuities_.reinitialise(
       {[&] { return dae_.initialise(); }, on_fire, on_jump, [&] { idle_crossings_ = 0; }},
       run_.integer(static_cast<int>(Phase::stepping)));
+  if (regimen) phase_ = regimen->ending(phase_);
 
   singular_start_.step_off();
   const Vec y = run_.y.get(), slope = stepper_->restart(run_.t(), y);

@@ -40,6 +40,7 @@ using Observers = std::vector<std::unique_ptr<Observer>>;
 void add_series(Observers& observers, Run& run);
 void add_continuous_summaries(Observers& observers, Run& run, const Tolerance& tolerance);
 void add_sampled_summaries(Observers& observers, Run& run);
+void add_observations(Observers& observers, Run& run);
 // It reads what the others have written, so it comes last.
 void add_combinations(Observers& observers, Run& run);
 

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/integrate/time_table_view.h"
+
 namespace odec::integrate {
 namespace {
 
@@ -66,6 +68,10 @@ std::pair<Vec, Bool> Run::read_run_inputs() const {
   size_t next = count;
   for (const auto member : {&SolveArguments::start, &SolveArguments::warmup, &SolveArguments::duration})
     inputs.set(next++, arguments[member]);
+  if (problem.observations.observing != model::Observing::none) {
+    const TimeTableView own(*this, abi::duration_table, 1);
+    if_(own.begin < own.end, [&] { inputs.set(count + 2, own.cell(own.begin, 0)); });
+  }
   return {Vec(inputs), are_finite};
 }
 

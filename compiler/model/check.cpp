@@ -77,6 +77,9 @@ void check_fixed_parts(const Model& model, Diagnostics& diagnostics) {
     for (const Expr time : event.times) parts.add(time, event.span, "the time of this event");
     for (const Expr time : {event.period, event.from}) parts.add(time, event.span, "the time of this event");
   }
+  for (const DoseRule& rule : model.dose_rules)
+    for (const Expr setting : {rule.lag, rule.fraction, rule.rate, rule.duration})
+      parts.add(setting, rule.span, "this dose");
   parts.add(model.schedule.start, {}, "--start");
   parts.add(model.schedule.warmup, {}, "--warmup");
   parts.add(model.schedule.duration, {}, "--duration");
@@ -121,6 +124,9 @@ void check_equations(const Model& model, Diagnostics& diagnostics) {
   for (const NamedExpr& saved : model.saved)
     others.add(saved.value, {}, fmt::format("--save {}", saved.name));
   for (const Summary& summary : model.summaries) others.add(summary.subject, summary.span, "this summary");
+  for (const Observation& observation : model.observations)
+    for (const Expr argument : observation.arguments)
+      others.add(argument, observation.span, "this observation");
   ExprSet noises;
   insert_symbols(noises, model.noises);
   require_linear(rates, noises, "the noise", diagnostics);

@@ -57,6 +57,10 @@ auto places_in(SomeModel& model) {
   for (auto& definition : model.definitions) places.push_back(&definition.value);
   for (auto& saved : model.saved) places.push_back(&saved.value);
   for (auto& summary : model.summaries) places.insert(places.end(), {&summary.subject, &summary.formula});
+  for (auto& observation : model.observations)
+    for (auto& argument : observation.arguments) places.push_back(&argument);
+  for (auto& rule : model.dose_rules)
+    places.insert(places.end(), {&rule.lag, &rule.fraction, &rule.rate, &rule.duration});
   std::erase_if(places, [](const Expr* place) { return !*place; });
   return places;
 }

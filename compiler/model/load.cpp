@@ -11,7 +11,7 @@ namespace odec::model {
 
 Model build_model(syntax::File file, const Request& request, const Reader& read) {
   if (file.statements.empty() && file.functions.empty() && file.events.empty() && file.summaries.empty() &&
-      file.uses.empty())
+      file.uses.empty() && file.observations.empty())
     fail({file.source}, "this model is empty");
   Model model{.name = std::filesystem::path(file.source->name).stem(),
               .graph = std::make_shared<symbolic::Graph>()};
@@ -27,6 +27,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   diagnostics.throw_if_any();
   add_dynamics(assembly);
   add_histories(assembly);
+  add_data_statements(assembly, request);
   add_outputs(assembly, request);
   add_warmup_values(assembly, request);
   resolve_rates(model);

@@ -77,6 +77,22 @@ class Names::Checker {
     for (const syntax::Statement& assignment : event.assignments) inner.check(assignment);
   }
 
+  // Neither a column of data nor a distribution is a name of the model.
+  void check_observation(const syntax::Statement& observation) const {
+    Checker inner = *this;
+    inner.enter(observation.loop);
+    inner.enter(observation.target.operands);
+    if (observation.value.kind == Kind::call) inner.check_all(observation.value.operands);
+  }
+
+  void check(const syntax::DoseRule& rule) const {
+    Checker inner = *this;
+    inner.enter(rule.loop);
+    inner.enter(rule.target.operands);
+    inner.check_value_name(rule.target);
+    for (const auto& [name, value] : rule.settings) inner.check(value);
+  }
+
  private:
   void check_all(std::span<const Expression> expressions) {
     for (const Expression& e : expressions) check(e);
@@ -202,6 +218,8 @@ void Names::check_files(Diagnostics& diagnostics) const {
     for (const syntax::Statement& statement : file.statements) checker.check(statement);
     for (const syntax::Function& function : file.functions) checker.check(function);
     for (const syntax::Event& event : file.events) checker.check(event);
+    for (const syntax::Statement& observation : file.observations) checker.check_observation(observation);
+    for (const syntax::DoseRule& rule : file.dose_rules) checker.check(rule);
   }
 }
 

@@ -96,7 +96,10 @@ class Printer {
     for (const Constraint& constraint : model_.constraints) line("0 = {}", formula(constraint.residual));
     end_section();
     for (const Event& event : model_.events) print_event(event);
-    for (const Summary& summary : model_.summaries) print_summary(summary);
+    for (const DoseRule& rule : model_.dose_rules) print_dose_rule(rule);
+    for (const Observation& observation : model_.observations) print_observation(observation);
+    for (const Summary& summary : model_.summaries)
+      if (summary.kind != SummaryKind::loglik) print_summary(summary);
     end_section();
     for (const NamedExpr& definition : model_.definitions)
       if (is_alias(definition)) line("{} = {}", spell(definition.name), formula(definition.value));
@@ -157,6 +160,24 @@ class Printer {
     while (!taken_.insert(name).second) name = fmt::format("{}_{}", symbol.name(), ++parts_);
     local_.insert(symbol);
     return (texts_[symbol] = {quoted(name)}).text;
+  }
+
+  void print_dose_rule(const DoseRule& rule) {
+    std::vector<std::string> settings;
+    for (const auto& [name, value] : {std::pair("lag", rule.lag),
+                                      {"fraction", rule.fraction},
+                                      {"rate", rule.rate},
+                                      {"duration", rule.duration}})
+      if (value) settings.push_back(fmt::format("{} = {}", name, formula(value)));
+    line("dose {} {{ {} }}", spell(model_.states[rule.state].name), fmt::join(settings, "; "));
+  }
+
+  void print_observation(const Observation& observation) {
+    std::vector<std::string> arguments;
+    arguments.reserve(observation.arguments.size());
+    for (const Expr argument : observation.arguments) arguments.push_back(formula(argument));
+    line("observe {} ~ {}({})", quoted(observation.name), distribution_name(observation.distribution),
+         fmt::join(arguments, ", "));
   }
 
   void print_summary(const Summary& summary) {

@@ -101,8 +101,9 @@ struct Manifest {
   bool has_noise = false;
   std::int64_t history_record_bytes = 0;  // what a run with delays keeps of each step; else 0
 
-  std::vector<std::string> observed;  // by `observe` statements
-  std::vector<std::string> per_row;   // parameters that each row of the observations gives
+  std::vector<std::string> observed;       // by `observe` statements
+  std::vector<std::string> distributions;  // of each of those
+  std::vector<std::string> per_row;        // parameters that each row of the observations gives
   bool reads_observations = false;
   bool predicts = false;
   std::vector<std::string> ruled;    // the states that have a `dose` statement

@@ -43,6 +43,7 @@ void report(const Result& result, const Options& options) {
     if (const std::string doubts = describe_doubts(*result.verification); !doubts.empty())
       fmt::print(stderr, "warning: {}\n", doubts);
   }
+  for (const std::string& warning : result.warnings) fmt::print(stderr, "warning: {}\n", warning);
   if (result.failures.count > 0) fmt::print(stderr, "warning: {}\n", describe_failures(result));
 }
 

@@ -180,6 +180,13 @@ void Execution::run(const PartialResult& earlier) {
     else if (!in_place_)
       allocate_result();
   }
+  if (options.output.empty() && job_.data.predictions.present()) {
+    Device& device = contexts_[0]->device();
+    predictions = job_.data.predictions;
+    predictions.gpu = job_.batch.gpu;
+    const std::int64_t bytes = (predictions.rows() * predictions.stride + 1) * size_of(predictions.type);
+    predictions.data = predictions.gpu ? device.allocate(bytes) : device.allocate_on_host(bytes);
+  }
   if (!options.reduce.empty()) {
     const Cells cells(job_);
     partial.tallies = empty_tallies(cells.count(), cells.tally_size());
@@ -279,7 +286,16 @@ WallClock::duration Execution::process(int index, Chunk& chunk, Pending& pending
   return took;
 }
 
+void Execution::deliver_predictions(Worker& worker, const Chunk& chunk) {
+  const auto [shape, first_column] = job_.predictions_of(chunk.first_run, chunk.runs);
+  if (predictions.present()) return worker.store_predictions(chunk, predictions, first_column);
+  const Array part = make_array(shape.type, shape.shape);
+  worker.store_predictions(chunk, part, 0);
+  if (folder_ != nullptr) folder_->write_predictions(part, first_column);
+}
+
 void Execution::deliver(Worker& worker, const Chunk& chunk) {
+  if (job_.data.predictions.present() && chunk.first_row == 0) deliver_predictions(worker, chunk);
   if (!job_.options.output.empty() && job_.kept.status.present())
     return worker.fetch_in_pieces([&](const RunArrays& piece, std::int64_t first_run) {
       const auto arrival = WallClock::now();

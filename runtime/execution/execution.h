@@ -33,6 +33,7 @@ class Execution {
   // After `run`.
   PartialResult partial;
   RunArrays arrays;
+  Array predictions;
   std::vector<double> pilot;  // see Cells::pilot_size
   Timing timing;
   std::optional<Profile> profile;
@@ -60,6 +61,7 @@ class Execution {
   // Solves, reduces and delivers the chunk, or the first of its runs. Returns how long the device took.
   WallClock::duration process(int index, Chunk& chunk, Pending& pending);
   void deliver(Worker& worker, const Chunk& chunk);
+  void deliver_predictions(Worker& worker, const Chunk& chunk);
   void note_arrival(WallClock::time_point arrival);
   void commit(Worker& worker, Pending& pending);
   void watch(int index, const abi::Queue& queue);

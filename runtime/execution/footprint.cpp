@@ -24,6 +24,10 @@ Message how_to_shrink(const Job& job) {
                                     : keep_less;
 }
 
+double bytes_of(const Array& array) {
+  return static_cast<double>(array.rows()) * static_cast<double>(array.columns() * size_of(array.type));
+}
+
 }  // namespace
 
 double tally_bytes(const Job& job, std::int64_t rows) {
@@ -33,7 +37,8 @@ double tally_bytes(const Job& job, std::int64_t rows) {
 }
 
 double chunk_bytes(const Job& job, std::int64_t runs, std::int64_t rows) {
-  double bytes = bytes_of(resized(job.solved, runs, rows)) + tally_bytes(job, rows);
+  double bytes = bytes_of(resized(job.solved, runs, rows)) + tally_bytes(job, rows) +
+                 bytes_of(job.room_for_predictions(runs));
   bytes += static_cast<double>(runs) * static_cast<double>(job.manifest().handover * sizeof(double));
   const std::int64_t scratch = job.arguments.windows * job.manifest().hidden_summaries +
                                (job.batch.chains ? job.manifest().states.size() : 0);
@@ -51,7 +56,7 @@ RunArrays result_shapes(const Job& job) {
 
 std::optional<Message> find_shortage(const Job& job, const Device& device) {
   const Options& options = job.options;
-  const double bytes = bytes_of(result_shapes(job));
+  const double bytes = bytes_of(result_shapes(job)) + bytes_of(job.data.predictions);
   const bool streams = !options.output.empty() && !options.keep_best;
   // The host holds the totals of the tallies, a worker's share of them and a checkpoint's copy.
   const double on_host = (streams || job.batch.gpu ? 0 : bytes) + 3 * tally_bytes(job, job.rows()) +

@@ -91,8 +91,12 @@ bool DeviceInputs::is_copied(const Varied& varied) const {
 }
 
 DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
-  if (const auto* draw = std::get_if<Draw>(&varied.source))
-    return {job_.options.sobol ? add<std::int64_t>(sobol_directions(draw->dimension)) : Place()};
+  if (const auto* draw = std::get_if<Draw>(&varied.source)) {
+    std::vector<std::int64_t> directions;
+    for (int i = draw->weights.empty() ? draw->dimension : 0; job_.options.sobol && i <= draw->dimension; ++i)
+      std::ranges::copy(sobol_directions(i), std::back_inserter(directions));
+    return {add<std::int64_t>(directions), add<double>(draw->weights)};
+  }
   if (const auto* column = std::get_if<Column>(&varied.source))
     return {column->gpu || is_copied(varied)
                 ? Place()
@@ -112,6 +116,7 @@ void DeviceInputs::expand(const Varied& varied, const Tables& tables, const abi:
     arguments.seed = static_cast<std::int64_t>(job_.options.seed);
     arguments.dimension = draw->dimension;
     arguments.directions = job_.options.sobol ? address(tables.first) : 0;
+    arguments.weights = draw->weights.empty() ? 0 : address(tables.second);
     arguments.index_bits = std::bit_width<std::uint64_t>(job_.batch.runs * job_.batch.step);
     return launch("odec_sample", arguments);
   }

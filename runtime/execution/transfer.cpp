@@ -26,6 +26,7 @@ Array on_host(const Array& array) {
 
 Result on_host(Result result) {
   for (const RunArrayInfo& info : run_arrays) result.*info.array = on_host(result.*info.array);
+  result.predictions = on_host(result.predictions);
   return result;
 }
 

@@ -51,6 +51,7 @@ void Worker::shrink() {
     inputs_.reset();
     history_.release();
     buffers_ = latest_ = gathered_ = {};
+    predictions_ = {};
     staging_ = candidates_ = rejected_ = hidden_summaries_ = handover_ = {};
     context_.device().release_idle_memory();
     capacity_ /= 2;
@@ -80,6 +81,10 @@ void Worker::allocate() {
     place(gathered_, device.allocate(block_bytes(gathered_)), device.gpu);
     candidates_ = device.allocate((capacity_ + 1) * sizeof(abi::RankedRun));
   }
+  predictions_ = job_.room_for_predictions(capacity_);
+  if (predictions_.present())
+    predictions_.data =
+        device.allocate((predictions_.rows() * predictions_.stride + 1) * size_of(predictions_.type));
   if (options.profile) rejected_ = device.allocate(capacity_ * size_of(Type::i32));
   if (device.gpu && !options.output.empty())
     staging_ = device.allocate_on_host(staging_bytes_ =
@@ -135,6 +140,11 @@ void Worker::start(std::size_t pass, const Chunk& chunk) {
   arguments_.first_run = job_.batch.chains ? chunk.first_run * job_.batch.step : chunk.first_run / chunk.step;
   arguments_.first_row = chunk.first_row;
   arguments_.rows = chunk.rows;
+  if (predictions_.present()) {
+    arguments_.predictions = chunk.step == 1 ? address_of(predictions_.data.get()) : 0;
+    arguments_.prediction_stride = predictions_.stride;
+    arguments_.first_prediction = job_.predictions_of(chunk.first_run, 1).second;
+  }
   LoadedKernel kernel = context_.pass_kernel(pass);
   if (plan_.fills_device) kernel.resident_groups = kernel.most_groups;
   if (!job_.manifest().passes[pass].takes) lanes_ = kernel.lanes;
@@ -259,6 +269,13 @@ void Worker::store(const RunArrays& whole, const Chunk& chunk) {
       stream_.copy(
           copy_of(latest_.*info.array, to, is_series ? chunk.first_row * to.shape[1] : 0, chunk.first_run));
   }
+  finish();
+}
+
+void Worker::store_predictions(const Chunk& chunk, const Array& to, std::int64_t column) {
+  Array part = predictions_;
+  part.shape = job_.predictions_of(chunk.first_run, chunk.runs).first.shape;
+  if (part.rows() * part.columns() > 0) stream_.copy(copy_of(part, to, 0, column));
   finish();
 }
 

@@ -43,6 +43,9 @@ class Worker {
   // Copies them to their place in the arrays of the whole batch.
   void store(const RunArrays& whole, const Chunk& chunk);
 
+  // Copies the latest chunk's predictions to `to`, from that column on.
+  void store_predictions(const Chunk& chunk, const Array& to, std::int64_t column);
+
   // Adds the latest chunk to the tallies on the device. These are for one slice: take them before another.
   void tally(const Chunk& chunk, std::span<const double> edges);
   // Adds them to the tallies of all cells, and starts again.
@@ -80,6 +83,7 @@ class Worker {
   std::int64_t workspace_limit_;
   abi::SolveArguments arguments_;
   RunArrays buffers_, latest_, gathered_;
+  Array predictions_;
   Allocation staging_, tallies_, edges_, candidates_, rejected_, hidden_summaries_, handover_;
   std::int64_t staging_bytes_ = 0;
   std::int64_t lanes_ = 1;  // of the pass that solves all runs

@@ -14,6 +14,7 @@
 #include "compiler/support/text.h"
 #include "runtime/job/array_values.h"
 #include "runtime/job/continuation.h"
+#include "runtime/job/correlation.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
 #include "runtime/results/arrays.h"
@@ -68,6 +69,26 @@ class BatchBuilder {
     if (!batch_.ids.empty()) add_axis("run", std::ssize(batch_.ids), 0);
   }
 
+  // Each subject starts with the values of its first records. `ids` are the batch's.
+  void add_covariates(const Records& records, std::span<const std::string> ids) {
+    const RunTable& rows = records.rows();
+    if (records.covariates().empty()) return;
+    const std::vector<std::int64_t> places =
+        rows.ids().empty() ? std::vector<std::int64_t>{0} : rows.places_of(ids);
+    if (const auto lacking = std::ranges::find(places, -1); lacking != places.end())
+      throw UserError(fmt::format("{}: no row has the id `{}`, which so has no value for `{}`",
+                                  rows.table().path, ids[lacking - places.begin()],
+                                  records.covariates()[0].name));
+    for (const Records::Covariate& covariate : records.covariates()) {
+      const auto values = std::make_shared<std::vector<double>>();
+      for (const std::int64_t place : places) values->push_back(covariate.first_values[place]);
+      batch_.covariates.push_back(values);
+      if (batch_.ids.empty()) by_subject_.push_back(batch_.varied.size());
+      vary(names_.find(covariate.name), Column{covariate.name, values->data(), std::ssize(places)},
+           flag_name("records"));
+    }
+  }
+
   void add_sweeps() {
     for (const Sweep& sweep : options_.sweep) {
       const Match match = names_.require(flag_name("sweep"), sweep.name);
@@ -100,10 +121,16 @@ class BatchBuilder {
 
   void add_samples() {
     if (options_.runs) add_axis("run", *options_.runs, 0);
-    int dimension = 0;
+    std::vector<const Sample*> samples;
+    std::vector<int> drawn;
     for (const Sample& sample : options_.sample)
-      for (const int element : names_.require(flag_name("sample"), sample.name))
-        vary({element}, Draw{&sample, dimension++}, flag_name("sample"));
+      for (const int element : names_.require(flag_name("sample"), sample.name)) {
+        samples.push_back(&sample);
+        drawn.push_back(element);
+      }
+    std::vector<std::vector<double>> weights = correlation_weights(options_, names_, drawn);
+    for (int i = 0; i < std::ssize(drawn); ++i)
+      vary({drawn[i]}, Draw{samples[i], i, std::move(weights[i])}, flag_name("sample"));
   }
 
   // A later value replaces an earlier one, and an element that varies overrides the value of its whole array.
@@ -190,9 +217,13 @@ class BatchBuilder {
     batch_.forcing = std::move(forcing);
   }
 
+  std::span<const std::string> ids() const { return batch_.ids; }
+
   Batch finish() && {
     if (!options_.sample.empty() && batch_.grid.empty())
       throw option_error("--sample needs the number of runs: add --runs N");
+    for (const std::size_t i : by_subject_)
+      batch_.varied[i].period = batch_.runs / std::get<Column>(batch_.varied[i].source).size;
     batch_.fixed.assign(fixed_.begin(), fixed_.end());
     return std::move(batch_);
   }
@@ -343,6 +374,7 @@ class BatchBuilder {
   std::optional<Column> first_column_;
   std::map<int, Message> varied_by_;
   std::map<int, double> fixed_;
+  std::vector<std::size_t> by_subject_;  // varied values that follow the ids of an earlier result
   std::vector<Varied> earlier_factors_;
 };
 
@@ -379,6 +411,9 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
   builder.add_table(files);
   ForcingFiles forcing = read_forcing(options, names.manifest(), files);
   if (earlier == nullptr || earlier->result.ids.empty()) builder.add_subjects(forcing);
+  if (forcing.records)
+    builder.add_covariates(*forcing.records,
+                           builder.ids().empty() && earlier != nullptr ? earlier->result.ids : builder.ids());
   builder.add_sweeps();
   builder.add_factors(earlier != nullptr ? &earlier->result : nullptr);
   builder.add_samples();

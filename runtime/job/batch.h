@@ -14,6 +14,7 @@ namespace odec {
 struct Draw {
   const Sample* sample;
   int dimension;
+  std::vector<double> weights;  // see correlation_weights
 };
 
 // A value that differs from run to run.
@@ -44,6 +45,7 @@ struct Batch {
   std::vector<Assignment> matrices;           // large ones that are replaced whole
   std::vector<Varied> varied;
   ForcingFiles forcing;
+  std::vector<std::shared_ptr<const std::vector<double>>> covariates;  // behind some of `varied`
   std::optional<int> gpu;       // the GPU that holds the columns, if any
   std::optional<double> start;  // where an earlier result ended
   std::int64_t continuations = 0;

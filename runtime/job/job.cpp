@@ -35,13 +35,13 @@ void resolve_times(Job& job) {
   const Options& options = job.options;
   const abi::Manifest& manifest = job.manifest();
   abi::SolveArguments& arguments = job.arguments;
-  if (!options.duration && !manifest.default_duration && manifest.duration.empty())
+  if (!options.duration && !job.data.duration && !manifest.default_duration && manifest.duration.empty())
     throw option_error("say how long to integrate: add --duration T");
   arguments.start = number_of("start", options.start, manifest.start,
                               job.batch.start.value_or(manifest.default_start.value_or(0)));
   arguments.warmup = number_of("warmup", options.warmup, manifest.warmup, 0);
-  arguments.duration =
-      number_of("duration", options.duration, manifest.duration, manifest.default_duration.value_or(0));
+  arguments.duration = number_of("duration", options.duration, manifest.duration,
+                                 job.data.duration.value_or(manifest.default_duration.value_or(0)));
   arguments.start = job.directed(arguments.start);
   arguments.warmup = std::abs(arguments.warmup);
   arguments.duration = job.directed(arguments.duration);
@@ -68,7 +68,9 @@ void resolve_times(Job& job) {
       throw option_error(
           "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute",
           job.directed(time), job.directed(begin), job.directed(end));
-  std::ranges::sort(job.save_times);
+  if (const auto late = std::ranges::is_sorted_until(job.save_times); late != job.save_times.end())
+    throw option_error("--save-at: the time {} comes after {}; give the times in the order of the run",
+                       job.directed(*late), job.directed(late[-1]));
 }
 
 void resolve_steps(Job& job) {
@@ -128,6 +130,12 @@ void resolve_summaries(Job& job) {
   if (names.empty() && !needing.empty())
     throw option_error("{}{} needs a summary: add one, such as --summary 'max(x)'", flag_name(needing),
                        needing == "print" ? " summaries" : "");
+  const bool ranks_by_likelihood =
+      options.by.empty() ? names.size() == 1 && names[0] == "loglik" : options.by == "loglik";
+  if (options.keep_best && ranks_by_likelihood && job.manifest().reads_observations)
+    throw option_error(
+        "--keep-best keeps the smallest values; for the most likely runs, add --summary nll=-loglik and --by "
+        "nll");
   if (!options.keep_best || (options.by.empty() && names.size() == 1)) return;
   job.by = std::ranges::find(names, options.by) - names.begin();
   if (job.by == std::ssize(names))
@@ -145,6 +153,19 @@ std::int64_t checked_count(double count, std::string_view flag) {
 }
 
 }  // namespace
+
+std::pair<Array, std::int64_t> Job::predictions_of(std::int64_t first_run, std::int64_t runs) const {
+  const std::vector<std::int32_t>& ranges = time_tables[abi::prediction_table].ranges;
+  Array part = data.predictions;
+  part.stride = part.shape.back() = ranges[2 * (first_run + runs) - 1] - ranges[2 * first_run];
+  return {part, ranges[2 * first_run]};
+}
+
+Array Job::room_for_predictions(std::int64_t runs) const {
+  Array room = data.predictions;
+  if (room.present()) room.stride = room.shape.back() = std::min(room.columns(), runs * data.most_rows);
+  return room;
+}
 
 void resolve(Job& job) {
   if (job.manifest().is_backward) reverse_time_tables(job);

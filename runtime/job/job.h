@@ -30,6 +30,15 @@ struct Recording {
   double origin() const { return earliest_start == latest_start ? earliest_start : 0; }
 };
 
+// What follows from a job's observations.
+struct JobData {
+  HostTimeTable observed;          // t and the data, in the file's order
+  std::optional<double> duration;  // of the longest run, where each lasts until its last row
+  Array predictions;               // their shape, if they are kept
+  std::int64_t most_rows = 0;      // of those, for one run
+  std::vector<std::string> warnings;
+};
+
 struct Job {
   const Options& options;
   const SettableNames& names;
@@ -37,6 +46,7 @@ struct Job {
   const SettableNames& slots;  // the program's own; `names` are the model's
   Batch batch;
   std::vector<HostTimeTable> time_tables;
+  JobData data;
 
   abi::SolveArguments arguments{};  // the numbers, for the whole batch; no addresses
   std::string matrices;             // in place of the program's, unless it is empty
@@ -56,6 +66,10 @@ struct Job {
   int slot_of(const std::string& label) const { return slots.find(label).at(0); }
   // Turns a time or a span of time into the program's, or back. It is never -0.
   double directed(double time) const { return manifest().is_backward ? 0 - time : time; }
+  // The shape of the predictions of these adjacent runs, and the first of their columns in the whole batch's.
+  std::pair<Array, std::int64_t> predictions_of(std::int64_t first_run, std::int64_t runs) const;
+  // The shape of an array that can hold the predictions of any so many runs.
+  Array room_for_predictions(std::int64_t runs) const;
   std::int64_t rows() const { return arguments.rows; }
 };
 

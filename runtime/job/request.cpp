@@ -5,12 +5,25 @@
 #include <algorithm>
 #include <cmath>
 
+#include "runtime/job/data.h"
 #include "runtime/options/check.h"
 
 namespace odec {
 namespace {
 
 bool has_one_atol(const Options& options) { return options.atol.size() == 1 && options.atol[0].name.empty(); }
+
+void request_data(const Options& options, const Batch& batch, const abi::Manifest& model,
+                  ProgramRequest::Essentials& essentials) {
+  const ForcingFiles& files = batch.forcing;
+  essentials.observations = files.observed() == nullptr         ? "none"
+                            : wants_predictions(options, batch) ? "predictions"
+                                                                : "likelihood";
+  if (files.observations) essentials.per_row = per_row_parameters(*files.observations, model);
+  if (!files.records) return;
+  essentials.records = files.records->needs();
+  essentials.covariates = files.records->changing_covariates();
+}
 
 }  // namespace
 
@@ -35,6 +48,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
   request.essentials.sample_every = expression_of(options.sample_every);
   request.essentials.scaled = batch.scaled;
   request.essentials.is_backward = batch.is_backward;
+  request_data(options, batch, names.manifest(), request.essentials);
   request.dosed = batch.forcing.dosed;
   request.rtol = options.rtol;
   request.duration =

@@ -29,6 +29,22 @@ abi::Columns varied_columns(const Job& job) {
   return std::move(columns).finish();
 }
 
+void describe_observations(Result& result, const Job& job) {
+  const auto& [rows, ranges] = job.data.observed;
+  result.names.predictions = job.manifest().series.labels;
+  result.groups.predictions = job.manifest().series.groups;
+  result.names.observed = job.manifest().observed;
+  result.predictions = job.data.predictions;
+  const std::int64_t width = 1 + std::ssize(result.names.observed);
+  result.observed = make_array(Type::f64, {width, std::ssize(rows) / width});
+  for (std::int64_t cell = 0; cell < std::ssize(rows); ++cell)
+    elements<double>(result.observed, cell % width)[cell / width] = rows[cell];
+  result.observed_rows = make_array(Type::i32, {result.runs, 2});
+  for (std::int64_t run = 0; run < result.runs; ++run)
+    std::copy_n(&ranges[ranges.size() > 2 ? 2 * run : 0], 2,
+                elements<std::int32_t>(result.observed_rows, run));
+}
+
 }  // namespace
 
 double window_end(const Job& job, std::int64_t window) {
@@ -59,6 +75,8 @@ Result result_metadata(const Job& job) {
   if (job.rows() > 0) set_columns(manifest.series, result.names.series, result.groups.series);
   set_columns(manifest.summaries, result.names.summaries, result.groups.summaries);
   result.names.events = manifest.events;
+  result.warnings = job.data.warnings;
+  if (job.data.predictions.present()) describe_observations(result, job);
 
   const Recording& recording = job.recording;
   result.times_are_relative = job.options.save_every && (recording.earliest_start != recording.latest_start ||

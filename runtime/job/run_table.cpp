@@ -76,20 +76,31 @@ std::vector<std::int64_t> sorted_by_key(std::span<const double> key_of, std::int
 }
 
 [[noreturn]] void refuse_heading(const Table& table, const std::string& heading,
-                                 const std::vector<std::string>& known) {
+                                 const std::vector<std::string>& known, std::span<const std::string> listed) {
   const std::string suggestion = did_you_mean(heading, known);
-  throw option_error("{}: the column `{}` is none of {}{}", table.where(), heading,
-                     fmt::to_string(fmt::join(known, ", ")),
-                     suggestion.empty() ? message("; --ignore skips a column") : message("{}", suggestion));
+  throw option_error("{}: the column `{}` is none of {}{}{}", table.where(), heading,
+                     fmt::to_string(fmt::join(listed, ", ")),
+                     listed.size() < known.size() ? " or the model's parameters" : "",
+                     message("{}; --ignore skips a column", suggestion));
 }
 
-CellKind kind_of_column(std::string_view role, std::string_view name) {
-  if (role == "doses" && name == "state") return CellKind::text;
-  if (role == "doses" && name == "duration") return CellKind::number_or_empty;
-  return name.empty() ? CellKind::unknown : CellKind::number;
+// `own` has a pair for each of a table's ids, and `places` tells which is each subject's.
+std::vector<std::int32_t> ranges_by_id(std::int64_t runs, std::span<const std::int64_t> places,
+                                       std::span<const std::int32_t> own) {
+  std::vector<std::int32_t> ranges(2 * runs);
+  const std::int64_t runs_each = runs / std::ssize(places);
+  for (std::int64_t run = 0; run < runs; ++run)
+    if (const std::int64_t place = places[run / runs_each]; place != unmatched)
+      std::copy_n(&own[2 * place], 2, &ranges[2 * run]);
+  return ranges;
 }
 
 }  // namespace
+
+void refuse_not_finite(const Table& table, const TableColumn& column, std::int64_t row) {
+  throw UserError(
+      fmt::format("{}: `{}` is {}, but must be finite", table.where(row), column.name, column.numbers[row]));
+}
 
 void check_ids(const Table& table, const TableColumn& ids) {
   for (std::int64_t label = 0; label < std::ssize(ids.labels); ++label) {
@@ -108,22 +119,29 @@ void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> mor
 }
 
 RunTable::RunTable(InputFiles& files, std::string_view role, const TableSource& source,
-                   std::vector<std::string> headings) {
-  // A model's own input, such as the current `Id`, keeps its name.
-  const bool takes_ids = name_for_heading("id", headings).empty();
-  headings.emplace_back("run");
-  if (takes_ids) headings.emplace_back("id");
-  const auto kind_of = [&](std::string_view heading) {
+                   std::vector<std::string> headings, const ExpectedColumns& kind_of, std::size_t listed) {
+  // A model's own input, such as the current `Id`, keeps its name. A parameter does not.
+  listed = std::min(listed, headings.size());
+  const bool takes_ids = name_for_heading("id", std::span(headings).first(listed)).empty();
+  headings.insert(headings.begin() + static_cast<std::ptrdiff_t>(listed++), "run");
+  if (takes_ids) headings.insert(headings.begin() + static_cast<std::ptrdiff_t>(listed++), "id");
+  const auto name_of = [&](std::string_view heading) {
     const std::string name = name_for_heading(heading, headings);
-    return takes_ids && name == "id" ? CellKind::id : kind_of_column(role, name);
+    return name.empty() ? name_for_heading(heading, std::span(headings).first(listed)) : name;
   };
-  table_ = &files.table(role, source, kind_of, [&](const Table& header) {
+  const auto expected = [&](std::string_view heading) {
+    const std::string name = name_of(heading);
+    if (name.empty()) return CellKind::unknown;
+    if (takes_ids && name == "id") return CellKind::id;
+    return kind_of && name != "run" ? kind_of(name) : CellKind::number;
+  };
+  table_ = &files.table(role, source, expected, [&](const Table& header) {
     for (const TableColumn& column : header.columns)
-      if (column.kind == CellKind::unknown) refuse_heading(header, column.name, headings);
+      if (column.kind == CellKind::unknown)
+        refuse_heading(header, column.name, headings, std::span(headings).first(listed));
   });
   for (const TableColumn& column : table_->columns)
-    if (const std::string name = name_for_heading(column.name, headings);
-        !columns_.emplace(name, &column).second)
+    if (const std::string name = name_of(column.name); !columns_.emplace(name, &column).second)
       throw UserError(fmt::format("{}: two columns stand for `{}`", table_->where(), name));
 
   runs_ = find("run");
@@ -173,56 +191,65 @@ void RunTable::check_run_numbers(const Subjects& subjects) const {
         table_->where(), rows, subjects.runs / rows);
 }
 
-// `own` has a pair for each of this table's ids.
-std::vector<std::int32_t> RunTable::ranges_by_id(const Subjects& subjects,
-                                                 std::span<const std::int32_t> own) const {
-  if (subjects.ids.empty())
+std::vector<std::int64_t> RunTable::places_of(std::span<const std::string> batch_ids) const {
+  if (batch_ids.empty())
     throw option_error("{}: the rows go by `{}`, so --table needs that column too", table_->where(),
                        ids_->name);
-  const std::vector<std::int64_t> places = match_ids(subjects.ids, ids());
+  std::vector<std::int64_t> places = match_ids(batch_ids, ids());
   const std::vector<bool> is_matched = matched_labels(places, ids().size());
   if (const auto stray = std::ranges::find(is_matched, false) - is_matched.begin(); stray < std::ssize(ids()))
     throw UserError(fmt::format("{}: no run has the id `{}`{}", table_->where(first_row_with(*ids_, stray)),
-                                ids()[stray], did_you_mean(ids()[stray], subjects.ids)));
-  std::vector<std::int32_t> ranges(2 * subjects.runs);
-  const std::int64_t runs_each = subjects.runs / std::ssize(subjects.ids);
-  for (std::int64_t run = 0; run < subjects.runs; ++run)
-    if (const std::int64_t place = places[run / runs_each]; place != unmatched)
-      std::copy_n(&own[2 * place], 2, &ranges[2 * run]);
-  return ranges;
+                                ids()[stray], did_you_mean(ids()[stray], batch_ids)));
+  return places;
 }
 
 HostTimeTable RunTable::by_run(const Subjects& subjects, std::size_t rows, std::size_t width,
                                const Append& append) const {
-  if (rows > INT_MAX / width) throw UserError(fmt::format("{} has too many rows", table_->path));
-  HostTimeTable result;
-  reserve_numbers(result.rows, rows * width);
+  const auto append_to_one = [&](RowsOfRun own, std::span<HostTimeTable> out) {
+    if (own.begin == 0) reserve_numbers(out[0].rows, std::min<std::size_t>(rows * width, INT_MAX));
+    append(own, out[0].rows);
+  };
+  return std::move(by_run(subjects, {width}, append_to_one).front());
+}
+
+std::vector<HostTimeTable> RunTable::by_run(const Subjects& subjects, const std::vector<std::size_t>& widths,
+                                            const AppendToEach& append) const {
+  std::vector<HostTimeTable> results(widths.size());
+  const auto add = [&](RowsOfRun own, std::size_t key) {
+    const auto note_ends = [&](std::size_t side) {
+      for (std::size_t i = 0; i < results.size(); ++i) {
+        if (results[i].rows.size() > INT_MAX)
+          throw UserError(fmt::format("{} has too many rows", table_->path));
+        results[i].ranges[2 * key + side] = static_cast<std::int32_t>(results[i].rows.size() / widths[i]);
+      }
+    };
+    note_ends(0);
+    append(own, results);
+    note_ends(1);
+  };
   const TableColumn* keys = runs_ != nullptr ? runs_ : ids_;
   if (keys == nullptr) {
-    append({{}, 0, table_->rows}, result.rows);
-    result.ranges[1] = static_cast<std::int32_t>(rows);
-    return result;
+    add({{}, 0, table_->rows}, 0);
+    return results;
   }
 
   if (subjects.runs > INT_MAX / 2)
     throw UserError(fmt::format("{}: a column `{}` can serve at most 2^30 runs", table_->path, keys->name));
   if (runs_ != nullptr) check_run_numbers(subjects);
+  const auto places = ids_ != nullptr ? places_of(subjects.ids) : std::vector<std::int64_t>();
   const std::vector<double>& key_of = keys->numbers;
   const std::int64_t key_count = runs_ != nullptr ? subjects.runs : std::ssize(ids());
   const auto order =
       std::ranges::is_sorted(key_of) ? std::vector<std::int64_t>() : sorted_by_key(key_of, key_count);
-  result.ranges.assign(2 * key_count, 0);
-  std::int32_t filled = 0;
+  for (HostTimeTable& result : results) result.ranges.assign(2 * key_count, 0);
   for (RowsOfRun own{order, 0, 0}; own.begin < table_->rows; own.begin += own.size) {
     const double key = key_of[own[0]];
     for (own.size = 1; own.begin + own.size < table_->rows && key_of[own[own.size]] == key;) ++own.size;
-    append(own, result.rows);
-    std::int32_t* const range = &result.ranges[2 * static_cast<std::size_t>(key)];
-    range[0] = filled;
-    range[1] = filled = static_cast<std::int32_t>(result.rows.size() / width);
+    add(own, static_cast<std::size_t>(key));
   }
-  if (ids_ != nullptr) result.ranges = ranges_by_id(subjects, result.ranges);
-  return result;
+  if (ids_ != nullptr)
+    for (HostTimeTable& result : results) result.ranges = ranges_by_id(subjects.runs, places, result.ranges);
+  return results;
 }
 
 }  // namespace odec

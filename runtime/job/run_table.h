@@ -1,6 +1,7 @@
 // A table whose headings come from a fixed list, and whose rows may belong to single runs or subjects.
 #pragma once
 
+#include <cmath>
 #include <map>
 #include <span>
 
@@ -35,12 +36,20 @@ void check_ids(const Table& table, const TableColumn& ids);
 // list.
 void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> more);
 
+[[noreturn]] void refuse_not_finite(const Table& table, const TableColumn& column, std::int64_t row);
+inline double finite_cell(const Table& table, const TableColumn& column, std::int64_t row) {
+  if (!std::isfinite(column.numbers[row])) refuse_not_finite(table, column, row);
+  return column.numbers[row];
+}
+
 // Its members throw UserError with the file, the line and the cause.
 class RunTable {
  public:
-  // Beside these headings it takes `run` and `id`. All but the role `doses` hold only numbers.
+  // Beside these headings it takes `run` and `id`. Without `kind_of` they hold numbers. A message lists only
+  // the first `listed` of them, and calls the others the model's parameters.
   RunTable(InputFiles& files, std::string_view role, const TableSource& source,
-           std::vector<std::string> headings);
+           std::vector<std::string> headings, const ExpectedColumns& kind_of = {},
+           std::size_t listed = SIZE_MAX);
 
   const Table& table() const { return *table_; }
   const TableColumn* find(const std::string& name) const;
@@ -54,15 +63,26 @@ class RunTable {
     return ids_ != nullptr ? ids_->labels : std::span<const std::string>();
   }
 
-  // `append` adds the time table's rows for one run's rows of this one: `rows` in all, each `width` wide.
+  // A place among those, or 0 without them.
+  std::size_t id_of(std::int64_t row) const {
+    return ids_ != nullptr ? static_cast<std::size_t>(ids_->numbers[row]) : 0;
+  }
+  // For each of the batch's ids its place among this table's, or -1.
+  std::vector<std::int64_t> places_of(std::span<const std::string> batch_ids) const;
+
+  // `append` adds the time table's rows for one run's rows of this one: about `rows` in all, each `width`
+  // wide.
   using Append = std::function<void(RowsOfRun, std::vector<double>&)>;
   HostTimeTable by_run(const Subjects& subjects, std::size_t rows, std::size_t width,
                        const Append& append) const;
+  // The same for several time tables at once.
+  using AppendToEach = std::function<void(RowsOfRun, std::span<HostTimeTable>)>;
+  std::vector<HostTimeTable> by_run(const Subjects& subjects, const std::vector<std::size_t>& widths,
+                                    const AppendToEach& append) const;
 
  private:
   void read_run_numbers();
   void check_run_numbers(const Subjects& subjects) const;
-  std::vector<std::int32_t> ranges_by_id(const Subjects& subjects, std::span<const std::int32_t> own) const;
 
   const Table* table_;
   std::map<std::string, const TableColumn*> columns_;

@@ -5,11 +5,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <ranges>
 #include <set>
 
 #include "compiler/support/errors.h"
-#include "compiler/support/spelling.h"
 #include "runtime/abi/kernel.h"
 #include "runtime/job/interpolation.h"
 #include "runtime/options/message.h"
@@ -17,16 +15,6 @@
 
 namespace odec {
 namespace {
-
-[[noreturn]] void refuse(const Table& table, const TableColumn& column, std::int64_t row) {
-  throw UserError(
-      fmt::format("{}: `{}` is {}, but must be finite", table.where(row), column.name, column.numbers[row]));
-}
-
-inline double finite(const Table& table, const TableColumn& column, std::int64_t row) {
-  if (!std::isfinite(column.numbers[row])) refuse(table, column, row);
-  return column.numbers[row];
-}
 
 HostTimeTable input_table(const Options& options, const abi::Manifest& program, const RunTable& named,
                           const Subjects& subjects) {
@@ -47,7 +35,7 @@ HostTimeTable input_table(const Options& options, const abi::Manifest& program, 
   return named.by_run(subjects, table.rows, width, [&](RowsOfRun rows, std::vector<double>& out) {
     times.resize(rows.size);
     pieces.resize(rows.size);
-    for (std::int64_t i = 0; i < rows.size; ++i) times[i] = finite(table, time, rows[i]);
+    for (std::int64_t i = 0; i < rows.size; ++i) times[i] = finite_cell(table, time, rows[i]);
     if (const auto late = std::ranges::is_sorted_until(times); late != times.end())
       throw UserError(fmt::format("{}: the time {} comes after {}; times must not decrease",
                                   table.where(rows[late - times.begin()]), *late, late[-1]));
@@ -58,74 +46,10 @@ HostTimeTable input_table(const Options& options, const abi::Manifest& program, 
     for (std::int64_t i = 0; i < rows.size; ++i) cell[i * width] = times[i];
     for (++cell; const TableColumn* column : columns) {
       for (std::int64_t i = 0; i < rows.size; ++i)
-        pieces[i] = {column != nullptr ? finite(table, *column, rows[i]) : NAN};
+        pieces[i] = {column != nullptr ? finite_cell(table, *column, rows[i]) : NAN};
       if (column != nullptr) interpolate(kind, times, pieces);
       for (std::int64_t i = 0; i < rows.size; ++i) std::ranges::copy(pieces[i], cell + i * width);
       cell += 4;
-    }
-  });
-}
-
-// The state that each of the table's labels stands for.
-std::vector<std::string> dosed_states(const RunTable& named, const std::vector<std::string>& states) {
-  const TableColumn& column = named["state"];
-  std::vector<std::string> meanings;
-  for (const std::string& typed : column.labels) {
-    const auto label = static_cast<double>(meanings.size());
-    if (std::ranges::count(states, meanings.emplace_back(name_for_heading(typed, states))) == 0)
-      throw UserError(
-          fmt::format("{}: the model has no state `{}`{}",
-                      named.table().where(std::ranges::find(column.numbers, label) - column.numbers.begin()),
-                      typed, did_you_mean(typed, states)));
-  }
-  return meanings;
-}
-
-HostTimeTable dose_table(const abi::Manifest& program, const RunTable& named, const Subjects& subjects) {
-  struct Change {
-    double time, bolus, rate;
-    std::int64_t state;
-    int infusions;  // how many more are running afterwards
-  };
-  const Table& table = named.table();
-  const TableColumn &times = named["t"], &amounts = named["amount"], &targets = named["state"],
-                    *durations = named.find("duration");
-  const auto duration_of = [&](std::int64_t row) {
-    return durations != nullptr ? durations->numbers[row] : NAN;
-  };
-  const auto is_infusion = [&](std::int64_t row) {
-    return times.numbers[row] + duration_of(row) > times.numbers[row];
-  };
-  std::vector<std::int64_t> state_of;
-  for (const std::string& state : dosed_states(named, program.states.labels))
-    state_of.push_back(std::ranges::find(program.dosed, state) - program.dosed.begin());
-  const std::int64_t infusions =
-      std::ranges::count_if(std::views::iota(std::int64_t{0}, table.rows), is_infusion);
-  std::vector<Change> changes;
-  std::vector<double> rates(program.dosed.size());
-  std::vector<int> running(program.dosed.size());
-  return named.by_run(subjects, table.rows + infusions, 4, [&](RowsOfRun rows, std::vector<double>& out) {
-    changes.clear();
-    for (std::int64_t i = 0; i < rows.size; ++i) {
-      const std::int64_t row = rows[i], state = state_of[static_cast<std::size_t>(targets.numbers[row])];
-      const double time = finite(table, times, row), amount = finite(table, amounts, row),
-                   duration = duration_of(row);
-      if (duration < 0 || std::isinf(duration))
-        throw UserError(fmt::format("{}: the duration must be finite and not negative", table.where(row)));
-      if (is_infusion(row))
-        changes.insert(changes.end(), {{time, 0, amount / duration, state, 1},
-                                       {time + duration, 0, -amount / duration, state, -1}});
-      else
-        changes.push_back({time, amount, 0, state, 0});
-    }
-    if (!std::ranges::is_sorted(changes, {}, &Change::time))
-      std::ranges::stable_sort(changes, {}, &Change::time);
-    for (const Change& change : changes) {
-      // Rounding must leave no trickle once the last infusion is over, in this run or the next.
-      double& rate = rates[change.state];
-      rate = (running[change.state] += change.infusions) == 0 ? 0 : rate + change.rate;
-      for (const double cell : {change.time, static_cast<double>(change.state), change.bolus, rate})
-        out.push_back(cell);
     }
   });
 }
@@ -154,7 +78,8 @@ HostTimeTable data_table(const std::filesystem::path& path, InputFiles& files) {
   std::vector<std::array<double, 2>> points;
   points.reserve(table.rows);
   for (std::int64_t row = 0; row < table.rows; ++row)
-    points.push_back({finite(table, table.columns[time], row), finite(table, table.columns[1 - time], row)});
+    points.push_back(
+        {finite_cell(table, table.columns[time], row), finite_cell(table, table.columns[1 - time], row)});
   std::ranges::sort(points);
   HostTimeTable time_table{.ranges = {0, static_cast<std::int32_t>(table.rows)}};
   for (const auto& point : points) time_table.rows.insert(time_table.rows.end(), point.begin(), point.end());
@@ -173,10 +98,15 @@ ForcingFiles read_forcing(const Options& options, const abi::Manifest& model, In
     forcing.input.emplace(files, "input", options.input, std::move(headings));
   }
   if (!options.doses.empty()) {
-    forcing.doses = RunTable(files, "doses", options.doses, {"t", "state", "amount", "duration"});
-    const std::vector<std::string> states = dosed_states(*forcing.doses, model.states.labels);
+    forcing.doses = read_doses(files, options.doses);
+    const std::vector<std::string> states = dosed_states(*forcing.doses, model);
     const std::set<std::string> distinct(states.begin(), states.end());
     forcing.dosed.assign(distinct.begin(), distinct.end());
+  }
+  if (!options.observe.empty()) forcing.observations = read_observations(files, options.observe, model);
+  if (!options.records.empty()) {
+    forcing.records = std::make_shared<Records>(files, options.records, model);
+    forcing.dosed = forcing.records->dosed();
   }
   return forcing;
 }
@@ -184,10 +114,10 @@ ForcingFiles read_forcing(const Options& options, const abi::Manifest& model, In
 std::vector<HostTimeTable> make_time_tables(const Options& options, const ForcingFiles& forcing,
                                             const abi::Manifest& program, InputFiles& files,
                                             const Subjects& subjects) {
-  if (program.inputs.empty() && program.dosed.empty() && program.data_files.empty()) return {};
+  if (!program.reads_time_tables()) return {};
   std::vector<HostTimeTable> time_tables(abi::first_data_table);
   if (forcing.input) time_tables[abi::input_table] = input_table(options, program, *forcing.input, subjects);
-  if (forcing.doses) time_tables[abi::dose_table] = dose_table(program, *forcing.doses, subjects);
+  if (forcing.doses) time_tables[abi::dose_table] = dose_table(*forcing.doses, program, subjects);
   for (const std::string& path : program.data_files) time_tables.push_back(data_table(path, files));
   return time_tables;
 }

@@ -108,13 +108,27 @@ void check_batch(const Options& options) {
   one_of("interpolate", options.interpolate, interpolations);
   require(!options.input.empty() || (!options.periodic && options.interpolate == "linear"),
           "--interpolate and --periodic need samples: add --input");
-  for (const TableSource* table : {&options.table, &options.input, &options.doses})
+  for (const TableSource* table :
+       {&options.table, &options.input, &options.doses, &options.observe, &options.records})
     require(table->file.empty() || table->columns.empty(), "give a table as a file or in memory, not both");
 }
 
 std::optional<double> number_in(const std::optional<Time>& time) {
   return time && std::holds_alternative<double>(*time) ? std::optional(std::get<double>(*time))
                                                        : std::nullopt;
+}
+
+void check_data(const Options& options) {
+  require(options.records.empty() || (options.doses.empty() && options.observe.empty()),
+          "--records holds the doses and the observations, so it cannot have --doses or --observe beside it");
+  const bool prints = options.print == "observations";
+  if (!prints && options.predict != true) return;
+  const Message asking = prints ? message("--print observations") : message("--predict");
+  require(!options.observe.empty() || !options.records.empty(), "{} needs rows: add --observe or --records",
+          asking);
+  require(options.predict != false, "--print observations needs the predictions; leave out --predict");
+  require(options.reduce.empty() && !options.keep_best,
+          "{} keeps every run's rows, so it cannot have --reduce or --keep-best", asking);
 }
 
 void check_recording(const Options& options) {
@@ -188,7 +202,7 @@ std::optional<double> constant(const std::optional<Time>& time) {
 
 Options keeping_all_in_memory(Options options) {
   for (const std::string_view flag : {"output", "resume", "force", "print", "reduce", "keep-best", "by",
-                                      "log-events", "verify", "profile", "repeat"})
+                                      "log-events", "predict", "verify", "profile", "repeat"})
     find_flag(flag).reset(options);
   options.team = {};
   return options;
@@ -197,6 +211,7 @@ Options keeping_all_in_memory(Options options) {
 void check_options(const Options& options) {
   check_steps(options);
   check_batch(options);
+  check_data(options);
   check_recording(options);
   check_gradient(options);
   check_output(options);

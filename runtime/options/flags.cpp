@@ -86,6 +86,7 @@ constexpr Flag table[] = {
     flag<&Options::table>("Batch", "table", "FILE", "One run for each row of a .csv, .tsv or .npz file"),
     flag<&Options::ignore>("Batch", "ignore", "NAME,…", "Columns to skip, in any table"),
     flag<&Options::sample>("Batch", "sample", "NAME=DIST,…", "uniform(a,b), loguniform(a,b), normal(mean,sd) or lognormal(mu,sigma)"),
+    flag<&Options::correlate>("Batch", "correlate", "NAME,NAME=R", "The correlation between two sampled values"),
     flag<&Options::runs>("Batch", "runs", "N", "How many runs, or how many for each point of a grid"),
     flag<&Options::seed>("Batch", "seed", "S", "Selects the random numbers (0)"),
     flag<&Options::sobol>("Batch", "sobol", "", "Draw the samples from a Sobol sequence"),
@@ -99,6 +100,10 @@ constexpr Flag table[] = {
     flag<&Options::interpolate>("Forcing", "interpolate", "KIND", "Between samples: linear (default), cubic or hold"),
     flag<&Options::periodic>("Forcing", "periodic", "", "Repeat the samples"),
     flag<&Options::doses>("Forcing", "doses", "FILE", "Columns t, state, amount, and optionally duration, and id or run"),
+
+    flag<&Options::observe>("Data", "observe", "FILE", "Columns t, one for each `observe` statement, and optionally id or run"),
+    flag<&Options::records>("Data", "records", "FILE", "Doses, observations and covariates in NONMEM's form"),
+    flag<&Options::predict>("Data", "predict", "", "Keep the saved names at each observation, however many there are"),
 
     flag<&Options::save>("Recording", "save", "NAME,…", "States, named expressions and NAME=EXPR to record (all states)"),
     flag<&Options::save_every>("Recording", "save-every", "D", "Record at 0, D, 2D, … after the warm-up; may use parameters"),
@@ -139,7 +144,7 @@ constexpr Flag table[] = {
     flag<&Options::output>("Output", "output", "DIR", "Write a result folder"),
     flag<&Options::resume>("Output", "resume", "", "Finish an interrupted result"),
     flag<&Options::force>("Output", "force", "", "Replace an existing result"),
-    flag<&Options::print>("Output", "print", "TABLE", "Print final, series, summaries, events or reduced as CSV"),
+    flag<&Options::print>("Output", "print", "TABLE", "Print final, series, summaries, observations, events or reduced as CSV"),
     flag<&Options::dry_run>("Output", "dry-run", "", "Print shapes, sizes, chunks and method, and solve nothing"),
     flag<&Options::tune>("Output", "tune", "", "Race methods and launch shapes on part of the batch, and print the flags that won"),
     flag<&Options::verify>("Output", "verify", "", "Solve some runs again far more accurately, and report each output's error"),

@@ -200,6 +200,14 @@ void ValueReader::read(std::string_view text, Sample& value) const {
   value = {name, kind, number(call.arguments[0]), number(call.arguments[1])};
 }
 
+void ValueReader::read(std::string_view text, Correlation& value) const {
+  const std::size_t sign = text.rfind('=');
+  const std::vector<std::string> names = split_list(text.substr(0, sign));
+  if (sign == std::string_view::npos || names.size() != 2)
+    throw UserError("write NAME,NAME=VALUE, such as CL,V=0.6");
+  value = {names[0], names[1], number(text.substr(sign + 1))};
+}
+
 void ValueReader::read(std::string_view text, Statistic& value) const {
   const Call call = text == "median" ? Call{"quantile", {"0.5"}} : split_call(text);
   value = {std::string(text), kind_of<Statistic::Kind>(call, statistics)};
@@ -241,6 +249,10 @@ std::string to_text(const Sweep& value) { return value.name + "=" + to_text(valu
 std::string to_text(const Sample& value) {
   return fmt::format("{}={}({},{})", value.name, distributions[static_cast<int>(value.kind)], value.a,
                      value.b);
+}
+
+std::string to_text(const Correlation& value) {
+  return fmt::format("{},{}={}", value.first, value.second, value.value);
 }
 
 std::string to_text(const Statistic& value) { return value.name; }

@@ -27,6 +27,7 @@ class ValueReader {
   void read(std::string_view text, Assignment& value) const;
   void read(std::string_view text, Sweep& value) const;
   void read(std::string_view text, Sample& value) const;
+  void read(std::string_view text, Correlation& value) const;
   void read(std::string_view text, Statistic& value) const;
 
   template <class T>
@@ -53,6 +54,7 @@ std::string to_text(const Sequence& value);
 std::string to_text(const Assignment& value);
 std::string to_text(const Sweep& value);
 std::string to_text(const Sample& value);
+std::string to_text(const Correlation& value);
 std::string to_text(const Statistic& value);
 
 // "1.5 GiB"

@@ -1,6 +1,7 @@
 #include "runtime/program/folder_check.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 
@@ -84,6 +85,14 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
   if (wanted.is_continuable && !manifest.is_continuable)
     refuse(folder, "without --continuable, so its sensitivities cannot go on from earlier ones",
            "with that flag");
+  if (wanted.observations != "none" && !manifest.predicts)
+    agree("observations", wanted.observations, manifest.reads_observations ? "likelihood" : "none");
+  if (manifest.records != "steady_states") agree("records", wanted.records, manifest.records);
+  if (wanted.covariates != manifest.covariates)
+    refuse(folder, "for other covariates than change in these records",
+           fmt::format("with --covariates '{}'", fmt::join(wanted.covariates, ",")));
+  for (const std::string& name : wanted.per_row)
+    if (std::ranges::count(manifest.per_row, name) == 0) agree("per-row", name, "");
   for (const std::string& name : request.dosed)
     if (std::ranges::count(manifest.dosed, name) == 0) agree("dosed", name, "");
   for (const abi::Feature feature : request.features)

@@ -69,6 +69,10 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
   for (const std::string& names : wanted.save) add("save", names);
   for (const std::string& spec : wanted.summary) add("summary", spec);
   for (const std::string& names : wanted.sensitivity) add("sensitivity", names);
+  add("observations", wanted.observations);
+  add("records", wanted.records);
+  for (const std::string& name : wanted.covariates) add("covariates", '`' + name + '`');
+  for (const std::string& name : wanted.per_row) add("per-row", '`' + name + '`');
   for (const std::string& name : request.dosed) add("dosed", '`' + name + '`');
   for (const int index : request.vary) add("vary", '`' + description.settable.labels[index] + '`');
   if (request.vary.empty()) flags.insert(flags.end(), {"--vary", ""});

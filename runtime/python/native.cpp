@@ -131,9 +131,11 @@ void bind_options(nb::module_& module) {
       .def("add_column",
            [](PythonOptions& options, std::string_view table, std::string name, const Values& values,
               std::vector<std::string> labels) {
-             TableSource& source = table == "input"   ? options.input
-                                   : table == "doses" ? options.doses
-                                                      : options.table;
+             TableSource& source = table == "input"     ? options.input
+                                   : table == "doses"   ? options.doses
+                                   : table == "observe" ? options.observe
+                                   : table == "records" ? options.records
+                                                        : options.table;
              source.columns.push_back(column_of(std::move(name), options.keep(values)));
              source.columns.back().labels = std::move(labels);
            })
@@ -181,6 +183,7 @@ void bind_columns(nb::module_& module) {
       .def_ro("varied", &ColumnGroups::varied)
       .def_ro("final", &ColumnGroups::final)
       .def_ro("series", &ColumnGroups::series)
+      .def_ro("predictions", &ColumnGroups::predictions)
       .def_ro("summaries", &ColumnGroups::summaries);
   nb::class_<ResultColumn>(module, "ResultColumn")
       .def_ro("heading", &ResultColumn::heading)
@@ -221,15 +224,17 @@ void bind_result(nb::module_& module) {
                                                             {"times", &Result::times},
                                                             {"window_ends", &Result::window_ends},
                                                             {"run_numbers", &Result::run_numbers},
+                                                            {"predictions", &Result::predictions},
                                                             {"reduced", &Result::reduced},
                                                             {"reduced_times", &Result::reduced_times}};
   for (const auto& [name, array] : arrays)
     result.def_prop_ro(name, [array](const Result& self) { return padded_array(self.*array); });
   const std::pair<const char*, std::vector<std::string> Names::*> lists[] = {
-      {"varied_names", &Names::varied},  {"final_names", &Names::final},
-      {"series_names", &Names::series},  {"summaries_names", &Names::summaries},
-      {"event_names", &Names::events},   {"reduced_names", &Names::reduced},
-      {"statistics", &Names::statistics}};
+      {"varied_names", &Names::varied},    {"final_names", &Names::final},
+      {"series_names", &Names::series},    {"summaries_names", &Names::summaries},
+      {"event_names", &Names::events},     {"reduced_names", &Names::reduced},
+      {"statistics", &Names::statistics},  {"predictions_names", &Names::predictions},
+      {"observed_names", &Names::observed}};
   for (const auto& [name, list] : lists)
     result.def_prop_ro(name, [list](const Result& self) { return self.names.*list; });
 
@@ -256,6 +261,7 @@ void bind_result(nb::module_& module) {
       .def("on_host", [](const Result& self) { return on_host(self); })
       .def("status_on_host", [](const Result& self) { return padded_array(on_host(self.status)); })
       .def_ro("ids", &Result::ids)
+      .def_ro("warnings", &Result::warnings)
       .def_ro("verification", &Result::verification)
       .def_ro("groups", &Result::groups)
       .def("main_table", main_table)

@@ -40,6 +40,9 @@ inline constexpr BatchArrayInfo batch_arrays[] = {
     {"times", &Result::times},
     {"window_ends", &Result::window_ends},
     {"run_numbers", &Result::run_numbers},
+    {"predictions", &Result::predictions},
+    {"observed", &Result::observed},
+    {"observed_rows", &Result::observed_rows},
     {"reduced", &Result::reduced},
     {"reduced_times", &Result::reduced_times},
 };
@@ -55,6 +58,7 @@ inline constexpr GroupedNames grouped_names[] = {
     {"final", &Names::final, &ColumnGroups::final},
     {"series", &Names::series, &ColumnGroups::series},
     {"summaries", &Names::summaries, &ColumnGroups::summaries},
+    {"predictions", &Names::predictions, &ColumnGroups::predictions},
 };
 
 // The same arrays for another number of runs, without memory. `series_rows` only ever shortens the series.

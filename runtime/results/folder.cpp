@@ -18,6 +18,7 @@ namespace fs = std::filesystem;
 
 constexpr std::string_view resume_key_file = "terms.json";
 constexpr std::string_view part_extension = ".part";
+constexpr std::string_view predictions_name = "predictions";
 
 // result.json comes first.
 std::vector<std::string> result_files() {
@@ -101,21 +102,24 @@ ResultFolder::ArrayFile ResultFolder::open_array(std::string_view name, const Ar
   return {std::move(file), std::ssize(header), array.columns()};
 }
 
-void ResultFolder::create(const ResumeKey& key, const RunArrays& streamed) {
+void ResultFolder::create(const ResumeKey& key, const RunArrays& streamed, const Array& predictions) {
   fs::remove(work_ / resume_key_file);
   fs::remove_all(work_);
   fs::create_directory(work_);
   replace_file(work_ / resume_key_file, to_json(key));
   for (const RunArrayInfo& info : run_arrays)
     if ((streamed.*info.array).present()) open_array(info.name, streamed.*info.array, true);
+  if (predictions.present()) open_array(predictions_name, predictions, true);
 }
 
 bool ResultFolder::has_work() const { return fs::exists(work_ / resume_key_file); }
 
-ResumeKey ResultFolder::join(const RunArrays& streamed) {
+ResumeKey ResultFolder::join(const RunArrays& streamed, const Array& predictions) {
   for (const RunArrayInfo& info : run_arrays)
     if ((streamed.*info.array).present())
       files_.emplace(info.name, open_array(info.name, streamed.*info.array, false));
+  if (predictions.present())
+    files_.emplace(predictions_name, open_array(predictions_name, predictions, false));
   double first_free = 0;
   for (const fs::path& file : files_in(work_))
     if (is_part(file)) first_free = std::max(first_free, parse_number(file.stem().string()).value_or(0) + 1);
@@ -153,6 +157,10 @@ void ResultFolder::write(const RunArrays& chunk, std::int64_t first_run, std::in
     if (found != files_.end() && (first_row == 0 || &array == &chunk.series))
       found->second.write(array, first_row == 0 ? 0 : first_row * array.shape[1], first_run);
   }
+}
+
+void ResultFolder::write_predictions(const Array& part, std::int64_t first_column) const {
+  files_.at(predictions_name).write(part, 0, first_column);
 }
 
 void ResultFolder::finish(const Result& result, std::string_view record) {

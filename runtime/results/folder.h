@@ -32,11 +32,11 @@ class ResultFolder {
   // In a team, only the first process calls these two. `claim` locks the folder, and throws UserError if what
   // is in it may be neither replaced nor resumed. `streamed` has the shapes of the arrays that `write` fills.
   Contents claim(const Fingerprint& fingerprint);
-  void create(const ResumeKey& key, const RunArrays& streamed);
+  void create(const ResumeKey& key, const RunArrays& streamed, const Array& predictions);
 
   // Whether there is unfinished work, which `join` opens.
   bool has_work() const;
-  ResumeKey join(const RunArrays& streamed);
+  ResumeKey join(const RunArrays& streamed, const Array& predictions);
 
   // What each process has saved.
   std::vector<std::string> parts() const;
@@ -45,6 +45,7 @@ class ResultFolder {
   // The chunk's series starts at `first_row`, and if that is not 0 only the series is written. Several
   // threads may write at once.
   void write(const RunArrays& chunk, std::int64_t first_run, std::int64_t first_row) const;
+  void write_predictions(const Array& part, std::int64_t first_column) const;
 
   // Writes the arrays that have memory, and makes the result visible.
   void finish(const Result& result, std::string_view record);

@@ -130,6 +130,9 @@ std::string to_json(const Result& result, const Options& options, const abi::Man
   json["statuses"] = status_names();
   for (const auto& [key, list] : name_lists) json[key] = result.names.*list;
   for (const GroupedNames& list : grouped_names) json["groups"][list.name] = result.groups.*list.groups;
+  json["predictions"] = result.names.predictions;
+  json["observed"] = result.names.observed;
+  json["warnings"] = result.warnings;
   json["grid"] = json["arrays"] = Json::array();
   json["set"] = json["used_files"] = Json::object();
   for (const Axis& axis : result.grid) json["grid"].push_back({{"name", axis.name}, {"size", axis.size}});
@@ -173,8 +176,12 @@ Result parse_record(std::string_view text, const std::filesystem::path& file,
     if (json.contains("verification")) result.verification = read_verification(json["verification"]);
     if (json.contains("ids")) json["ids"].get_to(result.ids);
     for (const auto& [key, list] : name_lists) json.at(key).get_to(result.names.*list);
+    for (const auto& [key, list] : {std::pair("predictions", &result.names.predictions),
+                                    {"observed", &result.names.observed},
+                                    {"warnings", &result.warnings}})
+      if (json.contains(key)) json[key].get_to(*list);
     for (const GroupedNames& list : grouped_names)
-      result.groups.*list.groups = json.contains("groups")
+      result.groups.*list.groups = json.contains("groups") && json["groups"].contains(list.name)
                                        ? json["groups"].at(list.name).get<std::vector<ColumnGroup>>()
                                        : arrays_by_label(result.names.*list.labels);
     for (const auto& [key, field] : timing_fields) result.timing.*field = json.at("timing").at(key);

@@ -21,7 +21,8 @@ constexpr std::string_view statuses[] = {
 constexpr std::string_view remedies[] = {
     "",
     "",
-    "a value given to the run is not finite; check the table, the sweep and --set",
+    "a value given to the run is not finite, or a dose's lag or length is negative; check the table, the "
+    "sweep and --set",
     "the solution overflowed or left a function's domain; check the model, or try a smaller fixed --dt",
     "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",
@@ -83,6 +84,17 @@ double Result::series_value(std::string_view name, std::int64_t row, std::int64_
 
 double Result::summary_value(std::string_view name, std::int64_t run, std::int64_t window) const {
   return summaries.at(window * std::ssize(names.summaries) + index_of(names.summaries, name, "summary"), run);
+}
+
+double Result::predicted_value(std::string_view name, std::int64_t row, std::int64_t run) const {
+  const std::int64_t saved = index_of(names.predictions, name, "prediction");
+  const auto rows_of = [&](std::int64_t of) {
+    return static_cast<std::int64_t>(observed_rows.at(of, 1) - observed_rows.at(of, 0));
+  };
+  if (row < 0 || row >= rows_of(run))
+    throw std::out_of_range(fmt::format("run {} has no observation {}", run, row));
+  for (std::int64_t earlier = 0; earlier < run; ++earlier) row += rows_of(earlier);
+  return predictions.at(saved, row);
 }
 
 std::string describe_failures(const Result& result, Spelling spelling) {

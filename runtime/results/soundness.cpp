@@ -43,6 +43,12 @@ bool has_fitting_arrays(const Result& result) {
       {result.event_log, false, Type::f64, {extent(result.event_log, 0), 2 + logged, runs}},
       {result.times, has_series, Type::f64, {times}},
       {result.run_numbers, false, Type::i64, {runs}},
+      {result.predictions, false, real, {std::ssize(names.predictions), result.predictions.columns()}},
+      {result.observed,
+       result.predictions.present(),
+       Type::f64,
+       {1 + std::ssize(names.observed), result.observed.columns()}},
+      {result.observed_rows, result.predictions.present(), Type::i32, {result.runs, 2}},
       {result.reduced, false, Type::f64, {std::ssize(names.reduced), std::ssize(names.statistics)}},
       {result.reduced_times, result.reduced.present(), Type::f64, {std::ssize(names.reduced)}}};
   return std::ranges::all_of(rules, [](const Rule& rule) {
@@ -72,6 +78,17 @@ bool has_known_subjects(const Result& result) {
   return true;
 }
 
+bool has_known_observations(const Result& result) {
+  if (!result.predictions.present()) return true;
+  double total = 0;
+  for (std::int64_t run = 0; run < result.runs; ++run) {
+    const double begin = result.observed_rows.at(run, 0), end = result.observed_rows.at(run, 1);
+    if (begin < 0 || end < begin || end > static_cast<double>(result.observed.columns())) return false;
+    total += end - begin;
+  }
+  return total == static_cast<double>(result.predictions.columns()) && !result.run_numbers.present();
+}
+
 }  // namespace
 
 bool is_sound(const Result& result) {
@@ -81,7 +98,8 @@ bool is_sound(const Result& result) {
   const std::int64_t statuses = std::ssize(status_names());
   return std::ssize(failures.by_status) <= statuses && failures.first_status >= 0 &&
          failures.first_status < statuses && failures.first_values.size() <= result.names.varied.size() &&
-         has_fitting_arrays(result) && has_known_events(result) && has_known_subjects(result);
+         has_fitting_arrays(result) && has_known_events(result) && has_known_subjects(result) &&
+         has_known_observations(result);
 }
 
 }  // namespace odec

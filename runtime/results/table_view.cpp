@@ -2,6 +2,8 @@
 
 #include <fmt/format.h>
 
+#include <algorithm>
+
 #include "compiler/support/errors.h"
 #include "runtime/platform/host.h"
 #include "runtime/results/arrays.h"
@@ -104,9 +106,35 @@ TableView events_view(const Result& result) {
   return view;
 }
 
+// A column of data that has a saved value's name is `NAME.observed`.
+TableView observations_view(const Result& result) {
+  struct Row {
+    std::int32_t run, observed;
+  };
+  const auto rows = std::make_shared<std::vector<Row>>();
+  rows->reserve(result.predictions.columns());
+  for (std::int32_t run = 0; run < result.observed_rows.rows(); ++run) {
+    const auto* range = elements<std::int32_t>(result.observed_rows, run);
+    for (std::int32_t row = range[0]; row < range[1]; ++row) rows->push_back({run, row});
+  }
+  const auto observed = [&](Position name) {
+    return [values = elements<double>(result.observed, name), rows](Position row, Position) {
+      return values[(*rows)[row].observed];
+    };
+  };
+  TableView view{.runs = std::ssize(*rows)};
+  add_run(view, result, [rows](Position row) { return Position{(*rows)[row].run}; });
+  add_column(view, "t", observed(0));
+  add_reals(view, result.predictions, result.names.predictions);
+  for (Position i = 0; const std::string& name : result.names.observed)
+    add_column(view, std::ranges::count(result.names.predictions, name) > 0 ? name + ".observed" : name,
+               observed(++i));
+  return view;
+}
+
 const Array* array_behind(const Result& result, std::string_view table) {
-  const Array* const arrays[] = {&result.final, &result.series, &result.summaries, &result.event_log,
-                                 &result.reduced};
+  const Array* const arrays[] = {&result.final,     &result.series,  &result.summaries,
+                                 &result.event_log, &result.reduced, &result.predictions};
   static_assert(std::size(arrays) == std::size(table_names));
   for (std::size_t i = 0; i < std::size(arrays); ++i)
     if (table_names[i] == table && arrays[i]->present()) return arrays[i];
@@ -122,7 +150,8 @@ bool has_table(const Result& result, std::string_view table) {
 std::string_view main_table(const Result& result) {
   if (result.run_numbers.present() || result.summaries.rows() > 0) return "summaries";
   if (result.reduced.present()) return "reduced";
-  return result.series.rows() > 0 ? "series" : "final";
+  if (result.series.rows() > 0) return "series";
+  return result.predictions.present() ? "observations" : "final";
 }
 
 TableView view_of(const Result& result, std::string_view table) {
@@ -131,6 +160,7 @@ TableView view_of(const Result& result, std::string_view table) {
     throw UserError(
         fmt::format("the result has no table `{}`{}", table, array != nullptr ? " in host memory" : ""));
   if (table == "reduced") return reduced_view(result);
+  if (table == "observations") return observations_view(result);
   if (table == "events") return events_view(result);
 
   TableView view{.runs = array->columns(), .parts = table == "final" ? 1 : array->shape[0]};

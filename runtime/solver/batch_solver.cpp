@@ -8,6 +8,7 @@
 #include "runtime/execution/footprint.h"
 #include "runtime/execution/statistics.h"
 #include "runtime/job/backward.h"
+#include "runtime/job/data.h"
 #include "runtime/job/model_variant.h"
 #include "runtime/job/result_metadata.h"
 #include "runtime/options/check.h"
@@ -121,13 +122,14 @@ Job BatchSolver::prepare(const Options& options, std::int64_t most_runs) {
   Batch batch = compile(options);
   for (Device* device : devices_.devices()) device->release_stale_memory();
   Job job{options, inputs_.names, devices_.program(), devices_.slots(), std::move(batch)};
-  job.time_tables =
-      make_time_tables(options, job.batch.forcing, job.manifest(), inputs_.files, job.batch.subjects());
+  load_time_tables(job, inputs_.files);
+  if (most_runs < run_limit) job.data.predictions = {};
   overhead_ = {.compile_ms = overhead_.compile_ms};
   const std::optional<Job> unthinned =
       job.batch.chains && !options.dry_run ? std::optional(job) : std::nullopt;
   thin_out(job.batch, most_runs);
   resolve(job);
+  check_coverage(job);
   const bool needs_recording = job.manifest().per_run_intervals() || options.save_every ||
                                options.summary_every || !options.reduce.empty();
   const bool may_turn = !is_known_backward(options, job.manifest()) && !inputs_.source.is_folder();
@@ -192,6 +194,7 @@ Result BatchSolver::collect(const Job& job, Execution& execution, const RunArray
   const PartialResult& partial = execution.partial;
   Result result = result_metadata(job);
   static_cast<RunArrays&>(result) = arrays;
+  if (execution.predictions.data) result.predictions = execution.predictions;
   if (job.options.keep_best) set_best(result, job, partial.best);
   if (!job.options.reduce.empty()) set_statistics(result, job, partial.tallies, execution.pilot);
   result.method = methods_used(job.manifest(), partial);
@@ -241,11 +244,11 @@ Result BatchSolver::solve_to_folder(Job& job, const std::optional<Verification>&
   if (contents != finished) size_event_log(job);
   if (contents == fresh) {
     require_space(job);
-    folder.create({hashes, plan_chunks_of(job).slice_rows}, job.kept);
+    folder.create({hashes, plan_chunks_of(job).slice_rows}, job.kept, job.data.predictions);
   }
   synchronise(team);
   if (!folder.has_work()) return team.rank == 0 ? open_result(options.output) : Result();
-  const ResumeKey key = folder.join(job.kept);
+  const ResumeKey key = folder.join(job.kept, job.data.predictions);
   require_same_job(hashes, key.fingerprint, team);
   const PartialResult earlier = read_parts(folder, job);
   synchronise(team);

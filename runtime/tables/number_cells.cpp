@@ -22,13 +22,12 @@ bool may_group_thousands(std::string_view cell, char mark) {
          digits.find_first_of("eEdD") == std::string_view::npos;
 }
 
-// As R, NONMEM, spreadsheets, databases and Python write it.
+}  // namespace
+
 bool says_missing(std::string_view cell) {
   constexpr std::string_view words[] = {"", "na", "n/a", "#n/a", "<na>", ".", "null", "none"};
   return std::ranges::count(words, lower_case(cell)) > 0;
 }
-
-}  // namespace
 
 bool is_number(std::string_view cell) { return parse_with_comma(cell).has_value(); }
 

@@ -8,6 +8,8 @@ namespace odec {
 
 // With a point or a comma for its decimal mark.
 bool is_number(std::string_view cell);
+// As R, NONMEM, spreadsheets, databases and Python write that a value is missing.
+bool says_missing(std::string_view cell);
 
 // Reads a file's numbers with either decimal mark, and refuses the file if its mark might as well group
 // thousands. The separator tells which mark to expect: semicolons are used where it is the comma. The other

@@ -10,6 +10,7 @@
 #include <memory>
 #include <numeric>
 #include <set>
+#include <utility>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
@@ -17,6 +18,7 @@
 #include "runtime/tables/columns.h"
 #include "runtime/tables/csv.h"
 #include "runtime/tables/npy.h"
+#include "runtime/tables/number_cells.h"
 
 namespace odec {
 namespace {
@@ -88,6 +90,32 @@ void label_numbers(TableColumn& column) {
   }
 }
 
+// Labels from memory may come in any order, and the order of ids is that of their first rows.
+void order_labels(TableColumn& column) {
+  std::vector<std::string> labels;
+  std::vector<double> places(column.labels.size(), -1);
+  for (double& number : column.numbers) {
+    double& place = places[static_cast<std::size_t>(number)];
+    if (place < 0) {
+      place = static_cast<double>(labels.size());
+      labels.push_back(std::move(column.labels[static_cast<std::size_t>(number)]));
+    }
+    number = place;
+  }
+  column.labels = std::move(labels);
+}
+
+// A data frame has a column as text if it marks a missing number by a word or a point.
+bool read_labels_as_numbers(TableColumn& column) {
+  std::vector<double> values;
+  for (const std::string& label : std::exchange(column.labels, {})) {
+    if (!parse_number(label) && !says_missing(label)) return false;
+    values.push_back(parse_number(label).value_or(NAN));
+  }
+  for (double& number : column.numbers) number = values[static_cast<std::size_t>(number)];
+  return true;
+}
+
 TableColumn read_npz_entry(mz_zip_archive& zip, mz_uint index, const std::string& path,
                            const ExpectedColumns& expected) {
   mz_zip_archive_file_stat entry{};
@@ -151,7 +179,9 @@ TableColumn copy_column(const Column& given, CellKind kind, std::string_view ori
     return UserError(fmt::format("{}: `{}` {}", origin, given.name, why));
   };
   if (given.gpu) throw refuse("must be in host memory");
-  const bool has_labels = kind == CellKind::text || (kind == CellKind::id && !given.labels.empty());
+  const bool has_labels =
+      kind == CellKind::text ||
+      ((kind == CellKind::id || kind == CellKind::number_or_empty) && !given.labels.empty());
   if (!has_labels && kind != CellKind::unknown && !given.labels.empty()) throw refuse("must hold numbers");
   const std::span values(static_cast<const double*>(given.data), given.size);
   const auto is_label = [&](double index) {
@@ -161,7 +191,9 @@ TableColumn copy_column(const Column& given, CellKind kind, std::string_view ori
   TableColumn column{.name = given.name, .kind = kind, .labels = given.labels};
   reserve_numbers(column.numbers, values.size());
   column.numbers.assign(values.begin(), values.end());
-  if (kind == CellKind::id && !has_labels) label_numbers(column);
+  if (kind == CellKind::id) has_labels ? order_labels(column) : label_numbers(column);
+  if (kind == CellKind::number_or_empty && has_labels && !read_labels_as_numbers(column))
+    throw refuse("must hold numbers");
   return column;
 }
 

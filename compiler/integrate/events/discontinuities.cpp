@@ -123,6 +123,8 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   if (renormaliser_) renormaliser_->enter();
   if (saltation_) {
     std::vector<Real> changes = switches_.changes();
+    if (forcing_.regimen)
+      for (Real& change : changes) change = select(forcing_.regimen->has_jumped(), 0, change);
     changes.push_back(to_real(run_.config.real, forcing_.is_dose_due()));
     saltation_->enter(Vec(run_.builder, run_.config.real, changes), [&] { hooks.on_jump(Side::before); });
   }

@@ -17,6 +17,11 @@ class Discontinuities {
   Discontinuities(Run& run, PastReader* past);
 
   const Switches& switches() const { return switches_; }
+  std::optional<RegimenTable>& regimen() { return forcing_.regimen; }
+  // Whether the run is on a way that no output is to see.
+  Bool is_hidden() const {
+    return forcing_.regimen ? forcing_.regimen->is_cycling() : boolean(run_.builder, false);
+  }
   // The time that the next step must not pass.
   Real limit() const { return run_.problem.has_breakpoints() ? limit_.get() : run_.clock.end(); }
 

@@ -30,9 +30,12 @@ ForcingTables::ForcingTables(Run& run)
       knot_(run.discrete(Discrete::knot)),
       coefficients_(run.discrete(Discrete::coefficients)),
       infusions_(run.discrete(Discrete::infusions)),
-      dose_row_(run.integer(0)) {}
+      dose_row_(run.integer(0)) {
+  if (run.problem.regimen.is_used) regimen.emplace(run);
+}
 
 void ForcingTables::start() {
+  if (regimen) return regimen->start();
   if (!has_doses_) return;
   dose_row_ = doses_of(run_).begin;
   infusions_.fill(run_.number(0));
@@ -62,10 +65,12 @@ Real ForcingTables::update_inputs() {
 }
 
 Real ForcingTables::next_dose_time() const {
+  if (regimen) return regimen->next_time();
   return has_doses_ ? doses_of(run_).time(dose_row_) : run_.time(INFINITY);
 }
 
 void ForcingTables::give_doses() {
+  if (regimen) return regimen->give_doses();
   const TimeTableView table = doses_of(run_);
   while_(
       run_.builder, [&] { return is_dose_due(); },

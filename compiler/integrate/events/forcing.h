@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/events/regimen_table.h"
 
 namespace odec::integrate {
 
@@ -14,11 +14,14 @@ class ForcingTables {
   Real update_inputs();
 
   Bool is_dose_due() const {
+    if (regimen) return regimen->is_dose_due();
     return has_doses_ ? next_dose_time() <= run_.t() + run_.clock.rounding_at(run_.t())
                       : boolean(run_.builder, false);
   }
   void give_doses();
   Real next_dose_time() const;
+
+  std::optional<RegimenTable> regimen;  // if the problem has one, it takes over the doses
 
  private:
   Run& run_;

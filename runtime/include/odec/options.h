@@ -89,7 +89,6 @@ struct Sweep {
 struct Correlation {
   std::string first, second;
   double value = 0;
-  std::shared_ptr<const NumberArray> array;  // for a whole array, in place of `value`
 };
 
 struct Statistic {

@@ -211,7 +211,8 @@ std::string describe_doubts(const Verification& verification);
 // A bar with the rate, the failures so far and the time left, on one line.
 std::string describe_progress(const Progress& progress);
 
-inline constexpr std::string_view table_names[] = {"final", "series", "summaries", "events", "reduced"};
+inline constexpr std::string_view table_names[] = {"final",  "series",  "summaries",
+                                                   "events", "reduced", "observations"};
 
 bool has_table(const Result& result, std::string_view table);
 

@@ -5,7 +5,7 @@ result = model.solve(duration=10, sweep={"rho": np.linspace(0, 28, 1000)}, summa
 result.summaries["max(z)"]
 """
 
-from ._model import Inaccurate, Model, RunsFailed, Solver, load, parse
+from ._model import Inaccurate, Model, RowsLeftOut, RunsFailed, Solver, load, parse
 from ._native import CompileError, Error
 from ._result import Result, open
 
@@ -15,6 +15,7 @@ __all__ = [
     "Inaccurate",
     "Model",
     "Result",
+    "RowsLeftOut",
     "RunsFailed",
     "Solver",
     "load",

@@ -141,6 +141,15 @@ class ResultArrays:
         return self._variables("summaries", names, array[0] if single else array)
 
     @property
+    def predictions(self) -> Variables:
+        """The saved names at the observations: [row], with the rows of `Result.observations`."""
+        native, array = self._native, self._native.predictions
+        if array is not None and self._from_dlpack is not None:
+            array = self._from_dlpack(array)
+        rows = 0 if array is None else array.shape[-1]
+        return Variables(native.predictions_names, lambda: native.groups.predictions, array, (rows,))
+
+    @property
     def varied(self) -> Variables:
         """What was swept, tabulated or sampled: [run]. An initial value is called `x(0)`."""
         return self._variables("varied", self._native.varied_names, self._by_run(self._native.varied))

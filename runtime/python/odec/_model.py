@@ -23,6 +23,10 @@ class Inaccurate(RuntimeWarning):
     """`verify` found an output with fewer than 2 digits, or a run that it could not confirm."""
 
 
+class RowsLeftOut(RuntimeWarning):
+    """Doses or data lie outside the times that the runs cover."""
+
+
 class Model:
     """A checked model. Make one with `load` or `parse`.
 
@@ -204,6 +208,8 @@ class Solver:
             progress.erase()
         if native.failed:
             warnings.warn(native.describe_failures(), RunsFailed, stacklevel=3)
+        for warning in native.warnings:
+            warnings.warn(warning, RowsLeftOut, stacklevel=3)
         if native.verification and (doubts := native.verification.doubts):
             warnings.warn(doubts, Inaccurate, stacklevel=3)
         result = Result(native, settings.from_dlpack)

@@ -35,6 +35,7 @@ class ColumnGroups:
     final: list[ColumnGroup]
     series: list[ColumnGroup]
     summaries: list[ColumnGroup]
+    predictions: list[ColumnGroup]
 
 class ResultColumn:
     heading: str
@@ -72,6 +73,7 @@ class Result:
     times: Any
     window_ends: Any
     run_numbers: Any
+    predictions: Any
     reduced: Any
     reduced_times: Any
     varied_names: list[str]
@@ -81,6 +83,9 @@ class Result:
     event_names: list[str]
     reduced_names: list[str]
     statistics: list[str]
+    predictions_names: list[str]
+    observed_names: list[str]
+    warnings: list[str]
     groups: ColumnGroups
     ids: list[str]
     verification: Verification | None

@@ -150,7 +150,7 @@ class Settings:
             self._add(keyword, item)
 
     def _add_named(self, keyword: str, entries: Any) -> None:
-        if keyword in ("table", "input", "doses"):
+        if keyword in ("table", "input", "doses", "observe", "records"):
             self._add_table(keyword, dict(entries.items()))
             return
         for name, value in entries.items():
@@ -159,6 +159,9 @@ class Settings:
             elif keyword == "set" and len(_shape(value)) > 0:
                 array = _doubles(name, value, is_column=False)
                 self.options.set_array(name, array.reshape(-1), array.shape)
+            elif keyword == "correlate":
+                pair = name if isinstance(name, str) else ",".join(name)
+                self.options.add(keyword, f"{pair}={self._checked_text(pair, value)}")
             else:
                 quoted = name if keyword == "summary" or name.isidentifier() else f"`{name}`"
                 self.options.add(keyword, f"{quoted}={self._checked_text(name, value)}")
