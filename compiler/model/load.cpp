@@ -15,10 +15,10 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
     fail({file.source}, "this model is empty");
   Model model{.name = std::filesystem::path(file.source->name).stem(),
               .graph = std::make_shared<symbolic::Graph>()};
-  const Names names(std::move(file), read);
+  const Names names(std::move(file), read, request.constants);
   for (const syntax::File& used : names.files())
     if (!names.is_in_library({used.source})) model.files.push_back(used.source);
-  Expander expander(names, *model.graph);
+  Expander expander(names, *model.graph, request.arrays);
   model.time = expander.time();
 
   Diagnostics diagnostics;
@@ -33,6 +33,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   resolve_rates(model);
   check_model(model, diagnostics);
   diagnostics.throw_if_any();
+  model.files.insert(model.files.end(), expander.data_files().begin(), expander.data_files().end());
   return model;
 }
 
