@@ -21,6 +21,7 @@ struct Group {
   bool is_used = false;
   bool is_differentiated = false;
   bool has_rate = false;
+  bool is_reset = false;
   bool is_defined = false;  // by a formula, or as time
 };
 
@@ -29,6 +30,14 @@ struct Equation {
   const Element* left;
   const Element* right;
   bool is_taken = false;
+};
+
+struct Reset {
+  const Element* element;
+  double order;
+  const Variable* variable;
+  Expression condition;
+  Expression value;
 };
 
 // The child of that name, if `formula` is a derivative.
@@ -71,8 +80,12 @@ class Importer {
           diagnostics_.attempt([&] { equation.is_taken = (this->*reading)(equation); });
         }
     diagnostics_.throw_if_any();
+    for (const Component& component : network_.components())
+      for (const Element* reset : component.context.component->all("reset"))
+        diagnostics_.attempt([&] { read_reset(component, *reset); });
     for (auto& [number, group] : groups_) diagnostics_.attempt([&] { declare(group); });
     diagnostics_.throw_if_any();
+    if (!resets_.empty()) add_resets();
     freeze_start_values(file_);
     return std::move(file_);
   }
@@ -242,20 +255,71 @@ class Importer {
       const Variable* valued = valued_member(group);
       const Variable& owner = owner_or_source(group);
       if (valued)
-        add(group.is_differentiated ? Role::state : Role::parameter, name_of(owner),
+        add(group.is_differentiated || group.is_reset ? Role::state : Role::parameter, name_of(owner),
             initial_value(*valued, owner));
-      else if (group.is_used && !group.is_differentiated && spare_constraints_-- > 0)
+      else if (group.is_used && !group.is_differentiated && !group.is_reset && spare_constraints_-- > 0)
         add(Role::unknown, name_of(owner), make_number(owner.element->span, 1));
       else if (group.is_used)
         fail(owner.element->span,
-             fmt::format("`{}` has no {}", owner.name,
-                         group.is_differentiated ? "initial value" : "value and no equation"));
+             fmt::format(
+                 "`{}` has no {}", owner.name,
+                 group.is_differentiated || group.is_reset ? "initial value" : "value and no equation"));
       else
         return;
     }
     for (const Variable* member : group.members)
       if (member != group.owner)
         add(Role::definition, name_of(*member), converted(name_of(*group.owner), *group.owner, *member));
+  }
+
+  void read_reset(const Component& component, const Element& element) {
+    const auto variable = [&](std::string_view key) -> const Variable& {
+      const Variable& found = component.variable(element.required(key), element.span);
+      groups_.at(found.group).is_used = true;
+      return found;
+    };
+    const auto part = [&](std::string_view name) {
+      const Element* math = element.child(name) ? formula_in(element.child(name)->child("math")) : nullptr;
+      if (!math) fail(element.span, fmt::format("<reset> needs a <{}> with a formula", name));
+      return formula(component, *math);
+    };
+    const Variable& target = variable("variable");
+    Group& group = groups_.at(target.group);
+    if (group.is_defined)
+      fail(element.span, fmt::format("`{}` cannot be reset, since an equation gives it", target.name));
+    group.is_reset = true;
+    element.required("order");
+    resets_.push_back({&element, *element.number("order"), &target,
+                       make_binary(Operator::equal, name_of(variable("test_variable")), part("test_value")),
+                       part("reset_value")});
+  }
+
+  // Resets at one instant all read the values from before. Of those for one variable the lowest order counts,
+  // so it fires last. Each has a second event, for a test that holds as the run starts.
+  void add_resets() {
+    std::ranges::stable_sort(resets_, std::greater(), &Reset::order);
+    const Span& first = resets_.front().element->span;
+    const Expression is_starting = make_name(first, "resets.starting"), captured = make_name(first, "new");
+    for (const Reset& reset : resets_) {
+      const Variable& owner = *groups_.at(reset.variable->group).owner;
+      syntax::Event event{
+          .span = reset.element->span,
+          .name = make_name(reset.element->span, fmt::format("{}.reset.{}", reset.variable->name,
+                                                             reset.element->attribute("order"))),
+          .arguments = {reset.condition},
+          .assignments = {{Role::assignment, name_of(owner), captured}},
+          .captures = {{captured, converted(reset.value, *reset.variable, owner)}}};
+      file_.events.push_back(event);
+      event.name.reset();
+      event.trigger = syntax::Trigger::when_initially;
+      event.arguments = {make_binary(Operator::logical_and, is_starting, reset.condition)};
+      file_.events.push_back(std::move(event));
+    }
+    add(Role::state, is_starting, make_number(first, 1));
+    file_.events.push_back({.span = first,
+                            .trigger = syntax::Trigger::when_initially,
+                            .arguments = {is_starting},
+                            .assignments = {{Role::assignment, is_starting, make_number(first, 0)}}});
   }
 
   cellml::Files files_;
@@ -266,6 +330,7 @@ class Importer {
   std::map<size_t, Group> groups_;
   std::map<std::string, const Variable*> by_name_;
   std::vector<Equation> equations_;
+  std::vector<Reset> resets_;
   int spare_constraints_ = 0;  // each can determine one variable that has no value
   const Variable* time_ = nullptr;
 };

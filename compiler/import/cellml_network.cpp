@@ -109,7 +109,6 @@ const Component& Network::import_component(const Element& import, const Element&
 const Component& Network::add_component(Context context, const std::string& name) {
   const Element& element = *context.component;
   if (const Element* reaction = element.child("reaction")) refuse(reaction->span, "CellML reactions");
-  if (const Element* reset = element.child("reset")) refuse(reset->span, "CellML resets");
   const std::vector<const Element*> declarations = element.all("variable");
   if (variables_.size() + declarations.size() + components_.size() >= max_parts)
     fail(element.span,

@@ -6,6 +6,43 @@
 #include <tuple>
 
 namespace odec::importers {
+namespace {
+
+using Links = std::multimap<std::string, std::string>;
+
+// Functions have names of their own, which the brackets keep apart.
+void add_uses(Links& uses, const std::string& user, const Expression& formula,
+              std::span<const Expression> locals) {
+  for_each_node(formula, [&](const Expression& node) {
+    if (node.kind == Kind::call) uses.emplace(user, node.name + "()");
+    if ((node.kind == Kind::name || node.kind == Kind::index) &&
+        std::ranges::count(locals, node.name, &Expression::name) == 0)
+      uses.emplace(user, node.name);
+  });
+}
+
+Links uses_in(const syntax::File& file) {
+  Links uses;
+  for (const syntax::Statement& statement : file.statements)
+    if (statement.role == Role::parameter || statement.role == Role::definition)
+      add_uses(uses, statement.target.name, statement.value, {});
+  for (const syntax::Function& function : file.functions)
+    add_uses(uses, function.name.name + "()", function.body, function.parameters);
+  return uses;
+}
+
+std::set<std::string> reachable(const Links& links, std::vector<std::string> roots) {
+  std::set<std::string> found(roots.begin(), roots.end());
+  while (!roots.empty()) {
+    const auto [first, last] = links.equal_range(roots.back());
+    roots.pop_back();
+    for (auto link = first; link != last; ++link)
+      if (found.insert(link->second).second) roots.push_back(link->second);
+  }
+  return found;
+}
+
+}  // namespace
 
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b) {
   const auto order = std::tie(a.kind, a.name, a.operators) <=> std::tie(b.kind, b.name, b.operators);
@@ -26,30 +63,15 @@ void refuse(const Span& span, std::string_view features, std::string help) {
 }
 
 std::set<std::string> dependents(const syntax::File& file, std::vector<std::string> roots) {
-  // Functions have names of their own, which the brackets keep apart.
-  std::multimap<std::string, std::string> users;
-  const auto add_user = [&](const std::string& user, const Expression& formula,
-                            std::span<const Expression> locals) {
-    for_each_node(formula, [&](const Expression& node) {
-      if (node.kind == Kind::call) users.emplace(node.name + "()", user);
-      if ((node.kind == Kind::name || node.kind == Kind::index) &&
-          std::ranges::count(locals, node.name, &Expression::name) == 0)
-        users.emplace(node.name, user);
-    });
-  };
-  for (const syntax::Statement& statement : file.statements)
-    if (statement.role == Role::parameter || statement.role == Role::definition)
-      add_user(statement.target.name, statement.value, {});
-  for (const syntax::Function& function : file.functions)
-    add_user(function.name.name + "()", function.body, function.parameters);
-  std::set<std::string> found(roots.begin(), roots.end());
-  while (!roots.empty()) {
-    const auto [first, last] = users.equal_range(roots.back());
-    roots.pop_back();
-    for (auto user = first; user != last; ++user)
-      if (found.insert(user->second).second) roots.push_back(user->second);
-  }
-  return found;
+  Links users;
+  for (const auto& [user, used] : uses_in(file)) users.emplace(used, user);
+  return reachable(users, std::move(roots));
+}
+
+std::set<std::string> names_behind(const syntax::File& file, const std::vector<Expression>& formulas) {
+  Links uses = uses_in(file);
+  for (const Expression& formula : formulas) add_uses(uses, "", formula, {});
+  return reachable(uses, {""});
 }
 
 void freeze_start_values(syntax::File& file) {

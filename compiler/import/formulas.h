@@ -42,6 +42,17 @@ inline Expression call(const Span& span, std::string function, std::vector<Expre
   return make_node(Kind::library_call, span, std::move(operands), std::move(function));
 }
 
+inline Expression make_conditional(Expression condition, Expression then, Expression otherwise) {
+  const Span span = condition.span;
+  return make_node(Kind::conditional, span, {std::move(condition), std::move(then), std::move(otherwise)});
+}
+
+// The value that `subject` had at t - `delay`.
+inline Expression make_delayed(Expression subject, const Expression& delay) {
+  const Span span = subject.span;
+  return make_node(Kind::delayed, span, {std::move(subject), make_name(span, "t") - delay});
+}
+
 // By what they say, wherever they stand.
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b);
 
@@ -54,6 +65,9 @@ void collect_names(const Expression& e, std::set<std::string>& names);
 // The `roots`, and the names of the parameters, named expressions and functions that use any of them, however
 // indirectly.
 std::set<std::string> dependents(const syntax::File& file, std::vector<std::string> roots);
+
+// The names of the values that `formulas` use, also through named expressions and functions.
+std::set<std::string> names_behind(const syntax::File& file, const std::vector<Expression>& formulas);
 
 // Makes a state that never changes of each parameter whose value needs a state or time, and so is known only
 // when a run starts.

@@ -86,7 +86,6 @@ class MathReader {
   [[noreturn]] static void refuse_element(const Element& element) {
     if (element.name != "csymbol")
       fail(element.span, fmt::format("MathML's <{}> is not supported here", element.name));
-    if (symbol_of(element) == "delay") refuse(element.span, "delays");
     fail(element.span, fmt::format("the symbol `{}` is not supported here", symbol_of(element)));
   }
 
@@ -160,6 +159,10 @@ class MathReader {
       if (operands.size() < 2) return make_number(span, 1);
       std::vector operators(operands.size() - 1, relations.at(name));
       return make_chain(span, std::move(operands), std::move(operators));
+    }
+    if (name == "csymbol" && symbol_of(head) == "delay") {
+      require_operands(head, operands.size(), 2);
+      return make_delayed(std::move(operands[0]), operands[1]);
     }
     const bool is_rate = name == "csymbol" && symbol_of(head) == "rateOf";
     if (name == "not" || is_rate || (name == "minus" && operands.size() == 1)) {

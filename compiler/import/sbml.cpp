@@ -9,6 +9,7 @@
 #include "compiler/import/formats.h"
 #include "compiler/import/mathml.h"
 #include "compiler/import/sbml_comp.h"
+#include "compiler/import/sbml_fast.h"
 #include "compiler/import/sbml_files.h"
 
 namespace odec::importers {
@@ -40,6 +41,7 @@ struct Quantity {
   Expression suffixed(std::string_view suffix) const {
     return make_name(name.span, name.name + std::string(suffix));
   }
+  Expression variable() const { return is_kept_as_amount() ? suffixed(".amount") : name; }
 };
 
 const Element* math_in(const Element* parent) { return parent ? formula_in(parent->child("math")) : nullptr; }
@@ -73,12 +75,11 @@ class Importer {
     find_unknowns();
     for (const Quantity* quantity : order_) diagnostics_.attempt([&] { declare(*quantity); });
     diagnostics_.throw_if_any();
-    const std::vector<syntax::Event> captures = capture_trigger_values();
+    capture_trigger_values();
     for (syntax::Event& event : file_.events) conserve_amounts(event);
-    for (const size_t number : fleeting_)
-      if (number > 0) recheck_trigger(file_.events[number]);
-    file_.events.insert(file_.events.begin(), captures.begin(), captures.end());
     freeze_start_values(file_);
+    for (sbml::FastReaction& reaction : fast_reactions_) convert_to_states(reaction.changes);
+    sbml::equilibrate(file_, std::move(fast_reactions_));
     return std::move(file_);
   }
 
@@ -148,7 +149,6 @@ class Importer {
   }
 
   void read_reaction(const Element& reaction) {
-    if (reaction.flag("fast")) refuse(reaction.span, "fast reactions");
     const Expression rate = global_name(reaction.required("id"), reaction.span);
     const Element* law = reaction.child("kineticLaw");
     if (!math_in(law)) fail(reaction.span, fmt::format("the reaction `{}` has no kinetic law", rate.name));
@@ -162,8 +162,21 @@ class Importer {
       return global_name(locals.contains(id) ? locals.at(id) : id, span);
     };
     add(Role::definition, rate, formula(*math_in(law), {local_name}));
-    for (auto& [name, net] : net_stoichiometries(reaction))
-      add_flux(quantities_.at(name), std::move(net), rate);
+    const bool is_fast = reaction.flag("fast");
+    if (is_fast) fast_reactions_.push_back({rate});
+    for (auto& [name, net] : net_stoichiometries(reaction)) {
+      Quantity& species = quantities_.at(name);
+      if (species.element->flag("boundaryCondition") || species.element->flag("constant")) continue;
+      if (!species.production) species.production = make_number(net.span, 0);
+      const bool is_number = net.kind == Kind::number;
+      if (is_number && net.number == 0) continue;
+      if (is_fast) {
+        fast_reactions_.back().stoichiometry[is_number ? name : rate.name] = is_number ? net.number : 1;
+        fast_reactions_.back().changes.emplace(name, std::move(net));
+      } else {
+        add_flux(species, std::move(net), rate);
+      }
+    }
   }
 
   // By species, products minus reactants. Adding a catalyst's flux and taking it off again would round away
@@ -192,9 +205,6 @@ class Importer {
   }
 
   static void add_flux(Quantity& species, Expression net, const Expression& rate) {
-    if (species.element->flag("boundaryCondition") || species.element->flag("constant")) return;
-    if (!species.production) species.production = make_number(net.span, 0);
-    if (net.kind == Kind::number && net.number == 0) return;
     const Operator direction = net.number < 0 ? Operator::subtract : Operator::add;
     net.number = std::abs(net.number);
     species.production = make_binary(direction, std::move(*species.production), std::move(net) * rate);
@@ -220,10 +230,6 @@ class Importer {
   }
 
   void read_event(const Element& element) {
-    if (const Element* delay = math_in(element.child("delay"));
-        delay && (delay->name != "cn" || formula(*delay).number != 0))
-      refuse(element.child("delay")->span, "events with a delay");
-    if (math_in(element.child("priority"))) refuse(element.child("priority")->span, "event priorities");
     const Element* trigger = element.child("trigger");
     if (!math_in(trigger)) return;
     syntax::Event event{.span = element.span,
@@ -238,15 +244,17 @@ class Importer {
       event.assignments.push_back(
           {Role::assignment, make_name(assignment->span, quantity.name.name), formula(*math_in(assignment))});
     }
-    if (!trigger->flag("persistent", true)) fleeting_.insert(file_.events.size());
+    if (const Element* delay = math_in(element.child("delay"))) event.delay = formula(*delay);
+    if (event.delay && event.delay->kind == Kind::number && event.delay->number == 0) event.delay.reset();
+    if (const Element* priority = math_in(element.child("priority"))) event.priority = formula(*priority);
+    event.is_cancellable = !trigger->flag("persistent", true);
     if (element.flag("useValuesFromTriggerTime", true)) reading_early_.insert(file_.events.size());
     file_.events.push_back(std::move(event));
   }
 
-  // Another event at the same instant may change what an assignment reads, between its trigger and its turn.
-  // Then a state keeps its value from the time of the trigger. Returns the events that set these states,
-  // which must come before all others.
-  std::vector<syntax::Event> capture_trigger_values() {
+  // An event reads the values from the time of its trigger by capturing them. That is spared where nothing
+  // can change them before its turn.
+  void capture_trigger_values() {
     std::map<std::string, std::set<size_t>> assigners;
     for (size_t number = 0; number < file_.events.size(); ++number)
       for (const syntax::Statement& assignment : file_.events[number].assignments)
@@ -257,45 +265,28 @@ class Importer {
     std::vector<std::string> targets;
     for (const auto& [name, numbers] : assigners) targets.insert(targets.end(), {name, name + ".amount"});
     const std::set<std::string> changeable = dependents(file_, std::move(targets));
+    const bool has_rivals =
+        std::ranges::count_if(file_.events, [](const auto& e) { return !e.assignments.empty(); }) > 1;
 
-    std::vector<syntax::Event> captures;
-    if (std::ranges::count_if(file_.events, [](const auto& e) { return !e.assignments.empty(); }) < 2)
-      return captures;
     for (const size_t number : reading_early_) {
-      const auto others_change = [&](const Expression& e) {
-        if (e.kind != Kind::name) return e.kind == Kind::prime;
+      syntax::Event& event = file_.events[number];
+      const auto can_change = [&](const Expression& e) {
+        if (e.kind != Kind::name && e.kind != Kind::prime) return false;
+        if (event.delay || event.priority || !fast_reactions_.empty()) return true;
+        if (!has_rivals || e.kind == Kind::prime) return has_rivals;
         const auto direct = assigners.find(e.name);
         return direct == assigners.end() ? changeable.contains(e.name)
                                          : direct->second.size() > direct->second.count(number);
       };
-      syntax::Event capture = capture_values(number, others_change);
-      if (!capture.assignments.empty()) captures.push_back(std::move(capture));
+      for (syntax::Statement& assignment : event.assignments) {
+        bool is_at_risk = false;
+        for_each_node(assignment.value,
+                      [&](const Expression& e) { is_at_risk = is_at_risk || can_change(e); });
+        if (!is_at_risk) continue;
+        const Expression captured = make_name(assignment.target.span, assignment.target.name + ".new");
+        event.captures.push_back({captured, std::exchange(assignment.value, captured)});
+      }
     }
-    return captures;
-  }
-
-  // Of the event's assignments that have a node for which `is_at_risk` holds.
-  syntax::Event capture_values(size_t number, const std::function<bool(const Expression&)>& is_at_risk) {
-    syntax::Event& event = file_.events[number];
-    syntax::Event capture{.span = event.span, .trigger = event.trigger, .arguments = event.arguments};
-    const std::string owner = event.name ? event.name->name : fmt::format("event.{}", number + 1);
-    for (syntax::Statement& assignment : event.assignments) {
-      bool needs_state = false;
-      for_each_node(assignment.value,
-                    [&](const Expression& e) { needs_state = needs_state || is_at_risk(e); });
-      if (!needs_state) continue;
-      const Expression state = make_name(assignment.target.span, owner + "." + assignment.target.name);
-      add(Role::state, state, make_number(state.span, 0));
-      capture.assignments.push_back({Role::assignment, state, std::exchange(assignment.value, state)});
-    }
-    return capture;
-  }
-
-  // An event that is not persistent does nothing if an earlier one at that instant has undone its trigger.
-  static void recheck_trigger(syntax::Event& event) {
-    for (syntax::Statement& assignment : event.assignments)
-      assignment.value = make_node(Kind::conditional, assignment.value.span,
-                                   {event.arguments[0], assignment.value, assignment.target});
   }
 
   // A model means nothing once one of its constraints is broken.
@@ -359,18 +350,29 @@ class Importer {
 
   void declare_variable(const Quantity& quantity) {
     const bool as_amount = quantity.is_kept_as_amount();
-    const Expression name = as_amount ? quantity.suffixed(".amount") : quantity.name;
+    const Expression name = quantity.variable();
     add(quantity.changes() ? Role::state : Role::parameter, name,
         as_amount ? initial_amount(quantity) : *quantity.initial);
     if (quantity.rate_rule) add(Role::rate, name, *quantity.rate_rule);
-    if (!quantity.production) return;
-    Expression rate = *quantity.production;
-    for (const Element* holder : {quantity.element, &model_})
+    if (quantity.production) add(Role::rate, name, change_of_state(quantity, *quantity.production));
+  }
+
+  // By how much the state that holds a species changes when reactions produce this much of it.
+  Expression change_of_state(const Quantity& species, Expression produced) const {
+    for (const Element* holder : {species.element, &model_})
       if (const std::string factor = holder->attribute("conversionFactor"); !factor.empty()) {
-        rate = rate * global_name(factor, holder->span);
+        produced = produced * global_name(factor, holder->span);
         break;
       }
-    add(Role::rate, name, quantity.compartment && !as_amount ? rate / quantity.compartment->name : rate);
+    return species.compartment && !species.is_kept_as_amount() ? produced / species.compartment->name
+                                                               : produced;
+  }
+
+  void convert_to_states(std::map<std::string, Expression>& by_species) const {
+    for (const auto& [name, produced] : std::exchange(by_species, {})) {
+      const Quantity& species = quantities_.at(name);
+      by_species.emplace(species.variable().name, change_of_state(species, produced));
+    }
   }
 
   static Expression initial_amount(const Quantity& species) {
@@ -396,8 +398,8 @@ class Importer {
   std::vector<const Quantity*> order_;
   std::set<std::string> used_;
   std::vector<const Quantity*> ruled_concentrations_;  // the species whose concentration has a rate rule
-  std::set<size_t> fleeting_;                          // the events that are not persistent
-  std::set<size_t> reading_early_;  // those that use the values from the time of their trigger
+  std::vector<sbml::FastReaction> fast_reactions_;
+  std::set<size_t> reading_early_;  // the events that use the values from the time of their trigger
   int constraints_ = 0;
 };
 

@@ -109,6 +109,9 @@ class Flattener {
       const bool is_call = element.name == "apply" && child.name == "ci" && result.children.empty();
       result.children.push_back(is_call ? formula(child, {scope.instance}) : formula(child, scope));
     }
+    if (element.name == "apply" && result.children.size() == 3 && is_symbol(result.children[0], "delay"))
+      result.children[2] =
+          scaled(std::move(result.children[2]), "times", factors(*scope.instance, time_factor));
     if (element.name != "apply" || element.children.size() != 2 ||
         !is_symbol(element.children[0], "rateOf") || element.children[1].name != "ci" || scope.is_function)
       return result;
@@ -128,6 +131,8 @@ class Flattener {
       value = scaled(std::move(value), "times", factors(*scope.instance, extent_factor));
     if (holder.name == "kineticLaw" || holder.name == "rateRule")
       value = scaled(std::move(value), "divide", factors(*scope.instance, time_factor));
+    if (holder.name == "delay")
+      value = scaled(std::move(value), "times", factors(*scope.instance, time_factor));
     return value;
   }
 

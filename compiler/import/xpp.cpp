@@ -4,11 +4,11 @@
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <numbers>
 #include <utility>
 
 #include "compiler/import/formats.h"
 #include "compiler/import/xpp_lines.h"
+#include "compiler/import/xpp_networks.h"
 #include "compiler/import/xpp_tables.h"
 
 namespace odec::importers {
@@ -17,6 +17,8 @@ namespace {
 using syntax::Statement;
 using syntax::Trigger;
 using syntax::xpp::Form;
+using xpp::name_at;
+using xpp::Setting;
 using xpp::take_word;
 
 const std::map<std::string, std::string> library_functions{
@@ -26,64 +28,23 @@ const std::map<std::string, std::string> library_functions{
     {"acos", "acos"},   {"atan", "atan"}, {"sinh", "sinh"},   {"cosh", "cosh"},    {"tanh", "tanh"},
     {"atan2", "atan2"}, {"erf", "erf"},   {"erfc", "erfc"},   {"lgamma", "lgamma"}};
 
-const std::map<std::string, std::string_view> refused_functions{{"delay", "delays"},
-                                                                {"del_shft", "delays"},
-                                                                {"ran", "random numbers"},
-                                                                {"normal", "random numbers"},
-                                                                {"poisson", "random numbers"},
-                                                                {"besselj", "Bessel functions"},
-                                                                {"bessely", "Bessel functions"},
-                                                                {"besseli", "Bessel functions"}};
+const std::map<std::string, std::string_view> refused_functions{
+    {"poisson", "random numbers from Poisson's distribution"},
+    {"besselj", "Bessel functions"},
+    {"bessely", "Bessel functions"},
+    {"besseli", "Bessel functions"}};
 
 // XPPAUT tells commands apart by their first letters.
 constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
-    {"ma", "Markov variables"}, {"sp", "`special` networks"},          {"vo", "Volterra equations"},
-    {"ve", "vectors"},          {"ex", "calls to compiled libraries"}, {"gr", "groups"}};
+    {"ma", "Markov variables"},
+    {"vo", "Volterra equations"},
+    {"ve", "vectors"},
+    {"ex", "calls to compiled libraries"},
+    {"gr", "groups"}};
 
 const std::string shift_array = "shift.names";
 
 Expression position_of(const Expression& name) { return make_name(name.span, name.name + ".position"); }
-
-// NAME=VALUE, or a bare name.
-struct Setting {
-  Span name;
-  Span value;
-};
-
-std::vector<Setting> settings_in(Span rest) {
-  std::vector<Setting> settings;
-  for (Span word = take_word(rest); !word.text().empty(); word = take_word(rest)) {
-    Span ahead = rest;
-    if (word.text().find('=') == std::string::npos && take_word(ahead).text().starts_with('='))
-      word = word.through(take_word(rest));
-    if (word.text().ends_with('=') && !trimmed(rest.text()).starts_with(','))
-      word = word.through(take_word(rest));
-    const auto name_size =
-        static_cast<std::uint32_t>(trimmed(word.text().substr(0, word.text().find('='))).size());
-    const auto value_begin =
-        static_cast<std::uint32_t>(std::min(word.text().find('='), word.text().size() - 1) + 1);
-    settings.push_back({{word.source, word.begin, word.begin + name_size},
-                        {word.source, word.begin + value_begin, word.end}});
-  }
-  return settings;
-}
-
-Expression name_at(const Span& span) {
-  if (span.text().empty()) fail(span, "expected a name");
-  return make_name(span, std::string(span.text()));
-}
-
-Expression number_at(const Span& span) {
-  std::string_view text = trimmed(span.text());
-  if (text.ends_with(';')) text.remove_suffix(1);
-  const std::optional<double> value = text.empty() ? 0 : parse_number(text);
-  if (!value)
-    fail(span,
-         fmt::format("expected a plain number; XPPAUT would read this as {}",
-                     std::strtod(std::string(text).c_str(), nullptr)),
-         "write that number, or give a formula as `!name=…` or `name(0)=…`");
-  return make_number(span, *value);
-}
 
 // XPPAUT's mod(x, y) is C's fmod(x, y), plus y if that is negative. For y > 0 that is x % y.
 syntax::Function mod_function(const Span& span) {
@@ -94,10 +55,11 @@ syntax::Function mod_function(const Span& span) {
   return {make_name(span, "mod"), {x, y}, make_node(Kind::conditional, span, {is_lower, rest + y + y, rest})};
 }
 
-void rename(Expression& e, const std::map<std::string, std::string>& names) {
-  for_each_node(e, [&](Expression& node) {
-    if (node.kind == Kind::name && names.contains(node.name)) node.name = names.at(node.name);
-  });
+using Replacements = std::map<std::string, Expression>;
+
+void replace_names(Expression& e, const Replacements& replacements) {
+  for (Expression& operand : e.operands) replace_names(operand, replacements);
+  if (e.kind == Kind::name && replacements.contains(e.name)) e = replacements.at(e.name);
 }
 
 // With chains as long as they can be, as XPPAUT's parser makes them.
@@ -128,28 +90,51 @@ class Importer {
   syntax::File read(const syntax::SourcePtr& source) {
     file_.source = source;
     could_be_ours_ = xpp::resemblance(source) == xpp::Resemblance::in_notation;
-    const std::vector<Span> lines = xpp::read_lines(source);
-    if (!lines.empty() && parse_number(lines.front().text()))
-      refuse(lines.front(), "XPPAUT files in the old style, which start with the number of equations,");
-    for (const Span& line : lines) diagnostics_.attempt([&] { read_line(line); });
+    read_lines(xpp::read_lines(source));
+    const std::vector<xpp::Network> networks = make_networks();
     diagnostics_.throw_if_any();
     if (!shifted_.empty()) add_shift_array();
+    for (const xpp::Network& network : networks) {
+      file_.statements.push_back(network.outputs);
+      file_.functions.push_back(network.lookup);
+      counts_.insert(counts_.end(), network.structure.begin(), network.structure.end());
+    }
     declare_states();
     freeze_derived();
     for (size_t i = 0; i < flags_.size(); ++i) add_event(std::move(flags_[i]), i + 1);
-    for (const Expression& angle : folded_) add_folding(angle);
-    for (Statement& statement : file_.statements)
-      if (statement.role == Role::parameter && counts_.contains(statement.target.name))
-        statement.role = Role::constant;
+    if (halt_) add_halt(*halt_);
+    for (const Expression& angle : options_.folded) add_folding(angle);
+    fix_counts();
     interpret_noises();
     add_auxiliaries();
     diagnostics_.throw_if_any();
+    draw_at_each_step(file_, options_);
+    options_.schedule(file_);
     return std::move(file_);
   }
 
  private:
   void add(Role role, Expression target, Expression value) {
     file_.statements.push_back({role, std::move(target), std::move(value)});
+  }
+
+  Expression number_at(const Span& span) { return xpp::number_at(span, file_); }
+
+  // The options come first, since one of them seeds the random numbers of the other lines.
+  void read_lines(const std::vector<Span>& lines) {
+    if (!lines.empty() && parse_number(lines.front().text()))
+      refuse(lines.front(), "XPPAUT files in the old style, which start with the number of equations,");
+    for (const Span& line : lines)
+      if (line.text().starts_with('@')) diagnostics_.attempt([&] { read_line(line); });
+    random_ = xpp::LoadTimeRandom(options_.seed);
+    for (size_t i = 0; i < lines.size(); ++i) {
+      const auto shares_origin = [&](size_t other) {
+        return other < lines.size() && lines[other].source->first_line == lines[i].source->first_line &&
+               lines[other].source->name == lines[i].source->name;
+      };
+      is_in_array_ = shares_origin(i - 1) || shares_origin(i + 1);
+      if (!lines[i].text().starts_with('@')) diagnostics_.attempt([&] { read_line(lines[i]); });
+    }
   }
 
   void read_line(const Span& line) {
@@ -161,7 +146,11 @@ class Importer {
     for (const auto& [prefix, features] : refused_commands)
       if (command.starts_with(prefix)) refuse(line, features);
     if (command.starts_with("au")) return auxiliaries_.push_back(named_formula(Role::definition, rest));
-    if (command.starts_with("so")) return file_.statements.push_back(named_formula(Role::unknown, rest));
+    if (command.starts_with("so")) {
+      const Statement guess = named_formula(Role::unknown, rest);
+      return add(guess.role, guess.target, random_.fixed(guess.value));
+    }
+    if (command.starts_with("sp")) return read_network(rest);
     if (command.starts_with("ta")) return read_table(rest);
     if (command.starts_with('g')) return read_flag(rest);
     // Named sets, boundary conditions, and the choice of output do not bear on the solution.
@@ -171,27 +160,16 @@ class Importer {
       if (text.find('=') == std::string::npos) return;
       fail(line, fmt::format("XPPAUT has no command `{}`", command));
     }
-    for (const Setting& setting : settings_in(rest)) read_setting(command.front(), setting);
+    for (const Setting& setting : xpp::settings_in(rest)) read_setting(command.front(), setting);
   }
 
   void read_setting(char command, const Setting& setting) {
-    if (command == '@') return read_option(setting);
+    if (command == '@') return options_.read(setting, file_);
     const Expression name = name_at(setting.name);
     if (command == 'i')
       initial_values_[name.name] = {Role::state, name, number_at(setting.value)};
     else
       add(command == 'w' ? Role::noise : Role::parameter, name, number_at(setting.value));
-  }
-
-  void read_option(const Setting& option) {
-    const std::string_view name = option.name.text(), value = trimmed(option.value.text());
-    if (name == "total") file_.duration = call(option.value, "abs", {number_at(option.value)});
-    if (name == "t0") file_.start = number_at(option.value);
-    if (name == "fold") folded_.push_back(make_name(option.value, std::string(value)));
-    if (name == "tor_per") fold_period_ = number_at(option.value).number;
-    if (name.starts_with("meth")) method_ = option.value;
-    if (name.starts_with("meth") && value.starts_with('d')) refuse(option.value, "difference equations");
-    if (name == "dt" && value.starts_with('-')) refuse(option.value, "runs backwards in time");
   }
 
   Statement named_formula(Role role, const Span& text) {
@@ -211,20 +189,22 @@ class Importer {
     auto [form, names, written] = syntax::xpp::parse_equation(line);
     if (could_be_ours_) require_one_reading(line, written);
     Expression value = translated(std::move(written));
+    if (form == Form::derived || form == Form::initial) value = random_.fixed(std::move(value));
     switch (form) {
       case Form::derived: derived_.push_back({Role::definition, names.front(), value}); [[fallthrough]];
       case Form::fixed: return add(Role::definition, names.front(), std::move(value));
       case Form::rate: return add(Role::rate, names.front(), std::move(value));
       case Form::constraint: return add(Role::constraint, make_number(line, 0), std::move(value));
       case Form::initial:
+        if (!is_in_array_) histories_[names.front().name] = value;
         initial_values_[names.front().name] = {Role::state, names.front(), std::move(value)};
         return;
       case Form::function: break;
     }
-    std::map<std::string, std::string> by_position;
-    for (size_t i = 1; i < names.size(); ++i) by_position[fmt::format("arg{}", i)] = names[i].name;
+    Replacements by_position;
+    for (size_t i = 1; i < names.size(); ++i) by_position[fmt::format("arg{}", i)] = names[i];
     for (const Expression& name : names) by_position.erase(name.name);
-    rename(value, by_position);
+    replace_names(value, by_position);
     file_.functions.push_back({names.front(), {names.begin() + 1, names.end()}, std::move(value)});
   }
 
@@ -233,11 +213,31 @@ class Importer {
     const Expression name = name_at(take_word(rest));
     const Span path = rest, kind = take_word(rest);
     if (kind.text() == "@") refuse(kind, "tables in two dimensions");
-    if (kind.text() != "%")
-      return xpp::add_file_table(file_, name, xpp::read_mentioned_file(path, file_.source));
+    if (kind.text() != "%") {
+      table_sizes_[name.name] =
+          xpp::add_file_table(file_, name, xpp::read_mentioned_file(path, file_.source));
+      return;
+    }
     const xpp::Grid grid{number_at(take_word(rest)).number, number_at(take_word(rest)).number,
                          number_at(take_word(rest)).number};
-    xpp::add_formula_table(file_, name, grid, translated(syntax::xpp::parse_formula(rest)));
+    table_sizes_[name.name] =
+        xpp::add_formula_table(file_, name, grid, translated(syntax::xpp::parse_formula(rest)), random_);
+  }
+
+  void read_network(const Span& rest) {
+    if (rest.text().find("gill(") != std::string::npos) refuse(rest, "Gillespie's reactions");
+    networks_.push_back(named_formula(Role::definition, rest));
+  }
+
+  // A network may come before its tables.
+  std::vector<xpp::Network> make_networks() {
+    const xpp::NetworkContext context{table_sizes_, [&](const Expression& first, const Expression& distance) {
+                                        return shifted(first, distance);
+                                      }};
+    std::vector<xpp::Network> networks;
+    for (const Statement& written : networks_)
+      diagnostics_.attempt([&] { networks.push_back(make_network(written.target, written.value, context)); });
+    return networks;
   }
 
   void read_flag(Span rest) {
@@ -269,20 +269,30 @@ class Importer {
     if (library_functions.contains(e.name))
       return call(e.span, library_functions.at(e.name), std::move(operands));
     if (e.name == "mod" && !std::exchange(has_mod_, true)) file_.functions.push_back(mod_function(e.span));
-    if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name) {
-      shifted_.emplace(operands[0].name, operands[0].span);
-      return make_node(Kind::index, e.span, {position_of(operands[0]) + count(operands[1])}, shift_array);
-    }
+    if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name)
+      return shifted(operands[0], count(operands[1]));
+    if (e.name == "delay" && operands.size() == 2) return make_delayed(operands[0], operands[1]);
+    if (e.name == "del_shft" && operands.size() == 3 && operands[0].kind == Kind::name)
+      return make_delayed(shifted(operands[0], count(operands[1])), operands[2]);
     if (e.name != "sum" || operands.size() != 3) return e;
     const Expression index = make_node(Kind::binding, e.span, {count(operands[0]), count(operands[1])}, "i'");
     return call(e.span, "sum", {make_node(Kind::comprehension, e.span, {operands[2], index})});
   }
 
+  Expression count(const Expression& e) { return call(e.span, "trunc", {counts_.emplace_back(e)}); }
+
   // The bounds of a sum and the distance of a shift decide the model's structure, so their parameters are
   // fixed.
-  Expression count(const Expression& e) {
-    collect_names(e, counts_);
-    return call(e.span, "trunc", {e});
+  void fix_counts() {
+    const std::set<std::string> fixed = names_behind(file_, counts_);
+    for (Statement& statement : file_.statements)
+      if (statement.role == Role::parameter && fixed.contains(statement.target.name))
+        statement.role = Role::constant;
+  }
+
+  Expression shifted(const Expression& first, const Expression& distance) {
+    shifted_.emplace(first.name, first.span);
+    return make_node(Kind::index, first.span, {position_of(first) + distance}, shift_array);
   }
 
   // shift(x, k) is the k-th name after x, in an array of the states, then the fixed variables, then the
@@ -315,9 +325,34 @@ class Importer {
       states.push_back({Role::state, name, given ? given.mapped().value : make_number(name.span, 0)});
     }
     file_.statements.insert(file_.statements.begin(), states.begin(), states.end());
+    if (has_delays()) add_histories(states);
     for (const auto& [name, stray] : initial_values_)
       diagnostics_.add(
           {stray.target.span, fmt::format("`{}` has an initial value but no differential equation", name)});
+  }
+
+  bool has_delays() const {
+    bool found = false;
+    const auto search = [&](const Expression& formula) {
+      for_each_node(formula, [&](const Expression& e) { found = found || e.kind == Kind::delayed; });
+    };
+    for (const auto* statements : {&file_.statements, &auxiliaries_})
+      for (const Statement& statement : *statements) search(statement.value);
+    for (const syntax::Function& function : file_.functions) search(function.body);
+    for (const syntax::Event& flag : flags_) {
+      search(flag.arguments.front());
+      for (const Statement& assignment : flag.assignments) search(assignment.value);
+    }
+    return found;
+  }
+
+  // Only a single `x(0)=` gives XPPAUT a history. Otherwise it is 0, whatever the initial value.
+  void add_histories(const std::vector<Statement>& states) {
+    for (const Statement& state : states) {
+      const auto given = histories_.find(state.target.name);
+      add(Role::history, state.target,
+          given != histories_.end() ? given->second : make_number(state.target.span, 0));
+    }
   }
 
   // A derived parameter is worked out at the start, and again only by a flag that assigns a parameter. One
@@ -339,19 +374,33 @@ class Importer {
     file_.statements.insert(file_.statements.end(), rates.begin(), rates.end());
   }
 
+  // Gives a formula of an event a name, so that later ones can use it without a copy. It is a function of the
+  // event's draws if it uses any.
+  Expression named_for(const syntax::Event& event, const Expression& name, Expression value) {
+    std::set<std::string> used;
+    collect_names(value, used);
+    std::vector<Expression> draws;
+    for (const syntax::EventLocal& draw : event.draws)
+      if (used.contains(draw.name.name)) draws.push_back(draw.name);
+    if (draws.empty()) {
+      add(Role::definition, name, std::move(value));
+      return name;
+    }
+    file_.functions.push_back({name, draws, std::move(value)});
+    return make_node(Kind::call, name.span, draws, name.name);
+  }
+
   // Works out the derived parameters again, in their order, from the values that the event leaves.
   void refresh_derived(syntax::Event& event) {
-    std::map<std::string, std::string> new_values;
+    Replacements new_values;
     const auto name_new_value = [&](const Statement& statement) {
-      const Expression named =
+      const Expression name =
           make_name(statement.target.span, event.name->name + "." + statement.target.name);
-      add(Role::definition, named, statement.value);
-      new_values[statement.target.name] = named.name;
-      return named;
+      return new_values[statement.target.name] = named_for(event, name, statement.value);
     };
     for (const Statement& assignment : event.assignments) name_new_value(assignment);
     for (Statement derived : derived_) {
-      rename(derived.value, new_values);
+      replace_names(derived.value, new_values);
       const Expression value = name_new_value(derived);
       if (frozen_.contains(derived.target.name))
         event.assignments.push_back({Role::assignment, derived.target, value});
@@ -363,32 +412,41 @@ class Importer {
   void add_event(syntax::Event event, size_t number) {
     event.name = make_name(event.span, fmt::format("global{}", number));
     std::vector<Statement> written = std::exchange(event.assignments, {});
-    std::map<std::string, std::string> new_values;
+    Replacements new_values;
     for (size_t i = 0; i < written.size(); ++i) {
       Expression &target = written[i].target, &value = written[i].value;
       if (target.name == "out_put" || target.name == "no_interp") continue;
-      if (target.name == "arret") {
-        if (value.kind != Kind::number) refuse(value.span, "formulas for `arret`");
+      if (target.name == "arret" && value.kind == Kind::number) {
         event.stops = value.number > 0;
         continue;
       }
-      rename(value, new_values);
-      if (states_.contains(target.name) && i + 1 < written.size()) {
-        const Expression named =
-            make_name(target.span, new_values[target.name] = fmt::format("global{}.{}", number, i + 1));
-        add(Role::definition, named, std::exchange(value, named));
-      }
+      if (target.name == "arret") halt_ = target;
+      xpp::draw_at_firing(value, event);
+      replace_names(value, new_values);
+      if (states_.contains(target.name) && i + 1 < written.size())
+        new_values[target.name] = value =
+            named_for(event, make_name(target.span, fmt::format("global{}.{}", number, i + 1)), value);
       std::erase_if(event.assignments,
                     [&](const Statement& earlier) { return earlier.target.name == target.name; });
       event.assignments.push_back(written[i]);
     }
-    const auto sets_parameter = [&](const Statement& a) { return !states_.contains(a.target.name); };
+    const auto sets_parameter = [&](const Statement& a) {
+      return !states_.contains(a.target.name) && a.target.name != "arret";
+    };
     if (!frozen_.empty() && std::ranges::any_of(event.assignments, sets_parameter)) refresh_derived(event);
     file_.events.push_back(std::move(event));
   }
 
+  // Where a flag gives `arret` a formula, it is a state that stops the run once it is positive.
+  void add_halt(const Expression& state) {
+    const Expression zero = make_number(state.span, 0);
+    add(Role::state, state, zero);
+    file_.events.push_back(
+        {.span = state.span, .arguments = {make_binary(Operator::greater, state, zero)}, .stops = true});
+  }
+
   void add_folding(const Expression& angle) {
-    const Expression period = make_number(angle.span, fold_period_);
+    const Expression period = make_number(angle.span, options_.fold_period);
     const auto add_wrap = [&](Expression condition, Expression value) {
       file_.events.push_back({.span = angle.span,
                               .trigger = Trigger::when_initially,
@@ -402,13 +460,13 @@ class Importer {
   // XPPAUT holds a `wiener` during each step. Euler's method then converges to Itô's solution, the methods of
   // higher order to Stratonovich's, and backward Euler to neither.
   void interpret_noises() {
-    const std::string_view method = method_.source ? trimmed(method_.text()) : "";
+    const char method = options_.method_initial();
     for (Statement& statement : file_.statements) {
       if (statement.role != Role::noise) continue;
-      if (method.starts_with('b'))
-        refuse(method_, "noises under backward Euler",
+      if (method == 'b')
+        refuse(options_.method, "noises under backward Euler",
                "choose `euler` for Itô's sense or `rk4` for Stratonovich's; for additive noise they agree");
-      statement.is_stratonovich = !method.starts_with('e');
+      statement.is_stratonovich = method != 'e';
       statement.value.number = 0;
     }
   }
@@ -432,13 +490,17 @@ class Importer {
   std::set<std::string> frozen_;  // the derived parameters that are states
   bool has_mod_ = false;
   bool could_be_ours_ = false;
-  Span method_;  // empty for the default, Runge-Kutta
+  bool is_in_array_ = false;  // of the line that is being read
+  xpp::Options options_;
+  xpp::LoadTimeRandom random_;
+  std::map<std::string, Expression> histories_;
+  std::map<std::string, double> table_sizes_;
+  std::vector<Statement> networks_;
+  std::optional<Expression> halt_;
   std::vector<syntax::Event> flags_;
   std::map<std::string, Span> shifted_;
-  std::vector<Expression> folded_;
-  double fold_period_ = 2 * std::numbers::pi;
   std::set<std::string> states_;
-  std::set<std::string> counts_;
+  std::vector<Expression> counts_;
 };
 
 }  // namespace

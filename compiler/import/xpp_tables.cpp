@@ -12,6 +12,7 @@ namespace {
 
 // Each point becomes code.
 constexpr size_t max_points = 2000;
+constexpr double max_random_points = 40'000;
 
 // Where `t` lies in a grid.
 struct Interval {
@@ -22,7 +23,7 @@ struct Interval {
 
 Interval locate(const Expression& t, const Grid& grid) {
   const Span& at = t.span;
-  if (grid.points < 2 || grid.first >= grid.last)
+  if (!(grid.points >= 2 && grid.first < grid.last))
     fail(at, "a table needs two or more points, in rising order");
   const Expression first = make_number(at, grid.first);
   const Expression spacing = (make_number(at, grid.last) - first) / make_number(at, grid.points - 1);
@@ -32,8 +33,9 @@ Interval locate(const Expression& t, const Grid& grid) {
   return {spacing, number, first + number * spacing};
 }
 
-Expression line_through(const Expression& at_left, const Expression& at_right, const Interval& interval,
-                        const Expression& t) {
+Expression line_through(const Expression& table, const Interval& interval, const Expression& t) {
+  const Expression at_left = entry_of(table, interval.number),
+                   at_right = entry_of(table, interval.number + make_number(t.span, 1));
   return at_left + (at_right - at_left) * (t - interval.left) / interval.spacing;
 }
 
@@ -89,43 +91,55 @@ class TableFile {
 
 }  // namespace
 
-void add_formula_table(syntax::File& file, const Expression& name, const Grid& grid, Expression formula) {
-  const Expression t = make_name(name.span, "t"), exact = make_name(name.span, name.name + ".formula");
-  const Interval interval = locate(t, grid);
-  const auto sample = [&](const Expression& where) {
-    return make_node(Kind::call, name.span, {where}, exact.name);
-  };
-  file.functions.push_back({exact, {t}, std::move(formula)});
-  file.functions.push_back(
-      {name,
-       {t},
-       line_through(sample(interval.left), sample(interval.left + interval.spacing), interval, t)});
+Expression entry_of(const Expression& table, const Expression& number) {
+  return make_node(Kind::call, table.span, {number}, table.name + ".entry");
 }
 
-void add_file_table(syntax::File& file, const Expression& name, const syntax::SourcePtr& table) {
+double add_formula_table(syntax::File& file, const Expression& name, const Grid& grid, Expression formula,
+                         LoadTimeRandom& random) {
+  const Span& at = name.span;
+  const Expression t = make_name(at, "t"), index = make_name(at, ".index"),
+                   exact = make_name(at, name.name + ".formula");
+  const Interval interval = locate(t, grid);
+  double drawn = 0;
+  replace_random_calls(formula, [&](Distribution distribution, const Span& span) {
+    if ((drawn += grid.points) > max_random_points)
+      fail(span, fmt::format("this table has more than the limit of {} random numbers", max_random_points));
+    std::vector<double> values(static_cast<size_t>(grid.points));
+    for (double& value : values) value = random.draw(distribution);
+    return select(values, index);
+  });
+  file.functions.push_back({exact, {t, index}, std::move(formula)});
+  file.functions.push_back(
+      {make_name(at, entry_of(name, index).name),
+       {index},
+       make_node(Kind::call, at, {make_number(at, grid.first) + index * interval.spacing, index},
+                 exact.name)});
+  file.functions.push_back({name, {t}, line_through(name, interval, t)});
+  return grid.points;
+}
+
+double add_file_table(syntax::File& file, const Expression& name, const syntax::SourcePtr& table) {
   TableFile reader(table);
   std::vector<double> values(reader.take_count());
   const Grid grid{static_cast<double>(values.size()), reader.take_number(), reader.take_number()};
   for (double& value : values) value = reader.take_number();
 
   const Span& at = name.span;
-  const Expression t = make_name(at, "t"), index = make_name(at, "index");
+  const Expression t = make_name(at, "t"), index = make_name(at, ".index");
   const Interval interval = locate(t, grid);
-  const auto lookup = [&](const std::string& suffix, std::span<const double> ends) {
-    file.functions.push_back({make_name(at, name.name + suffix), {index}, select(ends, index)});
-    return make_node(Kind::call, at, {interval.number}, name.name + suffix);
-  };
-  const Expression at_left = lookup(".left", std::span(values).first(values.size() - 1));
-  Expression body = line_through(at_left, lookup(".right", std::span(values).subspan(1)), interval, t);
+  file.functions.push_back({make_name(at, entry_of(name, index).name), {index}, select(values, index)});
+  Expression body = line_through(name, interval, t);
   if (reader.has_steps()) {
     // XPPAUT rounds a place towards the first, so the first step also reaches one interval back.
     const Expression is_inside =
         make_binary(Operator::logical_and,
                     make_binary(Operator::greater, t, make_number(at, grid.first) - interval.spacing),
                     make_binary(Operator::less, t, make_number(at, grid.last)));
-    body = make_node(Kind::conditional, at, {is_inside, at_left, body});
+    body = make_node(Kind::conditional, at, {is_inside, entry_of(name, interval.number), body});
   }
   file.functions.push_back({name, {t}, std::move(body)});
+  return grid.points;
 }
 
 }  // namespace odec::importers::xpp
