@@ -74,6 +74,23 @@ std::set<std::string> names_behind(const syntax::File& file, const std::vector<E
   return reachable(uses, {""});
 }
 
+bool has_delays(const syntax::File& file) {
+  bool found = false;
+  const auto search = [&](const Expression& formula) {
+    for_each_node(formula, [&](const Expression& e) { found = found || e.kind == Kind::delayed; });
+  };
+  for (const syntax::Statement& statement : file.statements) search(statement.value);
+  for (const syntax::Function& function : file.functions) search(function.body);
+  for (const syntax::Event& event : file.events) {
+    for (const Expression& argument : event.arguments) search(argument);
+    for (const syntax::Statement& assignment : event.assignments) search(assignment.value);
+    for (const syntax::EventLocal& capture : event.captures) search(capture.value);
+    for (const auto* option : {&event.delay, &event.priority})
+      if (*option) search(**option);
+  }
+  return found;
+}
+
 void freeze_start_values(syntax::File& file) {
   std::vector<std::string> moving{"t"};
   for (const syntax::Statement& statement : file.statements)
@@ -87,6 +104,38 @@ void freeze_start_values(syntax::File& file) {
       rates.push_back({Role::rate, statement.target, make_number(statement.target.span, 0)});
     }
   file.statements.insert(file.statements.end(), rates.begin(), rates.end());
+}
+
+void extend_initial_values_backwards(syntax::File& file) {
+  // Before the start, a state is a named expression like any other.
+  syntax::File before{.functions = file.functions};
+  std::set<std::string> varying;
+  for (const auto& statement : file.statements) {
+    if (statement.role != Role::state && statement.role != Role::unknown &&
+        statement.role != Role::definition)
+      continue;
+    before.statements.push_back({Role::definition, statement.target, statement.value});
+    varying.insert(statement.target.name);
+  }
+  const std::set<std::string> timed = dependents(before, {"t"});
+  std::vector<Expression> states;
+  for (const auto& statement : file.statements)
+    if (statement.role == Role::state && timed.contains(statement.target.name))
+      states.push_back(statement.target);
+
+  const auto in_the_past = [&](Expression formula) {
+    for_each_node(formula, [&](Expression& e) {
+      if (e.kind == Kind::name && varying.contains(e.name)) e.name += ".before";
+    });
+    return formula;
+  };
+  const std::set<std::string> needed = names_behind(before, states);
+  for (const auto& statement : before.statements)
+    if (needed.contains(statement.target.name))
+      file.statements.push_back(
+          {Role::definition, in_the_past(statement.target), in_the_past(statement.value)});
+  for (const Expression& state : states)
+    file.statements.push_back({Role::history, state, in_the_past(state)});
 }
 
 }  // namespace odec::importers

@@ -69,8 +69,14 @@ std::set<std::string> dependents(const syntax::File& file, std::vector<std::stri
 // The names of the values that `formulas` use, also through named expressions and functions.
 std::set<std::string> names_behind(const syntax::File& file, const std::vector<Expression>& formulas);
 
+bool has_delays(const syntax::File& file);
+
 // Makes a state that never changes of each parameter whose value needs a state or time, and so is known only
 // when a run starts.
 void freeze_start_values(syntax::File& file);
+
+// Gives each state whose initial value depends on time the history that the same formula has before the
+// start.
+void extend_initial_values_backwards(syntax::File& file);
 
 }  // namespace odec::importers

@@ -78,6 +78,7 @@ class Importer {
     capture_trigger_values();
     for (syntax::Event& event : file_.events) conserve_amounts(event);
     freeze_start_values(file_);
+    if (has_delays(file_)) extend_initial_values_backwards(file_);
     for (sbml::FastReaction& reaction : fast_reactions_) convert_to_states(reaction.changes);
     sbml::equilibrate(file_, std::move(fast_reactions_));
     return std::move(file_);

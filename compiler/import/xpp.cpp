@@ -107,6 +107,7 @@ class Importer {
     fix_counts();
     interpret_noises();
     add_auxiliaries();
+    if (has_delays(file_)) add_histories();
     diagnostics_.throw_if_any();
     draw_at_each_step(file_, options_);
     options_.schedule(file_);
@@ -325,30 +326,15 @@ class Importer {
       states.push_back({Role::state, name, given ? given.mapped().value : make_number(name.span, 0)});
     }
     file_.statements.insert(file_.statements.begin(), states.begin(), states.end());
-    if (has_delays()) add_histories(states);
     for (const auto& [name, stray] : initial_values_)
       diagnostics_.add(
           {stray.target.span, fmt::format("`{}` has an initial value but no differential equation", name)});
   }
 
-  bool has_delays() const {
-    bool found = false;
-    const auto search = [&](const Expression& formula) {
-      for_each_node(formula, [&](const Expression& e) { found = found || e.kind == Kind::delayed; });
-    };
-    for (const auto* statements : {&file_.statements, &auxiliaries_})
-      for (const Statement& statement : *statements) search(statement.value);
-    for (const syntax::Function& function : file_.functions) search(function.body);
-    for (const syntax::Event& flag : flags_) {
-      search(flag.arguments.front());
-      for (const Statement& assignment : flag.assignments) search(assignment.value);
-    }
-    return found;
-  }
-
   // Only a single `x(0)=` gives XPPAUT a history. Otherwise it is 0, whatever the initial value.
-  void add_histories(const std::vector<Statement>& states) {
-    for (const Statement& state : states) {
+  void add_histories() {
+    for (const Statement& state : std::vector(file_.statements)) {
+      if (state.role != Role::state || !states_.contains(state.target.name)) continue;
       const auto given = histories_.find(state.target.name);
       add(Role::history, state.target,
           given != histories_.end() ? given->second : make_number(state.target.span, 0));
