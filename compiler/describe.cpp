@@ -161,6 +161,8 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.data_files = problem.data_files();
   manifest.history_record_bytes = integrate::History::record_bytes(problem, config);
   describe_data(manifest, plan, options.choices);
+  manifest.has_delayed_events = problem.has_delayed_events();
+  manifest.warnings = plan.model.warnings;
   manifest.has_noise = !problem.noises.empty();
 
   manifest.start = options.request.start;
@@ -172,6 +174,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.sample_every = options.request.sample_every;
   manifest.is_backward = options.request.is_backward;
   manifest.default_start = plan.default_start;
+  manifest.default_warmup = plan.default_warmup;
   manifest.default_duration = plan.default_duration;
   return manifest;
 }

@@ -35,6 +35,7 @@ void extract_default_times(CompilePlan& plan, const model::Request& request) {
     return time && requested.empty() ? std::exchange(time, {}).constant() : std::nullopt;
   };
   plan.default_start = extract(plan.model.schedule.start, request.start);
+  plan.default_warmup = extract(plan.model.schedule.warmup, request.warmup);
   plan.default_duration = extract(plan.model.schedule.duration, request.duration);
 }
 

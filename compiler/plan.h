@@ -17,6 +17,7 @@ struct CompilePlan {
   std::vector<PassPlan> passes;  // in the order in which they run
   // Times that the model's file gives and the user does not.
   std::optional<double> default_start;
+  std::optional<double> default_warmup;
   std::optional<double> default_duration;
 
   bool has_per_run_schedule() const {

@@ -16,8 +16,10 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   Model model{.name = std::filesystem::path(file.source->name).stem(),
               .graph = std::make_shared<symbolic::Graph>()};
   const Names names(std::move(file), read, request.constants);
-  for (const syntax::File& used : names.files())
+  for (const syntax::File& used : names.files()) {
     if (!names.is_in_library({used.source})) model.files.push_back(used.source);
+    model.warnings.insert(model.warnings.end(), used.warnings.begin(), used.warnings.end());
+  }
   Expander expander(names, *model.graph, request.arrays);
   model.time = expander.time();
 

@@ -199,6 +199,8 @@ struct Model {
   std::vector<NamedExpr> saved;
   std::vector<Summary> summaries;
   Schedule schedule;
+
+  std::vector<std::string> warnings;  // about what an imported file means
   std::vector<WarmupValue> warmup_values;
   Observing observing = Observing::none;
 };

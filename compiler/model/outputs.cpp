@@ -107,7 +107,8 @@ void add_outputs(const Assembly& assembly, const Request& request) {
   const syntax::File& main = assembly.names.files().front();
   Schedule& schedule = model.schedule;
   diagnostics.attempt([&] { schedule.start = outputs.schedule_entry("--start", request.start, main.start); });
-  diagnostics.attempt([&] { schedule.warmup = outputs.schedule_entry("--warmup", request.warmup, {}); });
+  diagnostics.attempt(
+      [&] { schedule.warmup = outputs.schedule_entry("--warmup", request.warmup, main.warmup); });
   diagnostics.attempt(
       [&] { schedule.duration = outputs.schedule_entry("--duration", request.duration, main.duration); });
   const auto add_interval = [&](Expr& interval, const std::string& flag, const std::string& text) {

@@ -29,12 +29,13 @@ NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(SourceFile, path, text)
 NLOHMANN_DEFINE_TYPE_NON_INTRUSIVE(Manifest, version, name, sources, precision, method, controller, adaptive,
                                    passes, features, step_cost, settable, settable_values, constants,
                                    matrices, matrix_bytes, folded, sensitivities, is_continuable, states,
-                                   final, series, summaries, events, inputs, dosed, data_files, has_noise,
-                                   history_record_bytes, handover, gradient, gradient_mode, warmup_set,
-                                   observed, distributions, per_row, reads_observations, predicts, ruled,
-                                   infused, has_regimen, records, covariates, default_start, default_duration,
-                                   start, warmup, duration, gpu, cpu, hidden_summaries, save_every,
-                                   summary_every, sample_every, is_backward)
+                                   final, series, summaries, events, inputs, dosed, data_files, warnings,
+                                   has_delayed_events, has_noise, history_record_bytes, handover, gradient,
+                                   gradient_mode, warmup_set, observed, distributions, per_row,
+                                   reads_observations, predicts, ruled, infused, has_regimen, records,
+                                   covariates, default_start, default_warmup, default_duration, start, warmup,
+                                   duration, gpu, cpu, hidden_summaries, save_every, summary_every,
+                                   sample_every, is_backward)
 
 namespace {
 

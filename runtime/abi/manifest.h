@@ -98,6 +98,8 @@ struct Manifest {
   std::vector<std::string> inputs;      // all that the model declares, also without Feature::inputs
   std::vector<std::string> dosed;       // the states that `odec --dosed` opened to a table of doses
   std::vector<std::string> data_files;  // of `distance` summaries
+  std::vector<std::string> warnings;    // about what an imported file means
+  bool has_delayed_events = false;
   bool has_noise = false;
   std::int64_t history_record_bytes = 0;  // what a run with delays keeps of each step; else 0
 
@@ -126,6 +128,7 @@ struct Manifest {
   std::vector<std::string> warmup_set;
   // What an XPPAUT file says, for a job that does not.
   std::optional<double> default_start;
+  std::optional<double> default_warmup;
   std::optional<double> default_duration;
   bool per_run_intervals() const {
     return !save_every.empty() || !summary_every.empty() || !sample_every.empty();

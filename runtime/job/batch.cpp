@@ -405,6 +405,10 @@ Batch make_batch(const Options& options, const SettableNames& names, InputFiles&
         "--continue-from, --branch-from and --carry cannot go on with a delay equation, since a result does "
         "not hold "
         "a run's past; use --warmup or events instead");
+  if (names.manifest().has_delayed_events && (!source.empty() || !options.carry.empty()))
+    throw option_error(
+        "--continue-from, --branch-from and --carry cannot go on with delayed events, since a result does "
+        "not hold those that still wait; use --warmup instead");
   const InputFiles::Earlier* earlier =
       source.empty() ? nullptr : &files.earlier(source, continuation_flag(options));
   BatchBuilder builder(options, names);

@@ -39,7 +39,8 @@ void resolve_times(Job& job) {
     throw option_error("say how long to integrate: add --duration T");
   arguments.start = number_of("start", options.start, manifest.start,
                               job.batch.start.value_or(manifest.default_start.value_or(0)));
-  arguments.warmup = number_of("warmup", options.warmup, manifest.warmup, 0);
+  arguments.warmup =
+      number_of("warmup", options.warmup, manifest.warmup, manifest.default_warmup.value_or(0));
   arguments.duration = number_of("duration", options.duration, manifest.duration,
                                  job.data.duration.value_or(manifest.default_duration.value_or(0)));
   arguments.start = job.directed(arguments.start);

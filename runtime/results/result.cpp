@@ -21,7 +21,8 @@ constexpr std::string_view statuses[] = {
 constexpr std::string_view remedies[] = {
     "",
     "",
-    "a value given to the run is not finite, or a dose's lag or length is negative; check the table, the "
+    "a value given to the run is not finite, or a delay is negative, or a dose's lag or length is negative; "
+    "check the table, the "
     "sweep and --set",
     "the solution overflowed or left a function's domain; check the model, or try a smaller fixed --dt",
     "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",

@@ -337,3 +337,17 @@ def test_auto_takes_a_gpu_for_enough_work_and_if_it_opens(cli, monkeypatch):
     reserved = {"CUDA_SIM_FAIL": "cuDevicePrimaryCtxRetain:1:46"}
     assert "gpu:0" not in cli.run(f"{job} 1e5", env=reserved).stdout
     assert "cuDevicePrimaryCtxRetain" in cli.run(f"{job} 1e5 --device gpu", 1, env=reserved).stderr
+
+
+def test_a_formula_that_xppaut_cuts_short_is_reported_each_time(cli):
+    (cli.folder / "cut.ode").write_text("par a=3/4\nx'=a\n@ total=1\ndone\n")
+    for _ in range(2):  # the second comes from the cache
+        done = cli.run("cut.ode --print final")
+        assert "cut.ode:1: `3/4` is read as 3" in done.stderr
+        assert float(done.stdout.split(",")[-1]) == pytest.approx(3)
+
+
+def test_firings_that_still_wait_are_not_dropped_by_a_continuation(cli):
+    (cli.folder / "late.ode").write_text("state n = 0\nat 1 after 2 { n = 1 }\n")
+    cli.run("late.ode --duration 2 -o first")
+    assert "delayed events" in cli.run("late.ode --duration 2 --continue-from first", 2).stderr

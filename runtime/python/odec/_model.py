@@ -206,6 +206,8 @@ class Solver:
                 native = self._native.solve(settings.options, progress)
         finally:
             progress.erase()
+        for warning in native.warnings:
+            warnings.warn(warning, stacklevel=3)
         if native.failed:
             warnings.warn(native.describe_failures(), RunsFailed, stacklevel=3)
         for warning in native.warnings:
