@@ -12,7 +12,8 @@ summaryFlag : (name '=')? expression EOF;
 declarations
   : (role=(PARAM | CONST | STATE | UNKNOWN | INPUT | HISTORY) | STRATONOVICH? role=NOISE) declaration (',' declaration)*
   ;
-declaration : name subscripts? ('=' expression)?;
+declaration : target ('=' expression)?;
+target : name subscripts? primes+=(PRIME | TWO_PRIMES)*;
 function : FN name '(' (name (',' name)*)? ')' '=' expression;
 use : USE (name | TEXT);
 summary : SUMMARY name '=' expression;
@@ -27,7 +28,7 @@ at : AT label? expression (',' expression)*;
 every : EVERY label? expression (FROM expression)?;
 label : name ':';
 eventOption : (AFTER | PRIORITY) expression | CANCELLABLE;
-action : STOP | REST | (CAPTURE | DRAW) name '=' expression | name subscripts? '=' expression;
+action : STOP | REST | (CAPTURE | DRAW) name '=' expression | target '=' expression;
 
 expression : (IF expression THEN expression ELSE)* disjunction;
 disjunction : conjunction (OR conjunction)*;

@@ -111,9 +111,16 @@ void check_equations(const Model& model, Diagnostics& diagnostics) {
   CheckedExpressions rates, constraints;
   for (const State& s : model.states) rates.add(s.rate, s.span, fmt::format("the rate of `{}`", s.name));
   for (const Constraint& c : model.constraints) constraints.add(c.residual, c.span, "this equation");
-  require_linear(constraints, rates_under(constraints.values), "the rates", diagnostics);
+  ExprSet rates_and_noises = rates_under(constraints.values);
+  require_linear(constraints, rates_and_noises, "the rates", diagnostics);
 
-  CheckedExpressions others = constraints;
+  CheckedExpressions others, differential;
+  const ExprSet with_rates = symbolic::dependents(constraints.values, rates_and_noises);
+  for (const Constraint& c : model.constraints)
+    (with_rates.contains(c.residual) ? differential : others).add(c.residual, c.span, "this equation");
+  insert_symbols(rates_and_noises, model.noises);
+  if (!model.noises.empty())
+    require_linear(differential, rates_and_noises, "the rates and the noise", diagnostics);
   for (const Event& event : model.events) {
     for (const Expr part : {event.condition, event.delay, event.priority})
       others.add(part, event.span, "this event");
@@ -130,7 +137,7 @@ void check_equations(const Model& model, Diagnostics& diagnostics) {
   ExprSet noises;
   insert_symbols(noises, model.noises);
   require_linear(rates, noises, "the noise", diagnostics);
-  forbid(others, noises, "noise can enter only equations of the form `x' = …`", diagnostics);
+  forbid(others, noises, "noise can enter only the equations that give rates", diagnostics);
 }
 
 void check_cycles(const Model& model) {

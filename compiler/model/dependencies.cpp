@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <utility>
 
+#include "compiler/support/diagnostics.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::model {
@@ -110,6 +111,22 @@ void rewrite_expressions(Model& model, const std::function<Expr(Expr, Expr)>& ru
   const std::vector<Expr*> places = places_in(model);
   const std::vector<Expr> values = symbolic::rewrite(expressions_of(model), rule);
   for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
+}
+
+void lower_second_derivatives(Model& model) {
+  const auto is_second = [](Expr e) { return e.op() == Op::rate && e[0].op() == Op::rate; };
+  if (std::ranges::none_of(symbolic::post_order(expressions_of(model)), is_second)) return;
+  ExprMap<Expr> rates;
+  for (const State& state : model.states) rates[state.symbol] = state.rate;
+  rewrite_expressions(model, [&](Expr, Expr e) {
+    const bool is_of_state = is_second(e) && rates.contains(e[0][0]) && rates.contains(rates.at(e[0][0]));
+    return is_of_state ? apply(Op::rate, rates.at(e[0][0])) : e;
+  });
+  for (const Constraint& constraint : model.constraints)
+    for (const Expr e : symbolic::post_order(std::span(&constraint.residual, 1)))
+      if (is_second(e) && rates.contains(e[0][0]) && !rates.at(e[0][0]))
+        fail(constraint.span, "this equation needs an initial value for `" + e[0][0].name() + "'`",
+             "declare it with `state " + e[0][0].name() + "' = …`");
 }
 
 void resolve_rates(Model& model) {

@@ -22,6 +22,10 @@ std::vector<Expr> expressions_of(const Model& model);
 // Rewrites all of those, as symbolic::rewrite does.
 void rewrite_expressions(Model& model, const std::function<Expr(Expr original, Expr rebuilt)>& rule);
 
+// Where the rate of x is a state v, puts v' in the place of x''. Throws SourceError for an equation with the
+// second derivative of a state that has no first.
+void lower_second_derivatives(Model& model);
+
 // Puts the right side of `x' = …` in the place of each Op::rate of x, and 0 for a parameter. Equations of
 // that form that need each other become constraints.
 void resolve_rates(Model& model);

@@ -8,6 +8,7 @@
 #include <utility>
 
 #include "compiler/model/assemble.h"
+#include "compiler/model/dependencies.h"
 #include "compiler/model/event_locals.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -155,9 +156,6 @@ class Dynamics : Assembly {
 
   void add_constraints(const Statement& statement) {
     const Expression& left = statement.target;
-    if (left.kind == syntax::Kind::prime && left.operands[0].kind == syntax::Kind::prime)
-      fail(left.span, "an equation cannot give a second derivative",
-           "add a state for the first, as in `x' = v; v' = …`");
     const Span span = left.span.through(statement.value.span);
     expander.for_each_instance(statement, {}, [&](const Scope& instance) {
       const std::array sides{expander.expand(statement.value, instance), expander.expand(left, instance)};
@@ -259,6 +257,7 @@ void add_dynamics(const Assembly& assembly) {
     for (const syntax::Event& event : file.events) assembly.diagnostics.attempt([&] { dynamics.add(event); });
   }
   assembly.diagnostics.throw_if_any();
+  lower_second_derivatives(assembly.model);
   dynamics.settle_missing_rates();
 }
 

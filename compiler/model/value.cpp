@@ -48,7 +48,9 @@ void check_size(const Shape& shape, const Span& span) {
 }
 
 std::string element_name(std::string_view name, const Index& index) {
-  return index.empty() ? std::string(name) : fmt::format("{}[{}]", name, fmt::join(index, ","));
+  if (index.empty()) return std::string(name);
+  const size_t primes = name.find_last_not_of('\'') + 1;
+  return fmt::format("{}[{}]{}", name.substr(0, primes), fmt::join(index, ","), name.substr(primes));
 }
 
 void check_same_size(const Value& value, const Shape& shape, const Span& span) {

@@ -39,7 +39,7 @@ constexpr size_t max_array_size = 1'000'000;
 // Throws SourceError past `max_array_size`.
 void check_size(const Shape& shape, const Span& span);
 
-// "w[1,2]", or the bare name for a scalar.
+// "w[1,2]" or "x[3]'", or the bare name for a scalar.
 std::string element_name(std::string_view name, const Index& index);
 
 struct Value {

@@ -2,6 +2,7 @@
 
 #include <ranges>
 
+#include "compiler/syntax/higher_order.h"
 #include "compiler/syntax/tokens.h"
 #include "grammar/generated/OdeLexer.h"
 #include "grammar/generated/OdeParser.h"
@@ -34,6 +35,8 @@ class OdeTreeBuilder : TreeBuilder {
       for (auto* item : declarations->declaration()) {
         file.statements.push_back(declaration(role_of(declarations->role), item));
         file.statements.back().is_stratonovich = declarations->STRATONOVICH() != nullptr;
+        if (!item->target()->primes.empty())
+          file.statements.push_back(link_derivative(file.statements.back()));
       }
     if (auto* f = c->function()) {
       std::vector<Expression> names = build_all(f->name());
@@ -63,7 +66,7 @@ class OdeTreeBuilder : TreeBuilder {
 
  private:
   Statement declaration(Role role, P::DeclarationContext* c) {
-    Expression target = reference(c->name(), c->subscripts());
+    Expression target = build(c->target());
     if (c->expression() && role == Role::noise)
       fail(span(c->expression()), "a noise has no value of its own");
     if (!c->expression() &&
@@ -75,6 +78,7 @@ class OdeTreeBuilder : TreeBuilder {
 
   Statement equation(P::EquationContext* c) {
     Expression left = build(c->expression(0));
+    if (left.kind == Kind::prime) name_derivative(left.operands.front());
     const bool is_rate = left.kind == Kind::prime && is_reference(left.operands.front());
     const Role role = is_rate ? Role::rate : is_reference(left) ? Role::definition : Role::constraint;
     return {role, std::move(is_rate ? left.operands.front() : left), build(c->expression(1)),
@@ -109,8 +113,7 @@ class OdeTreeBuilder : TreeBuilder {
         (action->DRAW() ? event.draws : event.captures)
             .emplace_back(build(action->name()), build(action->expression()));
       else
-        event.assignments.push_back(
-            {Role::assignment, reference(action->name(), action->subscripts()), build(action->expression())});
+        event.assignments.push_back({Role::assignment, build(action->target()), build(action->expression())});
     }
     return event;
   }
@@ -224,6 +227,13 @@ class OdeTreeBuilder : TreeBuilder {
   Expression build(P::SubscriptContext* c) {
     if (c->binding()) return build(c->binding());
     return c->DOTS() ? make_node(Kind::range, span(c), build_all(c->expression())) : build(c->expression(0));
+  }
+
+  Expression build(P::TargetContext* c) {
+    Expression target = reference(c->name(), c->subscripts());
+    target.span = span(c);
+    for (const antlr4::Token* prime : c->primes) target.name += prime->getType() == P::PRIME ? "'" : "''";
+    return target;
   }
 
   Expression reference(P::NameContext* name, P::SubscriptsContext* subscripts) {
