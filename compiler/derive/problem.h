@@ -75,7 +75,7 @@ struct SavedValue : NamedExpr {
 };
 
 struct Summary : model::Summary {
-  // For a count of crossings that has no event: its condition is `subject > 0`, or else the opposite.
+  // For crossings that are read off the interpolant: its condition is `subject > 0`, or else the opposite.
   bool is_for_positive = true;
   // If given, the summary is instead the derivative of an extreme or a distance, and this is the subject's.
   Expr tangent;
@@ -234,7 +234,7 @@ struct Problem {
   std::vector<Expr> states;  // the model's, in its order
   std::vector<SavedValue> final;
   std::vector<SavedValue> series;
-  std::vector<Summary> summaries;  // time_in has become an integral
+  std::vector<Summary> summaries;  // time_in has become an integral, if it needs a switch
 
   std::vector<Expr> symbols() const;
   std::vector<Expr> moving_symbols() const;  // those and time

@@ -15,7 +15,7 @@ bool looks_at_shape(model::SummaryKind kind) {
   using enum model::SummaryKind;
   return kind == time_of_min || kind == time_of_max || kind == peaks || kind == troughs ||
          kind == periodicity || kind == count || kind == first || kind == last || kind == period ||
-         kind == apd;
+         kind == time_in || kind == apd;
 }
 
 // What the outputs divide by something that varies, or multiply by an exponential, as in x*exp(t).

@@ -137,8 +137,17 @@ bool is_smooth_comparison(Expr condition, const Problem& problem, const model::M
          std::ranges::none_of(nodes, can_jump);
 }
 
+// Whether a rate jumps with the states, so that the solution may slide along a threshold.
+bool has_state_switches(const Problem& problem) {
+  const std::vector<Expr> symbols = problem.symbols();
+  return std::ranges::any_of(dependents(problem.equations(), {symbols.begin(), symbols.end()}), [](Expr e) {
+    return e.is_condition() ||
+           (!e.operands().empty() && traits(e.op()).continuity == symbolic::Continuity::jump);
+  });
+}
+
 // The events that only count go before the model's, one of which may stop the run at the same instant.
-void add_summaries(Problem& problem, const model::Model& model, bool has_doses) {
+void add_summaries(Problem& problem, const model::Model& model, bool has_doses, bool has_sensitivities) {
   using enum model::SummaryKind;
   const auto needs_event = [&](const model::Summary& summary) {
     return counts_condition(summary) && !is_smooth_comparison(summary.subject, problem, model, has_doses);
@@ -147,7 +156,10 @@ void add_summaries(Problem& problem, const model::Model& model, bool has_doses) 
   for (const model::Summary& source : model.summaries) {
     Summary& summary = problem.summaries.emplace_back(source);
     const Expr subject = summary.subject;
-    if (summary.kind == time_in) {
+    // The derivative of a time comes from the shifts of switches.
+    if (summary.kind == time_in &&
+        (has_sensitivities || !is_smooth_comparison(subject, problem, model, has_doses) ||
+         has_state_switches(problem))) {
       summary.kind = integral;
       if (summary.event) summary.subject = model.events[*summary.event].condition;
     } else if (summary.event) {
@@ -155,7 +167,7 @@ void add_summaries(Problem& problem, const model::Model& model, bool has_doses) 
     } else if (needs_event(summary)) {
       summary.event = problem.events.size();
       watch_condition(problem.events.emplace_back(), std::exchange(summary.subject, {}), problem);
-    } else if (counts_condition(summary)) {
+    } else if (counts_condition(summary) || summary.kind == time_in) {
       summary.is_for_positive = subject.op() == Op::less;
       summary.subject = summary.is_for_positive ? subject[1] - subject[0] : subject[0] - subject[1];
     }
@@ -164,7 +176,7 @@ void add_summaries(Problem& problem, const model::Model& model, bool has_doses) 
 
 }  // namespace
 
-Problem transcribe(const model::Model& model, bool has_doses) {
+Problem transcribe(const model::Model& model, bool has_doses, bool has_sensitivities) {
   Problem problem{.graph = model.graph, .time = model.time};
   const auto own_or_given = [&](Expr own, const char* name) {
     const Expr given = problem.run_inputs.emplace_back(model.graph->symbol(name));
@@ -199,7 +211,7 @@ Problem transcribe(const model::Model& model, bool has_doses) {
     if (!states.contains(saved.value) || saved.value.name() != saved.name) problem.final.push_back({saved});
   }
   for (const model::Noise& noise : model.noises) problem.noises.push_back(noise.symbol);
-  add_summaries(problem, model, has_doses);
+  add_summaries(problem, model, has_doses, has_sensitivities);
   add_events(problem, model);
   return problem;
 }

@@ -27,6 +27,7 @@ std::unique_ptr<Accumulator> make_accumulator(Run& run, const derive::Summary& s
     case SummaryKind::peaks:
     case SummaryKind::troughs: return make_peaks(run, summary, tolerance);
     case SummaryKind::periodicity: return make_periodicity(run, summary, tolerance);
+    case SummaryKind::time_in:
     case SummaryKind::count:
     case SummaryKind::first:
     case SummaryKind::last:

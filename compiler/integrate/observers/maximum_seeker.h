@@ -9,10 +9,12 @@ namespace odec::integrate {
 class MaximumSeeker : public Accumulator {
  public:
   MaximumSeeker(Run& run, const derive::Summary& summary)
-      : run_(run), sign_(sign_for(summary.kind)), points_(run, sign_ * summary.subject) {}
+      : run_(run),
+        sign_(sign_for(summary.kind)),
+        points_(run, sign_ * summary.subject, CrossingFinder::Need::time) {}
 
   void accumulate(const Segment& segment) override {
-    points_.visit(segment.dense, segment.from, segment.to,
+    points_.visit(segment.dense, segment.from, segment.to, shortcuts(),
                   [&](const TurningPoints::Point& point) { see(segment.dense, point.theta, point.value); });
   }
 
@@ -27,6 +29,7 @@ class MaximumSeeker : public Accumulator {
   Real value_at(const DenseOutput& point) const {
     return points_.values().at(points_.values().restrict(point), run_.number(0))[0];
   }
+  virtual TurningPoints::Shortcuts shortcuts() const { return {.needs_maxima = boolean(run_.builder, true)}; }
   virtual void see(const DenseOutput& dense, Real theta, Real value) = 0;
 
   Run& run_;

@@ -1,8 +1,10 @@
-// count, first, last and period: of the firings of an event, or of the crossings on the interpolant.
+// count, first, last and period: of the firings of an event, or of the crossings on the interpolant. The
+// latter give time_in too.
 #include <cmath>
 
 #include "compiler/integrate/observers/accumulator.h"
-#include "compiler/integrate/root_finder.h"
+#include "compiler/integrate/observers/crossing_finder.h"
+#include "compiler/numerics/compensated_sum.h"
 
 namespace odec::integrate {
 namespace {
@@ -51,31 +53,38 @@ class Occurrences : public Accumulator {
   Var<Real> last_;
 };
 
-class CrossingOccurrences final : public Occurrences {
+// Follows the condition of a summary that has no event.
+class Crossings {
  public:
-  CrossingOccurrences(Run& run, const derive::Summary& summary)
-      : Occurrences(run, summary),
-        root_finder_(run, {summary.subject}, 0, 0, max_bisections),
-        mode_(run.number(0)) {}
+  Crossings(Run& run, const derive::Summary& summary)
+      : run_(run),
+        summary_(summary),
+        finder_(run, summary.subject, 0, max_bisections),
+        is_positive_(boolean(run.builder, false)),
+        is_known_(boolean(run.builder, false)) {}
 
-  void start_run() override { mode_ = NAN; }
+  void start_run() { is_known_ = false; }
 
-  void accumulate(const Segment& segment) override {
-    const DenseOutput dense = root_finder_.restrict(segment.dense);
-    if_(!is_finite(mode_), [&] { mode_ = root_finder_.modes_at(dense, segment.from)[0]; });
-    // A count need not know where within a subinterval the crossing is.
-    const double precision = summary_.kind == model::SummaryKind::count ? 1 : epsilon(run_.config.real);
-    Var<Real> from(segment.from), crossings_left(most_crossings + root_finder_.radians(dense));
+  // Passes each part of the segment over which the condition keeps its value, and whether it changes at `to`.
+  void visit(const Segment& segment,
+             const std::function<void(Real from, Real to, Bool holds, Bool changes)>& visitor) {
+    const DenseOutput own = finder_.restrict(segment.dense);
+    if_(!is_known_, [&] { is_positive_ = finder_.at(own, segment.from) > 0; });
+    is_known_ = true;
+    const auto need = summary_.kind == model::SummaryKind::count ? CrossingFinder::Need::nothing
+                                                                 : CrossingFinder::Need::time;
+    Var<Real> from(segment.from), crossings_left(most_crossings + finder_.radians(own));
     while_(
-        run_.builder, [&] { return from < segment.to && crossings_left > 0; },
+        run_.builder, [&] { return from < segment.to; },
         [&] {
           const RootFinder::Crossing crossing =
-              root_finder_.first_crossing(dense, from, segment.to, one_result(mode_), precision);
-          if_(crossing.is_found, [&] {
-            mode_ = 1 - mode_;
-            if_(mode_ == summary_.is_for_positive, [&] { note(dense.time_at(crossing.theta)); });
-          });
-          from = select(crossing.is_last, segment.to, crossing.theta);
+              finder_.first_crossing(own, from, segment.to, is_positive_, need, boolean(run_.builder, true));
+          const Bool holds = summary_.is_for_positive ? is_positive_.get() : !is_positive_;
+          const Real next = select(crossing.is_last || crossings_left <= 1, segment.to, crossing.theta);
+          visitor(from, crossing.theta, holds, crossing.is_found);
+          visitor(crossing.theta, next, !holds, boolean(run_.builder, false));
+          is_positive_ = is_positive_ != crossing.is_found;
+          from = next;
           crossings_left = crossings_left - 1;
         });
   }
@@ -85,14 +94,55 @@ class CrossingOccurrences final : public Occurrences {
   static constexpr double most_crossings = 64;
   static constexpr int max_bisections = 96;  // two for each bit of θ that matters
 
-  RootFinder root_finder_;
-  Var<Real> mode_;  // NaN before the recording begins
+  Run& run_;
+  const derive::Summary& summary_;
+  CrossingFinder finder_;
+  Var<Bool> is_positive_;
+  Var<Bool> is_known_;  // not before the recording begins
+};
+
+class CrossingOccurrences final : public Occurrences {
+ public:
+  CrossingOccurrences(Run& run, const derive::Summary& summary)
+      : Occurrences(run, summary), crossings_(run, summary) {}
+
+  void start_run() override { crossings_.start_run(); }
+  void accumulate(const Segment& segment) override {
+    crossings_.visit(segment, [&](Real, Real to, Bool holds, Bool changes) {
+      if_(changes && !holds, [&] { note(segment.dense.time_at(to)); });
+    });
+  }
+
+ private:
+  Crossings crossings_;
+};
+
+class TimeIn final : public Accumulator {
+ public:
+  TimeIn(Run& run, const derive::Summary& summary)
+      : run_(run), crossings_(run, summary), total_(run.builder, run.config.real) {}
+
+  void start_run() override { crossings_.start_run(); }
+  void clear() override { total_.clear(); }
+  void accumulate(const Segment& segment) override {
+    Var<Real> share(run_.number(0));
+    crossings_.visit(
+        segment, [&](Real from, Real to, Bool holds, Bool) { share = share + select(holds, to - from, 0); });
+    total_.add(share * segment.dense.length);
+  }
+  Vec results() const override { return one_result(total_.get()); }
+
+ private:
+  Run& run_;
+  Crossings crossings_;
+  CompensatedSum total_;
 };
 
 }  // namespace
 
 std::unique_ptr<Accumulator> make_occurrences(Run& run, const derive::Summary& summary) {
   if (summary.event) return std::make_unique<Occurrences>(run, summary);
+  if (summary.kind == model::SummaryKind::time_in) return std::make_unique<TimeIn>(run, summary);
   return std::make_unique<CrossingOccurrences>(run, summary);
 }
 

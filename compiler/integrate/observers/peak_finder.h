@@ -23,6 +23,9 @@ class PeakFinder : public MaximumSeeker {
 
   virtual void record(const Peak& peak) = 0;
   void see(const DenseOutput& dense, Real theta, Real value) override;
+  // Whether the next peak is more than counted.
+  virtual Bool needs_next_peak() const = 0;
+  TurningPoints::Shortcuts shortcuts() const override { return {last_value_, needs_next_peak()}; }
   // Of the furthest value since the last turn.
   Real uncertainty() const { return turn_uncertainty_; }
 
@@ -36,8 +39,13 @@ class PeakFinder : public MaximumSeeker {
   Var<Real> turn_time_;
   Var<Real> turn_uncertainty_;
   Var<Real> foot_;
+  Var<Real> last_value_;
   Var<Bool> is_rising_;
   Var<Bool> is_plateau_;
 };
+
+// Calls `visit` for `place`, which is below `count` and may differ between lanes, with an index that is the
+// same in all, as that of an array must be. Other indices may come too, with `is_own` false.
+void at_own_place(Int place, size_t count, const std::function<void(Int index, Bool is_own)>& visit);
 
 }  // namespace odec::integrate

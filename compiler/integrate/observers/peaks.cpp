@@ -19,16 +19,16 @@ class Peaks final : public PeakFinder {
   Vec results() const override { return found_.get(); }
 
  private:
+  Bool needs_next_peak() const override { return found_.elements()[2 * wanted_] < wanted_; }
+
   // A plateau is no strict extreme.
   void record(const Peak& peak) override {
     const LocalArray<Real>& slots = found_.elements();
     const Real count = slots[2 * wanted_];
     if_(!peak.is_plateau && count < wanted_, [&] {
-      each(run_.builder, wanted_, [&](Int k) {
-        if_(count == to_real(count.type(), k), [&] {
-          slots.set(k, run_.to_working(run_.reported(peak.time)));
-          slots.set(k + wanted_, sign_ * peak.value);
-        });
+      at_own_place(to_int(Type::i32, count), wanted_, [&](Int k, Bool is_own) {
+        slots.set(k, select(is_own, run_.to_working(run_.reported(peak.time)), slots[k]));
+        slots.set(k + wanted_, select(is_own, sign_ * peak.value, slots[k + wanted_]));
       });
     });
     slots.set(2 * wanted_, select(peak.is_plateau, count, count + 1));

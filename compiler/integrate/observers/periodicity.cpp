@@ -11,6 +11,9 @@ constexpr int longest_period = 64, kept_peaks = 2 * longest_period;
 // 64 in a doubling cascade, which shrinks by 2.5 with each doubling. The second limits what a loose
 // tolerance may add.
 constexpr double least_difference = 1e-3, greatest_difference = 1e-2;
+// The peaks of a torus that is only weakly modulated come back that close too. So in a pattern of several,
+// equal heights also differ by less than this share of the spread of all.
+constexpr double share_of_spread = 4e-3;
 // It is at rest if it has stayed within `least_difference` of its range for this share of the window.
 constexpr double share_at_rest = 0.125;
 // Peaks have ceased once none has come for so many times the longest wait for one.
@@ -46,17 +49,21 @@ class Periodicity final : public PeakFinder {
         latest_time_ - last_moved_ >= max(patience, share_at_rest * (latest_time_ - first_time_));
     Var<Real> result(select(is_at_rest, run_.number(0), NAN));
     if_(latest_time_ - last_peak_ <= patience, [&] {
-      const Real tolerance = equal_within();
+      const auto [alone, in_pattern] = tolerances();
       for_(run_.builder, longest_period, [&](Int longer) {
         const Int period = longest_period - longer;
-        if_(2 * period <= count_,
-            [&] { result = select(repeats(period, tolerance), to_real(result.type(), period), result); });
+        if_(2 * period <= count_, [&] {
+          result = select(repeats(period, select(period == 1, alone, in_pattern)),
+                          to_real(result.type(), period), result);
+        });
       });
     });
     return one_result(result);
   }
 
  private:
+  Bool needs_next_peak() const override { return boolean(run_.builder, true); }
+
   void see(const DenseOutput& dense, Real theta, Real value) override {
     PeakFinder::see(dense, theta, value);
     latest_time_ = dense.time_at(theta);
@@ -68,17 +75,9 @@ class Periodicity final : public PeakFinder {
     last_moved_ = select(stays, last_moved_, latest_time_);
   }
 
-  // An index must be the same in all lanes, so the slot is searched for: first its block, then itself.
   void record(const Peak& peak) override {
-    constexpr int block = 8;
-    const Int slot = count_ & (kept_peaks - 1);
-    for_(run_.builder, kept_peaks / block, [&](Int number) {
-      if_((slot & -block) == number * block, [&] {
-        for (int i = 0; i < block; ++i) {
-          const Int place = number * block + i;
-          heights_.set(place, select(slot == place, peak.value, heights_[place]));
-        }
-      });
+    at_own_place(count_ & (kept_peaks - 1), kept_peaks, [&](Int slot, Bool is_own) {
+      heights_.set(slot, select(is_own, peak.value, heights_[slot]));
     });
     count_ = count_ + 1;
     last_foot_ = peak.foot;
@@ -92,12 +91,16 @@ class Periodicity final : public PeakFinder {
     return ((count_ - 1 - slot) & (kept_peaks - 1)) < min(count_ >> 1, longest_period);
   }
 
-  Real equal_within() const {
-    Var<Real> swing(run_.number(0));
+  // Within which two heights are equal, for a period of 1 and for longer ones.
+  std::pair<Real, Real> tolerances() const {
+    Var<Real> low(run_.number(INFINITY)), high(run_.number(-INFINITY));
     for_(run_.builder, kept_peaks, [&](Int slot) {
-      swing = select(is_compared(slot), max(swing, heights_[slot] - last_foot_), swing);
+      low = select(is_compared(slot), min(low, heights_[slot]), low);
+      high = select(is_compared(slot), max(high, heights_[slot]), high);
     });
-    return min(max(uncertainty(), least_difference * swing), greatest_difference * swing);
+    const Real swing = high - last_foot_, noise = min(uncertainty(), greatest_difference * swing);
+    return {max(noise, least_difference * swing),
+            max(noise, min(least_difference * swing, share_of_spread * (high - low)))};
   }
 
   Bool repeats(Int period, Real tolerance) const {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "compiler/integrate/observers/turning_points.h"
-#include "compiler/numerics/refine_root.h"
 
 namespace odec::integrate {
 namespace {
@@ -18,8 +17,9 @@ class PulseDuration final : public Accumulator {
   PulseDuration(Run& run, const derive::Summary& summary)
       : run_(run),
         fraction_(summary.amount),
-        points_(run, summary.subject),
-        slopes_(run, summary.subject, 1),
+        points_(run, summary.subject, CrossingFinder::Need::value_at_turn),
+        slopes_(run, summary.subject, CrossingFinder::Need::time, 1),
+        levels_(run, summary.subject, 0, 0),
         foot_(run.number(0)),
         peak_(run.number(0)),
         last_value_(run.number(0)),
@@ -38,13 +38,14 @@ class PulseDuration final : public Accumulator {
 
   void accumulate(const Segment& segment) override {
     Var<Real> last_theta(segment.from);
-    points_.visit(segment.dense, segment.from, segment.to, [&](const TurningPoints::Point& point) {
-      if_(
-          point.value > last_value_, [&] { rise(segment.dense, last_theta, point); },
-          [&] { fall(segment.dense, last_theta, point); });
-      last_theta = point.theta;
-      last_value_ = point.value;
-    });
+    points_.visit(segment.dense, segment.from, segment.to, {last_value_},
+                  [&](const TurningPoints::Point& point) {
+                    if_(
+                        point.value > last_value_, [&] { rise(segment.dense, last_theta, point); },
+                        [&] { fall(segment.dense, last_theta, point); });
+                    last_theta = point.theta;
+                    last_value_ = point.value;
+                  });
   }
 
  private:
@@ -72,9 +73,11 @@ class PulseDuration final : public Accumulator {
         to.theta == from && to.value - last_value_ > least_jump() * max(abs(to.value), peak_ - foot_);
     note_slope(dense.time_at(from), select(is_jump, run_.number(INFINITY), 0));
     if_(to.theta > from, [&] {
-      slopes_.visit(dense, from, to.theta, [&](const TurningPoints::Point& slope) {
-        note_slope(dense.time_at(slope.theta), slope.value / dense.length);
-      });
+      const Real per_length = reciprocal(dense.length);
+      slopes_.visit(dense, from, to.theta, {.needs_maxima = boolean(run_.builder, true)},
+                    [&](const TurningPoints::Point& slope) {
+                      note_slope(dense.time_at(slope.theta), slope.value * per_length);
+                    });
     });
   }
 
@@ -82,11 +85,7 @@ class PulseDuration final : public Accumulator {
     const Real height = peak_ - foot_, level = fma(-fraction_, height, peak_);
     const Bool is_pulse = height > points_.noise() * abs(peak_) && height >= least_height * last_height_;
     if_(is_pulse && to.value <= level, [&] {
-      const DenseOutput own = points_.values().restrict(dense);
-      const Real theta = refine_root(from, to.theta, run_.number(epsilon(level.type())), 0, [&](Real there) {
-        const Real above = points_.values().at(own, there)[0] - level;
-        return RootSample{above, above <= 0};
-      });
+      const Real theta = levels_.falls_to(levels_.restrict(dense), from, to.theta, level);
       length_ = run_.to_working(dense.time_at(theta) - upstroke_);
       last_height_ = height;
     });
@@ -97,6 +96,7 @@ class PulseDuration final : public Accumulator {
   double fraction_;
   TurningPoints points_;
   TurningPoints slopes_;
+  CrossingFinder levels_;
   Var<Real> foot_;
   Var<Real> peak_;
   Var<Real> last_value_;

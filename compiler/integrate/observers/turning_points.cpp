@@ -8,16 +8,16 @@ namespace {
 // The slope of a conserved quantity is all rounding noise, so the effort has to be bounded.
 constexpr int max_bisections = 12;
 constexpr double most_turns = 8;
-
-// The value is flat there, so half the digits of the place give all of its own; but the time is a result too.
-double precision(const DenseOutput& dense) { return dense.length.type() == Type::f32 ? 1e-6 : 1e-10; }
+// Between the end of a step and the start of the next.
+constexpr double roundings_between_steps = 16;
 
 }  // namespace
 
-TurningPoints::TurningPoints(Run& run, Expr subject, int derivative)
+TurningPoints::TurningPoints(Run& run, Expr subject, CrossingFinder::Need need, int derivative)
     : run_(run),
       values_(run, {subject}, derivative, 5),
-      slope_(run, {subject}, derivative + 1, 0, max_bisections) {}
+      slope_(run, subject, derivative + 1, max_bisections),
+      need_(need) {}
 
 Real TurningPoints::noise() const {
   return 8 * max(run_.to_working(run_.arguments[&SolveArguments::rtol]), epsilon(run_.config.real));
@@ -25,28 +25,35 @@ Real TurningPoints::noise() const {
 
 Real TurningPoints::uncertainty(const DenseOutput& dense) const {
   return fma(run_.to_working(run_.clock.rounding_at(dense.start)), estimate_reciprocal(dense.length),
-             16 * precision(dense));
+             16 * CrossingFinder::turn_precision(run_.config.real));
 }
 
-void TurningPoints::visit(const DenseOutput& dense, Real from, Real to,
+void TurningPoints::visit(const DenseOutput& dense, Real from, Real to, const Shortcuts& shortcuts,
                           const std::function<void(const Point&)>& visitor) const {
-  const DenseOutput own = values_.restrict(dense);
-
+  const std::optional<Real>& last_seen = shortcuts.last_seen;
+  const DenseOutput own = values_.restrict(dense), slope = slope_.restrict(dense);
+  const Real first = values_.at(own, from)[0];
   Var<Real> theta(from), turns_left(most_turns + values_.radians(own));
-  Var<Bool> goes_on(boolean(run_.builder, true));
+  Var<Bool> is_rising(slope_.at(slope, from) > 0), goes_on(boolean(run_.builder, true));
+  Var<Bool> moves(last_seen ? abs(first - *last_seen) <=
+                                  roundings_between_steps * epsilon(first.type()) * abs(first)
+                            : boolean(run_.builder, false));
   while_(
       run_.builder, [&] { return goes_on.get(); },
       [&] {
         const Real here = theta;
-        visitor({here, values_.at(own, here)[0]});
-        goes_on = here < to;
-        theta = to;
-        if_(goes_on && turns_left > 0, [&] {
-          const RootFinder::Crossing turn =
-              slope_.first_crossing(own, here, to, slope_.modes_at(own, here), precision(own));
+        theta = select(moves, to, here);
+        if_(moves && turns_left > 0, [&] {
+          const RootFinder::Crossing turn = slope_.first_crossing(
+              slope, here, to, is_rising, need_,
+              shortcuts.needs_maxima ? *shortcuts.needs_maxima && is_rising : boolean(run_.builder, true));
           theta = turn.theta;
+          is_rising = !is_rising;
           turns_left = select(turn.is_last, 0, turns_left - 1);
         });
+        visitor({theta, values_.at(own, theta)[0]});
+        moves = true;
+        goes_on = theta < to;
       });
 }
 
