@@ -12,6 +12,7 @@
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/stratonovich.h"
 #include "compiler/derive/transcribe.h"
+#include "compiler/derive/unrecorded.h"
 #include "compiler/symbolic/net_fluxes.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
@@ -31,7 +32,8 @@ void net_opposing_fluxes(Problem& problem) {
 Problem derive_problem(const model::Model& written, const Choices& choices) {
   const model::Model model = written.schedule.is_backward ? in_reversed_time(written) : written;
   Problem problem = transcribe(
-      model, !choices.dosed.empty() || choices.records != Records::none || !choices.covariates.empty());
+      model, !choices.dosed.empty(),
+      !choices.sensitivity.empty() || choices.records != Records::none || !choices.covariates.empty());
   add_likelihood(problem, model, choices);
   std::vector<model::Constraint> constraints = model.constraints;
   const auto apply_to_all = [&](const Rewriter& rewriter) {
@@ -57,6 +59,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   lock_switches(problem, choices.kinks, choices.epsilon);
   find_lags(problem, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);
+  if (choices.kinks != Kinks::free && problem.noises.empty()) spare_warmup(problem);
   add_derivatives(problem, choices);
   return problem;
 }

@@ -64,11 +64,14 @@ struct Power {
 
 class ResolutionAnalysis {
  public:
-  ResolutionAnalysis(const Problem& problem, std::span<const Expr> moving)
+  ResolutionAnalysis(const Problem& problem, std::span<const Expr> moving, Expr half_length)
       : graph_(*problem.graph), facts_(moving) {
     std::vector<Expr> roots = problem.equations();
+    const Expr wait = problem.schedule.start + problem.schedule.warmup - problem.time;
+    const Expr is_recorded = apply(Op::less, wait, 2 * half_length);
     for (const Summary& summary : problem.summaries)
-      if (summary.subject) roots.push_back(summary.subject);
+      if (summary.subject)
+        roots.push_back(apply(Op::select, is_recorded, summary.subject, graph_.constant(0)));
     const ExprMap<Expr> is_used = conditions_of_use(roots);
     for (const Expr node : post_order(roots))
       if (facts_.varies(node)) note(node, is_used.at(node));
@@ -284,11 +287,11 @@ class ResolutionAnalysis {
 }  // namespace
 
 ResolutionTest derive_resolution_test(const Problem& problem, double epsilon) {
-  ResolutionAnalysis analysis(problem, problem.moving_symbols());
+  ResolutionTest test{.half_length = problem.graph->symbol("half length")};
+  ResolutionAnalysis analysis(problem, problem.moving_symbols(), test.half_length);
   const std::vector<Expr> arguments = analysis.arguments();
   const ExprMap<int> is_needed = count_uses(arguments);
 
-  ResolutionTest test{.half_length = problem.graph->symbol("half length")};
   std::array<ExprMap<Expr>, 2> directions{{{{problem.time, test.half_length}}, {}}};
   ExprMap<Expr> radii{{problem.time, test.half_length}};
   for (const Variable& variable : problem.variables) {

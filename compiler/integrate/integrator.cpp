@@ -85,6 +85,7 @@ Bool Integrator::is_marked() const {
 Bool Integrator::is_interpolated() const {
   Bool is_read = boolean(run_.builder, discontinuities_.switches().watches_state() || past_);
   for (const auto& observer : observers_) is_read = is_read || observer->is_in_use();
+  if (run_.config.has(Feature::carry)) is_read = is_read || run_.arguments[&SolveArguments::windows] < 0;
   return is_read;
 }
 

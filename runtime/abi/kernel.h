@@ -151,8 +151,9 @@ struct SolveArguments {
   std::int64_t rows;
 
   double summary_every;  // infinity for a single window
-  std::int64_t windows;  // 0 skips the summaries
-  double sample_every;   // 0 for summaries of the continuous solution
+  std::int64_t
+      windows;  // 0 skips the summaries; with Feature::carry so does -1, in the same steps as with them
+  double sample_every;  // 0 for summaries of the continuous solution
 
   Address time_tables;    // TimeTable[]; read only if the manifest `reads_time_tables`
   std::int64_t periodic;  // whether the inputs repeat, over their last minus their first time

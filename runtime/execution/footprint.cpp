@@ -40,7 +40,7 @@ double chunk_bytes(const Job& job, std::int64_t runs, std::int64_t rows) {
   double bytes = bytes_of(resized(job.solved, runs, rows)) + tally_bytes(job, rows) +
                  bytes_of(job.room_for_predictions(runs));
   bytes += static_cast<double>(runs) * static_cast<double>(job.manifest().handover * sizeof(double));
-  const std::int64_t scratch = job.arguments.windows * job.manifest().hidden_summaries +
+  const std::int64_t scratch = job.solved.summaries.shape[0] * job.manifest().hidden_summaries +
                                (job.batch.chains ? job.manifest().states.size() : 0);
   bytes += 8.0 * static_cast<double>(scratch) * static_cast<double>(runs);
   if (const auto kept = job.options.keep_best)

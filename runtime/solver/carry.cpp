@@ -48,7 +48,10 @@ std::shared_ptr<std::vector<double>> solve_chains(Job job, DeviceContexts contex
   for (int state = 0; state < states; ++state)
     state_of[job.names.require(flag_name("carry"), labels[state]).at(0)] = state;
   resolve(job);
-  job.arguments.windows = job.arguments.rows = 0;
+  // An implicit method steps more carefully where its dense output is read.
+  const bool records = job.options.save_every || job.options.save_at || job.arguments.windows > 0;
+  job.arguments.windows = records ? -1 : 0;
+  job.arguments.rows = 0;
   job.solved.summaries.shape[0] = job.solved.series.shape[0] = 0;
 
   const auto carried =

@@ -51,7 +51,7 @@ std::optional<OutputError> OutputError::of(Run& run, const Tolerance& tolerance)
 }
 
 OutputError::OutputError(Run& run, const Tolerance& tolerance, const std::vector<Expr>& outputs)
-    : tolerance_(tolerance), count_(outputs.size()), terms_(terms_of(run, outputs)) {}
+    : clock_(run.clock), tolerance_(tolerance), count_(outputs.size()), terms_(terms_of(run, outputs)) {}
 
 Real OutputError::size(std::span<const Sample> samples) const {
   std::vector<Vec> terms;
@@ -75,7 +75,8 @@ Real OutputError::size(std::span<const Sample> samples) const {
     return max(so_far,
                select(2 * fast > max(largest(unfiltered), largest(filtered_once)), fast / allowed, 0));
   });
-  return worst * worst;
+  const Real end = samples[0].time;
+  return select(end + clock_.rounding_at(end) >= clock_.recording_start(), worst * worst, 0);
 }
 
 }  // namespace odec::integrate

@@ -27,6 +27,7 @@ class OutputError {
   Real size(std::span<const Sample> samples) const;
 
  private:
+  const Clock& clock_;
   const Tolerance& tolerance_;
   size_t count_;
   Formula terms_;  // each g, then each sum, then each ∇g·e for the three errors in turn
