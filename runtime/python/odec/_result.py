@@ -80,12 +80,28 @@ class Result(ResultArrays):
         else:
             self.on_host()._native.write_csv(table, file.write)
 
-    def plot(self, *names: str) -> "Figure":
-        """Draws the picture that suits this result, of the given names or of the first few."""
-        # Only now, since it needs Matplotlib.
-        from ._plot import plot
+    def plot(
+        self,
+        *names: str,
+        kind: str | None = None,
+        against: str | None = None,
+        event: str | None = None,
+        run: int | None = None,
+        time: float | None = None,
+    ) -> "Figure":
+        """Draws the picture that suits this result, of the given names or of the first few.
 
-        return plot(self.on_host(), names)
+        Args:
+            kind: "bifurcation", "phase" or "section", in place of what suits each name.
+            against: the name on the horizontal axis, by default the one value that varies.
+            event: draws the states at the firings of this event.
+            run: the run whose array is drawn, by default the first that did not fail.
+            time: draws an array at the nearest saved time.
+        """
+        # Only now, since it needs Matplotlib.
+        from ._plot import Picture
+
+        return Picture(self.on_host(), kind, against, event, run, time).draw(names)
 
     def __repr__(self) -> str:
         return f"<{self._title()}>\n{self._preview()}".rstrip()
