@@ -79,10 +79,10 @@ std::string* read_directive(const std::string& line, Case& current) {
   return &expectation.columns;
 }
 
-std::vector<Case> read_cases(const std::string& name) {
+std::vector<Case> read_cases(const std::filesystem::path& path) {
   std::vector<Case> cases;
   std::string* section = nullptr;
-  std::ifstream file(std::filesystem::path(ODEC_SOURCE_DIR) / "tests/integrate/cases" / name);
+  std::ifstream file(path);
   for (std::string line; std::getline(file, line);) {
     if (line.starts_with("=== "))
       section = &cases.emplace_back(Case{as_identifier(line.substr(4))}).model;
@@ -161,12 +161,11 @@ class CaseTest : public testing::Test {
 };
 
 const bool are_registered = [] {
-  for (const char* file : {"constraints", "control", "decays", "events", "features", "rewrites",
-                           "sensitivities", "summaries", "switches"})
-    for (const Case& known : read_cases(file + std::string(".txt")))
+  for (const auto& file : std::filesystem::directory_iterator(ODEC_SOURCE_DIR "/tests/integrate/cases"))
+    for (const Case& known : read_cases(file.path()))
       for (const std::string device : {"cpu", "gpu"})
-        testing::RegisterTest((as_identifier(file) + "Cases").c_str(), (known.name + "/" + device).c_str(),
-                              nullptr, nullptr, __FILE__, __LINE__,
+        testing::RegisterTest((as_identifier(file.path().stem()) + "Cases").c_str(),
+                              (known.name + "/" + device).c_str(), nullptr, nullptr, __FILE__, __LINE__,
                               [=] { return new CaseTest(known, device); });
   return true;
 }();

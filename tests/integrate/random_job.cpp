@@ -223,11 +223,13 @@ std::string RandomJob::question_flags() const {
                                             question.warmup, question.duration);
   if (!question.saved.empty()) flags += fmt::format(" --save {}", fmt::join(question.saved, ","));
   if (!question.save_at.empty()) flags += fmt::format(" --save-at {}", fmt::join(question.save_at, ","));
-  for (const auto& [name, spec] : question.summaries) flags += fmt::format(" --summary '{}={}'", name, spec);
+  for (const auto& [name, spec] : question.summaries)
+    flags += fmt::format(" --summary '{}={}{}'", name, spec,
+                         asks_by_formulas && !spec.ends_with(", 9)") ? "*k/k" : "");
   for (const auto& [flag, spacing] : {std::pair("save", question.save_every),
                                       {"summary", question.summary_every},
                                       {"sample", question.sample_every}})
-    if (spacing > 0) flags += fmt::format(" --{}-every {}", flag, spacing);
+    if (spacing > 0) flags += fmt::format(" --{}-every {}{}", flag, spacing, asks_by_formulas ? "*k^0" : "");
   return flags;
 }
 
@@ -250,6 +252,7 @@ RandomJob draw_job(unsigned seed) {
   draw_question(dice, job);
   job.has_sensitivities = dice.chance(0.35);
   draw_way(dice, job, is_stiff || has_constraint);
+  job.asks_by_formulas = dice.chance(0.25);
   return job;
 }
 
@@ -277,6 +280,8 @@ Spelling draw_spelling(const RandomJob& job, unsigned seed, double k, bool uses_
       spelling.model += fmt::format("{} {} = {}\n", dice.one_of({"const", "param"}), name, value);
     }
   }
+  if (dice.chance(0.25))
+    spelling.model = replaced(spelling.model, "\nY' = infusion + S*(", "\n2*X'' = 2*infusion + 2*S*(");
   return spelling;
 }
 

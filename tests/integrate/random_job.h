@@ -26,6 +26,7 @@ struct RandomJob {
   std::string bolus;
 
   oracle::Question question;
+  bool asks_by_formulas = false;  // its intervals are expressions, and its summaries combinations
   bool has_sensitivities = false;
   std::string way;      // the flags that say how to get the answers
   double accuracy = 0;  // that this way should reach
