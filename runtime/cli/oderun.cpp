@@ -38,7 +38,7 @@ void report(const Result& result, const Options& options) {
                result.runs == 1 ? "" : "s", result.method, result.device, result.timing.solve_ms,
                result.timing.kernel_ms);
   if (options.profile) fmt::print(stderr, "{}", describe_profile(result));
-  for (const std::string& warning : result.warnings) fmt::print(stderr, "warning: {}\n", warning);
+  for (const std::string& warning : result.model_warnings) fmt::print(stderr, "warning: {}\n", warning);
   if (result.verification) {
     fmt::print(stderr, "{}", describe_verification(*result.verification));
     if (const std::string doubts = describe_doubts(*result.verification); !doubts.empty())

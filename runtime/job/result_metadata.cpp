@@ -61,7 +61,7 @@ Result result_metadata(const Job& job) {
   result.grid = job.batch.grid;
   result.ids = job.batch.ids;
   result.continuations = job.batch.continuations;
-  result.warnings = manifest.warnings;
+  result.model_warnings = manifest.warnings;
   result.method = manifest.method;
   result.set = job.batch.constants;
   for (const Assignment& set : job.batch.matrices)

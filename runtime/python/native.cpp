@@ -244,7 +244,7 @@ void bind_result(nb::module_& module) {
       .def_ro("quantile_rank_error", &Result::quantile_rank_error)
       .def_ro("times_are_relative", &Result::times_are_relative)
       .def_prop_ro("kept_runs", [](const Result& self) { return self.status.columns(); })
-      .def_ro("warnings", &Result::warnings)
+      .def_ro("model_warnings", &Result::model_warnings)
       .def_prop_ro("failed", [](const Result& self) { return self.failures.count; })
       .def_prop_ro("grid",
                    [](const Result& self) {

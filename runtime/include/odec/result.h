@@ -153,9 +153,9 @@ struct Result : RunArrays {
   std::vector<std::string> ids;
   Names names;
   ColumnGroups groups;
-  std::vector<Assignment> set;        // values that all runs were given
-  std::int64_t continuations = 0;     // how many results lie behind this one, by continue_from
-  std::vector<std::string> warnings;  // about what an imported model means; a folder does not keep them
+  std::vector<Assignment> set;              // values that all runs were given
+  std::int64_t continuations = 0;           // how many results lie behind this one, by continue_from
+  std::vector<std::string> model_warnings;  // about what an imported model means; a folder does not keep them
 
   // Of the series' rows. Where the runs start recording at different times, they count from that start.
   Array times;

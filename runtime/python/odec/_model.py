@@ -206,7 +206,7 @@ class Solver:
                 native = self._native.solve(settings.options, progress)
         finally:
             progress.erase()
-        for warning in native.warnings:
+        for warning in native.model_warnings:
             warnings.warn(warning, stacklevel=3)
         if native.failed:
             warnings.warn(native.describe_failures(), RunsFailed, stacklevel=3)

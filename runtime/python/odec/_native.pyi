@@ -91,7 +91,7 @@ class Result:
     verification: Verification | None
     runs: int
     kept_runs: int
-    warnings: list[str]
+    model_warnings: list[str]
     failed: int
     method: str
     device: str
