@@ -4,6 +4,7 @@
 #include <deque>
 
 #include "compiler/describe.h"
+#include "compiler/legs.h"
 #include "compiler/program_builder.h"
 #include "compiler/stub.h"
 #include "runtime/abi/matrices.h"
@@ -14,13 +15,15 @@ Compiled compile(const CompileOptions& options, Stopwatch& stopwatch) {
   options.check();
   CompilePlan plan{.model = load_model(options)};
   extract_default_times(plan, options.request);
+  const Legs legs(plan.model, options);
   stopwatch.finish("read the model");
 
-  plan.problem = derive_problem(plan.model, derivation_choices(options));
+  plan.problem = derive_problem(plan.model, derivation_choices(legs.options()));
   stopwatch.finish("derive the problem");
   if (options.dump == "problem") return {.dump = print(plan.problem)};
 
-  plan.passes = plan_passes(plan.problem, options);
+  plan.passes = plan_passes(plan.problem, legs.options());
+  legs.complete(plan);
   const std::span<const PassPlan> passes = passes_to_compile(plan, options);
   std::deque<ProgramBuilder> programs;
   for (const PassPlan& pass : passes) programs.emplace_back(plan, pass, options);

@@ -4,6 +4,7 @@
 #include <ranges>
 
 #include <utility>
+#include "compiler/derive/gradient.h"
 #include "compiler/model/assemble.h"
 
 #include "compiler/integrate/delays/history.h"
@@ -65,6 +66,8 @@ abi::Columns summary_columns(const derive::Problem& problem) {
     for (const std::string& label : labels) builder.add(label, group);
     offset += std::ssize(labels);
   }
+  for (const derive::SavedValue& column : gradient_columns(problem, true))
+    builder.add(column.name, group_of(column));
   abi::Columns columns = std::move(builder).finish();
   columns.groups.insert(columns.groups.end(), parts.begin(), parts.end());
   return columns;
@@ -75,11 +78,12 @@ std::vector<abi::Pass> list_passes(const CompilePlan& plan, const PassPlan& own)
   const bool is_first = &own == &plan.passes.front();
   std::vector<abi::Pass> passes;
   if (is_first && plan.has_per_run_schedule()) passes.push_back({std::string(abi::schedule_kernel)});
-  for (const PassPlan& pass : plan.passes)
-    if (is_first || &pass == &own)
-      passes.push_back({std::string(abi::solve_kernel), pass.config.method.name,
-                        std::string(integrate::family_names[static_cast<int>(pass.config.method.family)]),
-                        pass.config.takes, &pass == &own ? "" : pass.name});
+  for (const bool of_warmup : {true, false})
+    for (const PassPlan& pass : plan.passes)
+      if ((is_first || &pass == &own) && of_warmup == (pass.config.leg.role == integrate::Leg::Role::warmup))
+        passes.push_back({std::string(abi::solve_kernel), pass.config.method.name,
+                          std::string(integrate::family_names[static_cast<int>(pass.config.method.family)]),
+                          pass.config.takes, &pass == &own ? "" : pass.name});
   return passes;
 }
 
@@ -135,6 +139,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.controller = integrate::controller_names[static_cast<int>(config.controller)];
   manifest.adaptive = config.method.is_adaptive();
   manifest.passes = list_passes(plan, pass);
+  manifest.handover = static_cast<std::int64_t>(plan.handover);
   for (const abi::Feature feature : config.features)
     manifest.features.emplace_back(abi::feature_names[static_cast<int>(feature)]);
   manifest.step_cost = static_cast<std::int64_t>(config.step_cost);
@@ -150,7 +155,9 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.gradient = options.choices.gradient;
   if (!manifest.gradient.empty()) manifest.gradient_mode = problem.adjoint ? "reverse" : "forward";
   manifest.states = columns_of(plan.model.states);
-  manifest.final = columns_of(problem.final);
+  std::vector<derive::SavedValue> final = problem.final;
+  std::ranges::move(gradient_columns(problem, false), std::back_inserter(final));
+  manifest.final = columns_of(final);
   manifest.series = columns_of(problem.series);
   manifest.summaries = summary_columns(problem);
   for (const derive::Summary& summary : problem.summaries)
@@ -158,6 +165,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.events = names_of(plan.model.events);
   manifest.inputs = names_of(plan.model.inputs);
   for (const symbolic::Expr state : problem.forcing.dosed) manifest.dosed.push_back(state.name());
+  if (problem.holds_time) manifest.dosed = options.choices.dosed;  // and never given a dose
   manifest.data_files = problem.data_files();
   manifest.history_record_bytes = integrate::History::record_bytes(problem, config);
   describe_data(manifest, plan, options.choices);

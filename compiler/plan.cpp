@@ -7,6 +7,7 @@
 
 #include "compiler/import/load.h"
 #include "compiler/integrate/cost_model.h"
+#include "compiler/legs.h"
 #include "compiler/numerics/vec.h"
 #include "compiler/support/errors.h"
 #include "compiler/support/files.h"
@@ -25,9 +26,9 @@ derive::Kinks kinks_for(const std::string& method_name) {
 }  // namespace
 
 model::Model load_model(const CompileOptions& options) {
-  if (!options.reads_stdin) return importers::load_model_file(options.model, options.request);
-  return importers::load_model({options.model, read_file("/dev/stdin", syntax::max_file_size)},
-                               options.request);
+  const model::Request request = request_for_model(options.request);
+  if (!options.reads_stdin) return importers::load_model_file(options.model, request);
+  return importers::load_model({options.model, read_file("/dev/stdin", syntax::max_file_size)}, request);
 }
 
 void extract_default_times(CompilePlan& plan, const model::Request& request) {
@@ -54,7 +55,9 @@ std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileO
   };
   integrate::Expectations expectations = options.expectations;
   expectations.may_use_gpu = std::ranges::count(options.targets, "gpu") > 0;
-  const integrate::Choice choice = choose_method(options.method, problem, options.real(), expectations);
+  integrate::Choice choice = choose_method(options.method, problem, options.real(), expectations);
+  // No explicit method comes to rest.
+  if (problem.holds_time && choice.fallback) choice = {*choice.fallback};
   std::vector<PassPlan> passes{{"", with_method(choice.method)}};
   if (choice.fallback) {
     passes.front().config.marks.insert(abi::Status::stiff);

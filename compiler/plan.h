@@ -9,17 +9,22 @@ namespace odec {
 struct PassPlan {
   std::string name;  // of its subfolder; empty for the first, which takes all runs
   integrate::KernelConfig config;
+  std::shared_ptr<const derive::Problem> problem;  // null where it is the plan's
 };
 
 struct CompilePlan {
   model::Model model;
   derive::Problem problem;
-  std::vector<PassPlan> passes;  // in the order in which they run
+  std::vector<PassPlan> passes;  // in the order in which they run, except that those of a warm-up go first
+  size_t handover = 0;           // see abi::Manifest
   // Times that the model's file gives and the user does not.
   std::optional<double> default_start;
   std::optional<double> default_warmup;
   std::optional<double> default_duration;
 
+  const derive::Problem& problem_of(const PassPlan& pass) const {
+    return pass.problem ? *pass.problem : problem;
+  }
   bool has_per_run_schedule() const {
     return model.schedule.start || model.schedule.warmup || model.schedule.duration ||
            model.schedule.has_intervals();

@@ -4,6 +4,7 @@
 
 #include "compiler/describe.h"
 #include "compiler/integrate/kernels.h"
+#include "compiler/integrate/reverse/reverse_kernel.h"
 #include "runtime/platform/instruction_sets.h"
 
 namespace odec {
@@ -22,13 +23,15 @@ ProgramBuilder::ProgramBuilder(const CompilePlan& plan, const PassPlan& pass, co
 
 std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
   integrate::KernelConfig config = pass_.config;
-  config.layout = choose_layout(config.method, plan_.problem, config.real, processor);
+  config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor);
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
   std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;
-  kernels.push_back(integrate::record_solve_kernel(plan_.problem, config));
+  const bool goes_back = plan_.problem_of(pass_).adjoint && config.leg.role != integrate::Leg::Role::warmup;
+  kernels.push_back((goes_back ? integrate::record_reverse_kernel : integrate::record_solve_kernel)(
+      plan_.problem_of(pass_), config));
   if (manifest_.passes.front().kernel == abi::schedule_kernel)
-    kernels.push_back(integrate::record_schedule_kernel(plan_.problem, config));
+    kernels.push_back(integrate::record_schedule_kernel(plan_.problem_of(pass_), config));
   return kernels;
 }
 
@@ -40,7 +43,7 @@ codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
   const integrate::KernelConfig& config = pass_.config;
   // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
   // worth it for a pass that takes only some runs.
-  const int vectors = !config.takes && is_latency_bound(config.method, plan_.problem) ? 2 : 1;
+  const int vectors = !config.takes && is_latency_bound(config.method, plan_.problem_of(pass_)) ? 2 : 1;
   return {options_.isa.empty() ? std::string(platform::host_instruction_set().name) : options_.isa,
           config.real, vectors, format};
 }

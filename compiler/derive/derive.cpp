@@ -13,6 +13,7 @@
 #include "compiler/derive/stratonovich.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/derive/unrecorded.h"
+#include "compiler/derive/warmup.h"
 #include "compiler/symbolic/net_fluxes.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
@@ -45,7 +46,8 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   resolve_past_values(problem, model, constraints, !choices.sensitivity.empty());
   // While parameters are still symbols: folded, they could turn a limit into 0/0.
   apply_to_all([&](auto roots) { return remove_singularities(roots, choices.epsilon); });
-  const ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
+  ExprMap<Expr> definitions = define_run_inputs(problem, model, choices);
+  hold_values(problem, model, choices, definitions);
   apply_to_all([&](auto roots) { return expand_definitions(roots, definitions); });
   resolve_initial_values(problem);
   reduce_constraints(problem, std::move(constraints));

@@ -4,6 +4,7 @@
 
 #include <set>
 
+#include "compiler/derive/adjoint.h"
 #include "compiler/derive/tangents.h"
 #include "compiler/support/errors.h"
 #include "compiler/support/labels.h"
@@ -55,20 +56,58 @@ size_t keep_derivatives(std::vector<Output>& outputs, const Problem& problem, co
   return kept;
 }
 
+// A forward name costs up to one solve, and the backward sweep about three. Each row of data restarts that.
+bool is_reverse_cheaper(const Problem& problem) {
+  constexpr size_t least_names = 100, least_names_with_data = 100;
+  const auto has_rows = [](const Summary& summary) { return summary.term || !summary.data_file.empty(); };
+  return problem.perturbations.size() >=
+         (std::ranges::any_of(problem.summaries, has_rows) ? least_names_with_data : least_names);
+}
+
+bool takes_reverse_mode(const Problem& problem, const Choices& choices, bool of_summary) {
+  const std::string_view obstacle = choices.is_continuable
+                                        ? "a continuation of sensitivities"
+                                        : obstacle_to_reverse_mode(problem, choices.gradient, of_summary);
+  if (choices.gradient_mode == GradientMode::automatic)
+    return obstacle.empty() && is_reverse_cheaper(problem);
+  if (choices.gradient_mode == GradientMode::reverse && !obstacle.empty())
+    throw UserError(fmt::format("reverse mode cannot do {}; leave out --gradient-mode", obstacle));
+  return choices.gradient_mode == GradientMode::reverse;
+}
+
 }  // namespace
 
 void add_derivatives(Problem& problem, const Choices& choices) {
   const std::string& name = choices.gradient;
+  if (name.empty() && choices.gradient_mode == GradientMode::reverse) {
+    if (!choices.is_warmup) throw UserError("reverse mode needs the output to differentiate: add --gradient");
+    return add_adjoint(problem, name, false);
+  }
   if (name.empty()) return add_tangents(problem, choices.is_continuable);
   if (problem.perturbations.empty())
     throw UserError("--gradient needs the names to differentiate by: add --sensitivity");
   const bool of_summary = is_summary(problem, name);
+  if (takes_reverse_mode(problem, choices, of_summary)) {
+    check_differentiable(problem);
+    return add_adjoint(problem, name, of_summary);
+  }
   add_tangents(problem, choices.is_continuable);
   keep_derivatives(problem.series, problem, "");
   if (keep_derivatives(problem.final, problem, of_summary ? "" : name) +
           keep_derivatives(problem.summaries, problem, of_summary ? name : "") ==
       0)
     throw UserError(fmt::format("--gradient: the summary `{}` is of a kind that has no derivative", name));
+}
+
+std::vector<SavedValue> gradient_columns(const Problem& problem, bool of_summaries) {
+  std::vector<SavedValue> columns;
+  if (!problem.adjoint || problem.adjoint->is_summary != of_summaries) return columns;
+  const std::string& name = problem.adjoint->objective;
+  for (const Perturbation& by : problem.perturbations) {
+    const std::string label = derivative_label(name, by.of.name, by.of.is_state);
+    columns.push_back({{.name = label, .array = {label}}, {name, by.of.name}});
+  }
+  return columns;
 }
 
 }  // namespace odec::derive

@@ -9,4 +9,7 @@ namespace odec::derive {
 // name. Throws UserError if that has no derivative.
 void add_derivatives(Problem& problem, const Choices& choices);
 
+// The columns that reverse mode adds to the summaries or to the final values. They have only names.
+std::vector<SavedValue> gradient_columns(const Problem& problem, bool of_summaries);
+
 }  // namespace odec::derive

@@ -116,6 +116,7 @@ std::vector<Expr*> Problem::all_expressions() {
   std::vector<Expr*> found = followed_expressions();
   found.insert(found.end(), {&schedule.start, &schedule.warmup, &schedule.duration, &schedule.save_every,
                              &schedule.summary_every, &schedule.sample_every});
+  for (Perturbation& perturbation : perturbations) found.push_back(&perturbation.value);
   for (Expr& requirement : requirements) found.push_back(&requirement);
   std::ranges::copy(delays.expressions(), std::back_inserter(found));
   for (Surface& surface : surfaces) std::ranges::copy(surface.other_expressions(), std::back_inserter(found));

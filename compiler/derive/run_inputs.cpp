@@ -93,7 +93,7 @@ ExprMap<Expr> define_run_inputs(Problem& problem, const model::Model& model, con
   }
   for (const size_t i : find_names(choices.sensitivity, known, "--sensitivity", "parameter or state")) {
     const Expr change = problem.graph->symbol("change of " + known[i].name);
-    problem.perturbations.push_back({known[i], change});
+    problem.perturbations.push_back({known[i], change, *values[i]});
     *values[i] = *values[i] + change;
   }
   for (size_t k = 0; k < choices.scaled.size(); ++k) {

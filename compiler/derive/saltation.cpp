@@ -28,22 +28,38 @@ ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
   return {nodes.begin(), nodes.end()};
 }
 
+std::vector<Switch> all_switches(const Problem& problem) {
+  std::vector<Switch> switches = problem.time_switches;
+  switches.insert(switches.end(), problem.state_switches.begin(), problem.state_switches.end());
+  return switches;
+}
+
+ExprMap<Expr> changes_by_mode(const std::vector<Switch>& switches, const std::vector<Expr>& changes) {
+  ExprMap<Expr> change_of;
+  for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
+  return change_of;
+}
+
+// A switch that only follows the jump of one inside it has no time of its own.
+Expr is_crossed(Expr mode, Expr argument, const ExprMap<Expr>& change_of) {
+  Expr crosses = change_of.at(mode);
+  for (const Expr node : post_order(std::span(&argument, 1)))
+    if (change_of.contains(node))
+      crosses = apply(Op::logical_and, crosses, apply(Op::logical_not, change_of.at(node)));
+  return crosses;
+}
+
 // NaN where two switches that move differently coincide: the solution then has no derivative in general.
 Expr shift_of(const Problem& primal, const std::vector<Switch>& switches, const std::vector<Expr>& changes,
               const ExprMap<Expr>& rates, const Direction& direction, std::vector<ArrivalShift> shifts) {
-  ExprMap<Expr> change_of;
-  for (size_t i = 0; i < switches.size(); ++i) change_of[switches[i].mode] = changes[i];
+  const ExprMap<Expr> change_of = changes_by_mode(switches, changes);
   const ExprSet used = modes_in_use(primal, switches);
 
   const Expr zero = primal.graph->constant(0), infinity = primal.graph->constant(INFINITY);
   Expr least = infinity, greatest = -infinity;
   for (const auto& [mode, argument, is_floor, is_kink] : switches) {
     if (is_kink || !used.contains(mode)) continue;
-    // A switch that only follows the jump of one inside it has no time of its own.
-    Expr crosses = change_of.at(mode);
-    for (const Expr node : post_order(std::span(&argument, 1)))
-      if (change_of.contains(node))
-        crosses = apply(Op::logical_and, crosses, apply(Op::logical_not, change_of.at(node)));
+    const Expr crosses = is_crossed(mode, argument, change_of);
     const Expr effect = differentiate(argument, direction.seeds);
     const Expr shift =
         effect.is(0) ? zero : apply(Op::select, effect, -effect / differentiate(argument, rates), zero);
@@ -77,8 +93,7 @@ ExprMap<Expr> rates_on_arrival(const Problem& primal, const Saltation& saltation
 
 void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
   Saltation& saltation = problem.saltation;
-  std::vector<Switch> switches = primal.time_switches;
-  switches.insert(switches.end(), primal.state_switches.begin(), primal.state_switches.end());
+  const std::vector<Switch> switches = all_switches(primal);
   while (saltation.changes.size() <= switches.size())
     saltation.changes.push_back(problem.graph->symbol("changes"));
 
@@ -99,6 +114,38 @@ void add_saltation(Problem& problem, const Problem& primal, const Direction& dir
     saltation.before.push_back({tangent, scale * tangent + move(arriving.at(variable.symbol))});
     saltation.after.push_back({tangent, tangent - move(variable.equation)});
   }
+}
+
+std::vector<Expr> add_cause_of_jumps(Problem& problem, const ExprMap<Expr>& seeds) {
+  const Problem primal = problem;
+  const std::vector<Switch> switches = all_switches(primal);
+  const ExprSet used = modes_in_use(primal, switches);
+  std::vector<Switch> moving = switches;
+  std::erase_if(moving, [&](const Switch& each) {
+    return each.is_kink || !used.contains(each.mode) || differentiate(each.argument, seeds).is(0);
+  });
+  if (moving.empty()) return {};
+
+  symbolic::Graph& graph = *problem.graph;
+  Saltation& saltation = problem.saltation;
+  if (!primal.state_switches.empty())
+    std::generate_n(std::back_inserter(saltation.slopes), primal.differential,
+                    [&] { return graph.symbol("slope"); });
+  add_saltation(problem, primal, {0, problem.time, graph.symbol("cause"), seeds}, graph.constant(1));
+  saltation.before.clear();
+  saltation.after.clear();
+
+  const ExprMap<Expr> change_of = changes_by_mode(switches, saltation.changes);
+  std::vector<Expr> arguments;
+  Expr cause = graph.constant(0);
+  for (const Switch& each : moving) {
+    arguments.push_back(each.argument);
+    cause = apply(Op::max, cause,
+                  static_cast<double>(arguments.size()) * is_crossed(each.mode, each.argument, change_of));
+  }
+  Expr& shift = saltation.shifts.front().value;
+  shift = apply(Op::select, apply(Op::equal, shift, shift), cause, shift);
+  return arguments;
 }
 
 }  // namespace odec::derive

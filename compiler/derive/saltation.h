@@ -30,6 +30,12 @@ inline bool jumps_can_shift(const Problem& primal) {
 // tangent is also multiplied by `scale`.
 void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
 
+// For reverse mode, where a jump needs no shifts but must tell which switch it follows. Gives the problem's
+// saltation one such number in their place: 0 for none, or else a place from 1 among the returned arguments.
+// It is NaN where switches coincide that the `seeds` move differently. If no switch can move, it does
+// nothing.
+std::vector<Expr> add_cause_of_jumps(Problem& problem, const ExprMap<Expr>& seeds);
+
 // As Problem::rates, but from Saltation::slopes where they are known.
 ExprMap<Expr> rates_on_arrival(const Problem& primal, const Saltation& saltation);
 

@@ -236,6 +236,8 @@ class TangentAdder {
 
 }  // namespace
 
+void check_differentiable(const Problem& problem) { check_supported(problem); }
+
 void add_tangents(Problem& problem, bool are_settable) {
   size_t exponents = 0;
   for (const Summary& summary : problem.summaries)

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/integrate/steady/handover.h"
 #include "compiler/support/errors.h"
 
 namespace odec::integrate {
@@ -64,6 +65,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       stepper_(make_stepper({run_, rhs_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
       singular_start_(run_, rhs_, tolerance_),
+      steady_(make_steady_search(run_, rhs_, tolerance_)),
       final_(run_.formula(derive::values_of(problem.final), 1)),
       phase_(run_.integer(static_cast<int>(Phase::vacant))),
       steps_(run_.integer(0)),
@@ -84,12 +86,21 @@ Bool Integrator::is_marked() const {
 
 Bool Integrator::is_interpolated() const {
   Bool is_read = boolean(run_.builder, discontinuities_.switches().watches_state() || past_);
+  is_read = is_read || boolean(run_.builder, run_.problem.adjoint != nullptr);
   for (const auto& observer : observers_) is_read = is_read || observer->is_in_use();
   if (run_.config.has(Feature::carry)) is_read = is_read || run_.arguments[&SolveArguments::windows] < 0;
   return is_read;
 }
 
+void Integrator::notify(const std::function<void(Observer&)>& visit) const {
+  run_.if_recording([&] {
+    for (const auto& observer : observers_) visit(*observer);
+  });
+  if (tape_) visit(*tape_);
+}
+
 Real Integrator::observers_idle_until() const {
+  if (tape_) return tape_->idle_until();
   std::optional<Real> time;
   for (const auto& observer : observers_)
     time = time ? min(*time, observer->idle_until()) : observer->idle_until();
@@ -97,12 +108,17 @@ Real Integrator::observers_idle_until() const {
 }
 
 void Integrator::load(Bool is_granted, Int index) {
-  const Bool repeats = growing_modes_ || decays_ ? is(Phase::repeating) : boolean(run_.builder, false);
+  const Bool repeats =
+      growing_modes_ || decays_ || steady_ ? is(Phase::repeating) : boolean(run_.builder, false);
   if_(is_granted || repeats, [&] {
     run_.index = select(repeats, run_.index, index);
     if (growing_modes_) growing_modes_->load(repeats);
     if (decays_) tolerance_.load(repeats);
     load_inputs();
+    if (steady_) steady_->load(!repeats);
+    if (run_.config.leg.role != Leg::Role::after_warmup) return;
+    Handover(run_).take(run_.y);
+    enter_if(Handover(run_).status() != static_cast<int>(Status::ok), Status::bad_input);
   });
 }
 
@@ -133,7 +149,7 @@ void Integrator::service() {
     idle_crossings_ = 0;
     tolerance_.start(run_.y.get());
     discontinuities_.start();
-    for (const auto& observer : observers_) observer->start();
+    notify(&Observer::start);
     if (delays_) delays_->start();
     if (decays_) decays_->start();
     if (stiffness_) stiffness_->start();
@@ -156,18 +172,17 @@ void Integrator::reinitialise() {
   const Bool is_start = run_.problem.has_restarts() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](size_t event) {
     if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
-    if_(!discontinuities_.is_hidden(), [&] {
-      for (const auto& observer : observers_) observer->note_event(event);
-    });
+    if_(!discontinuities_.is_hidden(),
+        [&] { notify([&](Observer& observer) { observer.note_event(event); }); });
   };
   const auto on_jump = [&](Side side) {
-    if_(!discontinuities_.is_hidden(), [&] {
-      for (const auto& observer : observers_) observer->note_jump(side);
-    });
+    if_(!discontinuities_.is_hidden(),
+        [&] { notify([&](Observer& observer) { observer.note_jump(side); }); });
   };
-  phase_ = discontinuities_.reinitialise(
-      {[&] { return dae_.initialise(); }, on_fire, on_jump, [&] { idle_crossings_ = 0; }},
-      run_.integer(static_cast<int>(Phase::stepping)));
+  phase_ =
+      discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump,
+                                     [&] { notify(&Observer::note_firing); }, [&] { idle_crossings_ = 0; }},
+                                    run_.integer(static_cast<int>(Phase::stepping)));
   if (regimen) phase_ = regimen->ending(phase_);
 
   singular_start_.step_off();
@@ -257,11 +272,12 @@ void Integrator::conclude(const Trial& trial, const Vec& y) {
 }
 
 void Integrator::check_stability() {
-  if (!growing_modes_) return;
-  if_(is(Phase::searching) || (is(Status::ok) && !control_.is_fixed()), [&] {
-    enter_if(is(Phase::searching), Phase::stepping);
-    enter_if(growing_modes_->search(steps_), Phase::repeating);
-  });
+  if (growing_modes_)
+    if_(is(Phase::searching) || (is(Status::ok) && !control_.is_fixed()), [&] {
+      enter_if(is(Phase::searching), Phase::stepping);
+      enter_if(growing_modes_->search(steps_), Phase::repeating);
+    });
+  if (steady_) if_(is_over(), [&] { phase_ = steady_->after_end(phase_, steps_); });
 }
 
 void Integrator::review() {
@@ -323,10 +339,10 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
 void Integrator::advance(const Trial& trial) {
   TimeStep taken = trial.step;
   const auto observe = [&](const std::function<AcceptedStep()>& accepted) {
-    if (observers_.empty()) return;
+    if (observers_.empty() && !tape_) return;
     if_(taken.end >= observers_idle_until(), [&] {
       const AcceptedStep seen = accepted();
-      for (const auto& observer : observers_) observer->observe(seen);
+      notify([&](Observer& observer) { observer.observe(seen); });
     });
   };
   Vec y = trial.y;
@@ -363,6 +379,7 @@ void Integrator::advance(const Trial& trial) {
     if_(delays_->was_slow(), [&] { control_.cap(trial.step.length); });
     enter_if(delays_->looks_ahead(), Status::bad_input);
   }
+  if (steady_) phase_ = steady_->after_step(phase_, attempts_);
   if_(needs_depth, [&] {
     tolerance_.deepen();
     phase_ = static_cast<int>(Phase::repeating);
@@ -370,8 +387,25 @@ void Integrator::advance(const Trial& trial) {
 }
 
 void Integrator::retire() {
+  const Handover handover(run_);
+  enter_if(has_succeeded() && !is_finite(run_.y.get()), Status::not_finite);
+  if (steady_) steps_ = steps_ + steady_->earlier_steps();
+  if (run_.config.leg.role == Leg::Role::warmup) {
+    enter_if(is(Status::stopped), Status::not_steady);
+    run_.arguments.pointer<Int>(&SolveArguments::status, Type::i8).store(run_.index, phase_);
+    handover.leave_outcome(phase_, steps_);
+    return handover.leave(run_.y.get());
+  }
+  if (run_.config.leg.role == Leg::Role::after_warmup) {
+    phase_ = select(handover.status() == static_cast<int>(Status::ok), phase_, handover.status());
+    steps_ = steps_ + handover.steps();
+    attempts_ = attempts_ + handover.steps();
+  }
+  write_results();
+}
+
+void Integrator::write_results() {
   const Vec y = run_.y.get();
-  enter_if(has_succeeded() && !is_finite(y), Status::not_finite);
   const auto integers = [&](abi::Address SolveArguments::* member, Type type) {
     return run_.arguments.pointer<Int>(member, type);
   };

@@ -9,6 +9,7 @@
 #include "compiler/integrate/delays/delay_control.h"
 #include "compiler/integrate/events/discontinuities.h"
 #include "compiler/integrate/observer.h"
+#include "compiler/integrate/steady/search.h"
 
 namespace odec::integrate {
 
@@ -28,6 +29,11 @@ class Integrator {
  public:
   Integrator(Builder& builder, const derive::Problem& problem, const KernelConfig& config);
 
+  Run& run() { return run_; }
+  // Unlike the others, it also sees what is solved again; see Run::is_recording.
+  void set_tape(Observer& tape) { tape_ = &tape; }
+
+  Int phase() const { return phase_; }
   Bool is(Phase phase) const { return phase_ == static_cast<int>(phase); }
   Bool is(Status status) const { return phase_ == static_cast<int>(status); }
   Bool is_over() const { return phase_ >= 0; }
@@ -43,7 +49,8 @@ class Integrator {
   // What is rare or long: the start, events, and the test for stiffness.
   void service();
   void step();
-  // Searches for growing modes where that is due, as it is when a run has reached its end.
+  // Searches for growing modes where that is due, as it is when a run has reached its end. A run that is not
+  // yet steady then goes on.
   void check_stability();
   // Writes the results of a run that is over.
   void retire();
@@ -55,6 +62,8 @@ class Integrator {
     phase_ = select(condition, static_cast<int>(next), phase_);
   }
   Bool is_interpolated() const;
+  void notify(const std::function<void(Observer&)>& visit) const;
+  void write_results();
   Real observers_idle_until() const;
   void load_inputs();
   void reinitialise();
@@ -72,6 +81,7 @@ class Integrator {
   Tolerance tolerance_;
   DaeInitialiser dae_;
   Observers observers_;
+  Observer* tape_ = nullptr;
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
   SingularStart singular_start_;
@@ -79,6 +89,7 @@ class Integrator {
   std::optional<StiffnessTest> stiffness_;
   std::optional<GrowingModes> growing_modes_;
   std::optional<DelayControl> delays_;
+  std::unique_ptr<SteadySearch> steady_;
   Formula final_;
 
   Var<Int> phase_;

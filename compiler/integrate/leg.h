@@ -15,6 +15,9 @@ struct Leg {
   Until until = Until::end;
   std::vector<size_t> handed;  // the variables that are handed over, in an order that both sides share
   double share_of_rtol = 1;    // that its steps are held to
+  // Where reverse mode writes the gradient: among the summaries or the final values, from this column on.
+  bool gradient_is_of_summary = false;
+  size_t gradient_column = 0;
 
   bool is_warmup() const { return role == Role::warmup || role == Role::warmup_in_reverse; }
 };

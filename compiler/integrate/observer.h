@@ -27,6 +27,8 @@ class Observer {
   // It need not see a step that ends before this time.
   virtual Real idle_until() const = 0;
   virtual void observe(const AcceptedStep& accepted) = 0;
+  // Before an event fires, and after.
+  virtual void note_firing() {}
   virtual void note_event(size_t /*event*/) {}
   // Only where the problem has tangents.
   virtual void note_jump(Side /*side*/) {}

@@ -42,7 +42,10 @@ Formula Run::formula(std::span<const Expr> outputs, int calls) {
 void Run::store(Pointer<Real> output, Int row, size_t width, size_t first, const Vec& values) const {
   const Int stride = arguments[&SolveArguments::stride];
   const Int place = to_i64(row) * (stride * width) + to_i64(index);
-  each(builder, values.size(), [&](Int i) { (output + to_i64(i + first) * stride).store(place, values[i]); });
+  if_recording([&] {
+    each(builder, values.size(),
+         [&](Int i) { (output + to_i64(i + first) * stride).store(place, values[i]); });
+  });
 }
 
 std::pair<Vec, Bool> Run::read_run_inputs() const {

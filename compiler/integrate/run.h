@@ -76,6 +76,9 @@ struct Run {
   Var<Int> index;
   Clock clock;
   VecVar y;
+  // In a kernel that solves parts of a run again, whether this is the first time. Only then does it record.
+  const Var<Bool>* is_recording = nullptr;
+  void if_recording(const Body& record) const { is_recording ? if_(*is_recording, record) : record(); }
 };
 
 // Of an instant at which modes change or events fire.

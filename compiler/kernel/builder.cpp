@@ -168,6 +168,12 @@ Instruction* Builder::add(Instruction instruction) {
   return added;
 }
 
+std::vector<Instruction*> Builder::declared() const {
+  std::vector<Instruction*> storage = *scopes_.back().region;
+  std::erase_if(storage, [](const Instruction* instruction) { return instruction->code != Opcode::declare; });
+  return storage;
+}
+
 void Builder::fill(Region& region, const std::function<void()>& record, bool is_loop) {
   scopes_.push_back({&region, is_loop});
   record();

@@ -23,6 +23,9 @@ class Builder {
   Instruction* constant(Type type, double value);
   Instruction* integer(Type type, std::int64_t value);
 
+  // The variables and arrays of the present region so far.
+  std::vector<Instruction*> declared() const;
+
   // Adds what `record` does to `region`. What a loop's body computes from outside values goes before the
   // loop.
   void fill(Region& region, const std::function<void()>& record, bool is_loop = false);

@@ -155,6 +155,15 @@ void check_gradient(const Options& options) {
           "reverse mode cannot do --summary-every or --sample-every; leave out --gradient-mode");
 }
 
+void check_steady_states(const Options& options) {
+  require(options.warmup_set.empty() || options.warmup, "--warmup-set needs a warm-up: add --warmup");
+  if (expression_of(options.duration) != abi::until_rest) return;
+  require(constant(options.warmup).value_or(0) == 0,
+          "--duration inf holds time, so its --warmup must be inf or periodic(P)");
+  require(!options.save_every && !options.save_at,
+          "--duration inf gives only final values; leave out --save-every and --save-at");
+}
+
 void check_output(const Options& options) {
   constexpr std::string_view axes[] = {"auto", "run", "time"};
   one_of("chunk-axis", options.chunk_axis, axes);
@@ -214,6 +223,7 @@ void check_options(const Options& options) {
   check_data(options);
   check_recording(options);
   check_gradient(options);
+  check_steady_states(options);
   check_output(options);
 }
 

@@ -21,13 +21,18 @@ class Clock {
   Real start() const { return constant(schedule_.start); }
   Real recording_start() const { return constant(recording_start_); }
   Real duration() const { return constant(schedule_.duration); }
-  Real end() const { return constant(end_); }
+  Real end() const { return open_end_ ? open_end_->get() : constant(end_); }
+  // At the top of the kernel: from here on the end is not the schedule's, but where it is moved to.
+  void open_end() { open_end_.emplace(environment_.f64_number(0)); }
+  void move_end(Real time) { *open_end_ = time; }
 
   Real origin() const { return origin_ ? origin_->get() : start(); }
   Real elapsed() const { return elapsed_; }
   Real now() const { return origin() + elapsed(); }
   // What `elapsed` will be at the run's end.
-  Real elapsed_at_end() const { return origin_ ? end() - origin() : constant(end_ - schedule_.start); }
+  Real elapsed_at_end() const {
+    return origin_ || open_end_ ? end() - origin() : constant(end_ - schedule_.start);
+  }
   // The least f64 that is later than the origin plus `elapsed`.
   Real first_time_after(Real elapsed) const;
 
@@ -54,6 +59,7 @@ class Clock {
   Expr recording_start_;
   Expr end_;
   std::optional<Var<Real>> origin_;
+  std::optional<Var<Real>> open_end_;
   Var<Real> elapsed_;
 };
 

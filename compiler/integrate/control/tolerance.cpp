@@ -30,8 +30,10 @@ Formula terms_of_rates(Run& run) {
   for (const Expr symbol : problem.symbols())
     scale_of[symbol] = scales.emplace_back(problem.graph->symbol("scale"));
   for (const derive::Variable& variable : std::span(problem.variables).first(problem.differential))
-    terms.push_back(variable.initial.constant().value_or(0) != 0 ? problem.graph->constant(0)
-                                                                 : variable.equation);
+    terms.push_back(variable.initial.constant().value_or(0) != 0 &&
+                            run.config.leg.role != Leg::Role::after_warmup
+                        ? problem.graph->constant(0)
+                        : variable.equation);
   terms = size_of_terms(terms, std::move(scale_of));
   terms.resize(problem.variables.size(), problem.graph->constant(INFINITY));
   return {run.environment, terms, {.arguments = {problem.symbols(), scales}, .is_rare = true}};
@@ -41,7 +43,8 @@ Formula terms_of_rates(Run& run) {
 
 Tolerance::Tolerance(Run& run, const RightHandSide& rhs)
     : run_(run),
-      rtol_(max(run.to_working(run.arguments[&SolveArguments::rtol]), epsilon(run.config.real))),
+      rtol_(max(run.to_working(run.config.leg.share_of_rtol * run.arguments[&SolveArguments::rtol]),
+                epsilon(run.config.real))),
       half_rtol_(0.5 * rtol_),
       shared_atol_(max(run.to_working(run.arguments[&SolveArguments::atol]), smallest_atol(run.config.real))),
       first_share_(max(followed_range * rtol_, epsilon(run.config.real) / 16)),
@@ -93,6 +96,10 @@ void Tolerance::follow(const Vec& y) {
     const Real wanted = share_ * abs(y[i]);
     return select(old[i] > 0 && wanted > old[i], wanted, old[i]);
   }));
+}
+
+void Tolerance::set_atol(const Vec& atol) const {
+  own_atol_->set(atol.map([&](Int i) { return max(atol[i], smallest_atol(atol.type())); }));
 }
 
 // Of the rates, in units of the precision: that of their terms, or what the variables' own rounding does to

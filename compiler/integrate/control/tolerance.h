@@ -19,6 +19,8 @@ class Tolerance {
   // For when the run is solved again.
   void deepen();
   void follow(const Vec& y);
+  // Instead of all those, for a caller that knows the scales better. It needs `follows_variables`.
+  void set_atol(const Vec& atol) const;
   // For a step whose error does not fall with its length. A variable that is all error may then be rounding
   // noise, or be leaving 0 too abruptly for the time to resolve.
   // A deep run does this for every rejected step, whether or not the error `stagnates`.

@@ -92,7 +92,10 @@ Int Discontinuities::iterate_events(const Hooks& hooks, Int going_on) {
       const Bool is_dose_due = forcing_.is_dose_due(), is_event_due = events_.is_any_due();
       has_changed = is_dose_due || is_event_due;
       if_(is_dose_due, [&] { forcing_.give_doses(); });
-      if_(is_event_due && !is_dose_due, [&] { events_.fire_first(hooks.on_fire); });
+      if_(is_event_due && !is_dose_due, [&] {
+        hooks.before_firing();
+        events_.fire_first(hooks.on_fire);
+      });
     });
     if (propagation_) propagation_->note_source(has_changed);
     return has_changed.get();
@@ -118,7 +121,8 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
   events_.read_before_switching();
   if (propagation_) propagation_->enter();
   if (surfaces_) surfaces_->enter();
-  const Real next_knot = forcing_.update_inputs();
+  if (run_.problem.holds_time) if_(run_.t() == run_.clock.start(), [&] { forcing_.update_inputs(); });
+  const Real next_knot = run_.problem.holds_time ? run_.time(INFINITY) : forcing_.update_inputs();
 
   if (renormaliser_) renormaliser_->enter();
   if (saltation_) {

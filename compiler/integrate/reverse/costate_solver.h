@@ -1,0 +1,48 @@
+#pragma once
+
+#include "compiler/integrate/reverse/gradient_quadrature.h"
+#include "compiler/integrate/stepper.h"
+
+namespace odec::integrate {
+
+// Takes steps of the costates and of the gradient's integrals, back through one step of the solution. They
+// have an error control of their own, since a solution that is easy to follow, such as one at rest, can have
+// costates that are not. Most often one step is enough.
+class CostateSolver {
+ public:
+  // `run` has the backward problem, and `states` are the symbols of the solution.
+  CostateSolver(Run& run, const std::vector<Expr>& states);
+
+  void start();
+  // After a jump of the costates or of their rates.
+  void restart() { needs_restart_ = true; }
+  // Tries one step from the time `now` on, and returns the time that it reaches.
+  Real attempt(Real now, Real limit, const VecVar& gradient);
+
+  Vec solution_at(Real time) const;
+  Int attempts() const { return attempts_; }
+  const RightHandSide& rhs() const { return rhs_; }
+  const Tolerance& tolerance() const { return tolerance_; }
+
+ private:
+  DenseOutput solution() const;
+  // Returns the objective's scale.
+  Real set_tolerances(const Vec& costates, Real length);
+
+  Run& run_;
+  RightHandSide rhs_;
+  Tolerance tolerance_;
+  std::unique_ptr<Stepper> stepper_;
+  GradientQuadrature quadrature_;
+  VecVar first_slope_;
+  Var<Real> length_;
+  Var<Real> largest_costate_;  // so far
+  Var<Real> largest_effect_;
+  Var<Int> attempts_;
+  Var<Bool> needs_restart_;
+};
+
+// The method for the costates of a solution by this one.
+Method costate_method(const Method& method);
+
+}  // namespace odec::integrate

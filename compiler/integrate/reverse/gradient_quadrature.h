@@ -1,0 +1,45 @@
+#pragma once
+
+#include "compiler/derive/adjoint.h"
+#include "compiler/integrate/run.h"
+
+namespace odec::integrate {
+
+// Integrates ∂H/∂p over a step of the costates, by a Gauss rule of the step's order. One formula sums all the
+// nodes, so that a name costs an operation or two for each.
+//
+// The rule's error is estimated on the adjoint's probes alone. With m nodes and the two ends, their highest
+// divided difference is about z^(m+1)/(m+1)! of their size, for an integrand that changes like exp(z·θ); and
+// the rule then errs by z^(2m)·(m!)⁴/((2m + 1)·((2m)!)³) of it.
+class GradientQuadrature {
+ public:
+  // `states` are the symbols of the solution, and `run` solves for the costates.
+  GradientQuadrature(Run& run, const std::vector<Expr>& states);
+
+  // Gives the solution at a time of the backward problem.
+  using Solution = std::function<Vec(Real time)>;
+
+  void start() const { totals_.fill(run_.number(0)); }
+  struct Estimate {
+    Real error_size;  // to the power of a step's weighted mean square error, and likewise at most 1
+    Vec sizes;        // of the probes' integrals
+  };
+  // An integral far below `objective_scale` may have any error.
+  Estimate estimate(const DenseOutput& costates, const Solution& solution, Real objective_scale) const;
+  void accumulate(const DenseOutput& costates, const Solution& solution, const Estimate& estimate,
+                  const VecVar& gradient) const;
+
+  struct Rule {
+    std::vector<double> nodes;  // on [0, 1]
+    std::vector<double> weights;
+  };
+
+ private:
+  Run& run_;
+  Rule rule_;
+  Formula probes_;
+  Formula sum_;
+  VecVar totals_;  // of the probes' sizes so far
+};
+
+}  // namespace odec::integrate
