@@ -134,6 +134,15 @@ void declare_flags(CLI::App& app, Command& command) {
   app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--expect-duration", options.expectations.duration, "The duration that auto chooses for");
+  app.add_option_function<std::string>(
+         "--expect-runs",
+         [&options](const std::string& size) {
+           options.expectations.job_size =
+               static_cast<abi::JobSize>(std::ranges::find(abi::job_size_names, size) - abi::job_size_names);
+         },
+         "The size of job that the CPU's code is made for")
+      ->check(CLI::IsMember(
+          std::vector<std::string>(std::begin(abi::job_size_names), std::end(abi::job_size_names))));
   app.add_flag("--no-fallback", options.defers_later_passes,
                "Leave auto's stiff method to be compiled on demand");
   app.add_option("--pass", options.pass, "Compile only what --no-fallback leaves out under this name");

@@ -65,6 +65,7 @@ std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileO
   }
   for (PassPlan& pass : passes)
     if (!problem.delays.empty()) pass.config.marks.insert(abi::Status::history_full);
+  for (PassPlan& pass : passes) pass.config.is_brief = choice.is_brief;
   return passes;
 }
 

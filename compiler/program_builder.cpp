@@ -24,6 +24,7 @@ ProgramBuilder::ProgramBuilder(const CompilePlan& plan, const PassPlan& pass, co
 std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
   integrate::KernelConfig config = pass_.config;
   config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor);
+  if (config.is_brief && processor == Processor::cpu) config.layout = config.layout.compact();
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
   std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;
@@ -43,9 +44,12 @@ codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
   const integrate::KernelConfig& config = pass_.config;
   // A second vector fills the gaps in a short step, and nearly doubles the time of compiling. That is not
   // worth it for a pass that takes only some runs.
-  const int vectors = !config.takes && is_latency_bound(config.method, plan_.problem_of(pass_)) ? 2 : 1;
+  const derive::Problem& problem = plan_.problem_of(pass_);
+  const int vectors = takes_one_lane(config.method, problem, options_.expectations) ? 0
+                      : !config.takes && is_latency_bound(config.method, problem)   ? 2
+                                                                                    : 1;
   return {options_.isa.empty() ? std::string(platform::host_instruction_set().name) : options_.isa,
-          config.real, vectors, format};
+          config.real, vectors, format, !config.is_brief};
 }
 
 void ProgramBuilder::start() {

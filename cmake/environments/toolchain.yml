@@ -20,6 +20,7 @@ dependencies:
   - miniz=3
   - xxhash=0.8
   - unordered_dense=4
+  - eigen=5
   - cuda-nvvm-tools=13.0
   - cuda-nvcc-tools=13.0
   - cuda-cudart-dev=13.0

@@ -53,7 +53,8 @@ void with_exclusive_llvm(const std::function<void()>& work) {
   set_options();
 }
 
-Backend::Backend(const std::string& triple, const std::string& processor, const std::string& features)
+Backend::Backend(const std::string& triple, const std::string& processor, const std::string& features,
+                 bool optimises)
     : lock_(llvm_mutex()), module_("odec", context_) {
   static std::once_flag initialised;
   std::call_once(initialised, initialise_llvm);
@@ -63,8 +64,9 @@ Backend::Backend(const std::string& triple, const std::string& processor, const 
   ensure(target != nullptr, problem);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  machine_.reset(target->createTargetMachine(llvm::Triple(triple), processor, features, options,
-                                             llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Less));
+  machine_.reset(target->createTargetMachine(
+      llvm::Triple(triple), processor, features, options, llvm::Reloc::PIC_, std::nullopt,
+      optimises ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
   context_.setDiscardValueNames(true);
   module_.setTargetTriple(machine_->getTargetTriple());
   module_.setDataLayout(machine_->createDataLayout());

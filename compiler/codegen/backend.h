@@ -21,7 +21,8 @@ void with_exclusive_llvm(const std::function<void()>& work);
 // One module on its way through LLVM.
 class Backend {
  public:
-  Backend(const std::string& triple, const std::string& processor, const std::string& features);
+  Backend(const std::string& triple, const std::string& processor, const std::string& features,
+          bool optimises = true);
   ~Backend();
 
   llvm::Module& module() { return module_; }

@@ -30,10 +30,12 @@ struct GpuOptions {
 
 struct CpuOptions {
   std::string isa;  // one of platform::instruction_sets
-  // How many of the processor's vectors of `element` make a group. More than one hides latency.
+  // How many of the processor's vectors of `element` make a group. More than one hides latency. With none,
+  // a group is one lane, and vectors span the iterations of its loops.
   kernel::Type element = kernel::Type::f64;
   int vectors = 1;
   OutputFormat format = OutputFormat::loadable;
+  bool optimises = true;
 };
 
 // Both throw UserError for an architecture that they do not know.

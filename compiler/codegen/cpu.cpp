@@ -28,10 +28,12 @@ Value* number(Value* like, double value) { return llvm::ConstantFP::get(like->ge
 
 class CpuTarget final : public Target {
  public:
-  CpuTarget(const InstructionSet& isa, int lanes) : isa_(isa), lanes_(lanes) {}
+  CpuTarget(const InstructionSet& isa, int lanes, const Target* loop_vectors = nullptr)
+      : isa_(isa), lanes_(lanes), loop_vectors_(loop_vectors) {}
 
   int lanes() const override { return lanes_; }
-  bool is_vectorised() const override { return true; }
+  bool is_vectorised() const override { return !loop_vectors_; }
+  const Target* loop_vectors() const override { return loop_vectors_; }
   std::int64_t local_memory_limit() const override { return (1 << 20) / lanes_; }
   Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
     llvm::AllocaInst* const stack = new_slot(ir, llvm::ArrayType::get(ir.getInt8Ty(), bytes));
@@ -62,16 +64,19 @@ class CpuTarget final : public Target {
 
   Value* group_index(IrBuilder& ir) const override { return ir.GetInsertBlock()->getParent()->getArg(1); }
   Value* lane_index(IrBuilder& ir) const override {
+    if (!is_vectorised()) return ir.getInt32(0);
     return ir.CreateStepVector(llvm::FixedVectorType::get(ir.getInt32Ty(), lanes_));
   }
 
   Value* count_lanes(IrBuilder& ir, Value* condition) const override {
+    if (!is_vectorised()) return ir.CreateZExt(condition, ir.getInt32Ty());
     return ir.CreateZExtOrTrunc(ir.CreateUnaryIntrinsic(Intrinsic::ctpop, mask_bits(ir, condition)),
                                 ir.getInt32Ty());
   }
 
   // A prefix sum by doubling.
   Value* lanes_before(IrBuilder& ir, Value* condition) const override {
+    if (!is_vectorised()) return ir.getInt32(0);
     Value* const own = ir.CreateZExt(condition, condition->getType()->getWithNewBitWidth(32));
     Value* sums = own;
     for (int distance = 1; distance < lanes_; distance *= 2) {
@@ -186,6 +191,7 @@ class CpuTarget final : public Target {
 
   const InstructionSet& isa_;
   int lanes_;
+  const Target* loop_vectors_;
 };
 
 }  // namespace
@@ -195,10 +201,13 @@ MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOp
   ensure(isa != nullptr, "an instruction set that the job should have refused");
   MachineCode code;
   {
-    Backend backend(fmt::format("{}-unknown-linux-gnu", isa->architecture), isa->processor, "");
-    backend.emit(kernels,
-                 CpuTarget(*isa, options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element))));
-    backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
+    Backend backend(fmt::format("{}-unknown-linux-gnu", isa->architecture), isa->processor, "",
+                    options.optimises);
+    const CpuTarget loop_vectors(*isa, kernel::loop_vector_length);
+    const int lanes = options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element));
+    backend.emit(kernels, lanes > 0 ? CpuTarget(*isa, lanes) : CpuTarget(*isa, 1, &loop_vectors));
+    if (options.optimises)
+      backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
     code = backend.finish(options.format);
   }
   if (options.format == OutputFormat::loadable)

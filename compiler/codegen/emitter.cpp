@@ -11,7 +11,7 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/lane_memory.h"
-#include "compiler/codegen/storage.h"
+#include "compiler/codegen/vector_loops.h"
 #include "runtime/abi/kernel.h"
 
 namespace odec::codegen {
@@ -39,7 +39,7 @@ bool is_cheap(const Region& region) {
   return work <= longest;
 }
 
-class Emitter {
+class Emitter final : public ScalarEmitter {
  public:
   Emitter(llvm::Module& module, const kernel::Kernel& kernel, const Target& target)
       : module_(module), kernel_(kernel), target_(target), ir_(module.getContext()) {}
@@ -50,6 +50,8 @@ class Emitter {
     arguments_ = function->getArg(0);
     storage_.emplace(ir_, target_, kernel_,
                      [&] { return argument(ir_.getInt64Ty(), offsetof(abi::Launch, workspace)); });
+    if (const Target* vectors = target_.loop_vectors())
+      vector_loops_.emplace(ir_, kernel_, *vectors, *storage_, *this);
     if (target_.is_vectorised()) mask_ = llvm::ConstantInt::getTrue(type_of(Type::boolean, false));
     emit(kernel_.body);
     ir_.CreateRetVoid();
@@ -80,7 +82,7 @@ class Emitter {
     return ir_.CreateLoad(type, ir_.CreateConstInBoundsGEP1_64(ir_.getInt8Ty(), arguments_, offset));
   }
 
-  Value* value(const Instruction* operand) {
+  Value* value(const Instruction* operand) override {
     if (operand->is_constant()) return constant(operand->type, operand->real, operand->integer);
     if (operand->code == Opcode::argument) return argument(type_of(*operand), operand->integer);
     return values_.at(operand);
@@ -92,14 +94,19 @@ class Emitter {
   }
 
   void emit(const Region& region) {
-    for (const Instruction* instruction : region)
-      if (Value* const result = emit(*instruction)) values_[instruction] = result;
+    for (const Instruction* instruction : region) emit_scalar(*instruction);
   }
+
+  void emit_scalar(const Instruction& instruction) override {
+    if (Value* const result = emit(instruction)) define(instruction, result);
+  }
+  void define(const Instruction& instruction, Value* result) override { values_[&instruction] = result; }
 
   Value* emit(const Instruction& instruction) {
     const auto& operands = instruction.operands;
     switch (instruction.code) {
-      case Opcode::lookup: return lookup(*operands[0], value(operands[1]));
+      case Opcode::lookup:
+        return ir_.CreateLoad(type_of(*operands[0]), table_entry(*operands[0], value(operands[1])));
       case Opcode::group_index: return target_.group_index(ir_);
       case Opcode::lane_count: return ir_.getInt32(target_.lanes());
       case Opcode::count_lanes: return target_.count_lanes(ir_, in_every_lane(operands[0]));
@@ -121,8 +128,12 @@ class Emitter {
       case Opcode::if_: emit_if(instruction); break;
       case Opcode::while_: emit_while(instruction); break;
       case Opcode::for_:
-        instruction.is_independent&& target_.team_size() > 1 ? emit_for_team(instruction)
-                                                             : emit_for(instruction, value(operands[0]), 1);
+        if (instruction.is_independent && target_.team_size() > 1)
+          emit_for_team(instruction);
+        else if (const std::int64_t done = vector_loops_ ? vector_loops_->emit(instruction) : 0; done == 0)
+          emit_for(instruction, value(operands[0]), 1);
+        else if (done < operands[1]->integer)
+          emit_for(instruction, ir_.getInt32(done), 1);
         break;
       case Opcode::routine: return emit_routine(instruction);
       case Opcode::call: emit_call(instruction); break;
@@ -142,7 +153,7 @@ class Emitter {
     return emit_arithmetic(ir_, target_, instruction, type_of(instruction), operands);
   }
 
-  Value* lookup(const Instruction& table, Value* index) {
+  Value* table_entry(const Instruction& table, Value* index) override {
     Value*& global = values_[&table];
     if (!global) {
       std::vector<llvm::Constant*> entries;
@@ -155,7 +166,7 @@ class Emitter {
                                         llvm::ConstantArray::get(type, entries), "table", nullptr,
                                         llvm::GlobalValue::NotThreadLocal, target_.device_address_space());
     }
-    return ir_.CreateLoad(type_of(table), ir_.CreateInBoundsGEP(type_of(table), global, index));
+    return ir_.CreateInBoundsGEP(type_of(table), global, index);
   }
 
   // A lane's own storage.
@@ -369,6 +380,7 @@ class Emitter {
   const Target& target_;
   IrBuilder ir_;
   std::optional<Storage> storage_;
+  std::optional<VectorLoops> vector_loops_;
 
   Value* arguments_ = nullptr;
   const llvm::BasicBlock* synchronised_in_ = nullptr;

@@ -51,17 +51,22 @@ StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Storag
   return in_memory;
 }
 
+std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
+
 // Regions that are never active together share their space. Returns the highest offset in use.
-std::int64_t place(const kernel::Region& region, std::int64_t offset, const StorageSet& in_memory,
+std::int64_t place(const kernel::Region& region, std::int64_t offset, std::int64_t alignment,
+                   const StorageSet& in_memory,
                    std::unordered_map<const Instruction*, std::int64_t>& offsets) {
   std::int64_t top = offset;
   for (const Instruction* instruction : region) {
     if (instruction->code == Opcode::declare && in_memory.contains(instruction)) {
+      const std::int64_t bytes = instruction->integer * size_in_bytes(instruction->type);
+      if (bytes >= alignment) offset = round_up(offset, alignment);
       offsets[instruction] = offset;
-      offset += (instruction->integer * size_in_bytes(instruction->type) + 7) / 8 * 8;
+      offset += round_up(bytes, 8);
     }
-    const std::int64_t inner = std::max(place(instruction->body, offset, in_memory, offsets),
-                                        place(instruction->other, offset, in_memory, offsets));
+    const std::int64_t inner = std::max(place(instruction->body, offset, alignment, in_memory, offsets),
+                                        place(instruction->other, offset, alignment, in_memory, offsets));
     if (instruction->code == Opcode::routine) offset = inner;  // it runs beside whatever follows it
     top = std::max(top, inner);
   }
@@ -70,7 +75,7 @@ std::int64_t place(const kernel::Region& region, std::int64_t offset, const Stor
 
 std::int64_t size_of(const kernel::Kernel& kernel, const StorageSet& arrays) {
   std::unordered_map<const Instruction*, std::int64_t> offsets;
-  return place(kernel.body, 0, arrays, offsets);
+  return place(kernel.body, 0, 8, arrays, offsets);
 }
 
 // The parts of a step's stages, which a loop over the earlier ones reads. Shared memory limits the resident
@@ -132,11 +137,13 @@ const Instruction* most_reread(const kernel::Kernel& kernel, const StorageSet& i
 
 }  // namespace
 
-Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit) {
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit,
+                    std::int64_t alignment) {
   Frame frame;
   StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distributed);
   if (scratch_limit > 0)
-    frame.scratch_size = place(kernel.body, 0, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
+    frame.scratch_size =
+        place(kernel.body, 0, 8, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
   if (const std::int64_t room = (scratch_limit - frame.scratch_size) / 8; room > 0) {
     frame.parked = most_reread(kernel, in_memory);
     frame.parked_offset = frame.scratch_size;
@@ -144,7 +151,7 @@ Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t sc
     frame.scratch_size += 8 * frame.parked_elements;
   }
   for (const auto& [array, _] : frame.scratch_offsets) in_memory.erase(array);
-  frame.size = place(kernel.body, 0, in_memory, frame.offsets);
+  frame.size = round_up(place(kernel.body, 0, alignment, in_memory, frame.offsets), alignment);
   return frame;
 }
 

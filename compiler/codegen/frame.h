@@ -27,6 +27,8 @@ struct Frame {
   std::unordered_set<const kernel::Instruction*> distributed;
 };
 
-Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit);
+// Arrays of `alignment` bytes or more start at a multiple of that.
+Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit,
+                    std::int64_t alignment);
 
 }  // namespace odec::codegen

@@ -7,7 +7,10 @@ using llvm::Value;
 
 Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kernel,
                  llvm::function_ref<Value*()> workspace)
-    : ir_(ir), target_(target), frame_(lay_out_frame(kernel, target.team_size(), target.scratch_limit())) {
+    : ir_(ir),
+      target_(target),
+      frame_(lay_out_frame(kernel, target.team_size(), target.scratch_limit(),
+                           sizeof(double) * (target.loop_vectors() ? kernel::loop_vector_length : 1))) {
   if (frame_.scratch_size > 0) scratch_ = target.scratch_memory(ir, frame_.scratch_size);
   if (!in_workspace()) {
     base = target.local_memory(ir, frame_.size * interleaved_lanes());

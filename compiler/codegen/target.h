@@ -16,6 +16,8 @@ class Target {
   virtual int lanes() const = 0;
   // Whether one thread runs the whole group, under masks. Otherwise each lane is a thread.
   virtual bool is_vectorised() const = 0;
+  // Where a group is one lane of a CPU: the target whose lanes are the iterations of an independent loop.
+  virtual const Target* loop_vectors() const { return nullptr; }
   // The memory for a lane's arrays, up to a limit in bytes; more goes to the launch's workspace.
   virtual std::int64_t local_memory_limit() const = 0;
   virtual llvm::Value* local_memory(IrBuilder& ir, std::int64_t bytes) const = 0;

@@ -2,14 +2,16 @@
 
 #include <fmt/format.h>
 
+#include <cmath>
+
 #include "compiler/derive/step_formulas.h"
-#include "compiler/integrate/cost_model.h"
+#include "compiler/integrate/stiff_choice.h"
 #include "compiler/support/errors.h"
 
 namespace odec::integrate {
 namespace {
 
-constexpr std::string_view stiff_method = "rodas5p", noise_method = "sriw1";
+constexpr std::string_view one_step_method = "rodas5p", noise_method = "sriw1";
 
 void check_suits(const Method& method, const derive::Problem& problem) {
   if (problem.has_constraints() && !problem.noises.empty())
@@ -26,27 +28,54 @@ void check_suits(const Method& method, const derive::Problem& problem) {
                                 method.name));
 }
 
+// Code that is not optimised takes about a nanosecond for an operation, so this is some 30 ms.
+bool is_brief(const Method& method, const derive::Problem& problem, const PilotRun& pilot, double rtol) {
+  constexpr double most_operations = 3e7;
+  if (!pilot.lu_operations || pilot.covered <= 0) return false;
+  const double per_pilot_step = std::max(0.2 * std::pow(rtol, -1.0 / method.order), 1.0);
+  // A run that an explicit method finds stiff does not stay with it for long.
+  const double steps = per_pilot_step * pilot.reaches.size() / pilot.covered;
+  return steps * (step_cost(method, problem) + (method.is_implicit() ? *pilot.lu_operations : 0)) <
+         most_operations;
+}
+
 }  // namespace
 
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations) {
   if (name == "auto") {
     if (!problem.noises.empty()) return choose_method(noise_method, problem, real, expectations);
-    const Method implicit = find_method(stiff_method);
+    const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;
+    const Method implicit = stiff_method(problem, processor);
     if (problem.has_constraints()) return {implicit};
     // A pilot run has no past. A series would have to follow the past one step at a time.
     if (!problem.delays.empty()) return {find_method(expectations.rtol < 1e-8 ? "vern7" : "tsit5"), implicit};
     const PilotRun pilot =
         expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
-    const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;
-    const Method method = cheapest_method(problem, real, processor, expectations.rtol, pilot, implicit);
-    return {method, method.is_implicit() ? std::nullopt : std::optional(implicit)};
+    // Where the cost model's implicit method wins, a cheaper one does too.
+    const Method method = starts_plainly_stiff(problem, pilot)
+                              ? implicit
+                              : cheapest_method(problem, real, processor, expectations.rtol, pilot,
+                                                find_method(one_step_method));
+    Choice choice = method.is_implicit() ? Choice{implicit} : Choice{method, implicit};
+    choice.is_brief = expectations.job_size == abi::JobSize::single &&
+                      is_brief(choice.method, problem, pilot, expectations.rtol);
+    return choice;
   }
   if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
   Method method =
       name == "taylor" ? cheapest_taylor_method(problem, real, expectations.rtol) : find_method(name);
   check_suits(method, problem);
   return {method};
+}
+
+// The lanes of a large model would crowd one another out of the cache, and those of a multistep method would
+// wait for one another's factorisations.
+bool takes_one_lane(const Method& method, const derive::Problem& problem, const Expectations& expectations) {
+  constexpr size_t most_variables = 1500, most_multistep_variables = 64;
+  return expectations.job_size != abi::JobSize::batch ||
+         problem.variables.size() >
+             (method.family == Family::bdf ? most_multistep_variables : most_variables);
 }
 
 Controller default_controller(const Method& method) {

@@ -4,6 +4,7 @@
 
 #include "compiler/derive/problem.h"
 #include "compiler/integrate/kernel_config.h"
+#include "runtime/abi/job_size.h"
 
 namespace odec::integrate {
 
@@ -12,16 +13,21 @@ struct Expectations {
   double rtol = 1e-6;
   std::optional<double> duration;
   bool may_use_gpu = true;
+  abi::JobSize job_size = abi::JobSize::batch;
 };
 
 struct Choice {
   Method method;
   std::optional<Method> fallback;  // for the runs that turn out stiff
+  bool is_brief = false;           // see KernelConfig
 };
 
 // `name` is a method's or "auto". Throws UserError if that method cannot solve the problem.
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations);
+
+// Whether a CPU thread should solve one run at a time, with its vectors across the variables.
+bool takes_one_lane(const Method& method, const derive::Problem& problem, const Expectations& expectations);
 
 Controller default_controller(const Method& method);
 

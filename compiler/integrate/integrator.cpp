@@ -39,6 +39,7 @@ std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
     case Family::rosenbrock: return make_rosenbrock(context);
     case Family::dirk: return make_dirk(context);
     case Family::collocation: return make_collocation(context);
+    case Family::bdf: return make_bdf(context);
     case Family::taylor: return make_taylor(context);
     case Family::rush_larsen:
     case Family::ito_taylor: return make_formula_step(context);
@@ -74,6 +75,7 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       idle_crossings_(run_.integer(0)) {
   if (config.method.is_adaptive() && tolerance_.follows_variables()) decays_.emplace(run_, rhs_, tolerance_);
   if (past_) delays_.emplace(run_, *past_, tolerance_);
+  if (CompensatedSteps::serves(config)) compensation_.emplace(run_);
   if (config.marks.contains(Status::stiff)) stiffness_.emplace(run_, rhs_, tolerance_);
   if (config.method.is_implicit() && config.method.is_adaptive())
     growing_modes_.emplace(run_, rhs_, tolerance_);
@@ -190,6 +192,7 @@ void Integrator::reinitialise() {
   tolerance_.follow(y);
   if_(is_start, [&] { control_.start(y, slope); });
   control_.restart();
+  if (compensation_) compensation_->restart();
   if (decays_) decays_->restart();
   if (delays_) enter_if(delays_->looks_ahead(), Status::bad_input);
   enter_if(is(Phase::stepping) && run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
@@ -250,7 +253,9 @@ void Integrator::step() {
   if (growing_modes_) control_.cap(growing_modes_->longest_step());
   if (delays_) control_.cap(delays_->begin_attempt());
   const Vec y = run_.y.get();
-  Trial trial = stepper_->attempt(run_.t(), y, control_.request(discontinuities_.limit(), steps_));
+  const StepRequest request = control_.request(discontinuities_.limit(), steps_);
+  Trial trial =
+      stepper_->attempt(run_.t(), y, compensation_ ? compensation_->with_exact_length(request) : request);
   if (!delays_) return conclude(trial, y);
   if_(
       delays_->settle(trial, y, control_.is_fixed()), [&] { conclude(trial, y); },
@@ -300,9 +305,10 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
   // Where the stages went on with another formula, they may have seen nothing of the part before the
   // crossing. Unless that is most of the step, the step ends where it began, and the next goes just past the
   // crossing.
-  // A method that chooses its own steps has no stages.
+  // A Taylor series has no stages.
   const Real before_crossing = crossing.theta * dense.length;
-  const Bool is_void = boolean(run_.builder, run_.problem.has_unheld_switches && !trial.next_length) &&
+  const Bool is_void = boolean(run_.builder, run_.problem.has_unheld_switches &&
+                                                 run_.config.method.family != Family::taylor) &&
                        !control_.is_fixed() && crossing.is_found && crossing.theta < wasteful_crossing &&
                        before_crossing > run_.to_working(run_.clock.finest_step()) &&
                        !control_.is_shortest(dense.length);
@@ -345,9 +351,9 @@ void Integrator::advance(const Trial& trial) {
       notify([&](Observer& observer) { observer.observe(seen); });
     });
   };
-  Vec y = trial.y;
+  Vec y = compensation_ ? compensation_->advance(trial) : trial.y;
   if (discontinuities_.switches().watches_state()) {
-    const VecVar reached(trial.y);
+    const VecVar reached(y);
     AcceptedStep accepted = cross(trial, reached, taken);
     observe([&] { return accepted; });
     y = reached.get();

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/integrate/control/compensated_steps.h"
 #include "compiler/integrate/control/decay_watch.h"
 #include "compiler/integrate/control/growing_modes.h"
 #include "compiler/integrate/control/singular_start.h"
@@ -85,6 +86,7 @@ class Integrator {
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
   SingularStart singular_start_;
+  std::optional<CompensatedSteps> compensation_;
   std::optional<DecayWatch> decays_;
   std::optional<StiffnessTest> stiffness_;
   std::optional<GrowingModes> growing_modes_;

@@ -21,6 +21,7 @@ struct KernelConfig {
   std::set<abi::Feature> features;
   double step_cost = 0;  // roughly the arithmetic operations in a step
   kernel::Layout layout;
+  bool is_brief = false;  // the job should take less time than optimising its code would
   // See abi::Pass.
   std::optional<abi::Status> takes;  // it solves only the runs with this mark
   std::set<abi::Status> marks;       // those that it may end a run with

@@ -24,8 +24,8 @@ constexpr int lowest_taylor_order = 3, highest_taylor_order = 30;
 constexpr std::pair<std::string_view, std::string_view> foreign_names[] = {
     {"rk45", "dopri5"},  {"ode45", "dopri5"},        {"dp5", "dopri5"},     {"rk23", "bs3"},
     {"ode23", "bs3"},    {"ode78", "vern7"},         {"ode89", "dop853"},   {"dopri8", "dop853"},
-    {"radau", "radau5"}, {"ode23s", "rosenbrock23"}, {"ode23tb", "trbdf2"}, {"ode15s", "rodas5p"},
-    {"bdf", "rodas5p"},  {"cvode", "rodas5p"},       {"gear", "rodas5p"},   {"lsoda", "auto"},
+    {"radau", "radau5"}, {"ode23s", "rosenbrock23"}, {"ode23tb", "trbdf2"}, {"ode15s", "bdf"},
+    {"ndf", "bdf"},      {"cvode", "bdf"},           {"gear", "bdf"},       {"lsoda", "auto"},
     {"ode113", "auto"},  {"adams", "auto"}};
 
 std::string suggest_method(std::string_view name) {
@@ -59,6 +59,7 @@ Method parse(std::string_view name, std::string_view text) {
   ensure(family != std::end(family_names), "a method of no known family");
   json& dense = file["dense"];
   json& noise = file["noise"];
+  const std::string algebra = file.value("linear_algebra", "lu");
   return {.name = std::string(name),
           .description = file.at("description"),
           .family = static_cast<Family>(family - family_names),
@@ -80,6 +81,10 @@ Method parse(std::string_view name, std::string_view text) {
           .real_eigenvalue = file.value("real_eigenvalue", 0.0),
           .complex_eigenvalues = matrix(file["complex_eigenvalues"]),
           .advance = weights(file["advance"]),
+          .kappa = weights(file["kappa"]),
+          .linear_algebra = algebra == "lu"      ? LinearAlgebra::lu
+                            : algebra == "gmres" ? LinearAlgebra::gmres
+                                                 : LinearAlgebra::either,
           .noise = {weights(noise["c"]), matrix(noise["a"]), matrix(noise["in_drift_stages"]),
                     matrix(noise["in_noise_stages"]), matrix(noise["weights"])}};
 }

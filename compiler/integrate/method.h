@@ -12,13 +12,18 @@ enum class Family {
   rosenbrock,
   dirk,
   collocation,
+  bdf,
   taylor,
   rush_larsen,
   ito_taylor,
   stochastic_rk
 };
-inline constexpr std::string_view family_names[] = {"explicit", "rosenbrock",  "dirk",       "collocation",
-                                                    "taylor",   "rush_larsen", "ito_taylor", "stochastic_rk"};
+inline constexpr std::string_view family_names[] = {"explicit",    "rosenbrock", "dirk",
+                                                    "collocation", "bdf",        "taylor",
+                                                    "rush_larsen", "ito_taylor", "stochastic_rk"};
+
+// How a method may solve its linear systems.
+enum class LinearAlgebra { lu, gmres, either };
 
 // A short row stands for one that goes on with zeros.
 using Weights = std::vector<double>;
@@ -57,6 +62,10 @@ struct Method {
   Matrix complex_eigenvalues;
   Weights advance;
 
+  // Backward differentiation formulas. `order` is the highest.
+  Weights kappa;  // for each order
+  LinearAlgebra linear_algebra = LinearAlgebra::lu;
+
   // Stochastic Runge-Kutta methods; `c`, `a` and `b` are the drift's.
   struct NoiseTableau {
     Weights c;
@@ -66,14 +75,17 @@ struct Method {
     Matrix weights;  // for each stage, of the four Itô integrals
   } noise;
 
+  // How many of its steps sample the right-hand side as densely, and damp as little, as one Runge-Kutta step.
+  double steps_per_runge_kutta_step() const { return family == Family::bdf ? 4 : 1; }
   bool is_stochastic() const { return family == Family::ito_taylor || family == Family::stochastic_rk; }
   bool is_adaptive() const { return error_order > 0; }
   bool is_implicit() const {
-    return family == Family::rosenbrock || family == Family::dirk || family == Family::collocation;
+    return family == Family::rosenbrock || family == Family::dirk || family == Family::collocation ||
+           family == Family::bdf;
   }
   // Whether a step ends on its last stage, so that it satisfies the constraints there.
   bool handles_constraints() const {
-    return family == Family::rosenbrock || (is_implicit() && c.back() == 1);
+    return family == Family::rosenbrock || family == Family::bdf || (is_implicit() && c.back() == 1);
   }
 };
 

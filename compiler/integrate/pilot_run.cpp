@@ -7,9 +7,12 @@
 #include <algorithm>
 #include <cmath>
 #include <numbers>
+#include <numeric>
 
 #include "compiler/derive/time_switches.h"
 #include "compiler/numerics/linear/lu_plan.h"
+#include "compiler/symbolic/border.h"
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/tape.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -25,9 +28,14 @@ using Numbers = std::vector<double>;
 constexpr double tolerance = 0.02;
 // A variable counts down to these shares of its own largest size, and of the largest of all.
 constexpr double own_floor = 1e-2, shared_floor = 1e-8;
+// In a large network, many variables leave 0 one after another, and would take all the steps.
+constexpr double large_shared_floor = 1e-3;
+constexpr size_t most_small_variables = 64;
 constexpr double first_step = 1e-6;  // of the duration
 // About 5 ms of evaluating, within bounds on the number of attempts.
 constexpr double operations_budget = 1e6, least_attempts = 100, most_attempts = 500;
+// A large model gets fewer, in ten times as long, and none if that is less than a few.
+constexpr double largest_budget = 1e7, fewest_useful_attempts = 10;
 // Beyond this, planning the factors would take longer than a wrong guess costs.
 constexpr size_t most_entries = 3000;
 
@@ -105,8 +113,8 @@ class Pilot {
   PilotRun run(double duration) {
     const double cost = 2.0 * post_order(problem_.equations()).size() +
                         post_order(derive::values_of(entries_)).size() + plan_.operations();
-    const int attempts =
-        static_cast<int>(std::clamp(operations_budget / cost, least_attempts, most_attempts));
+    const int attempts = static_cast<int>(
+        std::min(std::clamp(operations_budget / cost, least_attempts, most_attempts), largest_budget / cost));
     const Numbers initial = y_;
     PilotRun result;
     double h = first_step * duration;
@@ -127,6 +135,15 @@ class Pilot {
     }
     result.covered = t_ / duration;
     return result;
+  }
+
+  // The fastest rate of decay now, and the solution's own rate of change.
+  std::pair<double, double> rates() {
+    update_modes();
+    const auto norm = [](const Numbers& v) {
+      return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0));
+    };
+    return {fastest_decay(jacobian_.run()), norm(f_.run()) / norm(y_)};
   }
 
  private:
@@ -167,6 +184,7 @@ class Pilot {
     const Numbers error = solve([&](size_t i) { return 0.5 * h * (k1[i] + k2[i]); });
 
     Numbers next = y_;
+    const double floor = y_.size() > most_small_variables ? large_shared_floor : shared_floor;
     double overall = 0, squares = 0;
     for (size_t i = 0; i < next.size(); ++i) {
       next[i] += 0.5 * h * (3 * k1[i] + k2[i]);
@@ -174,7 +192,7 @@ class Pilot {
     }
     for (size_t i = 0; i < next.size(); ++i) {
       const double size =
-          std::max({std::abs(y_[i]), std::abs(next[i]), own_floor * largest_[i], shared_floor * overall});
+          std::max({std::abs(y_[i]), std::abs(next[i]), own_floor * largest_[i], floor * overall});
       if (error[i] != 0) squares += std::pow(error[i] / (tolerance * size), 2);
     }
     return {next, std::sqrt(squares / static_cast<double>(next.size()))};
@@ -205,11 +223,22 @@ class Pilot {
 }  // namespace
 
 PilotRun make_pilot_run(const derive::Problem& problem, double duration) {
-  std::vector<MatrixEntry> entries = jacobian(problem.equations(), problem.symbols());
-  const bool is_large = entries.size() > most_entries;
-  if (is_large) std::erase_if(entries, [](const MatrixEntry& entry) { return entry.row != entry.column; });
+  const std::vector<Expr> equations = problem.equations();
+  // An attempt evaluates the equations twice, and their Jacobian once.
+  if (3 * fewest_useful_attempts * post_order(equations).size() > largest_budget ||
+      symbolic::has_products(equations))
+    return {};
+  auto [size, entries] = symbolic::bordered_jacobian(equations, problem.symbols());
+  const bool is_large = entries.size() > most_entries || size > equations.size();
+  if (is_large)
+    std::erase_if(entries, [&](const MatrixEntry& entry) {
+      return entry.row != entry.column || entry.row >= equations.size();
+    });
   Pilot pilot(problem, std::move(entries));
   PilotRun result = pilot.run(duration);
+  const auto [decay, change] = pilot.rates();
+  result.decays_in_duration = decay * duration;
+  result.decays_in_time_scale = decay / change;
   if (!is_large) result.lu_operations = pilot.plan().operations();
   result.solve_operations = static_cast<double>(pilot.plan().term_slot.size() + pilot.plan().size);
   return result;

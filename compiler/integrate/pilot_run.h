@@ -12,12 +12,17 @@ struct PilotRun {
   std::vector<double> reaches;
   double covered = 0;  // the share of the duration, up to where its budget ended or it failed
   bool moved = false;  // some variable changed by much of its size
+  // The fastest rate of decay after the last step, times the duration, and times
+  // the time in which the solution then changes by its own size.
+  double decays_in_duration = 0;
+  double decays_in_time_scale = 0;
   // Of factoring an implicit step's matrix and of one solve. There are none if the matrix is too large to
   // plan.
   std::optional<double> lu_operations;
   double solve_operations = 0;
 };
 
+// It is empty for a model that is too large even for a few steps.
 PilotRun make_pilot_run(const derive::Problem& problem, double duration);
 
 }  // namespace odec::integrate

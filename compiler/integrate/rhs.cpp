@@ -3,7 +3,6 @@
 #include <algorithm>
 
 #include "compiler/derive/step_formulas.h"
-#include "compiler/numerics/linear/sparse_lu.h"
 
 namespace odec::integrate {
 namespace {
@@ -17,6 +16,7 @@ int evaluation_sites(const Method& method, const Layout& layout) {
     case Family::rosenbrock: return stages + 1;
     case Family::dirk: return stages + (method.a.front().front() == 0 ? 1 : 2);
     case Family::collocation: return stages + 4;
+    case Family::bdf: return 2;
     case Family::stochastic_rk: return 2 * stages;
     default: return 0;
   }
@@ -61,12 +61,9 @@ std::vector<Expr> RightHandSide::split_off_factors() {
 void RightHandSide::prepare_linearisation() {
   const derive::Problem& problem = run_.problem;
   const std::vector<Expr> f = problem.equations();
-  const std::vector<symbolic::MatrixEntry> entries = jacobian(f, problem.symbols());
-  entries_ = entries.size();
-  plan_.emplace(size_, problem.differential, entries);
-
+  std::vector<Expr> outputs = matrix_.emplace(run_).setup_values();
+  entries_ = outputs.size();
   // The order of the outputs is that of the code. Where stages are a loop, most evaluate f alone.
-  std::vector<Expr> outputs = derive::values_of(entries);
   outputs.insert(run_.builder.layout().rolls_stages ? outputs.begin() : outputs.end(), f.begin(), f.end());
   const std::vector<Expr> by_time = differentiate(f, {{problem.time, problem.graph->constant(1)}});
   if (!std::ranges::all_of(by_time, [](Expr e) { return e.is(0); }))
@@ -77,12 +74,9 @@ void RightHandSide::prepare_linearisation() {
 const Formula& RightHandSide::followed_by_product() const {
   if (f_and_product_) return *f_and_product_;
   const derive::Problem& problem = run_.problem;
-  std::vector<Expr> direction;
-  ExprMap<Expr> seeds;
-  for (const Expr symbol : problem.symbols())
-    seeds[symbol] = direction.emplace_back(problem.graph->symbol("v"));
-  return f_and_product_.emplace(followed_by(differentiate(problem.equations(), seeds),
-                                            {.arguments = {problem.symbols(), direction}, .is_rare = true}));
+  const auto [direction, product] = jacobian_times_vector(problem);
+  return f_and_product_.emplace(
+      followed_by(product, {.arguments = {problem.symbols(), direction}, .is_rare = true}));
 }
 
 Formula RightHandSide::followed_by(std::span<const Expr> more, Formula::Signature signature) const {
@@ -111,10 +105,6 @@ RightHandSide::Linearisation RightHandSide::linearise(Real t, const Vec& y) cons
   const bool is_f_first = run_.builder.layout().rolls_stages;
   return {is_f_first ? all.slice(size_, entries_) : all, all.slice(is_f_first ? 0 : entries_, size_),
           all.size() > entries_ + size_ ? std::optional(all.slice(entries_ + size_, size_)) : std::nullopt};
-}
-
-std::unique_ptr<LinearSolver> RightHandSide::make_linear_solver(Field field) const {
-  return std::make_unique<SparseLu>(run_.builder, run_.config.real, *plan_, field);
 }
 
 }  // namespace odec::integrate

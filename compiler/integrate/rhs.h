@@ -1,8 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/run.h"
-#include "compiler/numerics/linear/linear_solver.h"
-#include "compiler/numerics/linear/lu_plan.h"
+#include "compiler/integrate/step_matrix.h"
 
 namespace odec::integrate {
 
@@ -39,12 +37,15 @@ class RightHandSide {
 
   // For an implicit method.
   struct Linearisation {
-    Vec jacobian;
+    Vec jacobian;  // for LinearSolver::setup
     Vec f;
     std::optional<Vec> time_derivative;  // unless f does not depend on time
   };
   Linearisation linearise(Real t, const Vec& y) const;
-  std::unique_ptr<LinearSolver> make_linear_solver(Field field = Field::real) const;
+  std::unique_ptr<LinearSolver> make_linear_solver(Field field = Field::real) const {
+    return matrix_->make_solver(field);
+  }
+  const StepMatrix& step_matrix() const { return *matrix_; }
 
  private:
   void find_second_order_equations();
@@ -59,7 +60,7 @@ class RightHandSide {
   std::optional<Formula> f_;
   mutable std::optional<Formula> f_and_product_;
   size_t entries_ = 0;  // of the Jacobian
-  std::optional<LuPlan> plan_;
+  std::optional<StepMatrix> matrix_;
   std::optional<Formula> linearisation_;
 };
 

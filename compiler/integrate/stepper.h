@@ -40,9 +40,11 @@ struct Trial {
   std::optional<Real> next_length;       // from a method that chooses its own steps
   // The dense output's linear term, from a method for which the rest would cost more stages.
   std::function<Vec()> tangent;
+  std::function<Vec()>
+      change;  // from an explicit method: what it added to the variables, before that rounded
 };
 
-// A one-step method. It proposes steps, and leaves their judgement to StepControl.
+// A method. It proposes steps, and leaves their judgement to StepControl.
 class Stepper {
  public:
   virtual ~Stepper() = default;
@@ -55,7 +57,7 @@ class Stepper {
 struct StepperContext {
   Run& run;
   const RightHandSide& rhs;
-  const Tolerance& tolerance;
+  Tolerance& tolerance;
   Bool is_interpolated;  // whether anything reads between the steps' ends
 };
 
@@ -63,6 +65,7 @@ std::unique_ptr<Stepper> make_explicit_rk(const StepperContext& context);
 std::unique_ptr<Stepper> make_rosenbrock(const StepperContext& context);
 std::unique_ptr<Stepper> make_dirk(const StepperContext& context);
 std::unique_ptr<Stepper> make_collocation(const StepperContext& context);
+std::unique_ptr<Stepper> make_bdf(const StepperContext& context);
 std::unique_ptr<Stepper> make_taylor(const StepperContext& context);
 std::unique_ptr<Stepper> make_stochastic_rk(const StepperContext& context);
 std::unique_ptr<Stepper> make_formula_step(const StepperContext& context);

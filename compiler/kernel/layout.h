@@ -9,6 +9,9 @@
 
 namespace odec::kernel {
 
+// Where a CPU has one run at a time, so many iterations of an independent loop make a vector.
+inline constexpr int loop_vector_length = 8;
+
 struct Layout {
   // How many GPU threads work on one run: a power of 2, up to a warp. They all compute its scalars, and
   // divide its independent loops.
@@ -34,6 +37,13 @@ struct Layout {
   // A factorisation and a solve of more than this are loops over index tables.
   size_t most_unrolled_lu_operations = 3000;
 
+  // The same arithmetic, to the bit, in as little code as may be.
+  Layout compact() const {
+    Layout small = *this;
+    small.most_inlined_operations = small.most_rare_inlined_operations = small.most_unrolled_lu_operations =
+        0;
+    return small;
+  }
   bool has_teams() const { return team_size > 1; }
   bool is_rolled(size_t vector_size) const { return vector_size > longest_unrolled_vector; }
   bool operator==(const Layout&) const = default;

@@ -1,3 +1,5 @@
 odec_library(numerics USES odec_kernel)
 file(GLOB parts CONFIGURE_DEPENDS linear/*.cpp)
 target_sources(odec_numerics PRIVATE ${parts})
+find_package(Eigen3 REQUIRED CONFIG)
+target_link_libraries(odec_numerics PRIVATE Eigen3::Eigen)

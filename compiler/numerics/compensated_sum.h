@@ -6,6 +6,15 @@ namespace odec::numerics {
 
 // Kahan's compensated summation. What rounding added to the sum s with a term x, ((s + x) − s) − x, is taken
 // off the next term, so the error does not grow with the number of terms.
+struct SumWithExcess {
+  Real sum;
+  Real excess;
+};
+inline SumWithExcess add_compensated(Real sum, Real term, Real excess) {
+  const Real corrected = term - excess, after = sum + corrected;
+  return {after, (after - sum) - corrected};
+}
+
 class CompensatedSum {
  public:
   CompensatedSum(Builder& builder, Type type)
@@ -16,9 +25,9 @@ class CompensatedSum {
     excess_ = 0;
   }
   void add(Real term) {
-    const Real before = sum_, corrected = term - excess_, after = before + corrected;
-    excess_ = (after - before) - corrected;
-    sum_ = after;
+    const auto [sum, excess] = add_compensated(sum_, term, excess_);
+    sum_ = sum;
+    excess_ = excess;
   }
   Real get() const { return sum_; }
 

@@ -40,6 +40,23 @@ Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(
   return {builder, type, std::move(elements)};
 }
 
+Real sum_in_parts(size_t size, Real zero, const std::function<Real(Real, Int)>& add) {
+  constexpr size_t parts = loop_vector_length;
+  Builder& builder = zero.builder();
+  const LocalArray<Real> sums(builder, zero.type(), parts);
+  independent_for(builder, parts, [&](Int part) {
+    Var<Real> sum(zero);
+    for_(builder, size / parts, [&](Int round) { sum = add(sum, round * parts + part); });
+    sums.set(part, sum);
+  });
+  Var<Real> total(zero);
+  if (size % parts > 0)
+    for_(int32(builder, size - size % parts), int32(builder, size), [&](Int i) { total = add(total, i); });
+  Real sum = total;
+  for (size_t part = 0; part < parts; part += 2) sum = sum + (sums[part] + sums[part + 1]);
+  return sum;
+}
+
 Vec::Vec(Builder& builder, Type type, std::vector<Real> elements)
     : builder_(&builder), type_(type), size_(elements.size()), elements_(std::move(elements)) {
   if (builder.layout().is_rolled(elements_.size())) array_ = in_memory();

@@ -49,10 +49,16 @@ class Vec {
 void each(Builder& builder, size_t size, const std::function<void(Int)>& visit);
 Vec generate(Builder& builder, Type type, size_t size, const std::function<Real(Int)>& element);
 
+// A long sum as loop_vector_length interleaved ones, so that it has the same bits with vectors and without.
+Real sum_in_parts(size_t size, Real zero, const std::function<Real(Real, Int)>& add);
+
 // `combine` takes one more element into a total by the operation `op`, for which `initial` is neutral.
 template <class T, class Combine>
 T reduce(Op op, size_t size, T initial, const Combine& combine) {
   if (initial.builder().layout().is_rolled(size)) {
+    if constexpr (std::same_as<T, Real>)
+      if (op == Op::add && !initial.builder().layout().has_teams())
+        return sum_in_parts(size, initial, combine);
     Var<T> total(initial);
     each(initial.builder(), size, [&](Int i) { total = combine(total.get(), i); });
     return team_reduce(op, total);

@@ -71,6 +71,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
     request.features.push_back(step_options);
   if (!options.input.empty()) request.features.push_back(inputs);
   if (logs_events(options)) request.features.push_back(event_log);
+  if (options.rtol < abi::compensated_rtol) request.features.push_back(compensated_sums);
   if (batch.chains) request.features.push_back(carry);
   return request;
 }

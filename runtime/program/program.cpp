@@ -82,6 +82,7 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
       unused.push_back(abi::feature_names[i]);
   add("without", fmt::to_string(fmt::join(unused, ",")));
   const auto magnitude = [](double value) { return fmt::format("1e{}", std::lround(std::log10(value))); };
+  add("expect-runs", abi::job_size_names[static_cast<int>(request.size)]);
   add("expect-rtol", magnitude(request.rtol));
   if (request.duration > 0) add("expect-duration", magnitude(request.duration));
   return flags;

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "odec/options.h"
+#include "runtime/abi/job_size.h"
 #include "runtime/abi/manifest.h"
 #include "runtime/program/cache.h"
 #include "runtime/program/compiler.h"
@@ -67,6 +68,8 @@ struct ProgramRequest {
   // These only guide the choice of a method.
   double rtol = 0;
   double duration = 0;
+  // Changes no bit, and `covers` and `widen` leave it alone.
+  abi::JobSize size = abi::JobSize::batch;
 
   // Whether a program made for this request can do the other's job too.
   bool covers(const ProgramRequest& other) const;

@@ -173,6 +173,7 @@ std::unique_ptr<Execution> BatchSolver::execute(const Job& job, const ChunkPlan&
   const ChunkPlan improved = launch_tuner_.improve(plan, job, devices_.contexts()[0]->holds_back_warps());
   auto execution = std::make_unique<Execution>(job, improved, devices_.contexts(), folder);
   execution->run(earlier);
+  devices_.note_solve(execution->timing.kernel_ms);
   launch_tuner_.note(improved, job, execution->timing.kernel_ms);
   return execution;
 }

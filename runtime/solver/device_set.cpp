@@ -26,7 +26,8 @@ bool DeviceSet::provide_program(const ProgramSource& source, const SettableNames
     if (oldest.runs(device->architecture)) oldest.architecture = device->architecture;
   ProgramRequest request = make_request(options, batch, names, std::move(oldest));
   request.essentials.variant = source.variant();
-  const bool is_covered = request_ && request_->covers(request);
+  const bool is_covered =
+      request_ && request_->covers(request) && sizer_.serves(request_->size, request.size);
   if (is_covered && is_loaded_ && contexts_[0]->suits(options)) return false;
 
   const TraceRange range("compile");
@@ -35,6 +36,9 @@ bool DeviceSet::provide_program(const ProgramSource& source, const SettableNames
     // So that two kinds of job in turn do not each compile again.
     if (request_ && !source.is_folder() && request_->essentials == request.essentials)
       request.widen(*request_);
+    // Another size of the same program must keep its method, and so its bits.
+    if (request_ && request_->covers(request))
+      request.rtol = request_->rtol, request.duration = request_->duration;
     program_ = source.get(request);
     request_ = std::move(request);
     slots_.emplace(program_.manifest);

@@ -3,6 +3,7 @@
 #include <span>
 
 #include "runtime/execution/device_context.h"
+#include "runtime/solver/job_sizer.h"
 
 namespace odec {
 
@@ -22,7 +23,10 @@ class DeviceSet {
   // The program's own settable values, which may be fewer than the model's.
   const SettableNames& slots() const { return *slots_; }
 
+  void note_solve(double milliseconds) { sizer_.note_solve(milliseconds); }
+
  private:
+  JobSizer sizer_;
   std::vector<int> gpus_;
   std::optional<std::int64_t> threads_;
   std::vector<std::unique_ptr<DeviceContext>> contexts_;

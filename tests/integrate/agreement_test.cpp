@@ -60,6 +60,32 @@ TEST_P(Agreement, ARunsBitsDoNotDependOnItsNeighbours) {
   }
 }
 
+// One run is compiled without optimisation if it is brief, and with `--repeat` for one lane; a batch for
+// many.
+TEST(CpuCode, GivesARunTheSameBitsAloneAndInABatch) {
+  constexpr std::string_view small = R"(
+    param k = 1
+    state x = 1, y = 0, z = 0
+    x' = -k*x + 1e4*y*z; y' = k*x - 1e4*y*z - 3e7*y^2; z' = 3e7*y^2 - sin(z)/100
+    when z > 0.5 { x = x + 0.1 }
+    summary m = mean(exp(x)))",
+                             grid = R"(
+    const N = 11
+    param k = 1
+    state u[i in 0..N-1, j in 0..N-1] = sin(i + j^2)
+    u[i in 0..N-1, j in 0..N-1]' =
+        20*k*(u[(i+1)%N, j] + u[(i-1)%N, j] + u[i, (j+1)%N] - 3*u[i,j]) + cos(u[i,j]) - sum(u)/N^2)";
+  for (const auto& [model, flags] :
+       {std::pair(small, ""), {grid, "--method rodas5p"}, {grid, "--method tsit5"}}) {
+    const auto bits = [&](std::string_view batch) {
+      return bits_of_run(test::solve(model, fmt::format("--duration 10 --threads 1 {} {}", flags, batch)), 0);
+    };
+    const auto in_batch = bits("--sweep k=1.5,2,3,4,5");
+    EXPECT_EQ(bits("--sweep k=1.5"), in_batch) << flags;
+    if (model == small) EXPECT_EQ(bits("--sweep k=1.5 --repeat 2"), in_batch);
+  }
+}
+
 // A sine is an eigenvector of the second difference, on either side of the size at which code is rolled.
 TEST_P(Agreement, RolledAndUnrolledCodeSolveTheHeatEquation) {
   for (const int size : {12, 40, 70}) {

@@ -207,7 +207,7 @@ void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
       dice.chance(0.35) ? "auto"
       : (needs_implicit ? dice.chance(0.97) : dice.chance(0.3))
           ? dice.one_of({"rodas5p", "rodas4p", "rodas3p", "radau5", "radau9", "kvaerno3", "kvaerno5",
-                         "sdirk4", "radau3", "ros3p"})
+                         "sdirk4", "radau3", "ros3p", "bdf", "bdf_gmres"})
           : dice.one_of({"tsit5", "dopri5", "cash_karp", "rkf45", "bs3", "vern7", "dop853", "taylor"});
   const double rtol = is_single ? 1e-5 : dice.one_of<double>({1e-6, 1e-8});
   job.way += fmt::format(" --method {} --rtol {}", method, rtol);

@@ -7,9 +7,9 @@
 namespace odec::integrate {
 namespace {
 
-// A search costs two to four steps. An ordinary run has one at its end, and before that at most one for so
-// many steps and in each eighth of its time. The others have them at even times.
-constexpr int steps_per_search = 128;
+// A search costs two to four factorisations. An ordinary run has one at its end, and before that at most one
+// for so many steps and in each eighth of its time. The others have them at even times.
+constexpr int runge_kutta_steps_per_search = 128;
 constexpr double ordinary_searches = 8, wary_searches = 16, careful_searches = 256;
 
 // A mode with h·|λ| below this is left to the error control: where a solution follows a mode that sets in, as
@@ -33,6 +33,13 @@ constexpr double sure_growth = 100;
 constexpr int most_iterations = 512;
 // A mode that outlasts this many at its rung is lightly damped. A real one loses a factor of 3,000 meanwhile.
 constexpr int lightly_damped_iterations = 16;
+
+// Of a residual. An iterative solver's error must not pass for growth.
+constexpr double solve_accuracy = 1e-3;
+
+int steps_per_search(const Run& run) {
+  return static_cast<int>(runge_kutta_steps_per_search * run.config.method.steps_per_runge_kutta_step());
+}
 
 }  // namespace
 
@@ -84,20 +91,22 @@ void GrowingModes::schedule(Int steps) {
   const Real share = select(is_careful_, 1 / careful_searches,
                             select(is_wary_, run_.time(1 / wary_searches), 1 / ordinary_searches));
   const Real interval = share * (run_.clock.end() - run_.clock.start());
-  next_steps_ = select(is_wary_, steps, steps + steps_per_search);
+  next_steps_ = select(is_wary_, steps, steps + steps_per_search(run_));
   next_time_ = run_.t() + interval;
   longest_step_ = select(is_careful_, run_.to_working(interval), INFINITY);
 }
 
 Bool GrowingModes::search(Int steps) {
   // Steps that resolve a mode must not lose sight of it.
-  const Finding finding = climb_ladder(select(is_careful_, 2 * least_reach * last_step_, last_step_));
-  const Bool grows = finding.speed > 0, was_unwatched = !is_wary_ && steps <= steps_per_search;
+  const double steps_per_stride = run_.config.method.steps_per_runge_kutta_step();
+  const Real stride = steps_per_stride * last_step_;
+  const Finding finding = climb_ladder(select(is_careful_, 2 * least_reach * stride, stride));
+  const Bool grows = finding.speed > 0, was_unwatched = !is_wary_ && steps <= steps_per_search(run_);
   const Bool repeats = !is_careful_ && (grows || (finding.oscillates && was_unwatched));
   is_careful_ = is_careful_ || grows;
   is_wary_ = is_wary_ || is_careful_ || finding.oscillates;
   schedule(steps);
-  longest_step_ = min(longest_step_, reciprocal(finding.speed));
+  longest_step_ = min(longest_step_, reciprocal(steps_per_stride * finding.speed));
   return repeats;
 }
 
@@ -136,6 +145,7 @@ GrowingModes::Finding GrowingModes::climb_ladder(Real h) const {
                        select(rung == 0, lowest, rung_ratio * shift));
         const std::unique_ptr<LinearSolver> solver = rhs_.make_linear_solver();
         solver->setup(linear.jacobian, {shift}, boolean(run_.builder, true));
+        solver->aim({run_.t(), y, shift, weights, run_.number(0), solve_accuracy});
         iterate_at(probe, *solver, shift, rung, lingers);
         position = position + 1;
       });

@@ -58,10 +58,13 @@ Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
   if (!shares_) return run_.number(0);
   const Vec from = y.only(used_), to = trial.y.only(used_),
             tangent = (trial.tangent ? trial.tangent() : trial.interpolant().coefficients[1]).only(used_);
-  const Vec half_change = from.map([&](Int i) { return 0.5 * (to[i] - from[i]); });
+  Vec half_change = from.map([&](Int i) { return 0.5 * (to[i] - from[i]); });
   const Vec bow = from.map([&](Int i) { return fma(0.25, tangent[i], -0.5 * half_change[i]); });
   const Vec middle = from.map([&](Int i) { return from[i] + half_change[i] + bow[i]; });
-  const Vec half_length(run_.builder, y.type(), {0.5 * trial.step.length});
+  // The limits are for a step with several stages.
+  const double stretch = run_.config.method.steps_per_runge_kutta_step();
+  if (stretch != 1) half_change = from.map([&](Int i) { return stretch * half_change[i]; });
+  const Vec half_length(run_.builder, y.type(), {0.5 * stretch * trial.step.length});
   const Real time = trial.step.at(0.5);
 
   const auto exceeds = [&](const Formula& excesses) {

@@ -42,6 +42,9 @@ class ExplicitRk final : public Stepper {
       const Vec slope = rhs_.scaled(slopes[0]);
       return slope.map([&](Int i) { return step.length * slope[i]; });
     };
+    trial.change = [=, this] {
+      return sums_.sum(y, false, step.length, method_.b, std::span(slopes).first(method_.c.size()));
+    };
     trial.commit = [this, last = slopes.back()] { slope_.set(last); };
     return trial;
   }

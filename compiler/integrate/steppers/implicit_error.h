@@ -16,6 +16,13 @@ class ImplicitError {
   explicit ImplicitError(const StepperContext& context)
       : context_(context), outputs_(OutputError::of(context.run, context.tolerance)) {}
 
+  // For a method that needs the midstep error in other cases than where the dense output is read.
+  ImplicitError checking_middle_if(Bool condition) const {
+    ImplicitError copy = *this;
+    copy.context_.is_interpolated = condition;
+    return copy;
+  }
+
   // Sets the trial's error size from its error. `solve` applies the inverse of the step's matrix. A stepper
   // that has e already gives it as `midstep_error`.
   void measure(Trial& trial, const Vec& y, Real shift, const std::function<Vec(const Vec&)>& solve,

@@ -96,6 +96,12 @@ class Taylor final : public Stepper {
                   return rescaled(series, theta, step.length);
                 }};
 
+    trial.change = [=] {
+      const Vec mean =
+          DenseOutput{t, scale, {series.coefficients.begin() + 1, series.coefficients.end()}}.at(theta);
+      return mean.map([&](Int i) { return theta * mean[i]; });
+    };
+
     const Bool is_usable = ratio > least_step_ratio;
     const VecVar error(run_.zeros()), carried(carried_.get());
     Var<Real> error_size(run_.number(0));

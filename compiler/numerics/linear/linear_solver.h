@@ -28,6 +28,18 @@ class LinearSolver {
   // instead; without, its solutions are of no use.
   virtual Bool setup(const Vec& jacobian, const Shift& shift, Bool regularises) = 0;
 
+  // An iterative solver needs no new `setup` for another matrix, and can stop early. A direct one ignores
+  // this.
+  struct Aim {
+    Real t;  // with `y`, where the Jacobian is taken
+    Vec y;
+    Real shift;
+    Vec weights;       // of the residual's elements
+    Real tolerance;    // a solve may stop where their weighted root mean square is this,
+    double reduction;  // or this share of the right side's
+  };
+  virtual void aim(const Aim& /*aim*/) {}
+
   Vec solve(const Vec& right_side) const { return solve_parts({right_side}).front(); }
   // The real and the imaginary part.
   std::pair<Vec, Vec> solve(const Vec& re, const Vec& im) const {

@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/support/errors.h"
+
 namespace odec::numerics {
 
 struct SparseLu::Number {
@@ -39,13 +41,25 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
       builder_(builder),
       type_(type),
       parts_(field == Field::complex ? 2 : 1),
-      is_rolled_(builder.layout().is_rolled(plan.size) ||
+      is_rolled_(builder.layout().is_rolled(plan.size) || !plan.panels.is_empty() ||
                  plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
       slots_(declare(plan.slot_entry.size() + 1)),
-      work_(declare(is_rolled_ ? plan.size : 0)) {}
+      work_(declare(is_rolled_ ? plan.size + 1 : 0)) {
+  if (std::isinf(plan.factor_cost))
+    throw UserError(
+        "the LU factors of this model's Jacobian would have more than 50 million entries; "
+        "use --method bdf_gmres, which needs none");
+  if (plan.panels.is_empty()) return;
+  ensure(field == Field::real, "panels of complex numbers");
+  panels_.emplace(builder, type, plan.panels);
+}
 
 Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) {
-  return factor(is_rolled_ ? Vec(jacobian.in_memory()) : jacobian, {shift.re, shift.im}, regularises);
+  const Vec entries = is_rolled_ ? Vec(jacobian.in_memory()) : jacobian;
+  StaticPivots pivots(regularises);
+  factor(entries, {shift.re, shift.im}, pivots);
+  if (panels_) panels_->factor(entries, shift.re, pivots);
+  return pivots.are_good();
 }
 
 SparseLu::Parts SparseLu::declare(size_t size) const {
@@ -58,6 +72,7 @@ SparseLu::Parts SparseLu::declare(size_t size) const {
 SparseLu::Parts SparseLu::work_vector() const { return is_rolled_ ? work_ : declare(plan_.size); }
 
 void SparseLu::repeat(Int begin, Int end, const std::function<void(Int)>& body) const {
+  if (begin.constant() && begin.constant() == end.constant()) return;
   if (is_rolled_) return for_(begin, end, body);
   for (auto i = static_cast<int>(*begin.constant()); i < *end.constant(); ++i) body(int32(builder_, i));
 }
@@ -67,9 +82,8 @@ void SparseLu::repeat(size_t count, const std::function<void(Int)>& body) const 
 }
 
 // Doolittle elimination by rows: a row is scattered by its columns, multiples of the rows above are
-// subtracted, and it is gathered again.
-Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises) {
-  Var<Bool> has_good_pivots(boolean(builder_, true));
+// subtracted, and it is gathered again. What falls outside its pattern is dropped.
+void SparseLu::factor(const Vec& entries, const Number& shift, StaticPivots& pivots) {
   const ConstantTable<Int> entry = table(plan_.slot_entry), column = table(plan_.slot_column),
                            rivals = table(plan_.slot_is_rival);
   const ConstantTable<Int> begin = table(plan_.row_begin), pivot = table(plan_.row_pivot),
@@ -78,7 +92,6 @@ Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises)
   const auto initial = [&](Int slot) {
     return entries.size() == 0 ? zero : select(entry[slot] < 0, zero, -entries[max(entry[slot], 0)]);
   };
-  const double half_the_digits = std::sqrt(epsilon(type_));
   const Parts row = work_vector();
 
   repeat(plan_.row_pivot.size(), [&](Int i) {
@@ -103,12 +116,7 @@ Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises)
       });
     });
     Number diagonal = Number::read(row, i);
-    const Real least = half_the_digits * scale;
-    const Bool is_lost = diagonal.magnitude() < least;
-    has_good_pivots = has_good_pivots && !(is_lost && is_shifted);
-    diagonal.re = select(is_lost && (regularises || !is_shifted), least, diagonal.re);
-    // An infinite pivot would make its unknown 0, and with it a step and its error. This makes them NaN.
-    diagonal.re = fma(0, diagonal.re, diagonal.re);
+    diagonal.re = pivots.checked(diagonal.re, diagonal.magnitude(), scale, is_shifted);
     diagonal.inverse().write(slots_, pivot[i]);
     repeat(pivot[i] + 1, begin[i + 1],
            [&](Int slot) { Number::read(row, column[slot]).write(slots_, slot); });
@@ -118,20 +126,16 @@ Bool SparseLu::factor(const Vec& entries, const Number& shift, Bool regularises)
   repeat(int32(builder_, plan_.row_begin.back()), one,
          [&](Int slot) { Number{initial(slot)}.write(slots_, slot); });
   Number{real(builder_, type_, 1)}.write(slots_, one);
-  return has_good_pivots;
 }
 
-std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const {
+void SparseLu::take_steps(const Parts& x, Int first, Int end) const {
   const ConstantTable<Int> target = table(plan_.step_target), scale = table(plan_.step_scale),
                            begin = table(plan_.step_begin);
   const ConstantTable<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
-  const Parts x = work_vector();
-  for (size_t part = 0; part < parts_; ++part)
-    each(builder_, plan_.size, [&](Int i) { x[part].set(i, right_side[part][i]); });
   const Parts sum = declare(1);
   const Int only = int32(builder_, 0);
 
-  repeat(plan_.step_target.size(), [&](Int step) {
+  repeat(first, end, [&](Int step) {
     Number::read(x, target[step]).write(sum, only);
     repeat(begin[step], begin[step + 1], [&](Int term) {
       Number::read(sum, only)
@@ -142,8 +146,31 @@ std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const
     const bool is_unscaled = scale[step].constant() == plan_.slot_entry.size();
     (is_unscaled ? total : total.times(Number::read(slots_, scale[step]))).write(x, target[step]);
   });
+}
+
+std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const {
+  const Parts x = work_vector();
+  const size_t given = right_side.front().size();
+  for (size_t part = 0; part < parts_; ++part) {
+    each(builder_, given, [&](Int i) { x[part].set(i, right_side[part][i]); });
+    // The panels' padding has one more unknown.
+    each(builder_, plan_.size + (panels_ ? 1 : 0) - given,
+         [&](Int i) { x[part].set(i + given, real(builder_, type_, 0)); });
+  }
+  if (panels_) {
+    const ConstantTable<Int> begin = table(plan_.stage_begin), unknown = table(plan_.position_unknown);
+    for_(builder_, plan_.stage_offset.size(), [&](Int stage) {
+      if (!plan_.step_target.empty()) take_steps(x, begin[stage], begin[stage + 1]);
+      const Int offset = table(plan_.stage_offset)[stage];
+      panels_->solve(x.front(), table(plan_.stage_first_panel)[stage], table(plan_.stage_end_panel)[stage],
+                     [&](Int position) { return unknown[position + offset]; });
+    });
+  } else {
+    take_steps(x, int32(builder_, 0), int32(builder_, plan_.step_target.size()));
+  }
   std::vector<Vec> solution;
-  for (const LocalArray<Real>& part : x) solution.push_back(Vec(part).map([&](Int i) { return part[i]; }));
+  for (const LocalArray<Real>& part : x)
+    solution.push_back(right_side.front().map([&](Int i) { return part[i]; }));
   return solution;
 }
 

@@ -2,17 +2,17 @@
 
 #include "compiler/numerics/linear/linear_solver.h"
 #include "compiler/numerics/linear/lu_plan.h"
+#include "compiler/numerics/linear/panel_lu.h"
 
 namespace odec::numerics {
 
 // Sparse LU factorisation with static pivoting, by the tables of an LuPlan. One text gives straight-line code
-// or loops, in real or complex numbers.
+// or loops, in real or complex numbers. The plan's panels are left to a PanelLu.
 //
-// The order of the pivots cannot follow the values, so a pivot can vanish in a regular matrix. One that has
-// lost half its digits is regularised: it is replaced by √ε times the largest entry that could have taken its
-// place, which changes the matrix by as little.
+// A right side may be shorter than the matrix. It then goes on with zeros, and the solution is as short.
 class SparseLu final : public LinearSolver {
  public:
+  // Throws UserError if the factors are too large.
   SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field = Field::real);
 
   Bool setup(const Vec& jacobian, const Shift& shift, Bool regularises) override;
@@ -27,7 +27,8 @@ class SparseLu final : public LinearSolver {
   ConstantTable<Int> table(const LuPlan::Indices& indices) const { return {builder_, Type::i32, indices}; }
   void repeat(Int begin, Int end, const std::function<void(Int)>& body) const;
   void repeat(size_t count, const std::function<void(Int)>& body) const;
-  Bool factor(const Vec& entries, const Number& shift, Bool regularises);
+  void factor(const Vec& entries, const Number& shift, StaticPivots& pivots);
+  void take_steps(const Parts& x, Int first, Int end) const;
   std::vector<Vec> solve_parts(const std::vector<Vec>& right_side) const override;
 
   const LuPlan& plan_;
@@ -37,6 +38,7 @@ class SparseLu final : public LinearSolver {
   bool is_rolled_;
   Parts slots_;
   Parts work_;
+  std::optional<PanelLu> panels_;
 };
 
 }  // namespace odec::numerics
