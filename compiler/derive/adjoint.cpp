@@ -236,7 +236,8 @@ std::string_view obstacle_to_reverse_mode(const Problem& problem, const std::str
   if (!problem.surfaces.empty()) return "a solution that may slide along a switch or rest on a wall";
   if (problem.regimen.is_used) return "dosing records or `dose` statements";
   for (const Event& event : problem.events)
-    if (event.delay || !event.captures.empty()) return "events that wait or capture values";
+    if (event.delay || event.priority || !event.captures.empty() || !event.draws.empty())
+      return "events with delays, priorities, captures or draws";
   if (std::ranges::count(problem.summaries, Kind::lyapunov, &Summary::kind) > 0) return "Lyapunov exponents";
   if (!is_summary) return {};
   for (const size_t operand : operands_of(problem, find_summary(problem, name))) {

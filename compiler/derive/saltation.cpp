@@ -15,10 +15,6 @@ namespace {
 
 using symbolic::Op;
 
-// Two switches move together if their shifts differ by no more than this share, which the solver's error
-// explains.
-constexpr double same_shift = 1e-4;
-
 // The switches that have an effect; the rest are breakpoints.
 ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
   std::vector<Expr> roots;
@@ -100,7 +96,8 @@ void add_saltation(Problem& problem, const Problem& primal, const Direction& dir
   const bool can_shift = jumps_can_shift(primal);
   const ExprMap<Expr> arriving = rates_on_arrival(primal, saltation);
   const Expr zero = problem.graph->constant(0);
-  const std::vector<ArrivalShift> delayed = add_arrival_shifts(problem, primal, arriving, direction.seeds);
+  std::vector<ArrivalShift> delayed = add_arrival_shifts(problem, primal, arriving, direction.seeds);
+  delayed.insert(delayed.end(), direction.firings.begin(), direction.firings.end());
   saltation.shifts.push_back(
       {direction.shift,
        can_shift ? scale * shift_of(primal, switches, saltation.changes, arriving, direction, delayed)

@@ -1,8 +1,12 @@
 #pragma once
 
-#include "compiler/derive/problem.h"
+#include "compiler/derive/delayed_tangents.h"
 
 namespace odec::derive {
+
+// Two switches move together if their shifts differ by no more than this share, which the solver's error
+// explains.
+inline constexpr double same_shift = 1e-4;
 
 // A way to perturb the solution, with a tangent for each variable.
 struct Direction {
@@ -13,6 +17,7 @@ struct Direction {
 
   // The least and the greatest shift of the doses that are due; null where they keep their times.
   std::pair<Expr, Expr> dose_shifts;
+  std::vector<ArrivalShift> firings;  // of the events that have a delay
 
   ExprMap<Expr> seeds_in_jump() const {
     ExprMap<Expr> all = seeds;

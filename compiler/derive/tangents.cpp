@@ -6,6 +6,7 @@
 #include <cmath>
 
 #include "compiler/derive/delayed_tangents.h"
+#include "compiler/derive/event_tangents.h"
 #include "compiler/derive/regimen.h"
 #include "compiler/derive/run_inputs.h"
 #include "compiler/derive/saltation.h"
@@ -54,7 +55,8 @@ void check_supported(const Problem& problem) {
     if (interval && moves(interval))
       refuse("times of saving, windows or samples that depend on a chosen name");
 
-  const bool has_moving_switches = has_state_jumps(problem) || has_moving_arrivals(problem, perturbed) ||
+  const bool has_moving_switches = has_state_jumps(problem) || problem.has_delayed_events() ||
+                                   has_moving_arrivals(problem, perturbed) ||
                                    std::ranges::any_of(problem.time_switches, moves, &Switch::argument);
   if (has_moving_switches && problem.has_constraints())
     refuse("constraints together with events or switches whose time can shift");
@@ -62,8 +64,8 @@ void check_supported(const Problem& problem) {
     refuse("noise together with events or switches whose time can shift");
   if (!problem.noises.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
     refuse("the Lyapunov exponent of a model with noise");
-  if (problem.has_delayed_events()) refuse("events with a delay");
-  if (!problem.delays.empty() && std::ranges::any_of(problem.summaries, is_lyapunov))
+  if ((!problem.delays.empty() || problem.has_delayed_events()) &&
+      std::ranges::any_of(problem.summaries, is_lyapunov))
     refuse("the Lyapunov exponent of a model with delays");
   for (const Event& event : problem.events) {
     for (const Summary& summary : problem.summaries) {
@@ -174,15 +176,7 @@ class TangentAdder {
     for (const Expr invariant : differentiate(primal_.invariants, direction.seeds))
       problem_.invariants.push_back(invariant);
 
-    ExprMap<Expr> seeds = direction.seeds_in_jump();
-    for (size_t i = 0; i < primal_.events.size(); ++i) {
-      for (const auto& [symbol, value] : primal_.events[i].captures) {
-        seeds[symbol] = problem_.graph->symbol("tangent of " + symbol.name());
-        problem_.events[i].captures.push_back({seeds.at(symbol), differentiate(value, seeds)});
-      }
-      for (const auto& [target, value] : primal_.events[i].assignments)
-        problem_.events[i].assignments.push_back({seeds.at(target), differentiate(value, seeds)});
-    }
+    add_event_tangents(problem_, primal_, direction);
     if (perturbation) add_dose_derivatives(problem_, direction);
     return direction;
   }

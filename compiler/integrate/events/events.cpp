@@ -86,6 +86,17 @@ void Events::start() {
 void Events::read_before_switching() {
   for (EventState& state : states_)
     if (state.equality) state.equality->read_before_switching();
+  if (run_.problem.saltation.shifts.empty()) return;
+  // The saltation reads how far a firing moves from its captures, which are 0 unless it is due.
+  const LocalArray<Real>& locals = run_.discrete(Discrete::event_locals).elements();
+  for (size_t number = 0; number < events_.size(); ++number) {
+    if (!events_[number].delay) continue;
+    const EventState& state = states_[number];
+    const Vec captured = state.waiting->queue.front();
+    const Bool fires = is_due(state);
+    each(run_.builder, captured.size(),
+         [&](Int i) { locals.set(i + state.first_local, select(fires, captured[i], 0)); });
+  }
 }
 
 void Events::read_levels(Bool has_flowed) {

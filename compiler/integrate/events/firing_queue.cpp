@@ -51,9 +51,13 @@ void FiringQueue::push(Real time, const Vec& captured) {
   next_time_ = min(next_time_, time);
 }
 
+Vec FiringQueue::front() const {
+  return generate(times_.builder(), captured_.type(), width_, [&](Int i) { return captured_[i]; });
+}
+
 Vec FiringQueue::pop() {
   Builder& builder = times_.builder();
-  const Vec first = generate(builder, captured_.type(), width_, [&](Int i) { return captured_[i]; });
+  const Vec first = front();
   for_each_entry(1, [&](Int place) {
     times_.set(place - 1, times_[place]);
     each(builder, width_,

@@ -19,6 +19,8 @@ class FiringQueue {
   void clear();
   // There must be room.
   void push(Real time, const Vec& captured);
+  // What the first captured, if there is one.
+  Vec front() const;
   // Removes the first, and returns what it captured.
   Vec pop();
 
