@@ -180,7 +180,8 @@ class BatchBuilder {
              });
     };
     const bool keeps_axes = runs == result.runs && std::ranges::all_of(result.grid, is_inherited);
-    const std::vector<Axis> slower = keeps_axes ? result.grid : std::vector<Axis>{{"run", runs}};
+    std::vector<Axis> slower = result.grid;
+    if (!keeps_axes) slower.assign(1, {"run", runs});
     batch_.grid.insert(batch_.grid.begin(), slower.begin(), slower.end());
     batch_.runs *= runs;
   }

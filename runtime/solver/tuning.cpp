@@ -52,7 +52,7 @@ Candidate with_tolerance(Candidate candidate, double factor) {
   candidate.set("rtol", fmt::format("{:.2g}", candidate.options.rtol * factor));
   std::vector<std::string> atols;
   atols.reserve(candidate.options.atol.size());
-  for (const auto& [name, value] : candidate.options.atol)
+  for (const auto& [name, value, array] : candidate.options.atol)
     atols.push_back(fmt::format("{}{}{:.2g}", name, name.empty() ? "" : "=", value * factor));
   if (!atols.empty()) candidate.set("atol", fmt::to_string(fmt::join(atols, ",")));
   return candidate;
