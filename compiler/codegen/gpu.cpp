@@ -205,8 +205,8 @@ MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOp
   backend.emit(kernels, GpuTarget(options.max_registers, kernels.front().layout));
   link_libdevice(backend.module());
   backend.optimise(
-      "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce),"
-      "globaldce");
+      "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop("
+      "loop-rotate),simplifycfg,adce),globaldce");
   return backend.finish(options.format == OutputFormat::llvm_ir ? OutputFormat::llvm_ir
                                                                 : OutputFormat::assembly);
 }

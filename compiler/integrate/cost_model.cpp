@@ -109,9 +109,8 @@ bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
 }
 
 // Whether the stages, unrolled, would be much more than the 32 KiB of code that a GPU's nearest cache holds.
-// An implicit method gains later, since a loop has to load its factors in every stage.
 bool outgrows_cache(const Method& method, const Problem& problem) {
-  const double most_operations = method.is_implicit() ? 5000 : 2500;
+  constexpr double most_operations = 2500;
   return method.c.size() > 2 && method.c.size() * rate_cost(problem).operations > most_operations;
 }
 

@@ -109,6 +109,13 @@ Real Integrator::observers_idle_until() const {
   return select(discontinuities_.is_hidden(), INFINITY, time.value_or(run_.time(INFINITY)));
 }
 
+Bool Integrator::is_observed(const TimeStep& step) const {
+  if (tape_ || !run_.clock.is_paired()) return step.end >= observers_idle_until();
+  Bool is_due = boolean(run_.builder, false);
+  for (const auto& observer : observers_) is_due = is_due || observer->is_due(step);
+  return is_due;
+}
+
 void Integrator::load(Bool is_granted, Int index) {
   const Bool repeats =
       growing_modes_ || decays_ || steady_ ? is(Phase::repeating) : boolean(run_.builder, false);
@@ -195,7 +202,7 @@ void Integrator::reinitialise() {
   if (compensation_) compensation_->restart();
   if (decays_) decays_->restart();
   if (delays_) enter_if(delays_->looks_ahead(), Status::bad_input);
-  enter_if(is(Phase::stepping) && run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
+  enter_if(is(Phase::stepping) && run_.clock.is_at_end(), Status::ok);
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }
 
@@ -346,7 +353,7 @@ void Integrator::advance(const Trial& trial) {
   TimeStep taken = trial.step;
   const auto observe = [&](const std::function<AcceptedStep()>& accepted) {
     if (observers_.empty() && !tape_) return;
-    if_(taken.end >= observers_idle_until(), [&] {
+    if_(is_observed(taken), [&] {
       const AcceptedStep seen = accepted();
       notify([&](Observer& observer) { observer.observe(seen); });
     });
@@ -370,7 +377,7 @@ void Integrator::advance(const Trial& trial) {
   trial.commit();
   if (past_) past_->history().accept_draft();
   run_.y.set(y);
-  run_.clock.set_elapsed(taken.elapsed);
+  run_.clock.advance(taken.length, taken.elapsed, taken.is_pinned);
   run_.clock.pin_if(taken.is_pinned, taken.end);
   dae_.project();
   tolerance_.follow(y);
@@ -380,7 +387,7 @@ void Integrator::advance(const Trial& trial) {
   if (run_.problem.has_restarts())
     enter_if(discontinuities_.is_due(), Phase::reinitialising);
   else
-    enter_if(run_.clock.elapsed() >= run_.clock.elapsed_at_end(), Status::ok);
+    enter_if(run_.clock.is_paired() ? taken.is_pinned : run_.clock.is_at_end(), Status::ok);
   if (delays_) {
     if_(delays_->was_slow(), [&] { control_.cap(trial.step.length); });
     enter_if(delays_->looks_ahead(), Status::bad_input);

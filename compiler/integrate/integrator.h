@@ -66,6 +66,7 @@ class Integrator {
   void notify(const std::function<void(Observer&)>& visit) const;
   void write_results();
   Real observers_idle_until() const;
+  Bool is_observed(const TimeStep& step) const;
   void load_inputs();
   void reinitialise();
   bool can_run_fixed_steps() const;

@@ -2,7 +2,7 @@
 
 #include <memory>
 
-#include "compiler/integrate/control/tolerance.h"
+#include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
 
@@ -26,6 +26,8 @@ class Observer {
   virtual void start() = 0;
   // It need not see a step that ends before this time.
   virtual Real idle_until() const = 0;
+  // The same where the clock is paired, for an observer that can tell without f64.
+  virtual Bool is_due(const TimeStep& step) const { return step.end >= idle_until(); }
   virtual void observe(const AcceptedStep& accepted) = 0;
   // Before an event fires, and after.
   virtual void note_firing() {}

@@ -8,9 +8,23 @@ namespace odec::integrate {
 
 using namespace numerics;
 
+// A number as the sum of two f32, of which the second is below the first's last digit: 48 bits in all.
+struct F32Pair {
+  Real high;
+  Real low;
+
+  static F32Pair of(Real f64);
+  Real sum() const { return to_f64(high) + to_f64(low); }
+  // Kahan's compensated summation, which errs by a rounding of the term rather than of the sum.
+  F32Pair plus(Real term) const;
+};
+
 // A run's time, as the instant of its last restart plus the time that has elapsed since. Steps add to the
 // second part alone. So they lose no digits to a late start, and after a late dose they can be far shorter
 // than the spacing of the numbers there. All times are f64 in either precision.
+//
+// Most GPUs take 64 times as long over an f64, so an f32 clock that never restarts is *paired*: it keeps the
+// elapsed time as an F32Pair. The f64 times are then computed only where something reads them.
 //
 // It also has the three resolutions by which times are compared.
 class Clock {
@@ -27,7 +41,8 @@ class Clock {
   void move_end(Real time) { *open_end_ = time; }
 
   Real origin() const { return origin_ ? origin_->get() : start(); }
-  Real elapsed() const { return elapsed_; }
+  Real elapsed() const { return is_paired() ? pair().sum() : elapsed_; }
+  Real rough_elapsed() const { return is_paired() ? high_ : to_real(environment_.real_type(), elapsed()); }
   Real now() const { return origin() + elapsed(); }
   // What `elapsed` will be at the run's end.
   Real elapsed_at_end() const {
@@ -36,8 +51,19 @@ class Clock {
   // The least f64 that is later than the origin plus `elapsed`.
   Real first_time_after(Real elapsed) const;
 
+  bool is_paired() const { return !origin_ && !open_end_ && environment_.real_type() == Type::f32; }
+  F32Pair pair() const { return {high_, low_}; }
+
+  // A step is given by its `length` and by the `elapsed` time at its end; a clock reads one of them. A paired
+  // clock's only limit is the run's end.
+  Real length_until(Real elapsed) const;
+  Real elapsed_after(Real length) const;
+  Bool is_moved_by(Real length, Real elapsed) const;
+  void advance(Real length, Real elapsed, Bool lands);
+  Bool is_at_end() const;
+
   void reset(Real time);
-  void set_elapsed(Real elapsed) { elapsed_ = elapsed; }
+  void set_elapsed(Real elapsed);
   // Where `condition` holds, the time is exactly `time`. Only a clock that restarts can do that.
   void pin_if(Bool condition, Real time);
   // Moves the origin to the present, and keeps what that rounds away.
@@ -61,6 +87,8 @@ class Clock {
   std::optional<Var<Real>> origin_;
   std::optional<Var<Real>> open_end_;
   Var<Real> elapsed_;
+  Var<Real> high_, low_;          // in its place, if the clock is paired
+  Var<Real> end_high_, end_low_;  // of `elapsed_at_end`
 };
 
 }  // namespace odec::integrate

@@ -82,10 +82,10 @@ Real StepControl::grid_time(Int steps) const {
 }
 
 StepRequest StepControl::request(Real limit, Int number) const {
-  const Real t = run_.t(), origin = run_.clock.origin(), elapsed = run_.clock.elapsed();
+  const Real t = run_.t(), origin = run_.clock.origin();
   const Real at_limit = run_.problem.has_breakpoints() ? limit - origin : run_.clock.elapsed_at_end();
   const auto interval = [=, this](Real wanted) -> TimeStep {
-    const Real length = bounded(wanted), left = run_.to_working(at_limit - elapsed);
+    const Real length = bounded(wanted), left = run_.clock.length_until(at_limit);
     const Bool lands = bounded(most_lengthening * wanted) >= left;
     const Real next_on_grid = grid_time(grid_steps_ + 1);
     const Real fixed_end = select(next_on_grid >= limit - run_.clock.rounding_at(limit), limit, next_on_grid);
@@ -93,7 +93,7 @@ StepRequest StepControl::request(Real limit, Int number) const {
     const Bool is_whole =
         abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.clock.rounding_at(fixed_end);
     const Real fixed_length = select(is_whole, h_, run_.to_working(fixed_end - t));
-    const Real after = select(lands, at_limit, elapsed + to_f64(length));
+    const Real after = select(lands, at_limit, run_.clock.elapsed_after(length));
     return {.start = t,
             .end = select(is_fixed_, fixed_end, select(lands, limit, origin + after)),
             .length = select(is_fixed_, fixed_length, select(lands, left, length)),
@@ -128,7 +128,7 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, Bool is_in_d
     // A variable that reaches 0 in a finite time cannot be followed all the way, since the clock runs out of
     // digits first. What it changes by in such a step is its error.
     const Bool is_too_deep =
-        tolerance_.is_deep() && trial.step.length < run_.to_working(last_digits * run_.clock.elapsed());
+        tolerance_.is_deep() && trial.step.length < last_digits * run_.clock.rough_elapsed();
     if_(is_too_deep || (!is_accepted && (stagnates || tolerance_.is_deep())), [&] {
       const Vec error = y.map([&](Int i) { return select(is_too_deep, trial.y[i] - y[i], trial.error[i]); });
       tolerance_.raise_atol_to_noise(y, trial.y, error, trial.step.length, stagnates || is_too_deep);
@@ -182,7 +182,7 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
                                      max(guard_safety * estimate_reciprocal(share), most_guard_shrinkage)));
         });
       });
-  const Bool stands_still = !(trial.step.elapsed > run_.clock.elapsed());
+  const Bool stands_still = !run_.clock.is_moved_by(trial.step.length, trial.step.elapsed);
   return {is_accepted, has_failed || stands_still,
           select(is_solved,
                  select(is_number && !is_at_edge, status(Status::step_too_small), status(Status::not_finite)),

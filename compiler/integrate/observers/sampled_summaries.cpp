@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/integrate/observer.h"
+#include "compiler/integrate/control/sample_time.h"
 #include "compiler/integrate/observers/moments.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/integrate/step_function.h"
@@ -41,7 +41,7 @@ class SampledSummaries final : public Observer {
         windows_(run),
         summaries_(sampled_summaries(run.problem)),
         subjects_(run, sampled_expressions(summaries_), 0, 4),
-        next_(run.time(0)),
+        next_(run),
         taken_(run.integer(0)),
         window_(run.integer(0)),
         last_in_window_(run.integer(0)),
@@ -52,22 +52,24 @@ class SampledSummaries final : public Observer {
 
   void start() override {
     taken_ = 0;
-    next_ = select(is_in_use(), run_.clock.recording_start() + spacing(), INFINITY);
+    next_.start(spacing());
+    next_.set(run_.integer(1), is_in_use());
     window_ = 0;
     open_window();
   }
 
-  Real idle_until() const override { return next_; }
+  Real idle_until() const override { return next_.time(); }
+  Bool is_due(const TimeStep& step) const override { return next_.is_due(step); }
 
   void observe(const AcceptedStep& accepted) override {
-    take(subjects_.restrict(accepted.dense), accepted.samples_until);
+    take(subjects_.restrict(accepted.dense), SampleHorizon::of(accepted));
   }
 
   void finish(Bool has_succeeded) override {
     if_(is_in_use(), [&] {
-      const Real until = run_.t() + run_.clock.output_slack();
-      if_(has_succeeded,
-          [&] { take(subjects_.restrict(DenseOutput::point(run_.t(), run_.y.get())), until); });
+      if_(has_succeeded, [&] {
+        take(subjects_.restrict(DenseOutput::point(run_.t(), run_.y.get())), SampleHorizon::at_end(run_));
+      });
       if_(has_succeeded || run_.clock.recording_start() + windows_.end_of(window_) < run_.t(),
           [&] { close_window(); });
       windows_.leave_empty(window_, [&](size_t i) {
@@ -123,27 +125,27 @@ class SampledSummaries final : public Observer {
     window_ = window_ + 1;
   }
 
-  // Takes the samples before `until`. A batch errs on the short side, so that only an f64 decides on the
-  // last.
-  void take(const DenseOutput& dense, Real until) {
+  // Takes the samples within the horizon. A batch errs on the short side, so that the last is decided on by
+  // its own time.
+  void take(const DenseOutput& dense, const SampleHorizon& horizon) {
     const auto next_window = [&] {
       close_window();
       open_window();
     };
     const auto next_batch = [&] {
-      const Real more = run_.to_working(until - next_) * (run_.to_working(1 / spacing()) * (1 - 0x1p-18));
+      const Real more = next_.intervals_to(horizon) * (1 - 0x1p-18);
       take_batch(dense, min(to_int(Type::i32, min(more, longest_batch - 1)) + 1, last_in_window_ - taken_));
-      next_ = fma(to_real(Type::f64, taken_ + 1), spacing(), run_.clock.recording_start());
+      next_.set(taken_ + 1, boolean(run_.builder, true));
     };
     while_(
-        run_.builder, [&] { return next_ < until; },
+        run_.builder, [&] { return next_.is_within(horizon); },
         [&] { if_(taken_ >= last_in_window_, next_window, next_batch); });
   }
 
   void take_batch(const DenseOutput& dense, Int count) {
     const bool is_point = dense.coefficients.size() == 1;
-    const Real first = is_point ? run_.number(0) : run_.theta_at(dense, next_);
-    const Real stride = is_point ? first : run_.to_working(spacing()) * reciprocal(dense.length);
+    const Real first = is_point ? run_.number(0) : next_.theta(dense);
+    const Real stride = is_point ? first : next_.spacing() * reciprocal(dense.length);
     const Vec reference = subjects_.at(dense, first),
               zeros = reference.map([&](Int) { return run_.number(0); });
     const VecVar sums(zeros), offsets(zeros), squares(zeros);
@@ -178,7 +180,7 @@ class SampledSummaries final : public Observer {
   Windows windows_;
   std::vector<const derive::Summary*> summaries_;
   StepFunction subjects_;
-  Var<Real> next_;  // the time of the next sample
+  SampleTime next_;
   Var<Int> taken_;
   Var<Int> window_;
   Var<Int> last_in_window_;
