@@ -179,8 +179,8 @@ void Integrator::reinitialise() {
   if (regimen) regimen->arrive(tolerance_);
   run_.clock.restart();
   const Bool is_start = run_.problem.has_restarts() ? is(Phase::starting) : boolean(run_.builder, true);
-  const auto on_fire = [&](size_t event) {
-    if (!run_.problem.events[event].assignments.empty()) idle_crossings_ = 0;
+  const auto on_fire = [&](Int event, bool assigns) {
+    if (assigns) idle_crossings_ = 0;
     if_(!discontinuities_.is_hidden(),
         [&] { notify([&](Observer& observer) { observer.note_event(event); }); });
   };

@@ -31,7 +31,7 @@ class Observer {
   virtual void observe(const AcceptedStep& accepted) = 0;
   // Before an event fires, and after.
   virtual void note_firing() {}
-  virtual void note_event(size_t /*event*/) {}
+  virtual void note_event(Int /*event*/) {}
   // Only where the problem has tangents.
   virtual void note_jump(Side /*side*/) {}
   // Writes all that is left, with NaN for what the run did not reach.

@@ -10,6 +10,7 @@
 #include "compiler/support/files.h"
 #include "runtime/abi/manifest.h"
 #include "runtime/platform/file.h"
+#include "runtime/tables/array_file.h"
 #include "runtime/tables/npy.h"
 #include "runtime/tables/table.h"
 
@@ -47,6 +48,12 @@ void read_npy(std::string_view input) {
     to_doubles(array, "array");
 }
 
+void read_any_array(std::string_view input) {
+  const NumberArray array = parse_array(input, "array");
+  ensure(ColumnGroup{.shape = array.shape}.size() == std::ssize(array.values),
+         "an array has the wrong shape");
+}
+
 void read_manifest(std::string_view input) {
   ensure(abi::is_manifest(to_json(abi::parse_manifest(input, "manifest"))), "a manifest does not read back");
 }
@@ -62,9 +69,9 @@ void read_result(std::string_view input) {
 
 // The content tells the formats of models apart, and those of tables. They differ in their seeds.
 const std::map<std::string_view, void (*)(std::string_view)> readers{
-    {"ode", read_model},  {"xpp", read_model},         {"cellml", read_model},
-    {"sbml", read_model}, {"csv", read_any_table},     {"npz", read_any_table},
-    {"npy", read_npy},    {"manifest", read_manifest}, {"result", read_result}};
+    {"ode", read_model},         {"xpp", read_model},     {"cellml", read_model}, {"sbml", read_model},
+    {"csv", read_any_table},     {"npz", read_any_table}, {"npy", read_npy},      {"array", read_any_array},
+    {"manifest", read_manifest}, {"result", read_result}};
 
 }  // namespace
 }  // namespace odec

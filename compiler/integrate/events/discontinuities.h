@@ -30,7 +30,7 @@ class Discontinuities {
 
   struct Hooks {
     std::function<Bool()> make_consistent;
-    std::function<void(size_t event)> on_fire;
+    Events::OnFire on_fire;
     std::function<void(Side)> on_jump;
     std::function<void()> before_firing;
     std::function<void()> on_holding;  // a surface takes hold or lets go

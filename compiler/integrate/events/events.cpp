@@ -43,14 +43,20 @@ Events::Events(Run& run)
   const Formula::Signature in_f64{.arguments = {run.problem.symbols()}, .result = Type::f64};
   std::vector<Expr> priorities;
   size_t locals = 0;
-  for (const derive::Event& event : events_) {
+  for (size_t number = 0; number < events_.size(); ++number) {
+    if (const size_t count = family_size(std::span(events_).subspan(number), run.problem); count > 0) {
+      families_.emplace_back(run, number, count);
+      number += count - 1;
+      continue;
+    }
+    const derive::Event& event = events_[number];
     if (event.priority) {
       prioritised_.push_back(states_.size());
       priorities.push_back(event.priority);
     }
     std::optional<Formula> loses_rebound;
     if (event.loses_rebound) loses_rebound.emplace(run.formula(std::array{event.loses_rebound}, 1));
-    states_.push_back({Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
+    states_.push_back({number, Assigner(run, event.assignments), std::move(loses_rebound), Var(run.time(0)),
                        Var(run.time(0)), Var(run.time(0)), Var(boolean(run.builder, true))});
     EventState& state = states_.back();
     if (event.jumping_difference) state.equality.emplace(run, event.jumping_difference);
@@ -67,15 +73,16 @@ Events::Events(Run& run)
 }
 
 void Events::start() {
-  for (size_t i = 0; i < events_.size(); ++i) {
-    const Expr before = events_[i].level_before_start;
-    states_[i].level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
-    states_[i].triggers = 0;
-    states_[i].last_fired = -INFINITY;
-    states_[i].was_allowed = true;
-    if (states_[i].equality) states_[i].equality->start();
-    if (states_[i].waiting) states_[i].waiting->queue.clear();
+  for (EventState& state : states_) {
+    const Expr before = events_[state.number].level_before_start;
+    state.level = before ? run_.environment.constant(before, Type::f64) : run_.time(INFINITY);
+    state.triggers = 0;
+    state.last_fired = -INFINITY;
+    state.was_allowed = true;
+    if (state.equality) state.equality->start();
+    if (state.waiting) state.waiting->queue.clear();
   }
+  for (const EventFamily& family : families_) family.start();
   run_.discrete(Discrete::event_locals).fill(run_.number(0));
   draws_ = 0;
   logged_ = 0;
@@ -89,9 +96,8 @@ void Events::read_before_switching() {
   if (run_.problem.saltation.shifts.empty()) return;
   // The saltation reads how far a firing moves from its captures, which are 0 unless it is due.
   const LocalArray<Real>& locals = run_.discrete(Discrete::event_locals).elements();
-  for (size_t number = 0; number < events_.size(); ++number) {
-    if (!events_[number].delay) continue;
-    const EventState& state = states_[number];
+  for (const EventState& state : states_) {
+    if (!events_[state.number].delay) continue;
     const Vec captured = state.waiting->queue.front();
     const Bool fires = is_due(state);
     each(run_.builder, captured.size(),
@@ -101,8 +107,9 @@ void Events::read_before_switching() {
 
 void Events::read_levels(Bool has_flowed) {
   const Vec levels = levels_(run_.t(), run_.y.get());
-  for (size_t i = 0; i < events_.size(); ++i) {
-    EventState& state = states_[i];
+  for (const EventFamily& family : families_) family.read_levels(levels.in_memory());
+  for (EventState& state : states_) {
+    const size_t i = state.number;
     const Real rise = levels[i] - state.level;
     const Bool meets_zero = state.equality
                                 ? state.equality->is_met(state.level, levels[i], has_flowed)
@@ -151,26 +158,30 @@ Bool Events::is_due(const EventState& state) const {
 
 Real Events::next_time() const {
   Real next = run_.time(INFINITY);
-  for (size_t i = 0; i < events_.size(); ++i)
-    if (events_[i].delay) next = min(next, states_[i].waiting->queue.next_time());
+  for (const EventState& state : states_)
+    if (events_[state.number].delay) next = min(next, state.waiting->queue.next_time());
   return next;
 }
 
 Bool Events::is_any_due() const {
   Bool any = has_failed();
   for (const EventState& state : states_) any = any || is_due(state);
+  for (const EventFamily& family : families_) any = any || family.first_due() < family.count();
   return any;
 }
 
-// It fired a moment ago too, or will in a moment, as a ball does that is coming to rest.
-Bool Events::is_zeno(EventState& state) {
+Bool Events::is_crowded(Real pause) const {
   // This leaves a pile-up room to be seen before the steps are too short to follow it.
-  const Real moment = 16 * run_.clock.finest_step();
-  const Real pause = run_.t() - state.last_fired;
-  state.last_fired = run_.t();
-  const Bool is_crowded = pause > 0 && pause <= moment;
-  return state.loses_rebound ? is_crowded || (*state.loses_rebound)(run_.t(), run_.y.get())[0] != 0
-                             : is_crowded;
+  return pause > 0 && pause <= 16 * run_.clock.finest_step();
+}
+
+// `is_zeno` tells whether it fired a moment ago too, or will in a moment, as a ball does that is coming to
+// rest.
+void Events::check_ending(const derive::Event& event, const std::function<Bool()>& is_zeno) {
+  if (event.stops)
+    ending_ = static_cast<int>(Status::stopped);
+  else if (event.has_condition && !event.delay && !event.assignments.empty())
+    ending_ = select(is_zeno(), static_cast<int>(Status::too_many_events), ending_);
 }
 
 // Noise counts its blocks up from 0 and --sample its dimensions down from -1, so these count up from the
@@ -200,13 +211,12 @@ Int Events::choose_by_priority() {
     if_(ties > 1, [&] { pick = to_int(Type::i32, draw() * to_real(Type::f64, ties)); });
   Int chosen = run_.integer(-1);
   for (size_t k = prioritised_.size(); k-- > 0;)
-    chosen = select(ties_so_far[k + 1] > pick, prioritised_[k], chosen);
+    chosen = select(ties_so_far[k + 1] > pick, states_[prioritised_[k]].number, chosen);
   return chosen;
 }
 
-void Events::fire(size_t number) {
-  const derive::Event& event = events_[number];
-  EventState& state = states_[number];
+void Events::fire(EventState& state) {
+  const derive::Event& event = events_[state.number];
   const LocalArray<Real>& locals = run_.discrete(Discrete::event_locals).elements();
   if (state.waiting) {
     const Vec captured = state.waiting->queue.pop();
@@ -219,28 +229,47 @@ void Events::fire(size_t number) {
       locals.set(i + (state.first_local + event.captures.size()), run_.to_working(draw()));
     });
   state.assignments.assign();
-  if (event.stops)
-    ending_ = static_cast<int>(Status::stopped);
-  else if (event.has_condition && !event.delay && !event.assignments.empty())
-    ending_ = select(is_zeno(state), static_cast<int>(Status::too_many_events), ending_);
+  check_ending(event, [&] {
+    const Bool is_too_soon = is_crowded(run_.t() - state.last_fired);
+    state.last_fired = run_.t();
+    return state.loses_rebound ? is_too_soon || (*state.loses_rebound)(run_.t(), run_.y.get())[0] != 0
+                               : is_too_soon;
+  });
   to_log_ = event.log_number;
 }
 
-void Events::fire_first(const std::function<void(size_t)>& on_fire) {
+void Events::fire(const EventFamily& family, Int member) {
+  const EventFamily::Firing firing = family.fire(member);
+  check_ending(events_[family.first()], [&] { return is_crowded(firing.pause) || firing.loses_rebound; });
+  to_log_ = firing.log_number;
+}
+
+void Events::fire_first(const OnFire& on_fire) {
   const Int chosen = choose_by_priority();
   Var<Bool> is_done(has_failed());
-  for (size_t i = 0; i < events_.size(); ++i) {
+  const auto take_turn = [&](size_t i, Bool is_due, Int member, const Body& fire) {
     const derive::Event& event = events_[i];
     // What only counts for a summary comes first in the list, and goes ahead of all priorities.
     const bool only_counts = event.assignments.empty() && !event.stops && event.log_number < 0;
     const Bool has_turn =
         !priorities_ || only_counts ? boolean(run_.builder, true) : chosen < 0 || chosen == i;
-    if_(!is_done && has_turn && is_due(states_[i]), [&] {
-      fire(i);
+    if_(!is_done && has_turn && is_due, [&] {
+      fire();
       is_done = true;
-      on_fire(i);
+      on_fire(member + i, !event.assignments.empty());
     });
+  };
+  auto state = states_.begin();
+  const auto take_turns_before = [&](size_t end) {
+    for (; state != states_.end() && state->number < end; ++state)
+      take_turn(state->number, is_due(*state), run_.integer(0), [&] { fire(*state); });
+  };
+  for (const EventFamily& family : families_) {
+    take_turns_before(family.first());
+    const Int member = family.first_due();
+    take_turn(family.first(), member < family.count(), member, [&] { fire(family, member); });
   }
+  take_turns_before(events_.size());
 }
 
 Int Events::finish_firing(Int going_on) {
@@ -254,9 +283,7 @@ Int Events::finish_firing(Int going_on) {
 
 void Events::log(Int number) {
   if_(to_i64(logged_) < run_.arguments[&SolveArguments::event_capacity], [&] {
-    std::vector<size_t> states;
-    states.reserve(run_.problem.states.size());
-    for (const Expr symbol : run_.problem.states) states.push_back(run_.problem.index_of(symbol));
+    const std::vector<size_t> states = run_.problem.indices_of(run_.problem.states);
     const Pointer<Real> log = run_.arguments.pointer<Real>(&SolveArguments::event_log, Type::f64);
     const size_t width = 2 + states.size();
     run_.store(log, logged_, width, 0,

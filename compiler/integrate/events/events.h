@@ -3,6 +3,7 @@
 #include <deque>
 
 #include "compiler/integrate/events/assigner.h"
+#include "compiler/integrate/events/event_family.h"
 #include "compiler/integrate/events/firing_queue.h"
 #include "compiler/integrate/events/jumping_equality.h"
 
@@ -11,6 +12,9 @@ namespace odec::integrate {
 // Fires a problem's events, and keeps their log.
 class Events {
  public:
+  // Records code for the firing of an event.
+  using OnFire = std::function<void(Int event, bool assigns)>;
+
   explicit Events(Run& run);
 
   void start();
@@ -24,9 +28,8 @@ class Events {
   // When the next delayed event is due, or infinity.
   Real next_time() const;
 
-  // Fires the one that is due and has the highest priority, or else is the first. `on_fire` records code for
-  // the firing of an event.
-  void fire_first(const std::function<void(size_t event)>& on_fire);
+  // Fires the one that is due and has the highest priority, or else is the first.
+  void fire_first(const OnFire& on_fire);
   // Logs the last firing, once the constraints have caught up with it. Returns the status that it ends the
   // run with, or `going_on`.
   Int finish_firing(Int going_on);
@@ -40,6 +43,7 @@ class Events {
     FiringQueue queue;
   };
   struct EventState {
+    size_t number;
     Assigner assignments;
     std::optional<Formula> loses_rebound;
     Var<Real> level;
@@ -55,16 +59,19 @@ class Events {
   Bool is_due(const EventState& state) const;
   Real draw();
   Int choose_by_priority();
-  void fire(size_t number);
-  Bool is_zeno(EventState& state);
+  void fire(EventState& state);
+  void fire(const EventFamily& family, Int member);
+  void check_ending(const derive::Event& event, const std::function<Bool()>& is_zeno);
+  Bool is_crowded(Real pause) const;
   void log(Int number);
 
   Run& run_;
   const std::vector<derive::Event>& events_;
   bool keeps_log_;
   Formula levels_;
-  std::deque<EventState> states_;
-  std::vector<size_t> prioritised_;  // the numbers of the events that have a priority
+  std::deque<EventState> states_;  // of the events that are in no family
+  std::deque<EventFamily> families_;
+  std::vector<size_t> prioritised_;  // the places among the states of the events that have a priority
   std::optional<Formula> priorities_;
   Var<Int> draws_;  // how many random numbers the run has used
   Var<Int> logged_;

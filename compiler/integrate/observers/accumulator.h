@@ -29,7 +29,7 @@ class Accumulator {
   virtual void note_boundary(const Segment& /*before*/) {}
   // The run's last instant, after any event there.
   virtual void accumulate_last(const DenseOutput& /*point*/) {}
-  virtual void note_event(size_t /*event*/) {}
+  virtual void note_event(Int /*event*/) {}
   virtual void note_jump(Side /*side*/) {}
   // A value for each of the summary's columns.
   virtual Vec results() const = 0;

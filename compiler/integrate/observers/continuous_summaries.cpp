@@ -3,7 +3,7 @@
 #include <cmath>
 
 #include "compiler/integrate/observer.h"
-#include "compiler/integrate/observers/accumulator.h"
+#include "compiler/integrate/observers/summary_family.h"
 #include "compiler/integrate/observers/windows.h"
 #include "compiler/support/errors.h"
 
@@ -47,9 +47,9 @@ class ContinuousSummaries final : public Observer {
  public:
   ContinuousSummaries(Run& run, const Tolerance& tolerance)
       : run_(run), windows_(run), window_(run.integer(0)), window_end_(run.time(0)) {
-    for (const derive::Summary& summary : run.problem.summaries)
-      accumulators_.push_back(
-          is_continuous(run, summary).constant() == 0 ? nullptr : make_accumulator(run, summary, tolerance));
+    accumulators_ = make_accumulators(
+        run, [&](const derive::Summary& summary) { return is_continuous(run, summary).constant() != 0; },
+        [&](const derive::Summary& summary) { return make_accumulator(run, summary, tolerance); });
   }
 
   Bool is_in_use() const override { return windows_.in_launch() > 0; }
@@ -61,8 +61,8 @@ class ContinuousSummaries final : public Observer {
   }
 
   Real idle_until() const override {
-    const bool reads_steps = std::ranges::any_of(accumulators_, [](const auto& accumulator) {
-      return accumulator && accumulator->reads_every_step();
+    const bool reads_steps = std::ranges::any_of(accumulators_, [](const SharedAccumulator& shared) {
+      return shared.accumulator->reads_every_step();
     });
     const Real boundary = window_end_ - 2 * run_.clock.rounding_at(window_end_);
     return select(is_in_use(), reads_steps ? select(window_ < 0, boundary, -INFINITY) : boundary, INFINITY);
@@ -94,7 +94,7 @@ class ContinuousSummaries final : public Observer {
         });
   }
 
-  void note_event(size_t event) override {
+  void note_event(Int event) override {
     for_each([&](Accumulator& accumulator) { accumulator.note_event(event); });
   }
 
@@ -115,12 +115,12 @@ class ContinuousSummaries final : public Observer {
   }
 
  private:
-  void for_each_numbered(const std::function<void(size_t)>& visit) const {
-    for (size_t i = 0; i < accumulators_.size(); ++i)
-      if_(is_continuous(run_, run_.problem.summaries[i]), [&] { visit(i); });
+  void for_each_shared(const std::function<void(const SharedAccumulator&)>& visit) const {
+    for (const SharedAccumulator& shared : accumulators_)
+      if_(is_continuous(run_, run_.problem.summaries[shared.first]), [&] { visit(shared); });
   }
   void for_each(const std::function<void(Accumulator&)>& visit) const {
-    for_each_numbered([&](size_t i) { visit(*accumulators_[i]); });
+    for_each_shared([&](const SharedAccumulator& shared) { visit(*shared.accumulator); });
   }
 
   void open_window() {
@@ -129,14 +129,16 @@ class ContinuousSummaries final : public Observer {
   }
 
   void write_window() const {
-    for_each_numbered([&](size_t i) { windows_.write(window_, i, accumulators_[i]->results()); });
+    for_each_shared([&](const SharedAccumulator& shared) {
+      windows_.write(window_, shared.first, shared.accumulator->results());
+    });
   }
 
   Run& run_;
   Windows windows_;
   Var<Int> window_;  // -1 during the warm-up
   Var<Real> window_end_;
-  std::vector<std::unique_ptr<Accumulator>> accumulators_;  // null for a summary that is never continuous
+  std::vector<SharedAccumulator> accumulators_;
 };
 
 }  // namespace

@@ -21,8 +21,8 @@ class Occurrences : public Accumulator {
     last_ = NAN;
   }
 
-  void note_event(size_t event) override {
-    if (event == summary_.event) note(run_.t());
+  void note_event(Int event) override {
+    if (summary_.event) if_(event == *summary_.event, [&] { note(run_.t()); });
   }
 
   Vec results() const override { return one_result(run_.to_working(result())); }

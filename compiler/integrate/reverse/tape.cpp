@@ -104,7 +104,7 @@ void Tape::start() {
   append(at_start);
 }
 
-void Tape::note_event(size_t event) { last_kind_ = first_event + event; }
+void Tape::note_event(Int event) { last_kind_ = event + +first_event; }
 
 void Tape::note_end() {
   write_instant(size_);

@@ -51,7 +51,7 @@ class Tape final : public Observer {
   Real idle_until() const override { return run_.time(-INFINITY); }
   void observe(const AcceptedStep& accepted) override;
   void note_firing() override { append(empty); }
-  void note_event(size_t event) override;
+  void note_event(Int event) override;
   void note_jump(Side side) override { append(side == Side::before ? before_jump : after_jump); }
   void finish(Bool /*has_succeeded*/) override {}
 
