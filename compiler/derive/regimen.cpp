@@ -127,7 +127,9 @@ void add_dose_derivatives(Problem& problem, Direction& direction) {
   rewrite_in_place(formulas_of(effect), [&](auto roots) { return differentiate(roots, direction.seeds); });
   for (Expr& target : effect.targets) target = direction.seeds.at(target);
   const bool shifts = !effect.lag.is(0) || !effect.length.is(0);
-  if (shifts && !jumps_can_shift(problem))
+  // The last variables are this direction's tangents, one for each of the problem's own.
+  const bool has_constraints = problem.differential < problem.variables.size() - direction.first_variable;
+  if (shifts && (has_constraints || !problem.noises.empty()))
     throw UserError("--sensitivity does not support constraints or noise beside doses whose time can shift");
   const Expr least = regimen.shifts.emplace_back(problem.graph->symbol("least shift of a dose"));
   const Expr greatest = regimen.shifts.emplace_back(problem.graph->symbol("greatest shift of a dose"));

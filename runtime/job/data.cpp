@@ -17,16 +17,17 @@ constexpr double unasked_predictions = 1e6;
 
 // When the recording begins, unless that depends on parameters.
 double recording_begin(const Job& job) {
-  const double warmup = constant(job.options.warmup).value_or(0);
+  const double warmup = job.options.warmup ? constant(job.options.warmup).value_or(0)
+                                           : job.manifest().default_warmup.value_or(0);
   return constant(job.options.start)
              .value_or(job.batch.start.value_or(job.manifest().default_start.value_or(0))) +
-         (std::isfinite(warmup) ? warmup : 0);
+         warmup;
 }
 
 void end_at_last_rows(Job& job, HostTimeTable last_times) {
   const abi::Manifest& manifest = job.manifest();
   if (job.options.duration || !manifest.duration.empty()) return;
-  if (!manifest.start.empty() || !manifest.warmup.empty())
+  if (!manifest.start.empty() || (!manifest.warmup.empty() && !abi::is_until_steady(manifest.warmup)))
     throw option_error("with a --start or --warmup that depends on parameters, add --duration T");
   const double begin = recording_begin(job);
   for (double& time : last_times.rows) time = std::max(time - begin, 0.0);

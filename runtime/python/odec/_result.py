@@ -55,7 +55,19 @@ class Result(ResultArrays):
         """With `log_events`: the columns run, event, t and the states, with an entry for each firing."""
         if not self._native.has_table("events"):
             raise _native.Error("the result has no events; solve with log_events=True")
-        columns = self.on_host()._native.table_columns("events")
+        return self._columns("events")
+
+    @cached_property
+    def observations(self) -> dict[str, NDArray[Any]]:
+        """The columns run, id, t, the saved names and the data, with an entry for each run's each row."""
+        if not self._native.has_table("observations"):
+            raise _native.Error(
+                "the result has no observations; solve with observe or records, and predict=True"
+            )
+        return self._columns("observations")
+
+    def _columns(self, table: str) -> dict[str, NDArray[Any]]:
+        columns = self.on_host()._native.table_columns(table)
         return {column.heading: _frames.column_values(column) for column in columns}
 
     def on_host(self) -> "Result":
@@ -67,7 +79,7 @@ class Result(ResultArrays):
         return _frames.to_xarray(self.on_host())
 
     def to_pandas(self, table: str | None = None) -> "pandas.DataFrame":
-        """The table "final", "series", "summaries", "events" or "reduced", as `oderun --print` has it."""
+        """One of the tables of `oderun --print`, such as "final", "series" or "observations"."""
         return _frames.to_pandas(self.on_host()._native, table or self._native.main_table())
 
     def to_csv(self, table: str, file: str | os.PathLike[str] | TextIO) -> None:
@@ -92,7 +104,7 @@ class Result(ResultArrays):
         """Draws the picture that suits this result, of the given names or of the first few.
 
         Args:
-            kind: "bifurcation", "phase" or "section", in place of what suits each name.
+            kind: "bifurcation", "fit", "phase" or "section", in place of what suits each name.
             against: the name on the horizontal axis, by default the one value that varies.
             event: draws the states at the firings of this event.
             run: the run whose array is drawn, by default the first that did not fail.
