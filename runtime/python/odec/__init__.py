@@ -5,9 +5,24 @@ result = model.solve(duration=10, sweep={"rho": np.linspace(0, 28, 1000)}, summa
 result.summaries["max(z)"]
 """
 
+import os
+from typing import TYPE_CHECKING, Any
+
 from ._model import Inaccurate, Model, RowsLeftOut, RunsFailed, Solver, load, parse
 from ._native import CompileError, Error
 from ._result import Result, open
+
+if TYPE_CHECKING:
+    from ._petab import Problem
+
+
+def petab(path: str | os.PathLike[str], **settings: Any) -> "Problem":
+    """Reads a PEtab problem from its YAML file. The keywords are those of `Model.solve`."""
+    # Only now, since it needs the package `petab`.
+    from ._petab import Problem
+
+    return Problem(path, settings)
+
 
 __all__ = [
     "CompileError",
@@ -21,4 +36,5 @@ __all__ = [
     "load",
     "open",
     "parse",
+    "petab",
 ]

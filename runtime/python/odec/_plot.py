@@ -9,14 +9,14 @@ import numpy as np
 
 from . import _native
 from ._arrays import ResultArrays, Variables
-from ._pictures import arrays, attractors, runs, scales, series
+from ._pictures import arrays, attractors, fit, runs, scales, series
 
 # isort: split
 from matplotlib import get_backend, pyplot
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-KINDS = ("bifurcation", "phase", "section")
+KINDS = ("bifurcation", "fit", "phase", "section")
 _PANELS = 4
 _SINGLE_ELEMENTS = 8  # a larger array is drawn as a whole
 
@@ -47,9 +47,9 @@ class Picture:
         panels = self._panels(list(names))
         if not panels:
             raise _native.Error("the result holds nothing to draw")
-        columns = 1 if len(panels) == 1 else 2
+        columns = min(len(panels), 2 if len(panels) <= 6 else 4)
         rows = -(-len(panels) // columns)
-        size = (7.0, 4.6) if len(panels) == 1 else (11.0, 3.8 * rows)
+        size = (7.0, 4.6) if len(panels) == 1 else (11.0, (3.8 if columns == 2 else 2.6) * rows)
         figure = pyplot.figure(figsize=size, layout="constrained", FigureClass=_ShownOnce)
         projection = "3d" if self.kind in ("phase", "section") and len(names) == 3 else None
         # Names are text, even if they hold dollar signs.
@@ -67,6 +67,14 @@ class Picture:
 
     def _panels(self, names: list[str]) -> list[Panel]:
         result = self.result
+        is_each_subject_once = result.runs == max(len(result._native.ids), 1)
+        if self.kind == "fit" or (self.kind is None and self.against is None and is_each_subject_once):
+            if fitted := fit.fitted_names(result, names):
+                return fit.panels(result, fitted)
+            if self.kind == "fit":
+                raise _native.Error(
+                    "a picture of a fit needs predictions, and a saved name for each column of data"
+                )
         if self.kind is None:
             return [self._suitable(name) for name in names or self._default_names()[:_PANELS]]
         if self.kind not in KINDS:
