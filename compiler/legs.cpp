@@ -110,6 +110,7 @@ Legs::Legs(model::Model& model, const CompileOptions& options) : options_(option
     Warmup& warmup =
         warmup_.emplace(Warmup{model, options, period ? Leg::Until::periodic : Leg::Until::rest});
     model.warmup_values.clear();
+    options_.choices.has_steady_warmup = true;
     record_only_final_values(warmup.model, warmup.options);
     leave_out(warmup.options, abi::Feature::event_log);
     warmup.model.saved.clear();

@@ -233,7 +233,7 @@ std::string_view obstacle_to_reverse_mode(const Problem& problem, const std::str
   if (problem.has_constraints()) return "constraints";
   if (!problem.noises.empty()) return "noise";
   if (!problem.delays.empty()) return "delays";
-  if (!problem.surfaces.empty()) return "a solution that may slide along a switch or rest on a wall";
+  if (!problem.surfaces.empty() && problem.surfaces.front().is_held) return "sliding or resting contact";
   if (problem.regimen.is_used) return "dosing records or `dose` statements";
   for (const Event& event : problem.events)
     if (event.delay || event.priority || !event.captures.empty() || !event.draws.empty())

@@ -58,16 +58,23 @@ size_t keep_derivatives(std::vector<Output>& outputs, const Problem& problem, co
 
 // A forward name costs up to one solve, and the backward sweep about three. Each row of data restarts that.
 bool is_reverse_cheaper(const Problem& problem) {
-  constexpr size_t least_names = 100, least_names_with_data = 100;
+  constexpr size_t least_names = 6, least_names_with_data = 8;
   const auto has_rows = [](const Summary& summary) { return summary.term || !summary.data_file.empty(); };
   return problem.perturbations.size() >=
          (std::ranges::any_of(problem.summaries, has_rows) ? least_names_with_data : least_names);
 }
 
+std::string_view obstacle_in(const Problem& problem, const Choices& choices, bool of_summary) {
+  if (choices.is_continuable) return "a continuation of sensitivities";
+  // A run that slides is solved again in forward mode, and would then need the warm-up's tangents.
+  if (choices.has_steady_warmup && problem.may_slide())
+    return "a steady warm-up where the solution may slide";
+  return obstacle_to_reverse_mode(problem, choices.gradient, of_summary);
+}
+
 bool takes_reverse_mode(const Problem& problem, const Choices& choices, bool of_summary) {
-  const std::string_view obstacle = choices.is_continuable
-                                        ? "a continuation of sensitivities"
-                                        : obstacle_to_reverse_mode(problem, choices.gradient, of_summary);
+  if (choices.slides) return false;
+  const std::string_view obstacle = obstacle_in(problem, choices, of_summary);
   if (choices.gradient_mode == GradientMode::automatic)
     return obstacle.empty() && is_reverse_cheaper(problem);
   if (choices.gradient_mode == GradientMode::reverse && !obstacle.empty())

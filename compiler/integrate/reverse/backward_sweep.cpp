@@ -12,13 +12,6 @@ namespace {
 // The costates are stiff if they take so many attempts, plus so many for each step of the solution.
 constexpr int mild_attempts = 2000, mild_attempts_per_step = 10;
 
-KernelConfig backward_config(KernelConfig config) {
-  config.method = costate_method(config.method);
-  config.features.erase(Feature::step_options);
-  config.features.insert(Feature::state_atol);
-  return config;
-}
-
 }  // namespace
 
 BackwardSweep::BackwardSweep(Run& forward, const Tape& tape)
@@ -27,7 +20,7 @@ BackwardSweep::BackwardSweep(Run& forward, const Tape& tape)
       degree_(Tape::degree_of(forward.config.method)),
       problem_(backward_problem(forward.problem, degree_)),
       adjoint_(*problem_.adjoint),
-      config_(backward_config(forward.config)),
+      config_(costate_config(forward.config)),
       run_(forward.builder, problem_, config_),
       solver_(run_, forward.problem.symbols()),
       end_(make_jump(adjoint_.end)),

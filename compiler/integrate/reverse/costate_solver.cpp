@@ -6,32 +6,52 @@
 namespace odec::integrate {
 namespace {
 
-// The solution's steps are as long as the tolerance allows, and the costates have the same time scales. If
-// they were held to the very same error, every other step would have to be halved.
-constexpr double allowed_errors = 4, aimed_errors = 2, most_lengthening = 1.2;
-constexpr double most_shrinkage = 0.1, most_growth = 10;
+// The solution's steps are as long as the tolerance allows, and the costates have the same time scales. Held
+// to the very same error, every other step would have to be halved. A one-step method can afford more, since
+// it goes on from a result of higher order than its estimate.
+constexpr double slack_of_one_step = 6, slack_of_multistep = 1.5;
+// A step is made up to this much longer, rather than be split.
+constexpr double most_lengthening = 1.15;
+constexpr double safety = 0.85, most_shrinkage = 0.1, most_growth = 10;
+// Steps that are equal but for this share are made equal, since a multistep method counts them.
+constexpr double same_length = 1e-9;
 // A costate is held to its own size, down to this share of the largest. The largest is followed down to this
 // share of what it has been.
-constexpr double followed_share = 1e-2, followed_decay = 1e-4;
+constexpr double followed_share = 0.03, followed_decay = 1e-5;
 // What leaves 0 like a high power of time has the same relative error in any step.
 constexpr double shortest_share = 1e-20;
 
+std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
+  const Family family = context.run.config.method.family;
+  return (family == Family::bdf          ? make_bdf
+          : family == Family::rosenbrock ? make_rosenbrock
+                                         : make_explicit_rk)(context);
+}
+
 }  // namespace
 
-Method costate_method(const Method& method) {
-  if (method.is_implicit()) return find_method("rodas5p");
-  return find_method(method.order <= 5 ? "tsit5" : method.order <= 7 ? "vern7" : "dop853");
+KernelConfig costate_config(KernelConfig config) {
+  Method& method = config.method;
+  if (method.family != Family::bdf)
+    method = find_method(method.is_implicit() ? "rodas5p"
+                         : method.order <= 5  ? "tsit5"
+                         : method.order <= 7  ? "vern7"
+                                              : "dop853");
+  config.leg.share_of_rtol = method.family == Family::bdf ? slack_of_multistep : slack_of_one_step;
+  config.features.erase(Feature::step_options);
+  config.features.insert(Feature::state_atol);
+  return config;
 }
 
 CostateSolver::CostateSolver(Run& run, const std::vector<Expr>& states)
     : run_(run),
       rhs_(run),
       tolerance_(run, rhs_),
-      stepper_((run.config.method.is_implicit() ? make_rosenbrock : make_explicit_rk)(
-          {run, rhs_, tolerance_, boolean(run.builder, true)})),
+      stepper_(make_stepper({run, rhs_, tolerance_, boolean(run.builder, true)})),
       quadrature_(run, states),
       first_slope_(run.new_vector()),
       length_(run.time(0)),
+      last_length_(run.number(0)),
       largest_costate_(run.number(0)),
       largest_effect_(run.number(0)),
       attempts_(run.integer(0)),
@@ -40,6 +60,7 @@ CostateSolver::CostateSolver(Run& run, const std::vector<Expr>& states)
 void CostateSolver::start() {
   quadrature_.start();
   length_ = INFINITY;
+  last_length_ = 0;
   largest_costate_ = 0;
   largest_effect_ = 0;
   attempts_ = 0;
@@ -86,40 +107,64 @@ Real CostateSolver::set_tolerances(const Vec& costates, Real length) {
   return select(effect > 0, effect, size);
 }
 
+// What is left is divided evenly.
+TimeStep CostateSolver::step_towards(Real now, Real limit, Real wanted) const {
+  const double lengthening = run_.config.method.family == Family::bdf ? 1 + same_length : most_lengthening;
+  const Real left = limit - now, pieces = ceil(left / (lengthening * wanted));
+  const Bool lands = pieces <= 1;
+  const Real end = select(lands, limit, now + left / pieces), length = run_.to_working(end - now);
+  return {now, end, select(abs(length - last_length_) <= same_length * length, last_length_, length), end,
+          lands};
+}
+
+void CostateSolver::choose_length(const Trial& trial, Real quadrature_error, Bool is_accepted) {
+  const auto factor_for = [&](Real error, int order) {
+    const Real factor = safety * to_f64(estimate_exp2(estimate_log2(error) * (-0.5 / order)));
+    return min(max(factor, most_shrinkage),
+               select(is_accepted, run_.time(most_growth), 1 / (2 * most_lengthening - 1)));
+  };
+  const Method& method = run_.config.method;
+  const Real length = to_f64(trial.step.length);
+  const Real own = trial.next_length ? to_f64(*trial.next_length)
+                                     : length * factor_for(trial.error_size, method.error_order + 1);
+  const Real for_quadrature = length * factor_for(quadrature_error, method.order + 1);
+  const Real next =
+      min(own, trial.next_length ? select(is_accepted, max(for_quadrature, length), for_quadrature)
+                                 : for_quadrature);
+  // A step that was cut short says little about a longer one.
+  const Real kept =
+      select(trial.step.is_pinned, length_, trial.next_length ? min(length_, 2 * length) : next);
+  length_ = select(is_accepted && next >= length, max(next, kept), next);
+  last_length_ = trial.step.length;
+}
+
 Real CostateSolver::attempt(Real now, Real limit, const VecVar& gradient) {
   const Vec costates = run_.y.get();
   if_(needs_restart_, [&] { first_slope_.set(stepper_->restart(now, costates)); });
   needs_restart_ = false;
 
-  const Real left = limit - now, pieces = ceil(left / (most_lengthening * length_));
-  const Bool lands = pieces <= 1;
-  const Real end = select(lands, limit, now + left / pieces);
-  const TimeStep step{now, end, run_.to_working(end - now), end, lands};
-  const Real scale = set_tolerances(costates, step.length);
-  const Trial trial = stepper_->attempt(
-      now, costates, {step.length, [&](Real) { return step; }, boolean(run_.builder, false), attempts_});
+  const Real proposal = run_.to_working(min(length_, limit - now));
+  const Real scale = set_tolerances(costates, proposal);
+  const auto interval = [&](Real wanted) {
+    return step_towards(now, limit, select(wanted == proposal, length_, to_f64(wanted)));
+  };
+  const Trial trial =
+      stepper_->attempt(now, costates, {proposal, interval, boolean(run_.builder, false), attempts_});
   attempts_ = attempts_ + 1;
 
   const DenseOutput dense = trial.interpolant();
   const auto forward = [this](Real time) { return solution_at(time); };
   const GradientQuadrature::Estimate estimate = quadrature_.estimate(dense, forward, scale);
   const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true)) && is_finite(trial.y);
-  const Real error = select(is_solved, max(trial.error_size, estimate.error_size), INFINITY);
-  const Bool is_accepted = error <= allowed_errors * allowed_errors ||
-                           end - now <= max(shortest_share * limit, derive::time_rounding * now);
-
-  const Real wanted = to_f64(estimate_exp2((estimate_log2(error) - 2 * std::log2(aimed_errors)) *
-                                           (-0.5 / (run_.config.method.error_order + 1))));
-  const Real next = (end - now) * min(max(wanted, most_shrinkage), select(is_accepted, run_.time(most_growth),
-                                                                          1 / (2 * most_lengthening - 1)));
-  // A step that was cut short says little about a longer one.
-  length_ = select(is_accepted && lands && wanted > 1, max(next, length_), next);
+  const Bool is_accepted = (is_solved && trial.error_size <= 1 && estimate.error_size <= 1) ||
+                           trial.step.end - now <= max(shortest_share * limit, derive::time_rounding * now);
+  choose_length(trial, select(is_solved, estimate.error_size, INFINITY), is_accepted);
   if_(is_accepted, [&] {
     quadrature_.accumulate(dense, forward, estimate, gradient);
     trial.commit();
     run_.y.set(trial.y);
   });
-  return select(is_accepted, end, now);
+  return select(is_accepted, trial.step.end, now);
 }
 
 }  // namespace odec::integrate

@@ -28,6 +28,8 @@ class CostateSolver {
   DenseOutput solution() const;
   // Returns the objective's scale.
   Real set_tolerances(const Vec& costates, Real length);
+  TimeStep step_towards(Real now, Real limit, Real wanted) const;
+  void choose_length(const Trial& trial, Real quadrature_error, Bool is_accepted);
 
   Run& run_;
   RightHandSide rhs_;
@@ -36,13 +38,14 @@ class CostateSolver {
   GradientQuadrature quadrature_;
   VecVar first_slope_;
   Var<Real> length_;
+  Var<Real> last_length_;
   Var<Real> largest_costate_;  // so far
   Var<Real> largest_effect_;
   Var<Int> attempts_;
   Var<Bool> needs_restart_;
 };
 
-// The method for the costates of a solution by this one.
-Method costate_method(const Method& method);
+// For the costates of a solution that has this one.
+KernelConfig costate_config(KernelConfig config);
 
 }  // namespace odec::integrate
