@@ -72,7 +72,7 @@ target_include_directories(runtime_test SYSTEM PRIVATE ${CUDA_DRIVER_INCLUDE_DIR
 
 # Only ./dev fuzz builds this, with clang.
 add_executable(odec_fuzz EXCLUDE_FROM_ALL fuzz/readers.cpp)
-target_link_libraries(odec_fuzz PRIVATE odec_import odec_results odec_program)
+target_link_libraries(odec_fuzz PRIVATE odec_import odec_job odec_results odec_program)
 target_link_options(odec_fuzz PRIVATE -fsanitize=fuzzer)
 
 add_test(NAME host_stub COMMAND swing)

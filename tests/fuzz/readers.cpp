@@ -9,6 +9,7 @@
 #include "compiler/support/errors.h"
 #include "compiler/support/files.h"
 #include "runtime/abi/manifest.h"
+#include "runtime/job/records.h"
 #include "runtime/platform/file.h"
 #include "runtime/tables/array_file.h"
 #include "runtime/tables/npy.h"
@@ -40,6 +41,25 @@ void read_any_table(std::string_view input) {
     ensure(std::ssize(column.numbers) == table.rows, table.where(table.rows - 1));
 }
 
+void read_records(std::string_view input) {
+  const OpenFile file = OpenFile::in_memory();
+  file.write(0, input.data(), std::ssize(input));
+  abi::Manifest model;
+  model.states.labels = {"gut", "central"};
+  model.settable.labels = {"WT", "gut", "central"};
+  model.settable_values = {{false}, {true}, {true}};
+  model.observed = {"DV"};
+  model.distributions = {"lognormal"};
+  model.ruled = model.infused = {"gut"};
+  InputFiles files;
+  const Records records(files, {file.path()}, model);
+  model.dosed = records.dosed();
+  model.covariates = records.changing_covariates();
+  model.has_regimen = true;
+  const std::span<const std::string> ids = records.rows().ids();
+  record_tables(records, model, {std::max<std::int64_t>(std::ssize(ids), 1), 0, ids}, 0);
+}
+
 void read_npy(std::string_view input) {
   const NpyView array = parse_npy(input, "array");
   if (array.dtype.starts_with("<U"))
@@ -69,9 +89,9 @@ void read_result(std::string_view input) {
 
 // The content tells the formats of models apart, and those of tables. They differ in their seeds.
 const std::map<std::string_view, void (*)(std::string_view)> readers{
-    {"ode", read_model},         {"xpp", read_model},     {"cellml", read_model}, {"sbml", read_model},
-    {"csv", read_any_table},     {"npz", read_any_table}, {"npy", read_npy},      {"array", read_any_array},
-    {"manifest", read_manifest}, {"result", read_result}};
+    {"ode", read_model},         {"xpp", read_model},     {"cellml", read_model},   {"sbml", read_model},
+    {"csv", read_any_table},     {"npz", read_any_table}, {"npy", read_npy},        {"array", read_any_array},
+    {"manifest", read_manifest}, {"result", read_result}, {"records", read_records}};
 
 }  // namespace
 }  // namespace odec
