@@ -22,7 +22,7 @@ Compiled compile(const CompileOptions& options, Stopwatch& stopwatch) {
   stopwatch.finish("derive the problem");
   if (options.dump == "problem") return {.dump = print(plan.problem)};
 
-  plan.passes = plan_passes(plan.problem, legs.options());
+  plan.passes = plan_passes(plan.model, plan.problem, legs.options());
   legs.complete(plan);
   const std::span<const PassPlan> passes = passes_to_compile(plan, options);
   std::deque<ProgramBuilder> programs;

@@ -156,7 +156,7 @@ void Legs::add_warmup(CompilePlan& plan) const {
     pass.config.leg.role = Leg::Role::after_warmup;
     pass.config.leg.handed = taken;
   }
-  for (PassPlan pass : plan_passes(*problem, options)) {
+  for (PassPlan pass : plan_passes(warmup_->model, *problem, options)) {
     pass.name = pass.name.empty() ? "warmup" : "warmup-" + pass.name;
     pass.config.leg = leg;
     if (!pass.problem) pass.problem = problem;

@@ -23,6 +23,27 @@ derive::Kinks kinks_for(const std::string& method_name) {
   return method.is_adaptive() ? derive::Kinks::but_guards : derive::Kinks::free;
 }
 
+// The same passes once more, for the runs that turn out to slide. Their problem is derived only if they are
+// to be compiled.
+void add_sliding_passes(std::vector<PassPlan>& passes, const model::Model& model,
+                        const CompileOptions& options) {
+  const std::string name = "sliding";
+  std::vector<PassPlan> sliding = passes;
+  for (PassPlan& pass : passes) pass.config.marks.insert(abi::Status::sliding);
+  sliding.front().config.takes = abi::Status::sliding;
+  derive::Choices choices = derivation_choices(options);
+  choices.slides = true;
+  const bool is_wanted =
+      options.pass.empty() ? !options.defers_later_passes : options.pass.find(name) != std::string::npos;
+  const auto problem =
+      is_wanted ? std::make_shared<derive::Problem>(derive_problem(model, choices)) : nullptr;
+  for (PassPlan& pass : sliding) {
+    pass.name = pass.name.empty() ? name : name + "-" + pass.name;
+    pass.problem = problem;
+    passes.push_back(pass);
+  }
+}
+
 }  // namespace
 
 model::Model load_model(const CompileOptions& options) {
@@ -48,7 +69,8 @@ derive::Choices derivation_choices(const CompileOptions& options) {
   return choices;
 }
 
-std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileOptions& options) {
+std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Problem& problem,
+                                  const CompileOptions& options) {
   const auto with_method = [&](const integrate::Method& method) {
     return integrate::KernelConfig{method, options.controller_for(method), options.real(), options.features(),
                                    step_cost(method, problem)};
@@ -66,6 +88,7 @@ std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileO
   for (PassPlan& pass : passes)
     if (!problem.delays.empty()) pass.config.marks.insert(abi::Status::history_full);
   for (PassPlan& pass : passes) pass.config.is_brief = choice.is_brief;
+  if (problem.may_slide()) add_sliding_passes(passes, model, options);
   return passes;
 }
 

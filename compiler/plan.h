@@ -36,7 +36,8 @@ model::Model load_model(const CompileOptions& options);
 // Moves such times out of the model's schedule, so that they stay settable.
 void extract_default_times(CompilePlan& plan, const model::Request& request);
 derive::Choices derivation_choices(const CompileOptions& options);
-std::vector<PassPlan> plan_passes(const derive::Problem& problem, const CompileOptions& options);
+std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Problem& problem,
+                                  const CompileOptions& options);
 // Those whose code the options ask for. The first goes into the program folder itself.
 std::span<const PassPlan> passes_to_compile(const CompilePlan& plan, const CompileOptions& options);
 

@@ -83,7 +83,8 @@ class Convexifier {
     if (++expansions_ > budget_) return node;
     const SurfaceSides& sides = sides_[surfaces_.at(is_selection(node.op()) ? node[0] : node).front()];
     const Expr above = of(substitute(node, sides.above)), below = of(substitute(node, sides.below));
-    return apply(Op::blend, sides.is_held, above == below ? above : below + sides.share * (above - below),
+    return apply(Op::blend, sides.is_held,
+                 above == below ? above : 0.5 * (above + below) + sides.share * (0.5 * (above - below)),
                  of(substitute(node, sides.free)));
   }
 

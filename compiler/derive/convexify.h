@@ -9,7 +9,7 @@ namespace odec::derive {
 // Stand-ins are symbols for the nodes that jump on a surface. Each map gives their values.
 struct SurfaceSides {
   symbolic::Expr is_held;
-  symbolic::Expr share;  // of the side above
+  symbolic::Expr share;  // from -1 below to 1 above, so that a weak force of friction keeps its digits
   symbolic::ExprMap<symbolic::Expr> above;
   symbolic::ExprMap<symbolic::Expr> below;
   symbolic::ExprMap<symbolic::Expr> free;  // while the surface is not held

@@ -10,6 +10,7 @@
 #include "compiler/derive/rebounds.h"
 #include "compiler/derive/regimen.h"
 #include "compiler/derive/run_inputs.h"
+#include "compiler/derive/sliding.h"
 #include "compiler/derive/stratonovich.h"
 #include "compiler/derive/transcribe.h"
 #include "compiler/derive/unrecorded.h"
@@ -32,8 +33,9 @@ void net_opposing_fluxes(Problem& problem) {
 
 Problem derive_problem(const model::Model& written, const Choices& choices) {
   const model::Model model = written.schedule.is_backward ? in_reversed_time(written) : written;
+  // Like a dose, sliding keeps crossings from being read off the dense output.
   Problem problem = transcribe(
-      model, !choices.dosed.empty(),
+      model, !choices.dosed.empty() || choices.slides,
       !choices.sensitivity.empty() || choices.records != Records::none || !choices.covariates.empty());
   add_likelihood(problem, model, choices);
   std::vector<model::Constraint> constraints = model.constraints;
@@ -58,6 +60,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   convert_to_ito(problem, model.noises);
   // Only an adaptive method has errors that could excuse it.
   if (choices.kinks != Kinks::free && problem.noises.empty()) clamp_to_domains(problem);
+  add_surfaces(problem, choices.slides);
   lock_switches(problem, choices.kinks, choices.epsilon);
   find_lags(problem, choices.epsilon);
   guard_rebounds(problem, choices.epsilon);

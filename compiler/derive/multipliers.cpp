@@ -14,7 +14,7 @@ namespace {
 using symbolic::MatrixEntry;
 using symbolic::Op;
 
-// From the middle of the unit square, they reach rounding for any bilinear system that is not nearly
+// From the middle of the shares' range, they reach rounding for any bilinear system that is not nearly
 // singular.
 constexpr int newton_iterations = 7;
 // Of a pivot's size before the elimination. It is above the rounding of an f32.
@@ -60,7 +60,7 @@ ExprMap<Expr> solve_multipliers(std::span<const Multiplier> multipliers) {
   for (const Multiplier& multiplier : multipliers) {
     symbols.push_back(multiplier.symbol);
     balances.push_back(multiplier.balance);
-    values[multiplier.symbol] = multiplier.guess;
+    values[multiplier.symbol] = multiplier.symbol.graph().constant(0);
   }
   std::vector<MatrixEntry> entries = jacobian(balances, symbols);
   const std::vector<Expr> slopes = values_of(entries);

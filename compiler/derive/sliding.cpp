@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <set>
+#include <utility>
 
 #include "compiler/derive/convexify.h"
 #include "compiler/derive/multipliers.h"
@@ -216,8 +217,7 @@ class Holder {
     const std::vector<Expr> balances = differentiate(invariants, problem_.rates());
     std::vector<Multiplier> multipliers;
     for (size_t i = 0; i < candidates_.size(); ++i) {
-      multipliers.push_back(
-          {sides_[i].share, number(candidates_[i].impact ? 0 : 0.5), balances[i], sides_[i].is_held});
+      multipliers.push_back({sides_[i].share, balances[i], sides_[i].is_held});
       add_letting_go(i, multipliers.back());
     }
     keep_exactly(invariants);
@@ -235,26 +235,38 @@ class Holder {
       return apply(Op::less, number(0), apply(Op::blend, surface.is_held, e - surface.margin, number(-1)));
     };
     surface.side = candidates_[i].group.front().side_at(positions_[i]);
-    surface.leaves = -exceeds_margin(-balance_at(0));
     if (candidates_[i].impact) {
       surface.pull = balance_at(0);
+      surface.leaves = -exceeds_margin(-surface.pull);
       return;
     }
-    surface.leaves = surface.leaves + exceeds_margin(balance_at(1));
+    surface.leaves = exceeds_margin(balance_at(1)) - exceeds_margin(-balance_at(-1));
     surface.speed = multiplier.balance;
   }
 
-  // A variable that a surface holds by itself needs no multiplier, and so has no rounding noise in its rate.
+  // The rate of one variable of each held surface follows from the others' without a multiplier, and so
+  // without its rounding noise. Going outwards from the surfaces that fix a variable by themselves, bodies
+  // that stick to the ground stand exactly still.
   void keep_exactly(std::span<const Expr> invariants) {
-    const std::vector<MatrixEntry> slopes = jacobian(invariants, problem_.symbols());
+    std::vector<std::vector<MatrixEntry>> slopes(invariants.size());
+    for (const MatrixEntry& slope : jacobian(invariants, problem_.symbols()))
+      slopes[slope.row].push_back(slope);
     const std::vector<Expr> by_time = differentiate(invariants, {{problem_.time, number(1)}});
-    std::vector<int> variables_in(invariants.size());
-    for (const MatrixEntry& slope : slopes) ++variables_in[slope.row];
-    for (const auto& [row, column, slope] : slopes) {
-      if (variables_in[row] > 1) continue;
-      Expr& rate = problem_.variables[column].equation;
-      rate = apply(Op::blend, sides_[row].is_held, by_time[row].is(0) ? by_time[row] : -by_time[row] / slope,
-                   rate);
+    std::vector<bool> is_kept(problem_.variables.size());
+    const auto is_open = [&](const MatrixEntry& slope) { return !is_kept[slope.column]; };
+    for (bool has_found = true; std::exchange(has_found, false);) {
+      for (std::vector<MatrixEntry>& row : slopes) {
+        const auto kept = row.size() == 1 ? row.begin() : std::ranges::find_if(row, is_open);
+        if (row.size() != 1 && (std::ranges::count_if(row, is_open) != 1 || !kept->value.constant()))
+          continue;
+        Expr rest = by_time[kept->row];
+        for (const MatrixEntry& other : row)
+          if (&other != &*kept) rest = rest + other.value * problem_.variables[other.column].equation;
+        Expr& rate = problem_.variables[kept->column].equation;
+        rate = apply(Op::blend, sides_[kept->row].is_held, rest.is(0) ? rest : -rest / kept->value, rate);
+        is_kept[kept->column] = has_found = true;
+        row.clear();
+      }
     }
   }
 

@@ -73,6 +73,9 @@ class ModeExtractor {
     for (const Expr symbol : problem.forcing.coefficients)
       in_time_.add_variable(symbol, Facts::not_polynomial);
     if (problem.forcing.knot) in_time_.add_variable(problem.forcing.knot, Facts::not_polynomial);
+    // When a surface lets go may follow from time alone, but it takes hold after the time switches are set.
+    for (const Surface& surface : problem.surfaces)
+      if (surface.margin) in_state_.add_variable(surface.margin);
   }
 
   // All but the kinks in the states.
