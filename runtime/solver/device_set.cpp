@@ -26,6 +26,8 @@ bool DeviceSet::provide_program(const ProgramSource& source, const SettableNames
     if (oldest.runs(device->architecture)) oldest.architecture = device->architecture;
   ProgramRequest request = make_request(options, batch, names, std::move(oldest));
   request.essentials.variant = source.variant();
+  if (!source.is_folder() && !request.essentials.target.gpu)
+    request.size = sizer_.size_for(options, batch.runs);
   const bool is_covered =
       request_ && request_->covers(request) && sizer_.serves(request_->size, request.size);
   if (is_covered && is_loaded_ && contexts_[0]->suits(options)) return false;
