@@ -17,8 +17,8 @@ using syntax::Expression;
 using syntax::Kind;
 using syntax::Operator;
 
-constexpr size_t max_steps = 10'000'000;
-constexpr size_t max_operations = 2'000'000;
+constexpr size_t max_steps = 20'000'000;
+constexpr size_t max_operations = 3'000'000;
 
 // Whether a condition holds, where that is known at compile time.
 std::optional<bool> known_truth(const Value& condition) {

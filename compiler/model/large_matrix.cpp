@@ -118,7 +118,7 @@ std::optional<Operand> combine_large(Op op, const Operand& left, const Operand& 
       numbers[i] = info(op).evaluate({(*a)[a->size() == 1 ? 0 : i], (*b)[b->size() == 1 ? 0 : i]});
     return array_of(large.factor.graph(), large.shape, std::move(numbers), span);
   }
-  if (!shape_of(other).is_scalar() || (op != Op::multiply && !(op == Op::divide && is_left)))
+  if (!shape_of(other).is_scalar() || (op != Op::multiply && (op != Op::divide || !is_left)))
     return std::nullopt;
   return LargeMatrix{large.shape, large.numbers, apply(op, large.factor, std::get<Value>(other).at(0))};
 }

@@ -22,7 +22,7 @@ class Differentiator {
       : uses_(count_uses(roots)), products_(products) {
     const auto is_seeded = [&](Expr e) {
       std::optional<Gradient> own = seed(e);
-      if (own) gradients_[e] = *std::move(own);
+      if (own) gradients_[e].swap(*own);
       return own.has_value();
     };
     for (const Expr node : post_order(roots, is_seeded)) {
