@@ -187,6 +187,7 @@ class Dynamics : Assembly {
     if (written.delay) event.delay = expander.scalar(*written.delay, scope);
     if (event.delay && event.delay.constant() && !(*event.delay.constant() >= 0))
       fail(written.delay->span, "a delay must be 0 or more");
+    if (event.delay && event.rests) fail(written.delay->span, "an event with `rest` cannot have a delay");
     if (written.priority) event.priority = expander.scalar(*written.priority, scope);
     event.is_cancellable = written.is_cancellable;
     const Scope body = add_event_locals(event, written, scope, expander);

@@ -81,7 +81,7 @@ void check_emulated_solve(const std::string& method, double rtol) {
 TEST(Arm, SolvesUnderEmulation) {
   if (!test::ArmEmulator::is_available()) GTEST_SKIP() << "ODEC_QEMU is not set";
   check_emulated_solve<float>("tsit5", 1e-5);
-  check_emulated_solve<double>("taylor", 1e-10);
+  check_emulated_solve<double>("taylor --expect-runs few", 1e-10);
   check_emulated_solve<double>("rodas5p", 1e-7);
 }
 
