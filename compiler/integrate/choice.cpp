@@ -13,6 +13,12 @@ namespace {
 
 constexpr std::string_view one_step_method = "rodas5p", noise_method = "sriw1";
 
+// At a loose tolerance a lower order takes no more steps, and fewer stages in each.
+Method for_tolerance(const Method& implicit, double rtol) {
+  constexpr double loose = 2e-3;
+  return implicit.name == one_step_method && rtol >= loose ? find_method("rodas4p") : implicit;
+}
+
 void check_suits(const Method& method, const derive::Problem& problem) {
   if (problem.has_constraints() && !problem.noises.empty())
     throw UserError("a model cannot have both noise and constraints");
@@ -57,7 +63,8 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
                               ? implicit
                               : cheapest_method(problem, real, processor, expectations.rtol, pilot,
                                                 find_method(one_step_method));
-    Choice choice = method.is_implicit() ? Choice{implicit} : Choice{method, implicit};
+    Choice choice =
+        method.is_implicit() ? Choice{for_tolerance(implicit, expectations.rtol)} : Choice{method, implicit};
     choice.is_brief = expectations.job_size == abi::JobSize::single &&
                       is_brief(choice.method, problem, pilot, expectations.rtol);
     return choice;
