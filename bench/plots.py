@@ -19,6 +19,7 @@ COLOURS = {
     "myokit": "tab:brown",
     "diffrax": "tab:orange",
     "cubie": "tab:cyan",
+    "modax": "black",
 }
 COLUMNS = 4
 

@@ -9,7 +9,7 @@ from bench.reference import Reference
 from bench.solver import Solver
 from bench.workload import Workload
 
-PEERS = {"cpu": ["heyoka", "odeint", "cvode", "myokit", "diffrax"], "gpu": ["cubie", "diffrax"]}
+PEERS = {"cpu": ["heyoka", "odeint", "cvode", "myokit", "diffrax"], "gpu": ["cubie", "modax", "diffrax"]}
 USUAL_ON_CPU = ["heyoka", "odeint", "cvode"]
 
 
@@ -44,6 +44,6 @@ def run_race(workload: Workload, rules: Rules) -> Race:
 
 
 def _solver(name: str, workload: Workload, device: str) -> Solver:
-    # Imported on demand: JAX takes seconds to load, and CuBIE is installed only for a GPU.
+    # Imported on demand: JAX takes seconds to load, and CuBIE and modax are installed only for a GPU.
     solver: Solver = getattr(importlib.import_module(f"bench.solvers.{name}"), name.title())(workload, device)
     return solver

@@ -20,7 +20,7 @@ class Cubie(Solver):
         if self.workload.fixed:
             return [self.workload.fixed["method"]]
         if self.workload.stiff:
-            return ["rodas3p", "radau_iia_5", "radau_iia_9"]
+            return ["rodas5p", "rodas6p", "rodas3p", "radau_iia_5", "radau_iia_9"]
         return ["tsit5", "cash-karp-54", "vern7", "dop853"]
 
     def tunings(self) -> list[str]:
