@@ -5,7 +5,9 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
+#include <unordered_map>
 
+#include "compiler/support/text.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
 
@@ -111,10 +113,20 @@ void check_dose_times(Job& job, const Table& file, Span run) {
     has_infused = has_infused || (is_earlier && rows[cell + width - 1] != 0);
     may_reach = may_reach || (is_earlier ? job.manifest().has_regimen : has_infused);
   }
-  if (rows.empty() || may_reach) return;
+  if (rows.empty() || may_reach || abi::period_of(job.manifest().warmup)) return;
   job.data.warnings.push_back(
       fmt::format("{}: all doses lie outside the run from {} to {}; their times are absolute", file.path,
                   run.first, run.last));
+}
+
+// Where the ids make the batch, a slip in one would make a subject of its own.
+void check_id_spellings(Job& job, const RunTable& file) {
+  std::unordered_map<std::string, const std::string*> by_lower_case;
+  for (const std::string& id : file.ids())
+    if (const auto [known, is_new] = by_lower_case.emplace(lower_case(id), &id); !is_new)
+      return job.data.warnings.push_back(
+          fmt::format("{}: the ids `{}` and `{}` differ only in case, and are two subjects",
+                      file.table().path, *known->second, id));
 }
 
 }  // namespace
@@ -156,6 +168,8 @@ void check_coverage(Job& job) {
     throw option_error("{}: steady-state doses (SS) need adaptive steps",
                        forcing.records->rows().table().path);
   if (forcing.observed() != nullptr) check_default_start(job, *forcing.observed());
+  if (job.batch.table_rows == 0)
+    for (const RunTable* file : forcing.given()) check_id_spellings(job, *file);
   if (manifest.per_run_schedule() || manifest.is_backward || job.time_tables.empty()) return;
   const double begin = recording_begin(job);
   const Span recording{begin, begin + job.arguments.duration};

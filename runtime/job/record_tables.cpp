@@ -63,9 +63,9 @@ class SubjectTimeline {
     covariates_.clear();
     for (const Records::Covariate* covariate : changing_)
       covariates_.push_back(covariate->first_values[records_.rows().id_of(rows[0])]);
+    const TableColumn& times = records_.rows()["t"];
     span_ = 0;
-    for (std::int64_t i = 0; i < rows.size; ++i)
-      span_ = std::max(span_, std::abs(finite_cell(table(), records_.rows()["t"], rows[i])));
+    for (std::int64_t i = 0; i < rows.size; ++i) span_ = std::max(span_, std::abs(times.numbers[rows[i]]));
     if (span_ == 0) span_ = 1;
     offset_ = 0;
     instant_ = written_ = -INFINITY;

@@ -38,6 +38,7 @@ std::string describe(const Job& job, const ChunkPlan& plan, std::span<Device* co
   const RunArrays shapes = result_shapes(job);
   for (const RunArrayInfo& info : run_arrays)
     if ((shapes.*info.array).rows() > 0) line(info.name, shape_text(shapes.*info.array));
+  if (job.data.predictions.present()) line("predicted", shape_text(job.data.predictions));
   if (!job.options.reduce.empty())
     line("reduced", shape_text({Type::f64, {Cells(job).count(), std::ssize(job.options.reduce)}}));
   line("result", fmt::format("{} {}", size_text(bytes_of(shapes)),

@@ -78,15 +78,17 @@ void read_labels(const NpyView& array, TableColumn& column, const std::string& o
 
 // The whole number 7 becomes the label "7", whatever its type was, and NaN an empty one.
 void label_numbers(TableColumn& column) {
-  std::unordered_map<std::string, double> known;
+  std::unordered_map<double, double> known;
   for (double& number : column.numbers) {
-    const bool is_whole = std::abs(number) <= 0x1p53 && number == std::floor(number);
-    const std::string label = is_whole             ? fmt::format("{:.0f}", number)
-                              : std::isnan(number) ? ""
-                                                   : fmt::to_string(number);
-    const auto [entry, is_new] = known.try_emplace(label, static_cast<double>(known.size()));
-    if (is_new) column.labels.push_back(label);
+    // NaN is equal to no key, and infinity is no id.
+    const double key = std::isnan(number) ? INFINITY : number + 0.0;
+    const auto [entry, is_new] = known.try_emplace(key, static_cast<double>(known.size()));
     number = entry->second;
+    if (!is_new) continue;
+    const bool is_whole = std::abs(key) <= 0x1p53 && key == std::floor(key);
+    column.labels.push_back(is_whole          ? fmt::format("{:.0f}", key)
+                            : key == INFINITY ? ""
+                                              : fmt::to_string(key));
   }
 }
 

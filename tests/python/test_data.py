@@ -153,3 +153,37 @@ def test_impossible_correlations_are_refused(model):
         model.solve(duration=0, runs=2, sample=sample, correlate={"k,sd": 0.9, "k,B": 0.9})
     with pytest.raises(odec.Error, match="`A` is not one value that `sample` draws"):
         model.solve(duration=0, runs=2, sample=sample, correlate={"k,A": 0.9})
+
+
+def test_ids_that_differ_only_in_case_are_named(model):
+    with pytest.warns(odec.RowsLeftOut, match="`ann` and `Ann` differ only in case"):
+        model.solve(observe={"id": ["ann", "Ann"], "t": 1, "DV": 1})
+
+
+@pytest.mark.parametrize(
+    ("statement", "message"),
+    [
+        ("observe y ~ gauss(A, 1)", "there is no distribution `gauss`"),
+        ("observe y ~ normal(A)", r"is written `normal\(mean, sd\)`"),
+        ("observe y ~ normal(C, 1)", "`C` is not defined"),
+        ("observe DV ~ poisson(A)", "`DV` is observed twice"),
+        ("dose A { delay = 1 }", "there is no setting of a dose `delay`"),
+        ("dose A { lag = B }", "this dose depends on `B`"),
+        ("dose A { rate = 1; duration = 2 }", "but not both"),
+        ("dose k { lag = 1 }", "`k` is not a state"),
+    ],
+)
+def test_a_wrong_statement_is_refused(statement, message):
+    with pytest.raises(odec.CompileError, match=message):
+        odec.parse(MODEL + statement)
+
+
+def test_the_picture_of_a_fit(model, population):
+    data = {"id": ["ann", "bo", "ann"], "t": [2, 1, 1], "DV": [3, 4, 5]}
+    panels = model.solve(observe=data, set={"A": 10}).plot("A").axes
+    assert [axes.get_title("left") for axes in panels] == ["id ann", "id bo"]
+    fit, points = panels[0].lines
+    assert fit.get_xydata() == pytest.approx(np.array([[1, 10 / np.e], [2, 10 / np.e**2]]), rel=2e-5)
+    assert points.get_xydata().tolist() == [[1, 5], [2, 3]]
+    (crowd,) = model.solve(**population).plot("A").axes
+    assert sorted(crowd.lines[0].get_ydata()) == sorted(population["observe"]["DV"])

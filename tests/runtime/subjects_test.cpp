@@ -44,6 +44,19 @@ TEST_P(Ids, KeepTheirDosesThroughRepeatsChunksAndContinuations) {
               ElementsAre("ann 100", "7 73.58"));
 }
 
+TEST_P(Ids, HaveTheirOwnPredictionsInChunksAndInFolders) {
+  const test::WorkingFolder folder;
+  folder.write("records.csv", "ID,TIME,AMT,k\nann,0,100,1\nann,1,.,.\nann,2,.,.\nbo,0,200,2\nbo,3,.,.\n");
+  const std::string job = "--records records.csv --runs 100 --memory 12KiB ";
+  for (const Result& result : {solve(decay, job), solve(decay, job + "-o result")}) {
+    EXPECT_GT(result.chunks, 1);
+    EXPECT_EQ(result.predictions.columns(), 300);
+    EXPECT_NEAR(result.predicted_value("A", 1, 99), 100 * std::exp(-2), 1e-4);
+    EXPECT_NEAR(result.predicted_value("A", 0, 199), 200 * std::exp(-6), 1e-4);
+    EXPECT_THROW(result.predicted_value("A", 1, 199), std::out_of_range);
+  }
+}
+
 TEST(Subjects, WithoutATableAreTheIdsInTheOrderOfTheirFirstRows) {
   const test::WorkingFolder folder;
   folder.write("doses.csv", "id,t,state,amount\n1.10,0,A,5\n1.1,0,A,3\n1.10,0,A,1\n");

@@ -194,6 +194,13 @@ Bool RegimenTable::add_doses_of(const TimeTableView& rows, Int row) {
 
   // Dose k begins at `begin` + k*interval. A single dose is the only one of its row that is not long over.
   const Real time = rows.cell(row, 0), begin = time + lag;
+  if (run_.config.leg.until == Leg::Until::periodic) {
+    // Each period begins without the doses of the one before, so a lag must not carry one over.
+    const Real end = run_.clock.end(), rounding = run_.clock.rounding_at(end);
+    const Bool is_carried_over =
+        lag > 0 && time < end - rounding && (begin >= end - rounding || begin + length > end + rounding);
+    ending_ = select(is_carried_over, static_cast<int>(Status::bad_input), ending_);
+  }
   const Real interval = steady_ ? rows.cell(row, column::interval) : run_.time(0);
   const Real last = select(is_cycling(), run_.time(-1), 0);
   const auto latest = [&](Real instant, Real now) {

@@ -125,9 +125,15 @@ class Problem:
             if name in observables.model_ids:
                 self._settable(name)
 
-        runs = {
-            run: self._values_of(run) for run in dict.fromkeys(each.run for each in observables.measurements)
+        measured = dict.fromkeys(each.run for each in observables.measurements)
+        # What differs after any pre-equilibration is given twice in all, so that they share a program.
+        changing = {
+            name
+            for earlier, later, _ in measured
+            if earlier is not None
+            for name, _ in self._condition(earlier).items() ^ self._condition(later).items()
         }
+        runs = {run: self._values_of(run, changing) for run in measured}
         added = dict.fromkeys(
             name for values in runs.values() for name in values if name.startswith("petab.")
         )
@@ -230,7 +236,7 @@ class Problem:
             values[self._settable(target)] = source
         return values
 
-    def _values_of(self, run: Run) -> dict[str, Source]:
+    def _values_of(self, run: Run, changing: set[str]) -> dict[str, Source]:
         earlier, later, is_steady = run
         known = self.model.parameters.keys() | self.model.states.keys()
         shared = {self._settable(n): source for n, source in self._sources.items() if n in known or n == "t"}
@@ -249,8 +255,10 @@ class Problem:
                 values[f"petab.new.{name}"] = values.pop(name, 0.0)
                 if name in before:
                     values[name] = before[name]
-            elif before.get(name) != values.get(name):
+            elif name in changing:
                 default = shared.get(name, self.model.parameters[name])
+                if name not in before and name not in values and default is None:
+                    continue
                 if default is None and not (name in before and name in values):
                     raise _native.Error(
                         f"`{name}` follows from other values, so give it in both `{earlier}` and `{later}`"
