@@ -122,7 +122,7 @@ class Bdf final : public Stepper {
     const Real weight = strictness * by_order([&](int q) { return error_constant(q); });
     Trial trial{.step = step,
                 .y = y.map([&](Int i) { return y[i] + (advance.elements()[i] + d[i]); }),
-                .error = d.map([&](Int i) { return weight * d[i]; }),
+                .error = d.map([&](Int i) { return weight * beyond_rounding(i, d[i], step); }),
                 .interpolant = [=, this] { return interpolant(step, y, d); },
                 .is_solved = is_solved,
                 .tangent = [=, this] { return dense_coefficient(1, d); }};
@@ -175,6 +175,15 @@ class Bdf final : public Stepper {
       const Real value = term(i);
       for (int k = 1; k <= method_.order; ++k) z(k).set(i, fma(weights[k - 1], value, z(k)[i]));
     });
+  }
+
+  // An algebraic variable may follow the time, whose rounding then shows in its differences. Near a zero of
+  // the variable that can exceed the tolerance however short the steps are, and it does not add up.
+  Real beyond_rounding(Int i, Real difference, const TimeStep& step) const {
+    if (!run_.problem.has_constraints()) return difference;
+    const Real share =
+        run_.to_working(roundings_of_estimate * epsilon(Type::f64) * abs(step.end)) / step.length;
+    return select(rhs_.is_differential(i) || !(abs(difference) <= share * abs(z(1)[i])), difference, 0);
   }
 
   // The estimate compares with a prediction, so it covers the dense output even of a stiff variable. The
