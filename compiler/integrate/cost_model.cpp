@@ -157,7 +157,8 @@ double taylor_operations(double series_operations, double size, int order) {
 }
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
-MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const PilotRun& pilot) {
+MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const PilotRun& pilot,
+                           bool counts_spills = true) {
   const EvaluationCost first = series_cost(problem, 1), second = series_cost(problem, 4),
                        third = series_cost(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
@@ -177,7 +178,7 @@ MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const
     Method method = taylor_method(order);
     const double steps = count_steps(method, waste * steps_per_pilot_step(order, real, rtol), pilot);
     const MethodEstimate estimate{std::move(method), steps, operations,
-                                  spill_penalty(live_values + size, real)};
+                                  counts_spills ? spill_penalty(live_values + size, real) : 1};
     if (!best || estimate.time() < best->time()) best = estimate;
   }
   return *best;
@@ -296,7 +297,11 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
     if (!is_held_by_stability(series, real, rtol, pilot)) candidates.push_back(std::move(series));
   }
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
-  return favours_implicit(implicit, best, problem, real, rtol, pilot) ? implicit : best.method;
+  if (favours_implicit(implicit, best, problem, real, rtol, pilot)) return implicit;
+  // A CPU has spilled most of a series at any order, so a higher one costs only its operations.
+  if (processor == Processor::cpu && best.method.family == Family::taylor)
+    return best_taylor(problem, real, rtol, pilot, false).method;
+  return best.method;
 }
 
 Method cheapest_taylor_method(const Problem& problem, Type real, double rtol) {
