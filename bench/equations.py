@@ -41,6 +41,17 @@ class Equations:
     def jacobian(self) -> sympy.Matrix:
         return sympy.Matrix(self.rates).jacobian(self.y)
 
+    def sparse_jacobian(self) -> dict[tuple[int, int], sympy.Expr]:
+        """The entries that are not always 0, by row and column."""
+        columns = {y: column for column, y in enumerate(self.y)}
+        terms: dict[tuple[int, int], list[sympy.Expr]] = {}
+        for row, rate in enumerate(self.rates):
+            for term in sympy.Add.make_args(rate):
+                for y in term.free_symbols & columns.keys():
+                    terms.setdefault((row, columns[y]), []).append(term.diff(y))
+        entries = {place: sympy.Add(*terms[place]) for place in sorted(terms)}
+        return {place: value for place, value in entries.items() if value != 0}
+
     def drift(self) -> list[sympy.Expr]:
         return [rate.subs(self.noise, 0) for rate in self.rates] if self.noise else self.rates
 
@@ -76,13 +87,16 @@ class Equations:
         )
 
 
-def read_equations(model: Path) -> Equations:
+def read_equations(model: Path, with_rates: bool = True) -> Equations:
     text = subprocess.check_output([BIN / "odec", model, "--emit", "ode"], text=True)
     reader = _Reader()
     with distribute(False):  # 2*(a - b) has to keep its difference, which other terms share
         for line in filter(None, text.splitlines()):
-            reader.read(line)
-    return replace(reader.equations, rates=[reader.rates[name] for name in reader.equations.states])
+            if with_rates or line.startswith(("state ", "param ")):
+                reader.read(line)
+    return replace(
+        reader.equations, rates=[reader.rates[name] for name in reader.equations.states if with_rates]
+    )
 
 
 class _Reader:

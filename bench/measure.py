@@ -7,10 +7,10 @@ import numpy as np
 
 from bench.reference import Reference
 from bench.solver import Setting, Solver
-from bench.workload import SCORED, Batch
+from bench.workload import Batch
 
 LOOSEST = 0.5
-TIGHTEST = {"f32": 1.2e-7, "f64": 1e-13}
+TIGHTEST_IN_F32 = 1.2e-7
 LONGEST_BLOCK = 512
 NOISY_BLOCK = 32  # 4,096 paths, whose mean score has a standard error of 0.016
 
@@ -71,7 +71,9 @@ class Trial:
             return Batch(runs, np.arange(len(runs)))
         if on_gpu:
             return workload.whole()
-        seconds = self._point(setting, workload.blocks(lanes), 1).seconds * lanes * SCORED
+        if workload.single:
+            return workload.blocks(1)
+        seconds = self._point(setting, workload.blocks(lanes), 1).seconds * lanes * workload.scored
         return workload.blocks(min(lanes * max(1, round(self._effort.seconds / seconds)), LONGEST_BLOCK))
 
     def _point(self, setting: Setting, batch: Batch, repeats: int) -> Point:
@@ -99,7 +101,8 @@ class Trial:
     def _is_worth_tightening(self, points: list[Point]) -> bool:
         last = points[-1]
         has_stalled = len(points) > 3 and points[-4].error <= 1.5 * last.error < 1.5  # at the rounding error
-        if has_stalled or last.setting.rtol / self._solver.ladder_step < TIGHTEST[self._workload.precision]:
+        tightest = TIGHTEST_IN_F32 if self._workload.precision == "f32" else self._solver.tightest
+        if has_stalled or last.setting.rtol / self._solver.ladder_step < tightest:
             return False
         is_gaining = len(points) > 1 and last.seconds < 0.97 * points[-2].seconds  # as a rising order may
         return is_gaining or last.error > self._limit / self._effort.span

@@ -11,6 +11,7 @@ from bench.equations import Equations
 from bench.formulas import Printer
 from bench.places import cached
 from bench.sharing import share_work
+from bench.workload import Workload
 
 # Runs that fail are told by their NaNs, so those have to survive the fast maths.
 FLAGS = ["-std=c++23", "-O3", "-march=native", "-ffast-math", "-fno-finite-math-only", "-DNDEBUG", "-shared"]
@@ -35,6 +36,29 @@ def function(name: str, equations: Equations, values: list[sympy.Expr]) -> str:
     lines += [f"out[{i}] = {_formula(value)};" for i, value in enumerate(results) if value != 0]
     head = f"void {name}(Real t, const Real* y, const Real* p, Real* __restrict out, Real pace = 0)"
     return f"#include <cmath>\ntemplate <class Real>\n{head} {{\n  " + "\n  ".join(lines) + "\n}\n"
+
+
+def model_code(workload: Workload, with_jacobian: bool = False) -> str:
+    """Defines `rates`, and `jacobian(t, y, p, entry)`, which calls `entry(row, column, value)` for each."""
+    if workload.by_hand:
+        constants = "".join(
+            f"constexpr int {name} = {value};\n" for name, value in workload.constants.items()
+        )
+        return constants + workload.model.with_suffix(".h.in").read_text()
+    equations = workload.equations
+    code = function("rates", equations, equations.rates)
+    if not with_jacobian:
+        return code
+    entries = equations.sparse_jacobian()
+    places = ", ".join(f"{{{row}, {column}}}" for row, column in entries)
+    return f"""{code}{function("jacobian_values", equations, list(entries.values()))}
+void jacobian(double t, const double* y, const double* p, auto entry) {{
+  static constexpr int places[][2] = {{{places}}};
+  double values[{len(entries)}];
+  jacobian_values(t, y, p, values);
+  for (int k = 0; k < {len(entries)}; ++k) entry(places[k][0], places[k][1], values[k]);
+}}
+"""
 
 
 class _Cpp(Printer):

@@ -9,8 +9,11 @@ from bench.reference import Reference
 from bench.solver import Solver
 from bench.workload import Workload
 
-PEERS = {"cpu": ["heyoka", "odeint", "cvode", "myokit", "diffrax"], "gpu": ["cubie", "modax", "diffrax"]}
-USUAL_ON_CPU = ["heyoka", "odeint", "cvode"]
+PEERS = {
+    "cpu": ["heyoka", "odeint", "cvode", "baseline", "roadrunner", "numba", "myokit", "diffrax"],
+    "gpu": ["cubie", "modax", "diffrax"],
+}
+USUAL_ON_CPU = ["heyoka", "odeint", "cvode", "baseline", "roadrunner"]
 
 
 @dataclass(frozen=True)

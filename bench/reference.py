@@ -1,4 +1,4 @@
-"""True results from SciPy at a tight tolerance, and the error against them."""
+"""True results from other solvers at a tight tolerance, and the error against them."""
 
 import ctypes
 import itertools
@@ -9,10 +9,14 @@ from scipy.integrate import ode
 from bench import native
 from bench.equations import Equations
 from bench.places import cached
+from bench.solver import Setting
+from bench.solvers.compiled import CompiledSolver
+from bench.solvers.cvode import Cvode
 from bench.workload import Batch, Floats, Workload
 
 MARGIN = 1e-6  # rtol over the error limit
 ATOL_RATIO = 1e-4
+TIGHTEST_IN_DOUBLE, RTOL_IN_LONG_DOUBLE = 1e-14, 3e-19
 EXPORT = """extern "C" void evaluate(const double* in, double* out) {
   rates(in[0], in + 2, in + 2 + %d, out, in[1]);
 }"""
@@ -21,14 +25,23 @@ EXPORT = """extern "C" void evaluate(const double* in, double* out) {
 class Reference:
     def __init__(self, workload: Workload) -> None:
         self._workload = workload
+        if workload.limit * MARGIN < TIGHTEST_IN_DOUBLE:
+            self._outputs = _solve_with(_Extended(workload, "cpu"), "fehlberg78", RTOL_IN_LONG_DOUBLE)
+        elif workload.stiff and workload.by_hand:  # too large for LSODA's dense LU
+            self._outputs = _solve_with(Cvode(workload, "cpu"), "klu", workload.limit * MARGIN)
+        else:
+            self._outputs = self._from_scipy()
+
+    def _from_scipy(self) -> Floats:
+        workload = self._workload
         equations, names = workload.equations, workload.recorded
         if workload.sensitivity:
             equations = equations.with_sensitivities(workload.sensitivity)
         if equations.noise:
             equations, names = equations.moments(), names + [f"cov({x},{x})" for x in names]
         samples = _solve_scored(workload, equations)
-        self._outputs = workload.outputs(
-            samples[:, :, [list(equations.states).index(name) for name in names]]
+        return np.asarray(
+            workload.outputs(samples[:, :, [list(equations.states).index(name) for name in names]])
         )
 
     def error(self, outputs: Floats, batch: Batch) -> float:
@@ -49,13 +62,40 @@ class Reference:
         return float(max(np.abs(scores.mean(0)).max(), np.abs(scores.std(0) - 1).max()))
 
 
+class _Extended(CompiledSolver):
+    driver = "extended.cpp.in"
+
+    def methods(self) -> list[str]:
+        return ["fehlberg78"]
+
+    def model_code(self) -> str:
+        return native.model_code(self.workload)
+
+
+def _solve_with(solver: CompiledSolver, method: str, rtol: float) -> Floats:
+    workload = solver.workload
+    batch = workload.blocks(1)
+    problem = solver.model_code(), [array.tolist() for array in workload.inputs(batch.runs)]
+    path = cached(
+        ".npy", problem, workload.times.tolist(), workload.watched, method, rtol, workload.atol_ratio
+    )
+    if not path.exists():
+        np.save(path, solver.solve(Setting(method, rtol, ""), batch, 1).outputs)
+    return np.asarray(np.load(path))
+
+
 def _solve_scored(workload: Workload, equations: Equations) -> Floats:
     """Every state of the scored runs: [run, time, state]."""
     initial, coefficients = workload.inputs(workload.blocks(1).runs, equations)
-    problem = equations.rates, initial.tolist(), coefficients.tolist(), workload.times.tolist()
+    code = (
+        native.model_code(workload)
+        if workload.by_hand
+        else native.function("rates", equations, equations.rates)
+    )
+    problem = code, initial.tolist(), coefficients.tolist(), workload.times.tolist()
     path = cached(".npy", problem, workload.limit, MARGIN, ATOL_RATIO)
     if not path.exists():
-        rates = _Rates(equations)
+        rates = _Rates(code, equations)
         runs = zip(initial, coefficients, strict=True)
         np.save(path, [_solve_run(rates, y, p, workload) for y, p in runs])
     return np.asarray(np.load(path))
@@ -64,9 +104,9 @@ def _solve_scored(workload: Workload, equations: Equations) -> Floats:
 class _Rates:
     """Compiled, because SciPy asks for millions of values. `arguments` holds t, pace, y and p."""
 
-    def __init__(self, equations: Equations) -> None:
+    def __init__(self, code: str, equations: Equations) -> None:
         size = len(equations.states)
-        library = native.load_library(native.function("rates", equations, equations.rates) + EXPORT % size)
+        library = native.load_library(code + EXPORT % size)
         self.arguments, self._out = np.zeros(2 + size + len(equations.coefficients)), np.zeros(size)
         self._y, self._evaluate = self.arguments[2 : 2 + size], library.evaluate
         self._addresses = [ctypes.c_void_p(array.ctypes.data) for array in (self.arguments, self._out)]

@@ -68,6 +68,15 @@ def overheads(seconds: dict[str, float], target: float) -> str:
     return f"Microseconds that `solver.solve()` takes in Python beyond its kernel.\n\n{table(head, rows)}"
 
 
+def first_results(seconds: dict[str, tuple[float, float]]) -> str:
+    rows = [
+        [name, *(number(s * 1e3) for s in pair), number(pair[1] / pair[0])] for name, pair in seconds.items()
+    ]
+    head = ["Model", "odec", "roadrunner", "Ratio"]
+    title = "Milliseconds from an SBML file to its first trajectory. The target is a ratio of 0.5."
+    return f"{title}\n\n{table(head, rows)}"
+
+
 def machine(races: list[Race], device: str) -> str:
     solvers = {name: solver for race in races for name, solver in race.solvers.items()}
     if device == "gpu":

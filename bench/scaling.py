@@ -1,12 +1,10 @@
 """How the time grows with the batch and with the model."""
 
 import math
-import re
 from dataclasses import replace
 
 import numpy as np
 
-from bench.places import cached
 from bench.race import Race, Rules, run_race
 from bench.workload import Batch, Workload
 
@@ -37,9 +35,6 @@ def by_state_count(ring: Workload, rules: Rules) -> Curves:
     rules = replace(rules, effort=replace(rules.effort, span=1, tunes=rules.device == "gpu"))
     curves: Curves = {}
     for states in STATE_COUNTS:
-        text = re.sub(r"const N = \d+", f"const N = {states}", ring.model.read_text())
-        model = cached(".ode", text)
-        model.write_text(text)
-        for name, standing in run_race(replace(ring, model=model), rules).standings.items():
+        for name, standing in run_race(replace(ring, constants={"N": states}), rules).standings.items():
             curves.setdefault(name, {})[states] = standing.seconds / states
     return curves

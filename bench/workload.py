@@ -1,7 +1,8 @@
 """What is solved, and how its error is measured."""
 
 import math
-from dataclasses import dataclass, field
+import re
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -12,12 +13,10 @@ import tomllib
 from numpy.typing import NDArray
 
 from bench.equations import Equations, read_equations
-from bench.places import BENCH
+from bench.places import BENCH, cached
 
 Floats = NDArray[np.floating]
 Indices = NDArray[np.int64]
-
-SCORED = 128  # runs that have a reference
 
 
 @dataclass(frozen=True)
@@ -39,6 +38,12 @@ class Workload:
     stiff: bool = False  # told to the peers only
     fixed: dict[str, Any] | None = None  # the method and the step that all must take
     cpu_peers: list[str] | None = None  # in place of the usual ones
+    constants: dict[str, int] = field(default_factory=dict)  # in place of the model's own
+    by_hand: bool = (
+        False  # the peers' equations are loops in a file beside the model, and not derived from it
+    )
+    scored: int = 128  # runs that have a reference
+    single: bool = False  # each run is solved alone
 
     # The batch is a grid of [spacing, first, last, count], or run i gets low + (high - low)*frac(i*stride).
     sweep: dict[str, tuple[str, float, float, int]] = field(default_factory=dict)
@@ -52,8 +57,18 @@ class Workload:
     summarised: bool = False  # only the mean and the maximum of the samples count
 
     @cached_property
+    def source(self) -> Path:
+        """The model with its constants."""
+        text = self.model.read_text()
+        for name, value in self.constants.items():
+            text = re.sub(rf"const {name} = \d+", f"const {name} = {value}", text)
+        path = cached(".ode", text)
+        path.write_text(text)
+        return path
+
+    @cached_property
     def equations(self) -> Equations:
-        return read_equations(self.model)
+        return read_equations(self.source, with_rates=not self.by_hand)
 
     @property
     def size(self) -> int:
@@ -69,7 +84,8 @@ class Workload:
 
     @property
     def watched_places(self) -> list[int]:
-        return [list(self.equations.states).index(name) for name in self.watched]
+        places = {name: place for place, name in enumerate(self.equations.states)}
+        return [places[name] for name in self.watched]
 
     @property
     def recorded(self) -> list[str]:
@@ -77,8 +93,10 @@ class Workload:
 
     def blocks(self, length: int) -> Batch:
         """Each scored run with the neighbours that follow it, so that lanes differ as in the whole batch."""
-        starts = np.arange(SCORED) * (self.size - 1) // (SCORED - 1)
-        return Batch((starts[:, None] + np.arange(length)).ravel() % self.size, np.arange(SCORED) * length)
+        starts = np.arange(self.scored) * (self.size - 1) // (self.scored - 1)
+        return Batch(
+            (starts[:, None] + np.arange(length)).ravel() % self.size, np.arange(self.scored) * length
+        )
 
     def whole(self) -> Batch:
         return Batch(np.arange(self.size), self.blocks(1).runs)
@@ -116,8 +134,10 @@ def _spaced(spacing: str, first: float, last: float, count: int, places: NDArray
 
 
 def load_workloads() -> dict[str, Workload]:
-    tables = tomllib.loads((BENCH / "workloads.toml").read_text())
-    return {
-        name: Workload(name, BENCH / "models" / f"{table.pop('model', name)}.ode", **table)
-        for name, table in tables.items()
-    }
+    workloads: dict[str, Workload] = {}
+    for name, table in tomllib.loads((BENCH / "workloads.toml").read_text()).items():
+        if "like" in table:
+            workloads[name] = replace(workloads[table.pop("like")], name=name, **table)
+        else:
+            workloads[name] = Workload(name, BENCH / "models" / f"{table.pop('model', name)}.ode", **table)
+    return workloads

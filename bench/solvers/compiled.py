@@ -30,6 +30,7 @@ class CompiledSolver(Solver):
 
     driver: str
     libraries: tuple[str, ...] = ()
+    flags: tuple[str, ...] = ()
 
     @abstractmethod
     def model_code(self) -> str:
@@ -39,7 +40,7 @@ class CompiledSolver(Solver):
     def library(self) -> ctypes.CDLL:
         template = Template((DRIVERS / self.driver).read_text())
         source = template.substitute(job=(DRIVERS / "job.h.in").read_text(), model=self.model_code())
-        return native.load_library(source, [f"-l{name}" for name in self.libraries])
+        return native.load_library(source, [*self.flags, *(f"-l{name}" for name in self.libraries)])
 
     def version(self) -> str:
         self.library.version.restype = ctypes.c_char_p

@@ -13,25 +13,30 @@ from bench.solvers.compiled import CompiledSolver
 from bench.workload import Workload
 
 WIDEST_VECTOR = {"f32": 16, "f64": 8}
+COMPENSATED_BELOW = 1e-9  # an error limit
 LARGEST_UNROLLED = 64  # states; larger models compile too slowly outside compact mode
 
 
 class Heyoka(CompiledSolver):
     driver = "heyoka.cpp.in"
     libraries = ("heyoka",)
+    tightest = 1e-20
     ladder_step = math.e**2  # the tolerance only selects the order, which rises by one at this rate
 
     def __init__(self, workload: Workload, device: str) -> None:
         super().__init__(workload, device)
         states = len(workload.equations.states)
-        self._vectors = (2, 4) if states <= 4 else (1, 2)  # in a batch; small models gain from more
+        # In a batch; small models gain from more. With none, it has one run at a time.
+        self._vectors = (0,) if workload.single else (2, 4) if states <= 4 else (1, 2)
         self._mode = " compact" if states > LARGEST_UNROLLED else ""
-        self.lanes = self._vectors[-1] * WIDEST_VECTOR[workload.precision]
+        self.lanes = max(self._vectors[-1] * WIDEST_VECTOR[workload.precision], 1)
 
     def methods(self) -> list[str]:
         workload = self.workload
-        if workload.stiff or workload.fixed or not is_plain(workload):
+        if workload.stiff or workload.fixed or workload.by_hand or not is_plain(workload):
             return []
+        if workload.limit < COMPENSATED_BELOW:
+            return ["taylor", "taylor_compensated"]
         return ["taylor_f32", "taylor"] if workload.precision == "f32" else ["taylor"]
 
     def tunings(self) -> list[str]:
@@ -42,8 +47,9 @@ class Heyoka(CompiledSolver):
 
     def entry(self, setting: Setting) -> str:
         single, compact = setting.method.endswith("f32"), setting.tuning.endswith("compact")
+        compensates = setting.method.endswith("compensated")
         self.library.prepare(
-            self._program, single, ctypes.c_double(setting.rtol), int(setting.tuning[0]), compact
+            self._program, single, ctypes.c_double(setting.rtol), int(setting.tuning[0]), compact, compensates
         )
         return "solve"
 

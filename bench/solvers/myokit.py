@@ -9,10 +9,8 @@ import sympy
 
 from bench.formulas import Printer
 from bench.sharing import share_work
-from bench.solver import Setting, Solution, Solver
+from bench.solver import INSTANT, Setting, Solution, Solver
 from bench.workload import Batch, Floats
-
-INSTANT = 1e-9  # a run so short that it costs only what Python adds to every run
 
 
 class Myokit(Solver):
@@ -28,15 +26,16 @@ class Myokit(Solver):
         initial, values = workload.inputs(batch.runs)
         out = np.full((len(batch.runs), workload.samples, len(workload.watched)), np.nan)
 
-        def solve_all(duration: float) -> None:
+        def solve_all(share: float) -> None:
             for run in range(len(out)):
-                self._solve_run(initial[run], values[run], duration, out[run])
+                # A sample at the very end of a run is not logged.
+                self._solve_run(
+                    initial[run], values[run], share * workload.duration * (1 + INSTANT), out[run]
+                )
 
-        overhead = self.best_time(lambda: solve_all(INSTANT), repeats)
-        # A sample at the very end of a run is not logged.
-        seconds = self.best_time(lambda: solve_all(workload.duration * (1 + INSTANT)), repeats)
+        seconds = self.time_without_overhead(solve_all, repeats)
         failed = int(np.isnan(out).any((1, 2)).sum())
-        return Solution(workload.outputs(out[batch.scored]), failed, seconds - overhead)
+        return Solution(workload.outputs(out[batch.scored]), failed, seconds)
 
     def _solve_run(self, initial: Floats, values: Floats, duration: float, out: Floats) -> None:
         simulation, workload = self._simulation, self.workload

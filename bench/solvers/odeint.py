@@ -2,7 +2,7 @@
 
 from bench import native
 from bench.equations import TIME
-from bench.solver import is_plain
+from bench.solver import LARGEST_DENSE, is_plain
 from bench.solvers.compiled import CompiledSolver
 
 
@@ -16,14 +16,14 @@ class Odeint(CompiledSolver):
         if self.workload.fixed or not is_plain(self.workload):
             return []
         if self.workload.stiff:
-            return ["rosenbrock4"]
+            return ["rosenbrock4"] if len(self.workload.equations.states) <= LARGEST_DENSE else []
         single = ["dopri5_f32", "cash_karp_f32"] if self.workload.precision == "f32" else []
         return ["dopri5", "cash_karp", "fehlberg78", *single]
 
     def model_code(self) -> str:
         equations = self.workload.equations
         code = f"constexpr int states = {len(equations.states)};\n"
-        code += native.function("rates", equations, equations.rates)
+        code += native.model_code(self.workload)
         if not self.workload.stiff:
             return code + ("#define SINGLE\n" if self.workload.precision == "f32" else "")
         code += native.function("jacobian_by_rows", equations, list(equations.jacobian()))
