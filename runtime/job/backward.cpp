@@ -68,6 +68,12 @@ std::optional<bool> is_known_backward(const Options& options, const abi::Manifes
   return number == nullptr ? std::nullopt : std::optional(*number < 0 || (*number == 0 && model.is_backward));
 }
 
+void check_order_of_saving(const Job& job) {
+  if (const auto late = std::ranges::is_sorted_until(job.save_times); late != job.save_times.end())
+    throw option_error("--save-at: the time {} comes after {}; give the times in the order of the run",
+                       job.directed(*late), job.directed(late[-1]));
+}
+
 void reverse_time_tables(Job& job) {
   const Options& options = job.options;
   for (const auto& [flag, table] :

@@ -69,9 +69,6 @@ void resolve_times(Job& job) {
       throw option_error(
           "--save-at: the time {} lies outside the recording, from {} to {}; these times are absolute",
           job.directed(time), job.directed(begin), job.directed(end));
-  if (const auto late = std::ranges::is_sorted_until(job.save_times); late != job.save_times.end())
-    throw option_error("--save-at: the time {} comes after {}; give the times in the order of the run",
-                       job.directed(*late), job.directed(late[-1]));
 }
 
 void resolve_steps(Job& job) {

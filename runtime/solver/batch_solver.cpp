@@ -68,13 +68,13 @@ void synchronise(const Team& team) {
 
 }  // namespace
 
-Batch BatchSolver::compile(const Options& options) {
+Batch BatchSolver::compile(const Options& options, bool has_turned) {
   check_options(options);
   choose_variant(inputs_.source, inputs_.names, options, inputs_.files);
   Batch batch = make_batch(options, inputs_.names, inputs_.files);
   const abi::Manifest& model = inputs_.names.manifest();
-  batch.is_backward = is_known_backward(options, model)
-                          .value_or(inputs_.source.is_folder() ? model.is_backward : was_backward_);
+  batch.is_backward =
+      is_known_backward(options, model).value_or(inputs_.source.is_folder() ? model.is_backward : has_turned);
   if (batch.gpu && !options.output.empty())
     throw UserError("with inputs on a GPU the results stay there, so they cannot go to a folder");
   const auto use = [&](const std::vector<int>& gpus) {
@@ -118,8 +118,8 @@ Result BatchSolver::solve_sample(const Options& options, std::int64_t most_runs)
   return result;
 }
 
-Job BatchSolver::prepare(const Options& options, std::int64_t most_runs) {
-  Batch batch = compile(options);
+Job BatchSolver::prepare(const Options& options, std::int64_t most_runs, bool has_turned) {
+  Batch batch = compile(options, has_turned);
   for (Device* device : devices_.devices()) device->release_stale_memory();
   Job job{options, inputs_.names, devices_.program(), devices_.slots(), std::move(batch)};
   load_time_tables(job, inputs_.files);
@@ -132,19 +132,18 @@ Job BatchSolver::prepare(const Options& options, std::int64_t most_runs) {
   check_coverage(job);
   const bool needs_recording = job.manifest().per_run_intervals() || options.save_every ||
                                options.summary_every || !options.reduce.empty();
-  const bool may_turn = !is_known_backward(options, job.manifest()) && !inputs_.source.is_folder();
+  const bool may_turn =
+      !has_turned && !is_known_backward(options, job.manifest()) && !inputs_.source.is_folder();
   if (job.manifest().per_run_schedule() && (needs_recording || may_turn)) {
     constexpr std::int64_t runs_that_decide = 64;
     Execution survey(job, plan_chunks_of(job), devices_.contexts(), nullptr);
     const std::optional<Recording> recording =
         survey.survey_recording(needs_recording ? job.batch.runs : runs_that_decide);
     add(overhead_, survey.timing);
-    if (!recording && may_turn) {
-      was_backward_ = !was_backward_;
-      return prepare(options, most_runs);
-    }
+    if (!recording && may_turn) return prepare(options, most_runs, true);
     if (needs_recording) set_recording(job, recording.value_or(Recording()));
   }
+  check_order_of_saving(job);
   if (unthinned) {
     Timing chains;
     job.carried = solve_chains(*unthinned, devices_.contexts(), chains);

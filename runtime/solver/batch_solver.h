@@ -23,7 +23,7 @@ class BatchSolver {
   const DeviceSet& devices() const { return devices_; }
 
   // Checks the options, and leaves a program for them loaded.
-  Batch compile(const Options& options);
+  Batch compile(const Options& options) { return compile(options, false); }
   std::string plan(const Options& options);
   // The result carries `verification`, also into its folder.
   Result solve(const Options& options, const std::optional<Verification>& verification);
@@ -32,7 +32,9 @@ class BatchSolver {
   Result solve_sample(const Options& options, std::int64_t most_runs);
 
  private:
-  Job prepare(const Options& options, std::int64_t most_runs);
+  // Where the parameters decide the direction of time, it is forwards until a survey `has_turned` it.
+  Batch compile(const Options& options, bool has_turned);
+  Job prepare(const Options& options, std::int64_t most_runs, bool has_turned = false);
   ChunkPlan plan_chunks_of(const Job& job) const { return plan_chunks(job, devices_.contexts()); }
   void require_space(const Job& job) const;
   void size_event_log(Job& job);
@@ -46,8 +48,7 @@ class BatchSolver {
   ModelInputs& inputs_;
   DeviceSet devices_;
   LaunchTuner launch_tuner_;
-  bool was_backward_ = false;  // the first guess where the parameters decide it
-  Timing overhead_;            // of compiling and of surveys, for the next result
+  Timing overhead_;  // of compiling and of surveys, for the next result
 };
 
 }  // namespace odec

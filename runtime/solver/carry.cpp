@@ -47,6 +47,7 @@ std::shared_ptr<std::vector<double>> solve_chains(Job job, DeviceContexts contex
   std::vector<int> state_of(job.names.manifest().settable.size(), -1);
   for (int state = 0; state < states; ++state)
     state_of[job.names.require(flag_name("carry"), labels[state]).at(0)] = state;
+  job.data.predictions = {};
   resolve(job);
   // An implicit method steps more carefully where its dense output is read.
   const bool records = job.options.save_every || job.options.save_at || job.arguments.windows > 0;

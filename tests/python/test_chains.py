@@ -52,7 +52,7 @@ def test_branches_keep_their_subjects_and_sensitivities():
 
 @pytest.mark.parametrize("carry", ["a", "b"])
 @pytest.mark.parametrize(
-    "settings", [{"method": "rodas5p", "memory": "64KiB"}, {"set": {"s": 0.1}, "dt": 0.01}]
+    "settings", [{"method": "rodas5p", "memory": "64KiB"}, {"set": {"s": 0.1}, "dt": 0.001}]
 )
 def test_a_carried_run_starts_from_the_very_bits_that_the_one_before_reports(carry, settings):
     noise = "noise W" if "dt" in settings else "W = 0"
