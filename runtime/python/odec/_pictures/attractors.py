@@ -55,7 +55,7 @@ def bifurcation(result: ResultArrays, axes: Axes, dots: Dots, parameter: str, x:
         dots.values[shown],
         ".",
         color="black",
-        markersize=dot_size(len(shown)),
+        markersize=1.6 * dot_size(len(shown)),
         markeredgewidth=0,
         alpha=1 if len(shown) < 50_000 else 0.5,
         rasterized=True,

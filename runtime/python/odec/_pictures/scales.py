@@ -78,8 +78,10 @@ def run_colours(result: ResultArrays, axes: Axes) -> list[Any]:
     ((name, shade),) = parameters.items()
     scale = colors.LogNorm() if is_logarithmic(shade) else colors.Normalize()
     scale.autoscale(np.ma.masked_invalid(shade))
-    axes.figure.colorbar(ScalarMappable(scale, "viridis"), ax=axes, label=name)
-    return list(colormaps["viridis"](scale(shade)))
+    # Without its yellow end, in which a thin line is hard to see.
+    shades = colors.ListedColormap(colormaps["viridis"](np.linspace(0, 0.8, 256)))
+    axes.figure.colorbar(ScalarMappable(scale, shades), ax=axes, label=name)
+    return list(shades(scale(shade)))
 
 
 def dot_size(count: int) -> float:
