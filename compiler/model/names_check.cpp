@@ -158,7 +158,7 @@ class Names::Checker {
     std::vector<std::string> candidates(locals_.begin(), locals_.end());
     for (const Variable& variable : names_.variables_) candidates.push_back(variable.name);
     candidates.insert(candidates.end(), {"t", "pi"});
-    std::string help = translate(e.name, candidates);
+    std::string help = e.name.ends_with('\'') ? "" : translate(e.name, candidates);
     if (help.empty() && is_function(e)) help = fmt::format("to call the function, write `{}(…)`", e.name);
     report_({e.span, fmt::format("`{}` is not defined", e.name), help.empty() ? last_resort : help});
   }
