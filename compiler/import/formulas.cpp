@@ -58,6 +58,11 @@ void collect_names(const Expression& e, std::set<std::string>& names) {
   });
 }
 
+void replace_names(Expression& e, const Replacements& replacements) {
+  for (Expression& operand : e.operands) replace_names(operand, replacements);
+  if (e.kind == Kind::name && replacements.contains(e.name)) e = replacements.at(e.name);
+}
+
 void refuse(const Span& span, std::string_view features, std::string help) {
   fail(span, std::string(features) + " are not supported", std::move(help));
 }

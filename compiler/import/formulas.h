@@ -2,6 +2,7 @@
 #pragma once
 
 #include <compare>
+#include <map>
 #include <set>
 
 #include "compiler/support/diagnostics.h"
@@ -58,6 +59,9 @@ std::strong_ordering compare_formulas(const Expression& a, const Expression& b);
 
 // Adds the names of the values that `e` uses.
 void collect_names(const Expression& e, std::set<std::string>& names);
+
+using Replacements = std::map<std::string, Expression>;
+void replace_names(Expression& e, const Replacements& replacements);
 
 // Throws the SourceError that says so. `features` is a plural, such as "delays".
 [[noreturn]] void refuse(const Span& span, std::string_view features, std::string help = {});

@@ -27,8 +27,10 @@ using Combination = std::map<std::string, double>;
 
 void subtract_multiple(Combination& from, double factor, const Combination& other) {
   constexpr double rounding = 1e-12;
-  for (const auto& [key, value] : other)
-    if (std::abs(from[key] -= factor * value) <= rounding * std::abs(factor * value)) from.erase(key);
+  for (const auto& [key, value] : other) {
+    from[key] -= factor * value;
+    if (std::abs(from[key]) <= rounding * std::abs(factor * value)) from.erase(key);
+  }
 }
 
 // A reaction whose stoichiometry is a combination of others', as the last of a cycle is, needs no extent. Its

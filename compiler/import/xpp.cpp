@@ -7,6 +7,7 @@
 #include <utility>
 
 #include "compiler/import/formats.h"
+#include "compiler/import/xpp_flags.h"
 #include "compiler/import/xpp_lines.h"
 #include "compiler/import/xpp_networks.h"
 #include "compiler/import/xpp_tables.h"
@@ -55,13 +56,6 @@ syntax::Function mod_function(const Span& span) {
   return {make_name(span, "mod"), {x, y}, make_node(Kind::conditional, span, {is_lower, rest + y + y, rest})};
 }
 
-using Replacements = std::map<std::string, Expression>;
-
-void replace_names(Expression& e, const Replacements& replacements) {
-  for (Expression& operand : e.operands) replace_names(operand, replacements);
-  if (e.kind == Kind::name && replacements.contains(e.name)) e = replacements.at(e.name);
-}
-
 // With chains as long as they can be, as XPPAUT's parser makes them.
 Expression rechained(Expression e) {
   for (Expression& operand : e.operands) operand = rechained(std::move(operand));
@@ -100,9 +94,7 @@ class Importer {
       counts_.insert(counts_.end(), network.structure.begin(), network.structure.end());
     }
     declare_states();
-    freeze_derived();
-    for (size_t i = 0; i < flags_.size(); ++i) add_event(std::move(flags_[i]), i + 1);
-    if (halt_) add_halt(*halt_);
+    xpp::add_flags(file_, std::move(flags_), states_, derived_);
     for (const Expression& angle : options_.folded) add_folding(angle);
     fix_counts();
     interpret_noises();
@@ -341,96 +333,6 @@ class Importer {
     }
   }
 
-  // A derived parameter is worked out at the start, and again only by a flag that assigns a parameter. One
-  // whose formula changes in between becomes a state that holds the value.
-  void freeze_derived() {
-    std::vector<std::string> roots(states_.begin(), states_.end());
-    roots.emplace_back("t");
-    for (const Statement& statement : file_.statements)
-      if (statement.role == Role::unknown) roots.push_back(statement.target.name);
-    const std::set<std::string> moving = dependents(file_, std::move(roots));
-    for (const Statement& derived : derived_)
-      if (moving.contains(derived.target.name)) frozen_.insert(derived.target.name);
-    std::vector<Statement> rates;
-    for (Statement& statement : file_.statements)
-      if (statement.role == Role::definition && frozen_.contains(statement.target.name)) {
-        statement.role = Role::state;
-        rates.push_back({Role::rate, statement.target, make_number(statement.target.span, 0)});
-      }
-    file_.statements.insert(file_.statements.end(), rates.begin(), rates.end());
-  }
-
-  // Gives a formula of an event a name, so that later ones can use it without a copy. It is a function of the
-  // event's draws if it uses any.
-  Expression named_for(const syntax::Event& event, const Expression& name, Expression value) {
-    std::set<std::string> used;
-    collect_names(value, used);
-    std::vector<Expression> draws;
-    for (const syntax::EventLocal& draw : event.draws)
-      if (used.contains(draw.name.name)) draws.push_back(draw.name);
-    if (draws.empty()) {
-      add(Role::definition, name, std::move(value));
-      return name;
-    }
-    file_.functions.push_back({name, draws, std::move(value)});
-    return make_node(Kind::call, name.span, draws, name.name);
-  }
-
-  // Works out the derived parameters again, in their order, from the values that the event leaves.
-  void refresh_derived(syntax::Event& event) {
-    Replacements new_values;
-    const auto name_new_value = [&](const Statement& statement) {
-      const Expression name =
-          make_name(statement.target.span, event.name->name + "." + statement.target.name);
-      return new_values[statement.target.name] = named_for(event, name, statement.value);
-    };
-    for (const Statement& assignment : event.assignments) name_new_value(assignment);
-    for (Statement derived : derived_) {
-      replace_names(derived.value, new_values);
-      const Expression value = name_new_value(derived);
-      if (frozen_.contains(derived.target.name))
-        event.assignments.push_back({Role::assignment, derived.target, value});
-    }
-  }
-
-  // In XPPAUT a formula sees the states that the flag has already assigned, whereas ours all see the old
-  // ones.
-  void add_event(syntax::Event event, size_t number) {
-    event.name = make_name(event.span, fmt::format("global{}", number));
-    std::vector<Statement> written = std::exchange(event.assignments, {});
-    Replacements new_values;
-    for (size_t i = 0; i < written.size(); ++i) {
-      Expression &target = written[i].target, &value = written[i].value;
-      if (target.name == "out_put" || target.name == "no_interp") continue;
-      if (target.name == "arret" && value.kind == Kind::number) {
-        event.stops = value.number > 0;
-        continue;
-      }
-      if (target.name == "arret") halt_ = target;
-      xpp::draw_at_firing(value, event);
-      replace_names(value, new_values);
-      if (states_.contains(target.name) && i + 1 < written.size())
-        new_values[target.name] = value =
-            named_for(event, make_name(target.span, fmt::format("global{}.{}", number, i + 1)), value);
-      std::erase_if(event.assignments,
-                    [&](const Statement& earlier) { return earlier.target.name == target.name; });
-      event.assignments.push_back(written[i]);
-    }
-    const auto sets_parameter = [&](const Statement& a) {
-      return !states_.contains(a.target.name) && a.target.name != "arret";
-    };
-    if (!frozen_.empty() && std::ranges::any_of(event.assignments, sets_parameter)) refresh_derived(event);
-    file_.events.push_back(std::move(event));
-  }
-
-  // Where a flag gives `arret` a formula, it is a state that stops the run once it is positive.
-  void add_halt(const Expression& state) {
-    const Expression zero = make_number(state.span, 0);
-    add(Role::state, state, zero);
-    file_.events.push_back(
-        {.span = state.span, .arguments = {make_binary(Operator::greater, state, zero)}, .stops = true});
-  }
-
   void add_folding(const Expression& angle) {
     const Expression period = make_number(angle.span, options_.fold_period);
     const auto add_wrap = [&](Expression condition, Expression value) {
@@ -473,7 +375,6 @@ class Importer {
   std::map<std::string, Statement> initial_values_;
   std::vector<Statement> auxiliaries_;
   std::vector<Statement> derived_;
-  std::set<std::string> frozen_;  // the derived parameters that are states
   bool has_mod_ = false;
   bool could_be_ours_ = false;
   bool is_in_array_ = false;  // of the line that is being read
@@ -482,7 +383,6 @@ class Importer {
   std::map<std::string, Expression> histories_;
   std::map<std::string, double> table_sizes_;
   std::vector<Statement> networks_;
-  std::optional<Expression> halt_;
   std::vector<syntax::Event> flags_;
   std::map<std::string, Span> shifted_;
   std::set<std::string> states_;
