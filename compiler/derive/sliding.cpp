@@ -194,14 +194,30 @@ class Holder {
     });
   }
 
-  void add_wall_force(size_t i) {
-    Surface& wall = problem_.surfaces[i];
-    for (const auto& [symbol, change] : direction_of_force(*candidates_[i].impact, wall.speed)) {
-      Expr& rate = problem_.variables[problem_.index_of(symbol)].equation;
-      rate = rate + apply(Op::blend, wall.is_held, sides_[i].share * change, number(0));
-      wall.stopped_symbols.push_back(symbol);
-      wall.stopped_values.push_back(symbol + wall.speed * change);
+  // The last impact is inelastic on all the walls that hold, or it would leave a speed on the others to creep
+  // at. It is kept with the first wall.
+  void add_wall_forces() {
+    ExprMap<Expr> stopped;
+    std::vector<Multiplier> impulses;
+    for (size_t i = 0; i < candidates_.size() && candidates_[i].impact; ++i) {
+      const Surface& wall = problem_.surfaces[i];
+      impulses.push_back({graph_.symbol("impulse"), wall.speed, wall.is_held});
+      for (const auto& [symbol, change] : direction_of_force(*candidates_[i].impact, wall.speed)) {
+        const Expr if_held = apply(Op::blend, wall.is_held, change, number(0));
+        Expr& rate = problem_.variables[problem_.index_of(symbol)].equation;
+        rate = rate + sides_[i].share * if_held;
+        Expr& value = stopped.try_emplace(symbol, symbol).first->second;
+        value = value + impulses.back().symbol * if_held;
+      }
     }
+    if (impulses.empty()) return;
+    for (Multiplier& impulse : impulses) impulse.balance = substitute(impulse.balance, stopped);
+    Surface& first = problem_.surfaces.front();
+    for (const auto& [symbol, value] : stopped) {
+      first.stopped_symbols.push_back(symbol);
+      first.stopped_values.push_back(value);
+    }
+    first.stopped_values = substitute(first.stopped_values, solve_multipliers(impulses));
   }
 
   // What a held surface keeps constant.
@@ -210,8 +226,7 @@ class Holder {
   }
 
   void add_multipliers() {
-    for (size_t i = 0; i < candidates_.size(); ++i)
-      if (candidates_[i].impact) add_wall_force(i);
+    add_wall_forces();
     std::vector<Expr> invariants;
     for (size_t i = 0; i < candidates_.size(); ++i) invariants.push_back(invariant_of(i));
     const std::vector<Expr> balances = differentiate(invariants, problem_.rates());

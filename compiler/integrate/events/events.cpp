@@ -180,7 +180,7 @@ Bool Events::is_crowded(Real pause) const {
 void Events::check_ending(const derive::Event& event, const std::function<Bool()>& is_zeno) {
   if (event.stops)
     ending_ = static_cast<int>(Status::stopped);
-  else if (event.has_condition && !event.delay && !event.assignments.empty())
+  else if (event.has_condition && !event.delay && !event.rests && !event.assignments.empty())
     ending_ = select(is_zeno(), static_cast<int>(Status::too_many_events), ending_);
 }
 

@@ -15,6 +15,9 @@ constexpr Expr Surface::* columns[] = {&Surface::argument, &Surface::side,      
                                        &Surface::size,     &Surface::speed_size, &Surface::balance_size,
                                        &Surface::leaves,   &Surface::pull};
 
+// A touch is 0 or 1, or this: the body is still in a wall whose event has fired, or never will.
+constexpr double spent = 2;
+
 // In roundings of its terms: a value that is noise, and a distance that is surely on one side.
 constexpr double noise_roundings = 64, clear_roundings = 8, least_clearance = 1e-30;
 // Of the time. It is a little longer than the flights at which events count as piling up.
@@ -55,13 +58,11 @@ HeldSurfaces::HeldSurfaces(Run& run)
       touches_(run.builder, run.config.real, count_),
       is_start_(boolean(run.builder, true)),
       has_flowed_(boolean(run.builder, false)) {
-  for (const Surface& surface : run.problem.surfaces) {
-    if (surface.kind != Surface::Kind::wall) continue;
-    std::vector<derive::Assignment> assignments;
-    for (size_t i = 0; i < surface.stopped_symbols.size(); ++i)
-      assignments.push_back({surface.stopped_symbols[i], surface.stopped_values[i]});
-    stops_.emplace_back(run, assignments);
-  }
+  const Surface& first = run.problem.surfaces.front();
+  std::vector<derive::Assignment> assignments(first.stopped_symbols.size());
+  for (size_t i = 0; i < assignments.size(); ++i)
+    assignments[i] = {first.stopped_symbols[i], first.stopped_values[i]};
+  if (!assignments.empty()) last_impact_.emplace(run, assignments);
 }
 
 // One that is only watched has the state of a surface that was never held.
@@ -128,7 +129,10 @@ void HeldSurfaces::note_touches(const Reading& now, Int i) const {
   const Bool starts_on_wall =
       is_start_ && now.is_wall && now.distance >= 0 &&
       now.distance <= fma(abs(now.pull), fall * fall, starting_tolerances * rtol * now.size);
-  touches_.set(i, to_real(run_.config.real, has_crossed || stays || starts_on_wall));
+  const Bool is_spent = now.is_wall && !is_held && now.distance >= 0 &&
+                        (starts_on_wall || (touches_[i] == spent && now.side == sides_[i]) ||
+                         ((has_crossed || stays) && now.speed <= 0));
+  touches_.set(i, select(is_spent, spent, to_real(run_.config.real, has_crossed || stays)));
   arguments_.set(i, now.argument);
   sides_.set(i, now.side);
 }
@@ -166,17 +170,21 @@ HeldSurfaces::Change HeldSurfaces::update() {
         !is_held && is_touched &&
         select(now.is_wall, can_rest(now) && (now.distance >= 0 || now.pull > margin), is_pushed_back);
     const Bool is_knocked_off = now.is_wall && !can_rest(now);
-    if_(changed < 0 && (takes_hold || (is_held && (!is_touched || is_knocked_off || now.leaves != 0))), [&] {
-      changed = i;
-      set_state(is_held_field, i, to_real(run_.config.real, takes_hold));
-      set_state(level_field, i, now.level);
-      if_(is_held && is_touched,
-          [&] { let_go(now, i, select(now.is_wall || now.leaves < 0, -1, run_.number(1))); });
-    });
+    // Another impact has turned it back before it got out, so the wall's event must be able to fire again.
+    const Bool is_turned_back = touches_[i] == spent && now.speed > 0 && !takes_hold;
+    if_(changed < 0 &&
+            (takes_hold || is_turned_back || (is_held && (!is_touched || is_knocked_off || now.leaves != 0))),
+        [&] {
+          changed = i;
+          set_state(is_held_field, i, to_real(run_.config.real, takes_hold));
+          set_state(level_field, i, now.level);
+          if_((is_held && is_touched) || is_turned_back,
+              [&] { let_go(now, i, select(now.is_wall || now.leaves < 0, -1, run_.number(1))); });
+        });
   };
   count_ == 1 ? visit(run_.integer(0)) : for_(run_.builder, count_, visit);
-  for (size_t i = 0; i < stops_.size(); ++i)
-    if_(changed == i && state(is_held_field, run_.integer(i)) != 0, [&] { stops_[i].assign(); });
+  // Once it is settled which walls hold, nothing moves against them.
+  if (last_impact_) if_(changed < 0, [&] { last_impact_->assign(); });
   is_start_ = false;
   has_flowed_ = false;
   return {changed >= 0, changed >= holding_};

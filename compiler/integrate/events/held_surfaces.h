@@ -37,8 +37,8 @@ class HeldSurfaces {
   size_t count_;
   size_t holding_;  // the first so many can hold
   Formula values_;
-  std::vector<Assigner> stops_;  // of the walls, which come first
-  LocalArray<Real> arguments_;   // as last seen
+  std::optional<Assigner> last_impact_;
+  LocalArray<Real> arguments_;  // as last seen
   LocalArray<Real> sides_;
   LocalArray<Real> touches_;
   Var<Bool> is_start_;
