@@ -6,13 +6,14 @@ import sys
 from collections.abc import Iterator
 
 from bench import overheads, plots, report, scaling
+from bench.delays import delay_study
 from bench.measure import FULL, QUICK
 from bench.places import CACHE, OUTPUT
 from bench.race import PEERS, Race, Rules, run_race
 from bench.survey import survey
 from bench.workload import Workload, load_workloads
 
-STUDIES = ["batch_size", "state_count", "call_overhead", "survey"]
+STUDIES = ["batch_size", "state_count", "call_overhead", "survey", "delays"]
 
 
 def parse_arguments(workloads: dict[str, Workload]) -> tuple[list[str], Rules]:
@@ -55,6 +56,8 @@ def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
     print(name, file=sys.stderr)
     if name == "survey":
         return survey(rules.device)
+    if name == "delays":
+        return delay_study(rules.device)
     if name == "call_overhead":
         return report.overheads(
             overheads.call_overheads(rules.device), overheads.TARGET_MICROSECONDS[rules.device]

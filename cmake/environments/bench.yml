@@ -17,3 +17,5 @@ dependencies:
   - pip:
       - myokit
       - diffrax
+      - jitcdde
+      - tvb-library

@@ -121,6 +121,33 @@ class Order : public test::OnEachDevice {
       if (find_method(name).family == family) measure(name);
   }
 
+  // Over four delays from a jump at the start, so that the dense output is read and the discontinuities
+  // count. The steps fit the delay only every other time, so they also read between the stages of earlier
+  // ones.
+  void measure_with_delay(const std::string& name) const {
+    SCOPED_TRACE(name);
+    const auto exact = [](double t) {  // by the method of steps
+      double sum = 0;
+      for (int k = 0; k <= t; ++k) sum += std::pow(-2 * (t - k), k) * std::exp(k - t) / std::tgamma(k + 1);
+      return sum;
+    };
+    const Method method = find_method(name);
+    const auto error = [&](double steps_per_delay) {
+      constexpr int rows = 301;
+      const Result result =
+          solve("state x = 1\nhistory x = 0\nx' = -x - 2*x(t - 1)",
+                fmt::format("--method {} --fixed --rtol 1e-14 --dt {} --duration 4 --save-every {}", name,
+                            1 / steps_per_delay, 4.0 / rows));
+      double worst = 0;
+      for (int row = 0; row <= rows; ++row)
+        worst = std::max(worst, std::abs(result.series_value("x", row) - exact(4.0 * row / rows)));
+      return worst;
+    };
+    const int order = method.dense.order > 0 ? std::min(method.order, method.dense.order + 1) : method.order;
+    const double coarse = order > 6 ? 3.5 : 10.5, fine = 3 * coarse;
+    EXPECT_GT(std::log(error(coarse) / error(fine)) / std::log(fine / coarse), order - 0.4);
+  }
+
   // Of geometric Brownian motion, against the exact solution on the same path: the mean size of the error,
   // and the size of its mean.
   std::pair<double, double> noise_orders(const std::string& method, double drift) const {
@@ -152,6 +179,15 @@ TEST_P(Order, OfRushLarsen) { measure(Family::rush_larsen); }
 
 TEST_P(Order, OfTaylorSeries) {
   for (const char* name : {"taylor3", "taylor6", "taylor10"}) measure(name);
+}
+
+TEST_P(Order, WithADelay) {
+  // The code that is particular to a device is the same for all methods of a family.
+  const std::vector<std::string> on_gpu{"tsit5", "rodas5p", "kvaerno3", "radau5"};
+  const auto all =
+      methods_where([](const Method& method) { return method.order > 0 && !method.is_stochastic(); });
+  for (const std::string& name : GetParam() == "cpu" ? all : on_gpu) measure_with_delay(name);
+  measure_with_delay("taylor5");
 }
 
 // Without a drift the strong error shows alone; with a large one the weak error stands out from the noise.
