@@ -28,7 +28,7 @@ def main() -> None:
         return sums[0].squeeze(), (sums[1:].T * values).squeeze()
 
     limits = np.log(list(BOUNDS.values()))
-    starts = np.random.default_rng(0).uniform(*limits.T, (100, len(BOUNDS)))
+    starts = np.random.default_rng(0).uniform(limits[:, 0], limits[:, 1], (100, len(BOUNDS)))
     promising = starts[np.argsort(objective(starts)[0])[:4]]
     best = min((minimize(objective, x, jac=True, bounds=limits) for x in promising), key=lambda fit: fit.fun)
     estimates = dict(zip(BOUNDS, np.exp(best.x), strict=True))

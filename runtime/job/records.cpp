@@ -188,7 +188,8 @@ void Records::survey_rows() {
   for (std::int64_t row = 0; row < rows_.table().rows; ++row) {
     const Record record = (*this)[row];
     if (record.doses) dosed.insert(record.state);
-    if ((doses += record.additional) > most_doses)
+    doses += record.additional;
+    if (doses > most_doses)
       refuse(row, fmt::format("ADDL adds up to more than the limit of {} doses", most_doses));
     const bool has_scaled_rate = record.rate > 0 && has(model_->ruled, model_->states.labels[record.state]);
     if (record.steady_state != 0) needs_ = "steady_states";

@@ -1,5 +1,7 @@
 """Observations, dosing records and correlated draws, as far as tests/integrate/cases/data.txt cannot tell."""
 
+import json
+
 import numpy as np
 import pandas
 import pytest
@@ -47,11 +49,11 @@ def test_predictions_and_likelihoods_of_a_ragged_population(model, population):
 
 def test_chunks_and_folders_change_no_prediction(model, population, tmp_path):
     whole = model.solve(**population).to_pandas("observations")
-    chunked = model.solve(**population, memory="50kB", output=tmp_path / "out")
-    assert "1 chunk" not in model.compile(**population, memory="50kB").plan()
+    chunked = model.solve(**population, memory="50KiB", output=tmp_path / "out")
+    assert json.loads((tmp_path / "out/result.json").read_text())["chunks"] > 1
     assert chunked.to_pandas("observations").equals(whole)
     assert odec.open(tmp_path / "out").to_pandas("observations").equals(whole)
-    assert model.solve(**population, memory="50kB").to_pandas("observations").equals(whole)
+    assert model.solve(**population, memory="50KiB").to_pandas("observations").equals(whole)
 
 
 def test_predictions_of_a_large_batch_are_kept_on_request(model):

@@ -47,7 +47,7 @@ TEST_P(Ids, KeepTheirDosesThroughRepeatsChunksAndContinuations) {
 TEST_P(Ids, HaveTheirOwnPredictionsInChunksAndInFolders) {
   const test::WorkingFolder folder;
   folder.write("records.csv", "ID,TIME,AMT,k\nann,0,100,1\nann,1,.,.\nann,2,.,.\nbo,0,200,2\nbo,3,.,.\n");
-  const std::string job = "--records records.csv --runs 100 --memory 12KiB ";
+  const std::string job = "--records records.csv --runs 100 --memory 6KiB ";
   for (const Result& result : {solve(decay, job), solve(decay, job + "-o result")}) {
     EXPECT_GT(result.chunks, 1);
     EXPECT_EQ(result.predictions.columns(), 300);

@@ -88,7 +88,7 @@ class Function:
         """What the values' leading axes and the subjects broadcast to."""
         if not shapes:
             raise _native.Error("a differentiable solver needs the value of a parameter or a state")
-        leading = {"the subjects": (len(self.ids),)} if self.ids else {}
+        leading: dict[str, tuple[int, ...]] = {"the subjects": (len(self.ids),)} if self.ids else {}
         for name, shape in shapes.items():
             own = self.value(name).shape
             if shape and shape[len(shape) - len(own) :] != own:

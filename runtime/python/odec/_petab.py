@@ -74,7 +74,7 @@ class _Batch:
         for i in self._estimated:
             slopes = summaries[labels["loglik", self._names[i]]].reshape(len(gradient), -1)
             runs = np.flatnonzero(self._places[:, i] >= 0)
-            np.subtract.at(gradient, (slice(None), self._places[runs, i]), slopes[:, runs])
+            np.subtract.at(gradient.T, self._places[runs, i], slopes.T[runs])
 
 
 class Problem:
@@ -257,14 +257,13 @@ class Problem:
                     values[name] = before[name]
             elif name in changing:
                 default = shared.get(name, self.model.parameters[name])
-                if name not in before and name not in values and default is None:
-                    continue
-                if default is None and not (name in before and name in values):
+                first, then = before.get(name, default), values.get(name, default)
+                if first is not None and then is not None:
+                    values[f"petab.before.{name}"], values[name] = first, then
+                elif first != then:
                     raise _native.Error(
                         f"`{name}` follows from other values, so give it in both `{earlier}` and `{later}`"
                     )
-                values[f"petab.before.{name}"] = before.get(name, default)
-                values.setdefault(name, default)
         return {**shared, **values}
 
 

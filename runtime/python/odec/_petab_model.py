@@ -135,7 +135,8 @@ def merge_rows(measurements: list[Measurement], ids: dict[Any, int]) -> tuple[di
     seen: dict[Any, int] = {}
     keys = []
     for each in measurements:
-        replicate = seen[key] = seen.get(key := (each.run, each.time, each.statement), -1) + 1
+        measured = each.run, each.time, each.statement
+        replicate = seen[measured] = seen.get(measured, -1) + 1
         keys.append((ids[each.run], each.time, replicate))
     rows = {key: row for row, key in enumerate(sorted(set(keys)))}
     table: dict[str, Any] = {
