@@ -51,7 +51,8 @@ bool takes_condition(SummaryKind kind) { return form_of(kind).arguments == "c"; 
 SummaryKind summary_kind(const Expression& spec) {
   if (has_summary_form(spec)) {
     const SummaryForm& form = *std::ranges::find(summary_forms, spec.name, &SummaryForm::name);
-    if (spec.operands.size() != form.arity && !(form.kind == SummaryKind::lyapunov && spec.operands.empty()))
+    const bool is_plain_lyapunov = form.kind == SummaryKind::lyapunov && spec.operands.empty();
+    if (spec.operands.size() != form.arity && !is_plain_lyapunov)
       fail(spec.span, fmt::format("this summary is written `{}({})`", form.name, form.arguments));
     return form.kind;
   }
