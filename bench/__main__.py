@@ -9,11 +9,12 @@ from bench import overheads, plots, report, scaling
 from bench.delays import delay_study
 from bench.measure import FULL, QUICK
 from bench.places import CACHE, OUTPUT
+from bench.population import population
 from bench.race import PEERS, Race, Rules, run_race
 from bench.survey import survey
 from bench.workload import Workload, load_workloads
 
-STUDIES = ["batch_size", "state_count", "call_overhead", "survey", "delays"]
+STUDIES = ["batch_size", "state_count", "call_overhead", "population", "survey", "delays"]
 
 
 def parse_arguments(workloads: dict[str, Workload]) -> tuple[list[str], Rules]:
@@ -58,6 +59,8 @@ def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
         return survey(rules.device)
     if name == "delays":
         return delay_study(rules.device)
+    if name == "population":
+        return population(rules.device)
     if name == "call_overhead":
         return report.overheads(
             overheads.call_overheads(rules.device), overheads.TARGET_MICROSECONDS[rules.device]
