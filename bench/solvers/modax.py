@@ -33,7 +33,6 @@ class Modax(Solver):
         workload = self.workload
         method = self._method(setting.method)
 
-        @jax.jit
         def solve_batch(initial: Any, values: Any) -> Any:
             return method(
                 self._rates,
@@ -46,9 +45,10 @@ class Modax(Solver):
                 return_stats=True,
             )
 
+        compiled = jax.jit(solve_batch)
         arguments = [jnp.asarray(array) for array in workload.inputs(batch.runs)]
-        states, counts = jax.block_until_ready(solve_batch(*arguments))
-        seconds = self.best_time(lambda: jax.block_until_ready(solve_batch(*arguments)), repeats)
+        states, counts = jax.block_until_ready(compiled(*arguments))
+        seconds = self.best_time(lambda: jax.block_until_ready(compiled(*arguments)), repeats)
         failed = (counts["loop_steps"] >= MAX_STEPS) | ~jnp.isfinite(states[:, -1]).all(1)
         samples = np.asarray(states[batch.scored])[:, 1:, workload.watched_places]
         return Solution(workload.outputs(samples), int(failed.sum()), seconds)

@@ -1,10 +1,12 @@
 // Points at which a formula, taken literally, has no value or no slope.
 #include <gtest/gtest.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/import/load.h"
 #include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/simplify.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
 #include "tests/support/scratch.h"
@@ -113,6 +115,23 @@ TEST(Singularities, TruePolesStay) {
     const Formula formula(text, 0x1p-52);
     EXPECT_GT(std::abs(formula.at(formula.value, 1e-12)), 1e5) << text;
   }
+}
+
+TEST(Simplifier, TakesOneRootForEachPairOfBodies) {
+  const model::Model model = importers::load_model_file(test::Scratch().write("m.ode", R"(
+    state x[i in 1..6] = i, y[i in 1..6] = 0, z[i in 1..6] = 0
+    x[i in 1..6]' = sum(((x[i] - x[j])^2 + (y[i] - y[j])^2)^-1.5 for j in 1..6 if j != i)
+    y[i in 1..6]' = sum(((x[i] - x[j])^2 + (y[i] - y[j])^2 + (z[i] - z[j])^2)^-1.5 for j in 1..6 if j != i)
+    z' = 0)"),
+                                                        {});
+  std::vector<Expr> rates;
+  ExprSet variables;
+  for (const auto& state : model.states) {
+    rates.push_back(state.rate);
+    variables.insert(state.symbol);
+  }
+  const std::vector<Expr> nodes = post_order(simplify(rates, variables, model.time, Rounding::free));
+  EXPECT_EQ(std::ranges::count(nodes, Op::rsqrt, &Expr::op), 2 * 15);
 }
 
 TEST(Derivatives, StayFiniteWhereTheFunctionIsFine) {
