@@ -35,9 +35,10 @@ class GpuTarget final : public Target {
   int team_size() const override { return layout_.team_size; }
   bool is_vectorised() const override { return false; }
   // A block may have 48 KiB of shared memory. Of stack, the driver reserves a gigabyte for each 4 KiB in a
-  // thread.
+  // thread, and a step whose stages are a loop may spill as much again.
   std::int64_t local_memory_limit() const override {
-    return layout_.has_teams() ? (48 << 10) / lanes() - bank_row_bytes : 8 << 10;
+    if (layout_.has_teams()) return (48 << 10) / lanes() - bank_row_bytes;
+    return layout_.rolls_stages ? 4 << 10 : 8 << 10;
   }
   Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
     const auto words = [&](std::int64_t size) { return llvm::ArrayType::get(ir.getInt64Ty(), size / 8); };
