@@ -87,7 +87,7 @@ ExprMap<Expr> rates_on_arrival(const Problem& primal, const Saltation& saltation
   return rates;
 }
 
-void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale) {
+void add_saltation(Problem& problem, const Problem& primal, const Direction& direction) {
   Saltation& saltation = problem.saltation;
   const std::vector<Switch> switches = all_switches(primal);
   while (saltation.changes.size() <= switches.size())
@@ -100,15 +100,14 @@ void add_saltation(Problem& problem, const Problem& primal, const Direction& dir
   delayed.insert(delayed.end(), direction.firings.begin(), direction.firings.end());
   saltation.shifts.push_back(
       {direction.shift,
-       can_shift ? scale * shift_of(primal, switches, saltation.changes, arriving, direction, delayed)
-                 : zero});
+       can_shift ? shift_of(primal, switches, saltation.changes, arriving, direction, delayed) : zero});
   // An infinite rate does not matter where nothing shifts.
   const auto move = [&](Expr rate) {
     return can_shift ? apply(Op::select, direction.shift, rate * direction.shift, zero) : zero;
   };
   for (const Variable& variable : std::span(primal.variables).first(primal.differential)) {
     const Expr tangent = direction.seeds.at(variable.symbol);
-    saltation.before.push_back({tangent, scale * tangent + move(arriving.at(variable.symbol))});
+    saltation.before.push_back({tangent, tangent + move(arriving.at(variable.symbol))});
     saltation.after.push_back({tangent, tangent - move(variable.equation)});
   }
 }
@@ -128,7 +127,7 @@ std::vector<Expr> add_cause_of_jumps(Problem& problem, const ExprMap<Expr>& seed
   if (!primal.state_switches.empty())
     std::generate_n(std::back_inserter(saltation.slopes), primal.differential,
                     [&] { return graph.symbol("slope"); });
-  add_saltation(problem, primal, {0, problem.time, graph.symbol("cause"), seeds}, graph.constant(1));
+  add_saltation(problem, primal, {0, problem.time, graph.symbol("cause"), seeds});
   saltation.before.clear();
   saltation.after.clear();
 

@@ -31,9 +31,8 @@ inline bool jumps_can_shift(const Problem& primal) {
   return !primal.has_constraints() && primal.noises.empty();
 }
 
-// Adds the direction to `problem.saltation`. `primal` is the problem without tangents. At each jump the
-// tangent is also multiplied by `scale`.
-void add_saltation(Problem& problem, const Problem& primal, const Direction& direction, Expr scale);
+// Adds the direction to `problem.saltation`. `primal` is the problem without tangents.
+void add_saltation(Problem& problem, const Problem& primal, const Direction& direction);
 
 // For reverse mode, where a jump needs no shifts but must tell which switch it follows. Gives the problem's
 // saltation one such number in their place: 0 for none, or else a place from 1 among the returned arguments.

@@ -106,7 +106,7 @@ class TangentAdder {
             derivatives[i];
     }
     add_summary_derivatives(direction, by);
-    add_saltation(problem_, primal_, direction, one());
+    add_saltation(problem_, primal_, direction);
   }
 
   void add_lyapunov(size_t count) {
@@ -130,7 +130,7 @@ class TangentAdder {
         v.initial = problem_.graph->constant(is_held(primal_.variables[i]) && !is_map ? 0 : entry);
         v.equation = v.equation + lyapunov.decay * v.symbol;
       }
-      add_saltation(problem_, primal_, direction, one());
+      add_saltation(problem_, primal_, direction);
     }
   }
 
