@@ -13,6 +13,7 @@
 #include "compiler/support/diagnostics.h"
 #include "compiler/support/labels.h"
 #include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
@@ -80,7 +81,9 @@ void check_supported(const Problem& problem) {
 class TangentAdder {
  public:
   explicit TangentAdder(Problem& problem)
-      : problem_(problem), primal_(problem), jacobian_(jacobian(problem.equations(), problem.symbols())) {
+      : problem_(problem),
+        primal_(problem),
+        jacobian_(jacobian(problem.equations(), problem.symbols(), symbolic::Products::held)) {
     if (has_state_jumps(problem))
       for (size_t i = 0; i < problem.differential; ++i)
         problem.saltation.slopes.push_back(problem.graph->symbol("slope"));
@@ -172,6 +175,7 @@ class TangentAdder {
     add_tangent_taps(problem_, primal_, direction.seeds);
     for (const auto& [row, column, value] : jacobian_)
       rates[row] = rates[row] + value * tangent(direction, column).symbol;
+    add_change_through_products(direction, rates);
     for (size_t i = 0; i < rates.size(); ++i) tangent(direction, i).equation = rates[i];
     for (const Expr invariant : differentiate(primal_.invariants, direction.seeds))
       problem_.invariants.push_back(invariant);
@@ -179,6 +183,19 @@ class TangentAdder {
     add_event_tangents(problem_, primal_, direction);
     if (perturbation) add_dose_derivatives(problem_, direction);
     return direction;
+  }
+
+  // The Jacobian leaves out products with large matrices, since their derivatives are products again.
+  void add_change_through_products(const Direction& direction, std::vector<Expr>& rates) {
+    if (!symbolic::has_products(primal_.equations())) return;
+    std::vector<Expr> products = post_order(primal_.equations());
+    std::erase_if(products, [](Expr e) { return e.op() != symbolic::Op::dot; });
+    ExprMap<Expr> of_variables, of_products;
+    for (const Expr symbol : primal_.symbols()) of_variables[symbol] = direction.seeds.at(symbol);
+    const std::vector<Expr> slopes = differentiate(products, of_variables);
+    for (size_t i = 0; i < products.size(); ++i) of_products[products[i]] = slopes[i];
+    const std::vector<Expr> changes = differentiate(primal_.equations(), of_products);
+    for (size_t i = 0; i < rates.size(); ++i) rates[i] = rates[i] + changes[i];
   }
 
   // A combination has a derivative if all of its operands have one.
