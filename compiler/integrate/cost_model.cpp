@@ -32,6 +32,9 @@ constexpr double control_operations = 70;
 constexpr double runge_kutta_steps = 0.75;
 // Beyond this a series is no cheaper than stages are, and it takes long to find that out.
 constexpr double most_operations_for_taylor = 400;
+// The rounding of a tableau is the same error in every step, which no compensation removes: over a thousand
+// orbits it outweighs a tolerance below this. A series has no such error, and is worth a higher price there.
+constexpr double rtol_of_tableaus = 3e-15, most_operations_for_precise_taylor = 1500;
 
 struct MethodEstimate {
   Method method;
@@ -267,6 +270,10 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor) {
   constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 7;
   kernel::Layout layout;
+  // The convolutions of a series make poor loops, which a CPU takes several times as long over.
+  constexpr size_t most_straight_series_operations = 40000;
+  if (processor == Processor::cpu && method.family == Family::taylor)
+    layout.most_straight_operations = most_straight_series_operations;
   if (processor == Processor::cpu) return layout;
   if (method.is_implicit())
     return method.family == Family::rosenbrock ? rosenbrock_layout(method, problem) : layout;
@@ -290,11 +297,15 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   for (const std::string_view name : {"tsit5", "vern7", "dop853"})
     candidates.push_back(runge_kutta(name, problem, rates, real, rtol, pilot));
   // A series keeps even more values than stages do, and is slow as loops.
-  if (rates.operations <= most_operations_for_taylor &&
+  const bool needs_series = real == Type::f64 && rtol < rtol_of_tableaus;
+  if (rates.operations <= (needs_series ? most_operations_for_precise_taylor : most_operations_for_taylor) &&
       !choose_layout(candidates[1].method, problem, real, processor).is_rolled(problem.variables.size()) &&
       is_analytic(problem)) {
     MethodEstimate series = best_taylor(problem, real, rtol, pilot);
-    if (!is_held_by_stability(series, real, rtol, pilot)) candidates.push_back(std::move(series));
+    if (!is_held_by_stability(series, real, rtol, pilot)) {
+      if (needs_series) candidates.clear();
+      candidates.push_back(std::move(series));
+    }
   }
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
   if (favours_implicit(implicit, best, problem, real, rtol, pilot)) return implicit;
