@@ -7,6 +7,7 @@ from collections.abc import Iterator
 
 from bench import overheads, plots, report, scaling
 from bench.delays import delay_study
+from bench.first_result import first_results
 from bench.measure import FULL, QUICK
 from bench.places import CACHE, OUTPUT
 from bench.population import population
@@ -14,7 +15,7 @@ from bench.race import PEERS, Race, Rules, run_race
 from bench.survey import survey
 from bench.workload import Workload, load_workloads
 
-STUDIES = ["batch_size", "state_count", "call_overhead", "population", "survey", "delays"]
+STUDIES = ["batch_size", "state_count", "call_overhead", "first_result", "population", "survey", "delays"]
 
 
 def parse_arguments(workloads: dict[str, Workload]) -> tuple[list[str], Rules]:
@@ -61,6 +62,8 @@ def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
         return delay_study(rules.device)
     if name == "population":
         return population(rules.device)
+    if name == "first_result":
+        return report.first_results(first_results(workloads))
     if name == "call_overhead":
         return report.overheads(
             overheads.call_overheads(rules.device), overheads.TARGET_MICROSECONDS[rules.device]
@@ -80,6 +83,7 @@ def main() -> None:
     tasks, rules = parse_arguments(workloads)
     if rules.device == "cpu":
         os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # JAX cannot be held to one core otherwise
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"  # or JAX leaves the others little of the GPU
 
     os.environ["ODEC_CACHE"] = str(CACHE / "odec")

@@ -19,3 +19,5 @@ dependencies:
       - diffrax
       - jitcdde
       - tvb-library
+      - libroadrunner
+      - numba
