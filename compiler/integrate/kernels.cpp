@@ -25,18 +25,56 @@ constexpr double operations_per_unit = 500;
 // The flag that cancels is far away in memory, so short runs do not each look at it.
 constexpr int units_between_polls = 2048, units_for_service = 128;
 
+// Where steps are costly, an event takes only this share of one, and so a tenth of what a search takes. Lanes
+// that wait for a search are then left out of the service, until their own waiting has cost as much.
+constexpr double event_steps = 0.25;
+
+class SearchQueue {
+ public:
+  SearchQueue(Builder& builder, const Integrator& integrator, bool is_used)
+      : builder_(builder),
+        integrator_(integrator),
+        is_used_(is_used),
+        lost_steps_(int32(builder, 0), Sharing::uniform) {}
+
+  bool is_used() const { return is_used_; }
+  // A run that is over holds nothing up unless its lane could take another.
+  Int count_waiting(Bool can_refill) const {
+    if (!is_used_) return int32(builder_, 0);
+    return count_lanes(integrator_.is(Phase::searching) || (can_refill && integrator_.is_over()));
+  }
+  void note_step(Int waiting) { lost_steps_ = lost_steps_ + waiting; }
+  void if_due(const Body& serve) {
+    if (!is_used_) return serve();
+    const Bool is_busy = any_lane(integrator_.is(Phase::stepping) || integrator_.is(Phase::reinitialising));
+    if_(!is_busy || lost_steps_ >= lane_count(builder_) * static_cast<int>(search_steps), [&] {
+      lost_steps_ = 0;
+      serve();
+    });
+  }
+
+ private:
+  Builder& builder_;
+  const Integrator& integrator_;
+  bool is_used_;
+  Var<Int> lost_steps_;
+};
+
 // Returns the units of budget that it has used.
-Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_refill,
+Int step_while_worthwhile(Builder& builder, Integrator& integrator, SearchQueue& searches, Bool can_refill,
                           const KernelConfig& config) {
   const double step_operations = config.step_cost;
-  const Int lanes = lane_count(builder);
-  const Int wanted = select(can_refill, lanes, count_lanes(integrator.is(Phase::stepping)));
+  const Int lanes = lane_count(builder), left_out = searches.count_waiting(can_refill);
+  const Int wanted = select(can_refill, lanes - left_out, count_lanes(integrator.is(Phase::stepping)));
   const Int full_cost =
       wanted * waiting_cost +
       std::clamp<int>(std::min(integrator.steps_at_once() * step_operations / operations_per_unit, 1e6), 1,
                       waiting_cost / 2);
-  const double service_steps = std::clamp(
-      service_operations / step_operations + (config.method.is_implicit() ? search_steps : 0), 0.6, 2.0);
+  const double service_steps = searches.is_used()
+                                   ? event_steps
+                                   : std::clamp(service_operations / step_operations +
+                                                    (config.method.is_implicit() ? search_steps : 0),
+                                                0.6, 2.0);
   const Int full_budget = lanes * static_cast<int>(service_steps * waiting_cost);
   Var<Int> budget(full_budget, Sharing::uniform);
   while_(
@@ -47,7 +85,10 @@ Int step_while_worthwhile(Builder& builder, Integrator& integrator, Bool can_ref
         budget = budget - full_cost + stepping * waiting_cost;
         return goes_on;
       },
-      [&] { if_(integrator.is(Phase::stepping), [&] { integrator.step(); }); });
+      [&] {
+        if_(integrator.is(Phase::stepping), [&] { integrator.step(); });
+        searches.note_step(left_out);
+      });
   return full_budget - budget;
 }
 
@@ -72,6 +113,8 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
   Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), config.layout);
   RunQueue queue(builder);
   Integrator integrator(builder, problem, config);
+  SearchQueue searches(builder, integrator,
+                       config.layout.rolls_stages && config.method.is_implicit() && problem.has_restarts());
   Var<Int> since_poll(int32(builder, 0), Sharing::uniform);
   Var<Bool> goes_on(boolean(builder, true), Sharing::uniform);
   while_(
@@ -79,15 +122,16 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
       [&] {
         integrator.service();
         since_poll = since_poll + units_for_service +
-                     step_while_worthwhile(builder, integrator, queue.has_more(), config);
-        integrator.check_stability();
-
-        const Bool is_over = integrator.is_over();
-        if_(is_over, [&] { integrator.retire(); });
-        queue.tally(offsetof(abi::Queue, failed),
-                    is_over && !integrator.has_succeeded() && !integrator.is_marked());
-        for (const Status mark : config.marks) queue.tally(abi::offset_of_count(mark), integrator.is(mark));
-        integrator.vacate_if(is_over);
+                     step_while_worthwhile(builder, integrator, searches, queue.has_more(), config);
+        searches.if_due([&] {
+          integrator.check_stability();
+          const Bool is_over = integrator.is_over();
+          if_(is_over, [&] { integrator.retire(); });
+          queue.tally(offsetof(abi::Queue, failed),
+                      is_over && !integrator.has_succeeded() && !integrator.is_marked());
+          for (const Status mark : config.marks) queue.tally(abi::offset_of_count(mark), integrator.is(mark));
+          integrator.vacate_if(is_over);
+        });
 
         const RunQueue::Claim claim = queue.claim(integrator.is(Phase::vacant));
         integrator.load(takes_run(builder, claim, config), claim.run);
