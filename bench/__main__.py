@@ -15,7 +15,16 @@ from bench.race import PEERS, Race, Rules, run_race
 from bench.survey import survey
 from bench.workload import Workload, load_workloads
 
-STUDIES = ["batch_size", "state_count", "call_overhead", "first_result", "population", "survey", "delays"]
+STUDIES = [
+    "batch_size",
+    "state_count",
+    "call_overhead",
+    "first_result",
+    "population",
+    "survey",
+    "delays",
+    "gradient",
+]
 
 
 def parse_arguments(workloads: dict[str, Workload]) -> tuple[list[str], Rules]:
@@ -64,6 +73,10 @@ def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
         return population(rules.device)
     if name == "first_result":
         return report.first_results(first_results(workloads))
+    if name == "gradient":
+        from bench.gradients import gradient_study  # noqa: PLC0415, as JAX reads the affinity when it loads
+
+        return gradient_study(rules.device)
     if name == "call_overhead":
         return report.overheads(
             overheads.call_overheads(rules.device), overheads.TARGET_MICROSECONDS[rules.device]
