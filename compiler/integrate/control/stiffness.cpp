@@ -44,7 +44,7 @@ StiffnessTest::StiffnessTest(Run& run, const RightHandSide& rhs, const Tolerance
 void StiffnessTest::start() {
   next_review_ = min(run_.count(&SolveArguments::max_steps), first_review);
   reviewed_attempts_ = 0;
-  reviewed_time_ = run_.t();
+  reviewed_time_ = run_.clock.origin();
   looked_stiff_ = false;
 }
 
