@@ -49,7 +49,7 @@ def delay_study(device: str) -> str:
         "| Job | Peer | Settings | odec | The peer | Ratio | Target |",
         "|---|---|---|--:|--:|--:|--:|",
     ]
-    for row in (_mackey_glass(device), _brain(device)):
+    for row in (_mackey_glass(device), *_brain(device)):
         lines.append(
             f"| {row.job} | {row.peer} {importlib.metadata.version(row.peer)} | {row.setting} "
             f"| {1e3 * row.own_seconds:.3g} ms | {1e3 * row.peer_seconds:.3g} ms "
@@ -136,27 +136,34 @@ def _connectome() -> tuple[Floats, Floats]:
     return weights.reshape(REGIONS, REGIONS), lengths.reshape(REGIONS, REGIONS)
 
 
-def _brain(device: str) -> Row:
+def _brain(device: str) -> list[Row]:
+    """Neighbouring runs read their past fastest if they share their delays, so both orders are timed."""
     weights, lengths = _connectome()
+    peer_seconds = min(_virtual_brain(weights, lengths, SIGMA)[1] for _ in range(3))
+    reference = _virtual_brain(weights, lengths, 0)[0]
+    rows = []
     with tempfile.TemporaryDirectory() as scratch:
         np.save(Path(scratch, "weights.npy"), weights)
         np.save(Path(scratch, "lengths.npy"), lengths)
-        solver = odec.load(shutil.copy(BENCH / "models/brain.ode", scratch)).compile(
-            duration=NETWORK_DURATION,
-            dt=STEP,
-            method="euler_maruyama",
-            sweep={"coupling": COUPLINGS, "speed": SPEEDS},
-            set={"sigma": SIGMA},
-            **_resources(device),
-        )
-        own_seconds = _best_of_three(solver, COUPLINGS.size * SPEEDS.size, device)[1]
-        quiet = np.asarray(solver.solve(set={"sigma": 0}).final["V"]).reshape(REGIONS, -1)[:, -1]
-    difference = np.abs(quiet - _virtual_brain(weights, lengths, 0)[0]).max()
-    if not difference <= AGREEMENT:
-        raise RuntimeError(f"without noise, the two networks differ by {difference}")
-    peer_seconds = min(_virtual_brain(weights, lengths, SIGMA)[1] for _ in range(3))
-    setting = f"{NETWORK_DURATION / STEP:,.0f} Euler-Maruyama steps"
-    return Row(f"{REGIONS} regions, {EDGES:,} delays", "tvb-library", setting, own_seconds, peer_seconds)
+        model = odec.load(shutil.copy(BENCH / "models/brain.ode", scratch))
+        for sweep in ({"speed": SPEEDS, "coupling": COUPLINGS}, {"coupling": COUPLINGS, "speed": SPEEDS}):
+            solver = model.compile(
+                duration=NETWORK_DURATION,
+                dt=STEP,
+                method="euler_maruyama",
+                sweep=sweep,
+                set={"sigma": SIGMA},
+                **_resources(device),
+            )
+            own_seconds = _best_of_three(solver, COUPLINGS.size * SPEEDS.size, device)[1]
+            quiet = np.asarray(solver.solve(set={"sigma": 0}).final["V"]).reshape(REGIONS, -1)[:, -1]
+            difference = np.abs(quiet - reference).max()
+            if not difference <= AGREEMENT:
+                raise RuntimeError(f"without noise, the two networks differ by {difference}")
+            setting = f"{NETWORK_DURATION / STEP:,.0f} Euler-Maruyama steps; {' by '.join(sweep)}"
+            job = f"{REGIONS} regions, {EDGES:,} delays"
+            rows.append(Row(job, "tvb-library", setting, own_seconds, peer_seconds))
+    return rows
 
 
 def _virtual_brain(weights: Floats, lengths: Floats, sigma: float) -> Timed:
@@ -187,4 +194,4 @@ def _virtual_brain(weights: Floats, lengths: Floats, sigma: float) -> Timed:
     ).configure()
     start = time.process_time()
     simulator.run(simulation_length=NETWORK_DURATION)
-    return simulator.current_state[0, :, 0], (time.process_time() - start)
+    return simulator.current_state[0, :, 0], time.process_time() - start

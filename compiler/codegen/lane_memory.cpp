@@ -1,5 +1,6 @@
 // Neighbouring lanes usually hold neighbouring runs, and then one masked move serves them all. Otherwise a
-// short loop visits the lanes: it is smaller than what LLVM makes of a scatter, and no slower.
+// load is a gather, whose cache misses overlap. For a store a short loop visits the lanes: it is smaller than
+// what LLVM makes of a scatter, and no slower.
 #include "compiler/codegen/lane_memory.h"
 
 #include <llvm/ADT/SmallVectorExtras.h>
@@ -118,11 +119,10 @@ Value* emit_load(IrBuilder& ir, const LaneAddresses& where, Value* /*values*/) {
         ir.CreateStore(ir.CreateMaskedLoad(type, first, alignment(where), where.mask, zeros), result);
       },
       [&] {
-        const Spilled gathered(ir, zeros);
-        visit_lanes(ir, where, [&](Value* pointer, Value* lane) {
-          ir.CreateStore(ir.CreateLoad(where.element, pointer), gathered.place(lane));
-        });
-        ir.CreateStore(gathered.whole(), result);
+        llvm::Type* const pointer = where.address->getType()->getWithNewType(ir.getPtrTy());
+        Value* const places =
+            ir.CreateGEP(where.element, ir.CreateIntToPtr(where.address, pointer), where.index);
+        ir.CreateStore(ir.CreateMaskedGather(type, places, alignment(where), where.mask, zeros), result);
       });
   return ir.CreateLoad(type, result);
 }

@@ -93,13 +93,18 @@ void History::for_each(size_t count, const std::function<void(Int)>& visit) cons
 
 void History::start() {
   const Vec lengths((*length_values_)(run_.t(), std::vector<Vec>{}).in_memory());
+  Var<Real> longest(run_.time(0));
   for_each(lengths_.size(), [&](Int lag) {
     lengths_.set(lag, lengths[lag]);
+    longest = max(longest, select(lengths[lag] < run_.clock.end() - run_.t(), lengths[lag], 0));
     cursors_.set(lag, run_.integer(0));
     confine(lag, run_.integer(-1), run_.integer(last_record));
   });
   count_ = 0;
-  is_outgrown_ = false;
+  // On the grid it is known at once.
+  is_outgrown_ =
+      boolean(run_.builder, layout_.is_on_grid) &&
+      team_reduce(Op::max, longest) > to_real(Type::f64, capacity()) * run_.arguments[&SolveArguments::dt];
   keep_initial_values();
   draft_present();
 }
@@ -115,8 +120,16 @@ Int History::header_offset(Int slot) const {
   return slot * (lane_count(run_.builder) * layout_.header) + lane_;
 }
 
+// Each channel has a ring of its own, so that a lag reads consecutive addresses.
 Int History::coefficient_offset(Int slot) const {
-  return slot * (lane_count(run_.builder) * layout_.coefficients()) + lane_;
+  return slot * (lane_count(run_.builder) * layout_.stored_terms()) + lane_;
+}
+
+// The initial values follow themselves.
+Int History::next_offset(Int offset) const {
+  const Int next = offset + lane_count(run_.builder) * layout_.stored_terms(),
+            initial = coefficient_offset(capacity());
+  return select(offset == initial, offset, select(next == initial, lane_, next));
 }
 
 Pointer<Real> History::header_field(size_t field) const {
@@ -125,7 +138,7 @@ Pointer<Real> History::header_field(size_t field) const {
 
 Pointer<Real> History::coefficient(Int channel, size_t power) const {
   return Pointer<Real>{coefficients_, run_.config.real} +
-         lane_count(run_.builder) * (channel * layout_.terms + power);
+         lane_count(run_.builder) * (channel * (capacity() + 1) * layout_.stored_terms() + power);
 }
 
 Real History::note(Int number, size_t field) const {
@@ -153,7 +166,11 @@ void History::write(Int slot, const DenseOutput& step, Bool is_usable) const {
     Real scale = run_.number(1);
     for (size_t power = 0; power < layout_.terms; ++power, scale = scale * stretch) {
       const Real term = power < kept.coefficients.size() ? scale * kept.coefficients[power][channel] : zero;
-      coefficient(channel, power).store(offset, power == 0 ? term : select(is_usable, term, zero));
+      const Real stored = power == 0 ? term : select(is_usable, term, zero);
+      if (power < layout_.stored_terms())
+        coefficient(channel, power).store(offset, stored);
+      else
+        coefficient(channel, 0).store(next_offset(offset), kept.coefficients[0][channel] + stored);
     }
   });
   if (!input_terms_) return;
@@ -233,7 +250,10 @@ History::Place History::place(Int record, Real time) const {
 std::vector<Real> History::polynomial(const Place& place, Int channel, int derivative) const {
   std::vector<Real> terms;
   for (size_t power = derivative; power < layout_.terms; ++power) {
-    Real term = coefficient(channel, power)[place.offset];
+    Real term = power < layout_.stored_terms()
+                    ? coefficient(channel, power)[place.offset]
+                    : coefficient(channel, 0)[next_offset(place.offset)] -
+                          (terms.empty() ? coefficient(channel, 0)[place.offset] : terms.front());
     for (int i = 0; i < derivative; ++i) term = term * (place.per_length * (power - i));
     terms.push_back(term);
   }

@@ -75,16 +75,20 @@ class History {
     size_t terms;     // of each channel's polynomial
     bool is_on_grid;  // record k starts at k steps after the start, so it needs no times of its own
     size_t header;    // numbers in f64: the start, the reciprocal of the length, and a note
-    size_t coefficients() const { return channels.size() * terms; }
+    // A straight line that ends where the next one starts needs only its first value.
+    bool is_polygon() const { return is_on_grid && terms == 2; }
+    size_t stored_terms() const { return is_polygon() ? 1 : terms; }
+    size_t coefficients() const { return channels.size() * stored_terms(); }
   };
 
   Int slot_of(Int record) const;
   Int header_offset(Int slot) const;
   Int coefficient_offset(Int slot) const;
+  Int next_offset(Int offset) const;
   Pointer<Real> header_field(size_t field) const;
   Pointer<Real> coefficient(Int channel, size_t power) const;
   std::vector<Real> polynomial(const Place& place, Int channel, int derivative) const;
-  Int oldest() const { return max(count_ + 1 - capacity(), 0); }
+  Int oldest() const { return max(count_ + (layout_.is_polygon() ? 2 : 1) - capacity(), 0); }
   Real grid_position(Real time) const;
   void write(Int slot, const DenseOutput& step, Bool is_usable) const;
 
