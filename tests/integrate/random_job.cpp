@@ -128,7 +128,7 @@ void draw_model(Dice& dice, RandomJob& job, double narrow_share, bool is_stiff, 
   job.scale = dice.one_of<double>({1, 1, 1, 1e-9, 1e6});
   std::string text = fmt::format("const S = {}\n", job.scale) +
                      "state X = S*(0.5 + #*k), Y = -S*#, Z = 0, N = 0\nx = X/S; y = Y/S; z = Z/S\n";
-  std::string force = "1e-7*W[0] + u + #*" + add_term(dice, job, dice.chance(narrow_share));
+  std::string force = "1e-7*W[0] + u + extra + #*" + add_term(dice, job, dice.chance(narrow_share));
   if (job.is_large) {
     text += "state c[i in 1..66] = sin(i)/2\nc[1]' = x - c[1]\n";
     text += "c[i in 2..66]' = 2*(c[i - 1] - c[i]) - #*c[i]^3 + 1e-7*W[i]\n";
@@ -216,6 +216,21 @@ void draw_way(Dice& dice, RandomJob& job, bool needs_implicit) {
   job.accuracy = 100 * rtol;
 }
 
+void draw_delay_or_sliding(Dice& dice, RandomJob& job) {
+  const std::string start = fmt::format("const t0 = {}\n", job.question.start);
+  if (dice.chance(0.2)) {
+    const std::string both = start + "state p = 0.3\np' = k*cos(3*t)\ndelay = " +
+                             dice.one_of({"0.4*k", "0.003*k", "0.5 + x^2/(8 + 8*x^2)"}) + "\n";
+    job.extra = both + "extra = p(t - delay)\n";
+    job.extra_reference = both + "extra = 0.3 + k*(sin(3*max(t - delay, t0)) - sin(3*t0))/3\n";
+  } else if (dice.chance(0.2)) {
+    const std::string both = start + "state p = 0.2\npush = (t - t0)*k/3\np' = push - extra\n";
+    job.extra =
+        both + "extra = " + dice.one_of({"sign(p)", "if p > 0 then 1 else -1", "1 - 2*(2*p <= 0)"}) + "\n";
+    job.extra_reference = both + "extra = if t - t0 < 3*(1 - sqrt(1 - 0.4*k/3))/k then 1 else min(push, 1)\n";
+  }
+}
+
 }  // namespace
 
 std::string RandomJob::question_flags() const {
@@ -235,7 +250,7 @@ std::string RandomJob::question_flags() const {
 
 oracle::Answers RandomJob::reference(double k, double disturbance) const {
   std::string text = fmt::format("const k = {}, W[0..66] = 0\nu = {}\ninfusion = {}\n{}{}", k, input,
-                                 infusion, bolus, model);
+                                 infusion, bolus, model + extra_reference);
   for (const auto& [name, value] : values) text += fmt::format("const {} = {}\n", name, value);
   for (size_t i = 0; i < terms.size(); ++i) text += fmt::format("f{} = {}\n", i + 1, terms[i].front());
   return answer(text, question,
@@ -253,6 +268,7 @@ RandomJob draw_job(unsigned seed) {
   job.has_sensitivities = dice.chance(0.35);
   draw_way(dice, job, is_stiff || has_constraint);
   job.asks_by_formulas = dice.chance(0.25);
+  draw_delay_or_sliding(dice, job);
   return job;
 }
 
@@ -268,7 +284,8 @@ Spelling draw_spelling(const RandomJob& job, unsigned seed, double k, bool uses_
   Dice dice(seed);
   Spelling spelling{fmt::format(
       "param k = {}\ninfusion = 0\n{}\n{}\n{}", k, job.tables.contains("input.csv") ? "input u = 0" : "u = 0",
-      job.has_noise ? fmt::format("noise W[0..{}]", job.is_large ? 66 : 0) : "W[0..66] = 0", job.model)};
+      job.has_noise ? fmt::format("noise W[0..{}]", job.is_large ? 66 : 0) : "W[0..66] = 0",
+      job.model + job.extra)};
   for (size_t i = 0; i < job.terms.size(); ++i)
     spelling.model += fmt::format("f{} = {}\n", i + 1, dice.one_of(job.terms[i]));
   for (const auto& [name, value] : job.values) {

@@ -25,6 +25,10 @@ struct RandomJob {
   std::string infusion = "0";
   std::string bolus;
 
+  // A delay or a sliding switch that gives the force `extra`, and the same in closed form for the reference.
+  std::string extra = "extra = 0\n";
+  std::string extra_reference = extra;
+
   oracle::Question question;
   bool asks_by_formulas = false;  // its intervals are expressions, and its summaries combinations
   bool has_sensitivities = false;
