@@ -210,6 +210,44 @@ TEST_P(Combinations, AgreeWithTheOracleOrAreRefusedByName) {
 
 INSTANTIATE_TEST_SUITE_P(, Combinations, testing::Range(0, test::draws(24)));
 
+using Gradients = testing::TestWithParam<int>;
+
+// Of one of the job's outputs. The oracle's differences are the truth; forward mode says which outputs have
+// one.
+TEST_P(Gradients, InReverseModeAgreeWithTheOracleAndWithForwardMode) {
+  constexpr unsigned first_seed = 1000;
+  test::RandomJob job = test::draw_job(first_seed + GetParam());
+  job.has_sensitivities = true;
+  Trial trial(job, job.is_large ? 4 : 10);
+  const test::Spelling spelling = trial.spelling(GetParam(), true);
+  const std::string flags = spelling.flags + job.way + " --sensitivity k";
+  SCOPED_TRACE(fmt::format("{}\n{}{}", job.tables, spelling.model, flags));
+  try {
+    const Result forward = test::solve(spelling.model, flags);
+    std::vector<std::string> names = forward.names.final;
+    std::ranges::copy(forward.names.summaries, std::back_inserter(names));
+    std::erase_if(names, [](const std::string& name) { return !name.starts_with("d("); });
+    const std::string label = names[names.size() - 1 - GetParam() % std::min<size_t>(names.size(), 5)];
+    const std::string gradient =
+        fmt::format(" --gradient '{}' --gradient-mode reverse", label.substr(2, label.rfind(")/d(") - 2));
+    SCOPED_TRACE(gradient);
+    const Result reverse = test::solve(spelling.model, flags + gradient,
+                                       GetParam() % 2 == 1 && count_gpus().count > 0 ? "gpu" : "cpu");
+    trial.check(reverse, spelling);
+    const std::map<Place, double> wanted = values_of(forward, 0);
+    for (const auto& [place, value] : values_of(reverse, 0))
+      if (place.name == label) {
+        EXPECT_LE(distance(value, wanted.at(place)),
+                  10 * job.accuracy * (job.scale + 1 + std::fmax(std::abs(value), 0)));
+      }
+  } catch (const UserError& error) {
+    EXPECT_THAT(error.what(),
+                testing::ContainsRegex(std::string(known_refusals) + "|reverse mode cannot do"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(, Gradients, testing::Range(0, test::draws(3)));
+
 using Respellings = testing::TestWithParam<int>;
 
 TEST_P(Respellings, GiveTheSameResultsUnderDefaultSettings) {

@@ -23,6 +23,13 @@ constexpr int first_window = 2048;
 // Where other variables still drift, they may yet end the oscillation, and get so many windows for that.
 constexpr int windows_of_patience = 5;
 
+// Rounding lets a conserved sum drift, and the drift can outweigh the rates of its smaller members, which
+// then never pass the test. It also stops the steps from growing. So a run is at rest too if it takes this
+// many attempts towards one end, which are long but move it by only a few tolerances each. That is more than
+// a run takes that is searched for growing modes with care.
+constexpr int stalled_attempts = 768;
+constexpr double drift_per_attempt = 10, long_step_in_first_lengths = 100;
+
 double longest_search(Type type) { return type == Type::f32 ? 1e30 : 1e100; }
 
 class RestSearch final : public SteadySearch {
@@ -35,6 +42,13 @@ class RestSearch final : public SteadySearch {
         last_window_(run),
         peaks_(run.new_vector()),
         at_last_end_(run.new_vector()),
+        calmest_(run.new_vector()),
+        last_movement_(run.number(0)),
+        calm_since_(run.integer(0)),
+        attempts_(run.integer(0)),
+        stall_check_(run.integer(0)),
+        last_end_(run.time(0)),
+        has_stalled_(boolean(run.builder, false)),
         first_length_(run.time(0)),
         first_size_(run.number(0)),
         window_end_(run.integer(0)),
@@ -52,6 +66,11 @@ class RestSearch final : public SteadySearch {
     last_window_.reset(y);
     peaks_.fill(run_.number(0));
     at_last_end_.set(y);
+    last_movement_ = INFINITY;
+    calm_since_ = -1;
+    attempts_ = 0;
+    stall_check_ = INT32_MAX;
+    has_stalled_ = false;
     first_size_ = max(largest_magnitude(y), 1);
     window_end_ = first_window;
     recurrences_ = 0;
@@ -67,6 +86,16 @@ class RestSearch final : public SteadySearch {
       last_window_.assign(window_);
       window_.reset(run_.y.get());
       window_end_ = attempts + min(attempts, INT32_MAX - attempts);
+    });
+    attempts_ = attempts;
+    if_(attempts >= stall_check_ && calm_since_ >= 0, [&] {
+      stall_check_ = INT32_MAX;
+      const Real shortest = long_step_in_first_lengths * test_.first_length(run_.t(), run_.y.get());
+      has_stalled_ = has_only_drifted() && run_.t() - last_end_ > stalled_attempts * shortest;
+      if_(has_stalled_, [&] {
+        run_.y.set(calmest_.get());
+        next = static_cast<int>(Status::ok);
+      });
     });
     return next;
   }
@@ -104,6 +133,28 @@ class RestSearch final : public SteadySearch {
     return any_recurs && (recurrences_ >= windows_of_patience || all_of(y, recurs));
   }
 
+  // In tolerances.
+  Real distance_from(const VecVar& earlier) const {
+    const Vec y = run_.y.get(), weights = tolerance_.weights(y, earlier.get());
+    return largest_magnitude(y.map([&](Int i) { return (y[i] - earlier.elements()[i]) * weights[i]; }));
+  }
+
+  Bool has_only_drifted() const {
+    return distance_from(calmest_) <= drift_per_attempt * to_real(run_.config.real, attempts_ - calm_since_);
+  }
+
+  void note_calm() {
+    const Real movement = distance_from(at_last_end_);
+    if_(calm_since_ >= 0 && !has_only_drifted(), [&] { calm_since_ = -1; });
+    if_(movement <= 1 && (calm_since_ < 0 || movement < last_movement_), [&] {
+      calmest_.set(run_.y.get());
+      calm_since_ = attempts_;
+    });
+    last_movement_ = movement;
+    last_end_ = run_.t();
+    stall_check_ = attempts_ + min(INT32_MAX - attempts_, stalled_attempts);
+  }
+
   Int judge() {
     const Vec y = run_.y.get(), largest = peaks();
     const Vec floors = y.map(
@@ -113,9 +164,10 @@ class RestSearch final : public SteadySearch {
       return abs(y[i] - at_last_end_.elements()[i]) <= fma(most_movement, largest[i], tolerance_.atol(i));
     });
     const Real start = run_.clock.start(), length = run_.clock.end() - start;
-    const Bool is_first = first_length_ == 0, is_steady = looks_at_rest && has_stayed;
+    const Bool is_first = first_length_ == 0, is_steady = (looks_at_rest && has_stayed) || has_stalled_;
     const Bool is_hopeless = length > longest_search(y.type()) || (looks_at_rest && looked_at_rest_);
     looked_at_rest_ = looks_at_rest;
+    note_calm();
     at_last_end_.set(y);
     if_(is_first, [&] {
       constexpr double least_roundings = 1024;
@@ -137,6 +189,13 @@ class RestSearch final : public SteadySearch {
   Extent last_window_;
   VecVar peaks_;  // before the present window
   VecVar at_last_end_;
+  VecVar calmest_;  // the latest end at which the run had all but stopped moving, before any drift
+  Var<Real> last_movement_;
+  Var<Int> calm_since_;  // the attempts until then, or -1
+  Var<Int> attempts_;
+  Var<Int> stall_check_;
+  Var<Real> last_end_;
+  Var<Bool> has_stalled_;
   Var<Real> first_length_;
   Var<Real> first_size_;
   Var<Int> window_end_;
