@@ -16,6 +16,22 @@ endif()
 # What must exist before clang-tidy can read every source file.
 add_custom_target(generated_sources)
 
+# Most of a source file's time goes into the standard headers, so the files of a folder are compiled as one. A
+# name that is local to a file must therefore be unique in its folder.
+option(ODEC_UNITY_BUILD "Compile each folder as one unit: faster from scratch, slower after a small edit" ON)
+function(odec_unite_folders target)
+  set_target_properties(${target} PROPERTIES UNITY_BUILD ${ODEC_UNITY_BUILD} UNITY_BUILD_MODE GROUP)
+  get_target_property(sources ${target} SOURCES)
+  foreach(source IN LISTS sources)
+    cmake_path(ABSOLUTE_PATH source)
+    cmake_path(GET source PARENT_PATH folder)
+    cmake_path(GET folder FILENAME name)
+    if(NOT name STREQUAL generated)
+      set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${name})
+    endif()
+  endforeach()
+endfunction()
+
 # odec_library(NAME [USES target...] [PRIVATE target...]) makes odec_NAME of the sources in the current folder,
 # except main.cpp.
 function(odec_library name)
@@ -23,6 +39,7 @@ function(odec_library name)
   file(GLOB sources CONFIGURE_DEPENDS *.cpp)
   list(FILTER sources EXCLUDE REGEX "/main\\.cpp$")
   add_library(odec_${name} STATIC ${sources})
+  cmake_language(EVAL CODE "cmake_language(DEFER CALL odec_unite_folders odec_${name})")
   target_include_directories(odec_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(odec_${name} PUBLIC ${arg_USES} PRIVATE ${arg_PRIVATE})
 endfunction()

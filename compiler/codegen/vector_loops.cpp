@@ -21,7 +21,7 @@ using llvm::Value;
 // By how much a value grows from one iteration to the next, if that is constant.
 using Stride = std::optional<std::int64_t>;
 
-bool is_access(const Instruction& instruction) {
+bool is_indexed(const Instruction& instruction) {
   const Opcode code = instruction.code;
   return code == Opcode::read || code == Opcode::write || code == Opcode::lookup || code == Opcode::load;
 }
@@ -44,7 +44,7 @@ class Strides {
     walk(loop.body, [&](const Instruction& instruction) {
       is_possible = is_possible && can_widen(instruction, storage);
       if ((strides_[&instruction] = stride_from_operands(instruction)).has_value()) return;
-      if (is_access(instruction))
+      if (is_indexed(instruction))
         gain += instruction.code == Opcode::lookup && !is_real(instruction.type)          ? 0
                 : of(instruction.operands[1]) == 1 || is_private(instruction.operands[0]) ? 1
                                                                                           : -scattered_cost;
@@ -195,7 +195,7 @@ class VectorLoops::Loop {
       else if (instruction->code == Opcode::write)
         write(*instruction);
       else
-        vectors_[instruction] = is_access(*instruction) ? read(*instruction) : arithmetic(*instruction);
+        vectors_[instruction] = is_indexed(*instruction) ? read(*instruction) : arithmetic(*instruction);
     }
   }
 

@@ -51,9 +51,9 @@ bool is_number(const Expression& e) {
   return e.kind == Kind::number || (e.kind == Kind::negate && is_number(e.operands[0]));
 }
 
-class Importer {
+class CellmlImporter {
  public:
-  Importer(const Element& model, bool accepts_unit_mismatch)
+  CellmlImporter(const Element& model, bool accepts_unit_mismatch)
       : network_(model, files_),
         file_{.source = model.span.source},
         accepts_unit_mismatch_(accepts_unit_mismatch) {
@@ -72,8 +72,9 @@ class Importer {
       }
     diagnostics_.throw_if_any();
     // Equations have no direction in CellML. These are the readings, from the most to the least likely.
-    for (const auto reading : {&Importer::as_rate, &Importer::as_definition, &Importer::as_reversed,
-                               &Importer::as_override, &Importer::as_constraint})
+    for (const auto reading :
+         {&CellmlImporter::as_rate, &CellmlImporter::as_definition, &CellmlImporter::as_reversed,
+          &CellmlImporter::as_override, &CellmlImporter::as_constraint})
       for (Equation& equation : equations_)
         if (!equation.is_taken) {
           equation.is_taken = true;
@@ -338,7 +339,7 @@ class Importer {
 }  // namespace
 
 syntax::File read_cellml(const Element& model, bool accepts_unit_mismatch) {
-  return Importer(model, accepts_unit_mismatch).read();
+  return CellmlImporter(model, accepts_unit_mismatch).read();
 }
 
 }  // namespace odec::importers

@@ -56,20 +56,20 @@ std::optional<Expression> number_in(const Element& element, std::string_view key
   return value ? std::optional(make_number(element.span, *value)) : std::nullopt;
 }
 
-class Importer {
+class SbmlImporter {
  public:
-  explicit Importer(const Element& model) : model_(model), file_{.source = model.span.source} {}
+  explicit SbmlImporter(const Element& model) : model_(model), file_{.source = model.span.source} {}
 
   syntax::File read() {
-    each("listOfFunctionDefinitions", &Importer::read_function);
-    each("listOfCompartments", &Importer::read_compartment);
-    each("listOfSpecies", &Importer::read_species);
-    each("listOfParameters", &Importer::read_parameter);
-    each("listOfReactions", &Importer::read_reaction);
-    each("listOfInitialAssignments", &Importer::read_initial_assignment);
-    each("listOfRules", &Importer::read_rule);
-    each("listOfEvents", &Importer::read_event);
-    each("listOfConstraints", &Importer::read_constraint);
+    each("listOfFunctionDefinitions", &SbmlImporter::read_function);
+    each("listOfCompartments", &SbmlImporter::read_compartment);
+    each("listOfSpecies", &SbmlImporter::read_species);
+    each("listOfParameters", &SbmlImporter::read_parameter);
+    each("listOfReactions", &SbmlImporter::read_reaction);
+    each("listOfInitialAssignments", &SbmlImporter::read_initial_assignment);
+    each("listOfRules", &SbmlImporter::read_rule);
+    each("listOfEvents", &SbmlImporter::read_event);
+    each("listOfConstraints", &SbmlImporter::read_constraint);
     diagnostics_.throw_if_any();
 
     find_unknowns();
@@ -85,7 +85,7 @@ class Importer {
   }
 
  private:
-  void each(std::string_view list_name, void (Importer::*read_item)(const Element&)) {
+  void each(std::string_view list_name, void (SbmlImporter::*read_item)(const Element&)) {
     for (const Element* item : list(model_, list_name))
       diagnostics_.attempt([&] { (this->*read_item)(*item); });
   }
@@ -408,7 +408,8 @@ class Importer {
 
 syntax::File read_sbml(const Element& sbml) {
   const Element& model = sbml::supported_model(sbml);
-  return model.child("listOfSubmodels") ? Importer(sbml::flatten(sbml)).read() : Importer(model).read();
+  return model.child("listOfSubmodels") ? SbmlImporter(sbml::flatten(sbml)).read()
+                                        : SbmlImporter(model).read();
 }
 
 }  // namespace odec::importers

@@ -79,7 +79,7 @@ void require_one_reading(const Span& line, const Expression& in_xpp) {
          "for XPPAUT, end the file with `done`; for odec, write `state x = …` and `x' = …`");
 }
 
-class Importer {
+class XppImporter {
  public:
   syntax::File read(const syntax::SourcePtr& source) {
     file_.source = source;
@@ -391,6 +391,6 @@ class Importer {
 
 }  // namespace
 
-syntax::File read_xpp(const syntax::SourcePtr& source) { return Importer().read(source); }
+syntax::File read_xpp(const syntax::SourcePtr& source) { return XppImporter().read(source); }
 
 }  // namespace odec::importers

@@ -13,26 +13,26 @@ namespace {
 
 Expr min(Expr a, Expr b) { return apply(Op::min, a, b); }
 Expr max(Expr a, Expr b) { return apply(Op::max, a, b); }
-Expr number(Expr like, double value) { return like.graph().constant(value); }
+Expr literal(Expr like, double value) { return like.graph().constant(value); }
 
 Bounds hull(Expr a, Expr b) { return {min(a, b), max(a, b)}; }
 Bounds hull(Bounds a, Bounds b) { return {min(a.low, b.low), max(a.high, b.high)}; }
-Bounds everything(Expr like) { return {number(like, -INFINITY), number(like, INFINITY)}; }
+Bounds everything(Expr like) { return {literal(like, -INFINITY), literal(like, INFINITY)}; }
 Bounds choose(Expr condition, Bounds a, Bounds b) {
   return {apply(Op::blend, condition, a.low, b.low), apply(Op::blend, condition, a.high, b.high)};
 }
 
-Bounds rising(Op op, Bounds a) { return {apply(op, a.low), apply(op, a.high)}; }
-Bounds rising(Op op, Bounds a, Bounds b) { return {apply(op, a.low, b.low), apply(op, a.high, b.high)}; }
+Bounds at_ends(Op op, Bounds a) { return {apply(op, a.low), apply(op, a.high)}; }
+Bounds at_ends(Op op, Bounds a, Bounds b) { return {apply(op, a.low, b.low), apply(op, a.high, b.high)}; }
 Bounds reversed(Bounds a) { return {a.high, a.low}; }
 
 // Bounds are wider than the values, so they can leave a function's domain where the values do not.
 Bounds within(Interval domain, Bounds a) {
-  return {std::isfinite(domain.low) ? max(a.low, number(a.low, domain.low)) : a.low,
-          std::isfinite(domain.high) ? min(a.high, number(a.low, domain.high)) : a.high};
+  return {std::isfinite(domain.low) ? max(a.low, literal(a.low, domain.low)) : a.low,
+          std::isfinite(domain.high) ? min(a.high, literal(a.low, domain.high)) : a.high};
 }
 
-Bounds magnitude(Bounds a) { return {max(max(a.low, -a.high), number(a.low, 0)), max(-a.low, a.high)}; }
+Bounds magnitude(Bounds a) { return {max(max(a.low, -a.high), literal(a.low, 0)), max(-a.low, a.high)}; }
 
 Bounds scaled(Expr factor, Bounds a) {
   const Bounds products{factor * a.low, factor * a.high};
@@ -47,22 +47,22 @@ Bounds product(Bounds a, Bounds b) {
 
 Bounds inverse(Bounds a) {
   if (a.low == a.high) return {1 / a.low, 1 / a.low};
-  const Expr excludes_zero = apply(Op::less, number(a.low, 0), magnitude(a).low);
+  const Expr excludes_zero = apply(Op::less, literal(a.low, 0), magnitude(a).low);
   return choose(excludes_zero, {1 / a.high, 1 / a.low}, everything(a.low));
 }
 
 Bounds power(Bounds base, Bounds exponent) {
   if (exponent.low != exponent.high)
-    return choose(apply(Op::less, base.low, number(base.low, 0)), everything(base.low),
-                  rising(Op::exp, product(exponent, rising(Op::log, base))));
+    return choose(apply(Op::less, base.low, literal(base.low, 0)), everything(base.low),
+                  at_ends(Op::exp, product(exponent, at_ends(Op::log, base))));
   const auto whole = small_integer(exponent.low);
   if (whole && *whole < 0) return inverse(power(base, {-exponent.low, -exponent.low}));
-  if (whole) return rising(Op::power, *whole % 2 == 0 ? magnitude(base) : base, exponent);
+  if (whole) return at_ends(Op::power, *whole % 2 == 0 ? magnitude(base) : base, exponent);
   // On either side of 0 a power is monotonic, where it exists; min and max pass over the NaN where it does
   // not.
   const Expr nearest_zero =
-      apply(Op::power, max(base.low, min(base.high, number(base.low, 0))), exponent.low);
-  const Bounds ends = rising(Op::power, base, exponent);
+      apply(Op::power, max(base.low, min(base.high, literal(base.low, 0))), exponent.low);
+  const Bounds ends = at_ends(Op::power, base, exponent);
   return hull(hull(ends.low, ends.high), {nearest_zero, nearest_zero});
 }
 
@@ -71,8 +71,8 @@ Bounds wave(Op op, Bounds a) {
   const Expr middle = 0.5 * (a.low + a.high), radius = 0.5 * (a.high - a.low);
   const Expr slope = apply(Op::abs, apply(op == Op::sin ? Op::cos : Op::sin, middle));
   const Expr reach = radius * (slope + 0.5 * radius);
-  return {max(apply(op, middle) - reach, number(middle, -1)),
-          min(apply(op, middle) + reach, number(middle, 1))};
+  return {max(apply(op, middle) - reach, literal(middle, -1)),
+          min(apply(op, middle) + reach, literal(middle, 1))};
 }
 
 // Away from its cut, the angle is extreme at corners.
@@ -80,16 +80,16 @@ Bounds angle(Bounds y, Bounds x) {
   const auto along = [&](Expr side) {
     return hull(apply(Op::atan2, y.low, side), apply(Op::atan2, y.high, side));
   };
-  const Expr avoids_cut = apply(Op::less, number(x.low, 0), max(x.low, magnitude(y).low));
+  const Expr avoids_cut = apply(Op::less, literal(x.low, 0), max(x.low, magnitude(y).low));
   return choose(avoids_cut, hull(along(x.low), along(x.high)),
-                {number(x.low, -std::numbers::pi), number(x.low, std::numbers::pi)});
+                {literal(x.low, -std::numbers::pi), literal(x.low, std::numbers::pi)});
 }
 
 // On the positive axis the gamma function and its logarithm have one minimum.
 Bounds gamma_function(Op op, Bounds a) {
   constexpr double place_of_minimum = 1.4616321449683623;
-  const Expr lowest = apply(op, max(a.low, min(a.high, number(a.low, place_of_minimum))));
-  return choose(apply(Op::less, number(a.low, 0), a.low), {lowest, max(apply(op, a.low), apply(op, a.high))},
+  const Expr lowest = apply(op, max(a.low, min(a.high, literal(a.low, place_of_minimum))));
+  return choose(apply(Op::less, literal(a.low, 0), a.low), {lowest, max(apply(op, a.low), apply(op, a.high))},
                 everything(a.low));
 }
 
@@ -104,8 +104,8 @@ Bounds of_product(Expr node, Bounds vector) {
 Bounds of_past(Expr node, Bounds time) {
   if (time.low.constant()) return everything(node);
   const Expr first = apply(Op::past, node[0], time.low, node[2]);
-  return {apply(Op::past_bound, first, time.high, number(node, -1)),
-          apply(Op::past_bound, first, time.high, number(node, 1))};
+  return {apply(Op::past_bound, first, time.high, literal(node, -1)),
+          apply(Op::past_bound, first, time.high, literal(node, 1))};
 }
 
 }  // namespace
@@ -115,18 +115,18 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
   const Bounds a = within(traits(op).domain, known.at(node[0])), b = known.at(node.operands().back());
   const bool is_unary = node.operands().size() == 1;
   switch (traits(op).monotonicity) {
-    case Monotonicity::rising: return is_unary ? rising(op, a) : rising(op, a, b);
-    case Monotonicity::falling: return rising(op, reversed(a));
+    case Monotonicity::rising: return is_unary ? at_ends(op, a) : at_ends(op, a, b);
+    case Monotonicity::falling: return at_ends(op, reversed(a));
     case Monotonicity::rising_in_magnitude:
-      return is_unary ? rising(op, magnitude(a)) : rising(op, magnitude(a), magnitude(b));
+      return is_unary ? at_ends(op, magnitude(a)) : at_ends(op, magnitude(a), magnitude(b));
     case Monotonicity::none: break;
   }
   using enum Op;
   switch (op) {
-    case subtract: return rising(op, a, reversed(b));
+    case subtract: return at_ends(op, a, reversed(b));
     case less:
-    case less_equal: return rising(op, reversed(a), b);
-    case multiply: return node[0] == node[1] ? rising(op, magnitude(a), magnitude(a)) : product(a, b);
+    case less_equal: return at_ends(op, reversed(a), b);
+    case multiply: return node[0] == node[1] ? at_ends(op, magnitude(a), magnitude(a)) : product(a, b);
     case divide: return product(a, inverse(b));
     case Op::power: return symbolic::power(a, b);
     case select:
@@ -139,7 +139,7 @@ Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
     case past: return of_past(node, known.at(node[1]));
     case gamma:
     case lgamma: return gamma_function(op, a);
-    default: return {number(node, traits(op).range.low), number(node, traits(op).range.high)};
+    default: return {literal(node, traits(op).range.low), literal(node, traits(op).range.high)};
   }
 }
 

@@ -9,7 +9,7 @@ namespace odec::symbolic {
 namespace {
 
 // This also bounds the depth of the recursions here.
-constexpr size_t most_nodes = 200;
+constexpr size_t most_skeleton_nodes = 200;
 
 // An operation's code is its Op, and a node that was met before has `first_repeat` less its number.
 constexpr int fixed_code = -1, time_code = -2, first_repeat = -3;
@@ -49,7 +49,7 @@ bool SkeletonMaker::add(Expr e, Skeleton& skeleton, std::vector<Expr>& seen) con
   seen.push_back(e);
   skeleton.code.push_back(static_cast<int>(e.op()));
   if (e.op() == Op::symbol) skeleton.variables.push_back(e);
-  return seen.size() <= most_nodes && (e.op() == Op::symbol || info(e.op()).evaluate) &&
+  return seen.size() <= most_skeleton_nodes && (e.op() == Op::symbol || info(e.op()).evaluate) &&
          std::ranges::all_of(operands_of(e), [&](Expr operand) { return add(operand, skeleton, seen); });
 }
 

@@ -13,8 +13,8 @@ namespace odec::symbolic {
 namespace {
 
 // A coefficient of 0 is known to be exactly that, whatever it is multiplied by.
-Expr times(Expr a, Expr b) { return a.is(0) ? a : b.is(0) ? b : a * b; }
-Expr times(double a, Expr b) { return times(b.graph().constant(a), b); }
+Expr times_or_zero(Expr a, Expr b) { return a.is(0) ? a : b.is(0) ? b : a * b; }
+Expr times_or_zero(double a, Expr b) { return times_or_zero(b.graph().constant(a), b); }
 
 // A root has no series at 0. Zeros are right for as long as it stays there, and otherwise they show as an
 // error.
@@ -118,7 +118,7 @@ size_t Series::keep(Form form, Expr scale) {
   }
   // The newest coefficients come last, so that most of the sum need not wait for the order before.
   std::ranges::stable_partition(form, [](const Term& term) { return term.b != none; });
-  kept_[index].next = [=, this] { return times(scale, newest(form)); };
+  kept_[index].next = [=, this] { return times_or_zero(scale, newest(form)); };
   return index;
 }
 
@@ -144,10 +144,10 @@ Series::Form Series::power(Expr node, Expr exponent) {
     Expr sum = graph_->constant(0);
     for (size_t j = 1; j <= order_; ++j) {
       const double share = static_cast<double>(j) / static_cast<double>(order_);
-      sum = sum + times(times(exponent * share - (1 - share), at(base.a, j)),
-                        j == order_ ? node : at(self, order_ - j));
+      sum = sum + times_or_zero(times_or_zero(exponent * share - (1 - share), at(base.a, j)),
+                                j == order_ ? node : at(self, order_ - j));
     }
-    return times(sum, base.weight * inverse_or_zero(node[0]));
+    return times_or_zero(sum, base.weight * inverse_or_zero(node[0]));
   });
   return {{graph_->constant(1), self}};
 }
@@ -163,10 +163,11 @@ Series::Form Series::by_chain_rule(std::span<const Expr> partials, std::span<con
       Expr sum = graph_->constant(0);
       if (const Form& own = forms_.at(partial); !own.empty()) {
         for (size_t j = 1; j < order_; ++j)
-          sum = sum + times(times(static_cast<double>(j), at(operand.a, j)), at(own[0].a, order_ - j));
-        sum = times(own[0].weight * (1 / static_cast<double>(order_)), sum);
+          sum = sum + times_or_zero(times_or_zero(static_cast<double>(j), at(operand.a, j)),
+                                    at(own[0].a, order_ - j));
+        sum = times_or_zero(own[0].weight * (1 / static_cast<double>(order_)), sum);
       }
-      return times(operand.weight, sum + times(partial, at(operand.a, order_)));
+      return times_or_zero(operand.weight, sum + times_or_zero(partial, at(operand.a, order_)));
     });
     form.push_back({graph_->constant(1), kept});
   }
@@ -216,7 +217,7 @@ Series::Form Series::form_of(Expr node) {
 Expr Series::newest(const Form& form) const {
   Expr sum = graph_->constant(0);
   const auto add = [&](Expr& total, Expr weight, Expr term) {
-    total = weight.is(-1) ? total - term : total + times(weight, term);
+    total = weight.is(-1) ? total - term : total + times_or_zero(weight, term);
   };
   for (const auto& [weight, a, b] : form) {
     if (b == none) {
@@ -228,11 +229,13 @@ Expr Series::newest(const Form& form) const {
     const bool joins_sum = own.is(1) || own.is(-1);
     Expr part = graph_->constant(0);
     const auto add_product = [&](size_t j) {
-      add(joins_sum ? sum : part, joins_sum ? own : graph_->constant(1), times(at(a, j), at(b, order_ - j)));
+      add(joins_sum ? sum : part, joins_sum ? own : graph_->constant(1),
+          times_or_zero(at(a, j), at(b, order_ - j)));
     };
     // From the middle outwards, which is from the oldest to the newest.
     if (order_ % 2 == 0)
-      a == b ? add(sum, weight, times(at(a, order_ / 2), at(a, order_ / 2))) : add_product(order_ / 2);
+      a == b ? add(sum, weight, times_or_zero(at(a, order_ / 2), at(a, order_ / 2)))
+             : add_product(order_ / 2);
     for (size_t j = (order_ - 1) / 2; j > 0; --j) {
       add_product(j);
       if (a != b) add_product(order_ - j);
@@ -249,7 +252,7 @@ std::vector<Expr> Series::extend(std::span<const Expr> coefficients) {
   std::vector<Expr> result;
   result.reserve(roots_.size());
   for (const Term& root : roots_)
-    result.push_back(root.a == none ? root.weight : times(root.weight, at(root.a, order_)));
+    result.push_back(root.a == none ? root.weight : times_or_zero(root.weight, at(root.a, order_)));
   return result;
 }
 

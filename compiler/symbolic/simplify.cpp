@@ -59,10 +59,10 @@ struct Scaled {
   Scaled operator-() const { return {coefficient.op() == Op::negate ? coefficient[0] : -coefficient, core}; }
 };
 
-Expr times(Expr a, Expr b) {
+Expr signed_product(Expr a, Expr b) {
   // Signs move outwards, where they are free, so that a product and its negative share their work.
-  if (a.op() == Op::negate) return -times(a[0], b);
-  if (b.op() == Op::negate) return -times(a, b[0]);
+  if (a.op() == Op::negate) return -signed_product(a[0], b);
+  if (b.op() == Op::negate) return -signed_product(a, b[0]);
   return a * b;
 }
 
@@ -80,7 +80,7 @@ class Simplifier {
       done_[node] = is_fixed(node) ? Scaled{node, number(1)} : visit(node);
   }
 
-  Expr value(Expr node) const { return times(done_.at(node).coefficient, done_.at(node).core); }
+  Expr value(Expr node) const { return signed_product(done_.at(node).coefficient, done_.at(node).core); }
 
  private:
   Expr number(double value) const { return graph_.constant(value); }
@@ -143,13 +143,13 @@ class Simplifier {
             is_square(term) && (is_square(rest) || rest.op() == Op::fma))
           return apply(Op::fma, term[0], term[0], rest);
     }
-    return node.op() == Op::multiply ? times(a, b) : as_written(node);
+    return node.op() == Op::multiply ? signed_product(a, b) : as_written(node);
   }
 
   static Expr whole_power(Scaled base, long exponent) {
-    if (!base.is_unit()) return expand_integer_power(times(base.coefficient, base.core), exponent);
+    if (!base.is_unit()) return expand_integer_power(signed_product(base.coefficient, base.core), exponent);
     const Expr magnitude = expand_integer_power(base.core, exponent);
-    return exponent % 2 == 0 ? magnitude : times(base.coefficient, magnitude);
+    return exponent % 2 == 0 ? magnitude : signed_product(base.coefficient, magnitude);
   }
 
   Scaled inverse(Expr node) const {
@@ -162,11 +162,12 @@ class Simplifier {
   // A coefficient is applied before two cores meet, since their product alone may be out of range.
   Scaled product(Scaled a, Scaled b) const {
     if (a.core.is(1)) std::swap(a, b);
-    const Expr left = times(a.coefficient, a.core);
-    if (!b.core.is(1)) return plain(times(left, times(b.coefficient, b.core)));
-    if (can_gather(a.coefficient, b.coefficient)) return {times(a.coefficient, b.coefficient), a.core};
+    const Expr left = signed_product(a.coefficient, a.core);
+    if (!b.core.is(1)) return plain(signed_product(left, signed_product(b.coefficient, b.core)));
+    if (can_gather(a.coefficient, b.coefficient))
+      return {signed_product(a.coefficient, b.coefficient), a.core};
     const Scaled inner = plain(left);
-    return {times(inner.coefficient, b.coefficient), inner.core};
+    return {signed_product(inner.coefficient, b.coefficient), inner.core};
   }
 
   // The two factors of a term that a sum can take into an fma. A product that others use too stays whole, so
@@ -176,7 +177,8 @@ class Simplifier {
     if (is_fixed(node) || exact_.contains(node)) return std::nullopt;
     const bool is_product = term.core.op() == Op::multiply && uses_.at(node) == 1 && !is_shared_below(node);
     if (!term.is_unit() && uses_.at(node) == 1) return std::pair(term.coefficient, term.core);
-    if (term.is_unit() && is_product) return std::pair(times(term.coefficient, term.core[0]), term.core[1]);
+    if (term.is_unit() && is_product)
+      return std::pair(signed_product(term.coefficient, term.core[0]), term.core[1]);
     return std::nullopt;
   }
 
@@ -216,7 +218,7 @@ class Simplifier {
   // Whole turns are taken off while the phase still has the precision of time.
   Expr wave_in_time(Expr node) const {
     const Scaled& phase = done_.at(node[0]);
-    const Expr turns = times(phase.coefficient / (2 * std::numbers::pi), phase.core);
+    const Expr turns = signed_product(phase.coefficient / (2 * std::numbers::pi), phase.core);
     return apply(node.op() == Op::sin ? Op::sinpi : Op::cospi, 2 * (turns - apply(Op::floor, turns + 0.5)));
   }
 

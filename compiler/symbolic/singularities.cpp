@@ -17,7 +17,7 @@ namespace odec::symbolic {
 namespace {
 
 // Formulas of interest are small; these bounds keep the search linear in the size of a model.
-constexpr size_t most_factors = 24;
+constexpr size_t most_vanishing_factors = 24;
 constexpr size_t most_nodes = 200;
 
 struct Fraction {
@@ -39,7 +39,7 @@ void add_factors(Expr e, std::vector<Expr>& same, std::vector<Expr>& opposite, i
   const auto descend = [&](Expr part, bool inverts) {
     inverts ? add_factors(part, opposite, same, depth + 1) : add_factors(part, same, opposite, depth + 1);
   };
-  if (same.size() + opposite.size() + depth >= most_factors) return same.push_back(e);
+  if (same.size() + opposite.size() + depth >= most_vanishing_factors) return same.push_back(e);
   if (e.op() == Op::multiply || e.op() == Op::divide) {
     descend(e[0], false);
     descend(e[1], e.op() == Op::divide);

@@ -46,7 +46,7 @@ NumberArray from_npy(std::string_view content, const std::string& origin) {
 }
 
 // Skips comments, and drops the empty cells that a separator at the end of a line leaves.
-bool next_row(Records& record) {
+bool advance_to_row(Records& record) {
   while (record.next()) {
     while (record.cells.size() > 1 && record.cells.back().empty()) record.cells.pop_back();
     if (!record.is_comment) return true;
@@ -59,7 +59,7 @@ char find_separator(std::string_view text) {
   const auto score = [&](char separator) {
     std::int64_t clean = 0, numbers = 0;
     Records record(text, separator);
-    for (int i = 0; i < lines_searched_for_separator && next_row(record); ++i) {
+    for (int i = 0; i < lines_searched_for_separator && advance_to_row(record); ++i) {
       const std::int64_t own = std::ranges::count_if(record.cells, is_number);
       numbers += own;
       if (std::ranges::all_of(std::span(record.cells).subspan(1), is_number)) clean += own;
@@ -83,7 +83,7 @@ class TextReader {
     const std::size_t width = record_.cells.size();
     const bool starts_with_numbering = counts_up(std::span(record_.cells).subspan(has_labels_ ? 1 : 0));
     do read_row(width, first_line);
-    while (next_row(record_));
+    while (advance_to_row(record_));
     numbers_.check_marks();
 
     const auto columns = static_cast<std::int64_t>(width - (has_labels_ ? 1 : 0));
@@ -112,7 +112,7 @@ class TextReader {
   // by a header that is one cell short, as R writes it.
   void skip_header() {
     std::size_t header_width = 0;
-    while (next_row(record_)) {
+    while (advance_to_row(record_)) {
       const std::vector<std::string_view>& cells = record_.cells;
       const bool has_corner = cells.front().empty() && !has_labels_;
       if (has_corner || std::ranges::none_of(cells, is_number)) {

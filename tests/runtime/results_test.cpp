@@ -15,8 +15,8 @@ using testing::HasSubstr;
 using testing::ThrowsMessage;
 
 // One exact step, so that y ends as a - b.
-constexpr std::string_view difference = "param a = 0, b = 0\nstate y = 0\ny' = a - b";
-const std::string exactly = "--duration 1 --method euler --dt 1 --vary a,b,y ";
+constexpr std::string_view a_minus_b = "param a = 0, b = 0\nstate y = 0\ny' = a - b";
+const std::string in_one_step = "--duration 1 --method euler --dt 1 --vary a,b,y ";
 
 TEST(Results, NamesStayTextInCsv) {
   const Result result =
@@ -26,20 +26,20 @@ TEST(Results, NamesStayTextInCsv) {
 
 TEST(Results, AFolderIsNeverReplacedOrMixedUnasked) {
   const test::Scratch scratch;
-  const std::string job = exactly + "-o " + scratch.path().string();
+  const std::string job = in_one_step + "-o " + scratch.path().string();
   const auto refusal = [&](const std::string& flags, const std::string& message) {
-    EXPECT_THAT([&] { test::solve(difference, job + flags); }, ThrowsMessage<UserError>(HasSubstr(message)));
+    EXPECT_THAT([&] { test::solve(a_minus_b, job + flags); }, ThrowsMessage<UserError>(HasSubstr(message)));
   };
   const auto notes = scratch.write("notes.txt", "mine");
   scratch.write("final.npy", "mine");
   refusal("", "already holds final.npy");
-  test::solve(difference, job + " --set a=1 --reduce mean --force");
+  test::solve(a_minus_b, job + " --set a=1 --reduce mean --force");
   refusal("", "already holds a result");
   refusal(" --set a=2 --reduce mean --resume", "--set is not the same");
-  EXPECT_EQ(test::solve(difference, job + " --set a=1 --reduce mean --resume --threads 1").final_value("y"),
+  EXPECT_EQ(test::solve(a_minus_b, job + " --set a=1 --reduce mean --resume --threads 1").final_value("y"),
             1);
 
-  test::solve(difference, job + " --set a=3 --force");
+  test::solve(a_minus_b, job + " --set a=3 --force");
   EXPECT_EQ(open_result(scratch.path()).final_value("y"), 3);
   EXPECT_FALSE(exists(scratch.path() / "reduced.npy"));
   EXPECT_TRUE(exists(notes));
@@ -47,20 +47,20 @@ TEST(Results, AFolderIsNeverReplacedOrMixedUnasked) {
 
 TEST(Results, AnInterruptedMoveIntoPlaceIsCompleted) {
   const test::Scratch scratch;
-  const std::string job = exactly + "--set a=4 -o " + scratch.path().string();
-  test::solve(difference, job);
+  const std::string job = in_one_step + "--set a=4 -o " + scratch.path().string();
+  test::solve(a_minus_b, job);
   create_directory(scratch.path() / "unfinished");
   for (const char* name : {"final.npy", "result.json"})
     rename(scratch.path() / name, scratch.path() / "unfinished" / name);
   EXPECT_EQ(open_result(scratch.path()).final_value("y"), 4);
-  EXPECT_EQ(test::solve(difference, job + " --resume").final_value("y"), 4);
+  EXPECT_EQ(test::solve(a_minus_b, job + " --resume").final_value("y"), 4);
   EXPECT_FALSE(exists(scratch.path() / "unfinished"));
 }
 
 TEST(Results, AReaderGetsTheOldResultOrTheNewWhileItIsReplaced) {
   const test::Scratch scratch;
   Solver solver(
-      test::options_for(difference, exactly + "--save-every 1 --force -o " + scratch.path().string()));
+      test::options_for(a_minus_b, in_one_step + "--save-every 1 --force -o " + scratch.path().string()));
   const auto write = [&](int a) {
     solver.options.set = {{"a", static_cast<double>(a)}};
     solver.options.runs = 1 + a / 2 % 3;

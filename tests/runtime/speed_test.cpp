@@ -82,15 +82,16 @@ TEST(LaunchTuner, TriesAFullDeviceOnceAndKeepsTheFaster) {
   }
 }
 
-constexpr std::string_view oscillator = "param mu = 1\nstate x = 1, v = 0\nx' = v\nv' = mu*(1 - x^2)*v - x";
+constexpr std::string_view timed_oscillator =
+    "param mu = 1\nstate x = 1, v = 0\nx' = v\nv' = mu*(1 - x^2)*v - x";
 
 using Speed = test::OnEachDevice;
 ODEC_ON_EACH_DEVICE(Speed);
 
 TEST_P(Speed, AProfileCountsEveryRunInAnyChunk) {
   const std::string job = "--duration 5 --method tsit5 --sweep mu=linspace(0,9,256) --profile ";
-  const Result whole = solve(oscillator, job),
-               cut = solve(oscillator, job + "--memory 8KiB --keep-best 1 --summary max(x)");
+  const Result whole = solve(timed_oscillator, job),
+               cut = solve(timed_oscillator, job + "--memory 8KiB --keep-best 1 --summary max(x)");
   const Profile profile = whole.profile.value(), in_chunks = cut.profile.value();
   double steps = 0;
   for (int run = 0; run < 256; ++run) steps += whole.steps.at(0, run);
@@ -102,8 +103,8 @@ TEST_P(Speed, AProfileCountsEveryRunInAnyChunk) {
   EXPECT_EQ(in_chunks.rejected, profile.rejected);
   EXPECT_EQ(profile.kernels.size(), GetParam() == "gpu" ? 1 : 0);
 
-  const std::string even = describe_profile(
-      solve(oscillator, "--duration 1 --method rk4 --dt 0.125 --runs 256 --profile --resident-warps 3"));
+  const std::string even = describe_profile(solve(
+      timed_oscillator, "--duration 1 --method rk4 --dt 0.125 --runs 256 --profile --resident-warps 3"));
   EXPECT_THAT(even, HasSubstr("8.0 taken and 0.0 rejected"));
   EXPECT_THAT(even, HasSubstr("100% active"));
   EXPECT_EQ(even.find(", 3 of ") != std::string::npos, GetParam() == "gpu") << even;
@@ -156,7 +157,7 @@ TEST_P(Speed, TuningLeavesAloneWhatTheJobNames) {
   const test::Scratch scratch;
   std::string doses = "run,t,state,amount\n", lines;
   for (int run = 0; run < 300; ++run) doses += fmt::format("{},0.05,x,1\n", run);
-  Solver(options_for(oscillator,
+  Solver(options_for(timed_oscillator,
                      fmt::format("--duration 0.1 --method tsit5 --max-registers 64 --resident-warps 4 "
                                  "--doses {} -o {}",
                                  scratch.write("d.csv", doses).string(), (scratch.path() / "out").string())))

@@ -14,7 +14,7 @@ using testing::ElementsAre;
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-constexpr std::string_view decay = "param k = 0\nstate A = 0\nA' = -k*A";
+constexpr std::string_view elimination = "param k = 0\nstate A = 0\nA' = -k*A";
 
 std::vector<std::string> amounts(const Result& result) {
   std::vector<std::string> found;
@@ -34,13 +34,13 @@ TEST_P(Ids, KeepTheirDosesThroughRepeatsChunksAndContinuations) {
   folder.write("doses.csv",
                "id,Time (h),state,amount [mg],duration\n7.0,0,A,200,NA\nann,0,A,100,.\nann,1.5,A,1,\n");
   const std::string job = "--duration 1 --doses doses.csv --ignore remark ";
-  const Result result = solve(decay, job + "--table subjects.csv --runs 2 --memory 6KiB -o first");
+  const Result result = solve(elimination, job + "--table subjects.csv --runs 2 --memory 6KiB -o first");
   EXPECT_THAT(amounts(result),
               ElementsAre("ann 100", "ann 100", "7 73.58", "7 73.58", "placebo 0", "placebo 0"));
   EXPECT_THAT(test::csv(result, "final"), testing::ContainsRegex("^run,id,status,.*\n2,7,ok,"));
-  EXPECT_THAT(amounts(solve(decay, job + "--continue-from first")),
+  EXPECT_THAT(amounts(solve(elimination, job + "--continue-from first")),
               ElementsAre("ann 101", "ann 101", "7 27.07", "7 27.07", "placebo 0", "placebo 0"));
-  EXPECT_THAT(amounts(solve(decay, job + "--table subjects.csv --summary max(-A) --keep-best 2")),
+  EXPECT_THAT(amounts(solve(elimination, job + "--table subjects.csv --summary max(-A) --keep-best 2")),
               ElementsAre("ann 100", "7 73.58"));
 }
 
@@ -48,7 +48,7 @@ TEST_P(Ids, HaveTheirOwnPredictionsInChunksAndInFolders) {
   const test::WorkingFolder folder;
   folder.write("records.csv", "ID,TIME,AMT,k\nann,0,100,1\nann,1,.,.\nann,2,.,.\nbo,0,200,2\nbo,3,.,.\n");
   const std::string job = "--records records.csv --runs 100 --memory 6KiB ";
-  for (const Result& result : {solve(decay, job), solve(decay, job + "-o result")}) {
+  for (const Result& result : {solve(elimination, job), solve(elimination, job + "-o result")}) {
     EXPECT_GT(result.chunks, 1);
     EXPECT_EQ(result.predictions.columns(), 300);
     EXPECT_NEAR(result.predicted_value("A", 1, 99), 100 * std::exp(-2), 1e-4);
@@ -60,7 +60,7 @@ TEST_P(Ids, HaveTheirOwnPredictionsInChunksAndInFolders) {
 TEST(Subjects, WithoutATableAreTheIdsInTheOrderOfTheirFirstRows) {
   const test::WorkingFolder folder;
   folder.write("doses.csv", "id,t,state,amount\n1.10,0,A,5\n1.1,0,A,3\n1.10,0,A,1\n");
-  EXPECT_THAT(amounts(test::solve(decay, "--duration 1 --doses doses.csv --sweep A=0,10")),
+  EXPECT_THAT(amounts(test::solve(elimination, "--duration 1 --doses doses.csv --sweep A=0,10")),
               ElementsAre("1.10 6", "1.10 16", "1.1 3", "1.1 13"));
 }
 
@@ -81,7 +81,7 @@ TEST(Subjects, RowsThatWouldReachTheWrongRunsAreRefused) {
   folder.write("plain.csv", "k\n1\n2\n");
   folder.write("named.csv", "id,k\nann,1\nbob,2\n");
   folder.write("swapped.csv", "id,k\nbob,2\nann,1\n");
-  test::solve(decay, "--duration 1 --table named.csv -o first");
+  test::solve(elimination, "--duration 1 --table named.csv -o first");
   const std::array<std::string, 4> cases[] = {
       {"", "run", "1,0,A,1\n2,0,A,1", "head the column `id`"},
       {"", "run", "101,0,A,1", "`run` starts at 101"},
@@ -99,7 +99,7 @@ TEST(Subjects, RowsThatWouldReachTheWrongRunsAreRefused) {
        "has the id `bob` now, and had `ann`"}};
   for (const auto& [flags, key, rows, message] : cases) {
     folder.write("doses.csv", fmt::format("{},t,state,amount\n{}\n", key, rows));
-    EXPECT_THAT([&] { test::solve(decay, "--duration 1 --doses doses.csv " + flags); },
+    EXPECT_THAT([&] { test::solve(elimination, "--duration 1 --doses doses.csv " + flags); },
                 ThrowsMessage<UserError>(HasSubstr(message)));
   }
 }

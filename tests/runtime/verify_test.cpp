@@ -12,7 +12,7 @@ namespace {
 using testing::HasSubstr;
 using testing::ThrowsMessage;
 
-constexpr std::string_view oscillator = "param w = 1\nstate x = 1, v = 0\nx' = w*v\nv' = -w*x";
+constexpr std::string_view verified_oscillator = "param w = 1\nstate x = 1, v = 0\nx' = w*v\nv' = -w*x";
 
 const VerifiedOutput& error_of(const Result& result, std::string_view table, std::string_view name) {
   for (const VerifiedOutput& output : result.verification.value().outputs)
@@ -31,7 +31,7 @@ TEST_P(Verify, ReportsTheErrorThatAClosedFormShows) {
                                                       {"--method rk4 --dt 0.1 --precision f32", "taylor"}};
   for (const auto& [flags, reference] : ways) {
     SCOPED_TRACE(flags);
-    const Result result = solve(oscillator, "--duration 5 --sweep w=1,2,3 --verify " + flags);
+    const Result result = solve(verified_oscillator, "--duration 5 --sweep w=1,2,3 --verify " + flags);
     const VerifiedOutput& reported = error_of(result, "final", "x");
     double worst = 0;
     for (int run = 0; run < 3; ++run)
@@ -60,8 +60,8 @@ TEST(Verification, NamesOnlyTheOutputsThatChaosHasSpoilt) {
 
 TEST(Verification, ChangesNoValueAndCoversEveryTable) {
   const std::string job = "--duration 3 --sweep w=1,nan --save-every 1 --summary m=mean(x) --summary-every 2";
-  const Result result = test::solve(oscillator, job + " --verify");
-  EXPECT_EQ(test::csv(result, "series"), test::csv(test::solve(oscillator, job), "series"));
+  const Result result = test::solve(verified_oscillator, job + " --verify");
+  EXPECT_EQ(test::csv(result, "series"), test::csv(test::solve(verified_oscillator, job), "series"));
   EXPECT_EQ(result.verification.value().runs, 1);
   EXPECT_EQ(result.verification->unverified_runs, 0);
   EXPECT_GE(error_of(result, "series", "v").digits(), 5);
@@ -83,7 +83,7 @@ TEST(Verification, RefusesNoise) {
 
 TEST(Tolerances, ThatThePrecisionCannotMeetAreRefused) {
   const auto solve = [](const std::string& flags) {
-    return test::solve(oscillator, "--duration 1 " + flags);
+    return test::solve(verified_oscillator, "--duration 1 " + flags);
   };
   EXPECT_THAT([&] { solve("--precision f32 --rtol 1e-7"); },
               ThrowsMessage<UserError>(HasSubstr("--precision f64")));

@@ -25,7 +25,7 @@ constexpr std::array kronrod{0.22545826932923707, 0.052328113013233633, 0.134244
                              0.052328113013233633};
 constexpr std::array gauss{4.0 / 9, 0.0, 5.0 / 18, 0.0, 0.0, 5.0 / 18, 0.0};
 // For each step: enough to close in on a few kinks, or on the two flanks of a few spikes.
-constexpr int max_bisections = 256;
+constexpr int most_quadrature_bisections = 256;
 // The difference of the rules is the error of the worse, and so may be rtol to this power. Only at a kink is
 // that of the better as large.
 constexpr double order_ratio = 0.7;
@@ -33,7 +33,7 @@ constexpr double order_ratio = 0.7;
 constexpr double squared_widths_per_error = 100;
 // Beside what has been seen, the far tail of a pulse needs no care: a cell's variation counts as at least
 // this share of the widest. On top of that, each cell may have a share of rtol times its value.
-constexpr double least_spread = 0.01, share_of_rtol = 0.1;
+constexpr double least_spread = 0.01, cell_share_of_rtol = 0.1;
 
 bool is_linear_mean(const derive::Problem& problem, const derive::Summary& summary) {
   const bool needs_spread =
@@ -76,7 +76,7 @@ class Average final : public Accumulator {
   void accumulate(const Segment& segment) override {
     const DenseOutput dense = subject_.restrict(segment.dense);
     if (is_linear_) return accumulate_exactly(dense, segment);
-    subdivide(segment.from, segment.to, subject_.radians(dense), max_bisections,
+    subdivide(segment.from, segment.to, subject_.radians(dense), most_quadrature_bisections,
               [&](const Subinterval& piece) {
                 return accumulate_piece(dense, piece, may_hide_kink(segment.dense, piece));
               });
@@ -130,7 +130,7 @@ class Average final : public Accumulator {
     widest_ = max(widest_, spread);
     const Bool is_resolved =
         !is_suspect && !(abs(difference) > fma(allowance_, max(spread, least_spread * widest_),
-                                               share_of_rtol * rtol_ * abs(centre)));
+                                               cell_share_of_rtol * rtol_ * abs(centre)));
     const Real weight = width * dense.length;
     if_((is_resolved || piece.is_final) && weight > 0,
         [&] { moments_.add(weight, weight * (centre + shift), weight * fma(-shift, shift, squares)); });

@@ -12,13 +12,13 @@ constexpr double worst_rate = 0.4, harmless_rate = 0.02;
 // so that it is measured again within about ten.
 constexpr double unknown_rate = 0.5, least_rate = 1e-3, ageing = 1.5;
 // An adaptive step had better be shorter than take more iterations, or slower ones.
-constexpr int most_iterations = 6;
-constexpr double slowest_rate = 0.8;
+constexpr int most_corrections = 6;
+constexpr double slowest_contraction = 0.8;
 // A variable that leaves 0 changes by all of itself, and may do so only in a later iteration.
-constexpr int lenient_iterations = 2;
-constexpr double most_early_growth = 2;
+constexpr int lenient_corrections = 2;
+constexpr double most_lenient_growth = 2;
 // Of a fixed step, which cannot be shortened.
-constexpr int most_linearisations = 100;
+constexpr int most_renewals = 100;
 // Of the allowed error, what a linear solve may leave.
 constexpr double linear_share = 0.5;
 
@@ -113,9 +113,9 @@ Bool ModifiedNewton::iterate(const Equations& equations, const Vec& diagonal, co
         has_converged = size <= rounding || rate * size <= allowed * (1 - rate) ||
                         (!is_first && size <= least_rate * allowed);
         iterations = iterations + 1;
-        goes_on =
-            !has_converged && iterations < most_iterations && is_finite(size) &&
-            measured < select(iterations <= lenient_iterations, most_early_growth, run_.number(slowest_rate));
+        goes_on = !has_converged && iterations < most_corrections && is_finite(size) &&
+                  measured < select(iterations <= lenient_corrections, most_lenient_growth,
+                                    run_.number(slowest_contraction));
         previous = size;
       });
   extra_iterations_ = extra_iterations_ + to_real(start.type(), iterations - 1);
@@ -137,7 +137,7 @@ Bool ModifiedNewton::solve(const Equations& equations, const VecVar& correction)
                    (max(stale.rate, select(knows_rate, rate_, 0)) > harmless_rate &&
                     extra_iterations_ > matrix_.solves_per_setup()));
   Var<Bool> is_solved(boolean(run_.builder, false));
-  Var<Int> tries_left(select(is_fixed, run_.integer(most_linearisations), 2));
+  Var<Int> tries_left(select(is_fixed, run_.integer(most_renewals), 2));
   // A prediction over a long fixed step is no safe guess.
   correction.set(start.map([&](Int i) { return select(is_fixed, start[i] - predicted[i], 0); }));
   while_(
