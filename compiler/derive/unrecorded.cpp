@@ -60,9 +60,12 @@ void spare_warmup(Problem& problem) {
   for (Switch* each : switches)
     each->argument = apply(Op::select, is_early, problem.graph->constant(0), each->argument);
   const model::Schedule& schedule = problem.schedule;
-  problem.time_switches.insert(
-      problem.time_switches.begin(),
-      {is_early, schedule.start + (1 - lead) * schedule.warmup - problem.time, false});
+  // Without a warm-up they never sleep. To wake at the start would be a jump that keeps its time, beside any
+  // that a sensitivity moves.
+  const Expr time_left =
+      apply(Op::select, schedule.warmup, schedule.start + (1 - lead) * schedule.warmup - problem.time,
+            problem.graph->constant(-1));
+  problem.time_switches.insert(problem.time_switches.begin(), {is_early, time_left, false});
 }
 
 }  // namespace odec::derive
