@@ -37,7 +37,7 @@ void HistoryMemory::provide(Device& device, LoadedKernel& kernel, abi::SolveArgu
   arguments.history_capacity = capacity_;
 }
 
-// The runs that had to start over have then taken at most a third of the steps that the new ring holds.
+// By much, since the runs that outgrew it start over each time.
 void HistoryMemory::grow() { capacity_ *= 4; }
 
 }  // namespace odec

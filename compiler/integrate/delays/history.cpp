@@ -71,6 +71,7 @@ History::History(Run& run)
       cursors_(run.builder, Type::i32, lengths_.size()),
       firsts_(run.builder, Type::i32, lengths_.size()),
       lasts_(run.builder, Type::i32, lengths_.size()),
+      longest_(run.time(0)),
       count_(run.integer(0)),
       newest_(run.integer(0)),
       is_outgrown_(boolean(run.builder, false)) {
@@ -101,10 +102,10 @@ void History::start() {
     confine(lag, run_.integer(-1), run_.integer(last_record));
   });
   count_ = 0;
+  longest_ = team_reduce(Op::max, longest);
   // On the grid it is known at once.
-  is_outgrown_ =
-      boolean(run_.builder, layout_.is_on_grid) &&
-      team_reduce(Op::max, longest) > to_real(Type::f64, capacity()) * run_.arguments[&SolveArguments::dt];
+  is_outgrown_ = boolean(run_.builder, layout_.is_on_grid) &&
+                 longest_ > to_real(Type::f64, capacity()) * run_.arguments[&SolveArguments::dt];
   keep_initial_values();
   draft_present();
 }
@@ -195,7 +196,12 @@ void History::draft(const DenseOutput& step, Bool is_usable) {
   newest_ = count_;
 }
 
-void History::accept_draft() { count_ = count_ + 1; }
+// A ring that is full before a delay has passed is sure to be too short, so the run need not go on to find
+// out.
+void History::accept_draft() {
+  count_ = count_ + 1;
+  note_outgrown(count_ == capacity() && run_.t() - run_.clock.start() < longest_);
+}
 
 Real History::grid_position(Real time) const {
   return (time - run_.clock.start()) * (1 / run_.arguments[&SolveArguments::dt]);

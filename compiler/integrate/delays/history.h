@@ -103,6 +103,7 @@ class History {
   LocalArray<Int> cursors_;
   LocalArray<Int> firsts_;
   LocalArray<Int> lasts_;
+  Var<Real> longest_;  // of the constant delays that are shorter than the run
   Var<Int> count_;
   Var<Int> newest_;
   Var<Bool> is_outgrown_;
