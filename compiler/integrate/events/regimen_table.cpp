@@ -63,6 +63,7 @@ RegimenTable::RegimenTable(Run& run)
       rates_(run.builder, run.config.real, amounts_),
       row_(run.integer(0)),
       open_(run.integer(0)),
+      fresh_(run.integer(0)),
       given_until_(run.time(0)),
       next_time_(run.time(0)),
       is_due_(boolean(run.builder, false)),
@@ -74,7 +75,8 @@ RegimenTable::RegimenTable(Run& run)
     initial_values_.emplace(run.environment, initial, Formula::Signature{});
   }
   if (regimen_.records == Records::with_steady_states)
-    steady_.emplace(run.new_vector(), run.new_vector(), Var(run.integer(-1)), Var(run.integer(0)));
+    steady_.emplace(run.new_vector(), run.new_vector(), Var(run.integer(-1)), Var(run.integer(0)),
+                    Var(run.time(0)));
 }
 
 TimeTableView RegimenTable::table() const {
@@ -84,7 +86,8 @@ TimeTableView RegimenTable::table() const {
 void RegimenTable::start() {
   row_ = table().begin;
   open_ = row_;
-  given_until_ = run_.t() - fma(4, run_.clock.rounding_at(run_.t()), DBL_MIN);
+  fresh_ = row_;
+  given_until_ = run_.t();
   ending_ = -1;
   if (steady_) steady_->cycles = -1;
   for (size_t i = 0; i < regimen_.covariates.size(); ++i)
@@ -119,6 +122,7 @@ void RegimenTable::take_row(const TimeTableView& rows) {
     if_(rows.cell(row_, column::interval) > 0 && !is_past, [&] {
       steady_->before.set(run_.y.get());
       steady_->checked.set(run_.y.get());
+      steady_->given_until = given_until_;
       steady_->cycles = 0;
       steady_->next_check = 1;
       jump_to(rows, is_cycling());
@@ -127,11 +131,11 @@ void RegimenTable::take_row(const TimeTableView& rows) {
   row_ = select(is_cycling(), row_, row_ + 1);
 }
 
-// To the time of the present row, or to an interval before it. The doses at that time are still to come.
+// To the time of the present row, or to an interval before it.
 void RegimenTable::jump_to(const TimeTableView& rows, Bool is_cycle_start) {
   const Real time = rows.cell(row_, 0), interval = rows.cell(row_, column::interval);
   run_.clock.reset(select(is_cycle_start, time - interval, time));
-  given_until_ = run_.t() - 8 * run_.clock.rounding_at(abs(time) + interval);
+  given_until_ = steady_->given_until;
   has_jumped_ = true;
 }
 
@@ -166,8 +170,7 @@ void RegimenTable::find_doses(const TimeTableView& rows) {
   rates_.fill(run_.number(0));
   const VecVar& shifts = run_.discrete(Discrete::dose_shifts);
   shifts.fill(run_.number(NAN));
-  // An infusion may have begun before the run's start.
-  is_due_ = has_jumped_ || (given_until_ < run_.clock.start() && !is_cycling());
+  is_due_ = has_jumped_;
   next_time_ = rows.time(row_);
   Var<Int> row(select(is_cycling(), row_, open_));
   while_(
@@ -182,6 +185,7 @@ void RegimenTable::find_doses(const TimeTableView& rows) {
     return select(is_finite(shift), shift, 0);
   }));
   given_until_ = run_.t();
+  fresh_ = select(is_cycling(), fresh_, row_);
 }
 
 Bool RegimenTable::add_doses_of(const TimeTableView& rows, Int row) {
@@ -203,13 +207,18 @@ Bool RegimenTable::add_doses_of(const TimeTableView& rows, Int row) {
   }
   const Real interval = steady_ ? rows.cell(row, column::interval) : run_.time(0);
   const Real last = select(is_cycling(), run_.time(-1), 0);
+  const Real reach = abs(time) + select(interval > 0, interval + lag + length, 0);
+  const auto slack = [&](Real now) { return run_.clock.rounding_at(abs(now) + reach); };
   const auto latest = [&](Real instant, Real now) {
-    const Real since = now + run_.clock.rounding_at(abs(now) + abs(time) + interval) - instant;
+    const Real since = now + slack(now) - instant;
     return min(select(interval > 0, floor(since / interval), select(since >= 0, run_.time(0), -1)), last);
   };
+  // Of a row that is new, or whose cycle begins again, the doses at the present time are still to come.
+  const Bool is_fresh = (is_cycling() && has_jumped_) || (!is_cycling() && row >= fresh_);
+  const Real given_until = select(is_fresh, run_.t() - fma(3, slack(run_.t()), DBL_MIN), given_until_);
   const Real started = latest(begin, run_.t()), ended = latest(begin + length, run_.t());
-  const Real starts = started - latest(begin, given_until_),
-             ends = ended - latest(begin + length, given_until_);
+  const Real starts = started - latest(begin, given_until),
+             ends = ended - latest(begin + length, given_until);
   for (const auto& [instant, done] : {std::pair(begin, started), {begin + length, ended}})
     next_time_ = min(next_time_, select(done < last, fma(done + 1, interval, instant), INFINITY));
 
@@ -222,7 +231,9 @@ Bool RegimenTable::add_doses_of(const TimeTableView& rows, Int row) {
   };
   add(boluses_, starts, 0);
   add(rates_, running, amounts_);
-  is_due_ = is_due_ || (rows.cell(row, column::state) >= 0 && (starts > 0 || ends > 0));
+  // An infusion may have begun before the run's start.
+  const Bool has_changed = starts > 0 || ends > 0 || (is_fresh && running > 0);
+  is_due_ = is_due_ || (rows.cell(row, column::state) >= 0 && has_changed);
   note_shifts(effects, rows.cell(row, column::state) >= 0 && starts > 0, length > 0 && ends > 0);
   return ended == last;
 }

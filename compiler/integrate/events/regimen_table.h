@@ -38,6 +38,7 @@ class RegimenTable {
     VecVar checked;   // and at the last test of convergence
     Var<Int> cycles;  // -1 unless it is cycling
     Var<Int> next_check;
+    Var<Real> given_until;  // of the earlier rows, which wait meanwhile
   };
 
   TimeTableView table() const;
@@ -56,11 +57,12 @@ class RegimenTable {
   Formula effects_;
   std::optional<Formula> initial_values_;
   std::optional<SteadyState> steady_;
-  VecVar boluses_;  // that are due
-  VecVar rates_;    // from now on
-  Var<Int> row_;    // the first that has not been taken up
-  Var<Int> open_;   // the first whose doses may not be over
-  Var<Real> given_until_;
+  VecVar boluses_;         // that are due
+  VecVar rates_;           // from now on
+  Var<Int> row_;           // the first that has not been taken up
+  Var<Int> open_;          // the first whose doses may not be over
+  Var<Int> fresh_;         // the first that has given no dose yet
+  Var<Real> given_until_;  // of the rows before that
   Var<Real> next_time_;
   Var<Bool> is_due_;
   Var<Bool> has_jumped_;
