@@ -311,7 +311,9 @@ Summary parse_summary(const SourcePtr& source) {
 
 bool is_plain_name(const std::string& name) {
   const std::vector<Token> tokens = tokenize<grammar::OdeLexer>(name);
-  return tokens.size() == 1 && tokens[0].type == P::NAME && tokens[0].end - tokens[0].begin == name.size();
+  if (tokens.size() != 1 || tokens[0].end - tokens[0].begin != name.size()) return false;
+  // These two begin a statement only where a name follows, and `dose` is a common name itself.
+  return tokens[0].type == P::NAME || tokens[0].type == P::DOSE || tokens[0].type == P::OBSERVE;
 }
 
 }  // namespace odec::syntax

@@ -35,7 +35,8 @@ bool wants_more(size_t type) {
 bool is_reserved(size_t type) { return is_among(type, {T::IF, T::THEN, T::ELSE, T::AND, T::OR, T::NOT}); }
 
 bool ends_value(size_t type) {
-  return is_among(type, {T::NAME, T::QUOTED_NAME, T::NUMBER, T::PRIME, T::CLOSE_PAREN, T::CLOSE_BRACKET});
+  return is_among(type,
+                  {T::NAME, T::QUOTED_NAME, T::DOSE, T::NUMBER, T::PRIME, T::CLOSE_PAREN, T::CLOSE_BRACKET});
 }
 
 [[noreturn]] void fail_on_stray(const Span& span) {
