@@ -81,7 +81,7 @@ std::vector<std::int64_t> sorted_by_key(std::span<const double> key_of, std::int
   throw option_error("{}: the column `{}` is none of {}{}{}", table.where(), heading,
                      fmt::to_string(fmt::join(listed, ", ")),
                      listed.size() < known.size() ? " or the model's parameters" : "",
-                     message("{}; --ignore skips a column", suggestion));
+                     suggestion.empty() ? message("; --ignore skips a column") : message("{}", suggestion));
 }
 
 // `own` has a pair for each of a table's ids, and `places` tells which is each subject's.

@@ -38,6 +38,7 @@ class Example : public testing::TestWithParam<std::string> {
     Options options = test::options_for("", command.substr(start.size()));
     options.source.reset();
     options.model = model();
+    if (!options.records.empty()) options.records.file = folder.parent_path() / options.records.file;
     options.output.clear();
     if (options.runs) options.runs = 2000;
     for (Sweep& sweep : options.sweep) sweep.values.count = 4;
