@@ -64,17 +64,20 @@ void add_choice(CLI::App& app, const char* flag, Field& field, std::span<const s
       ->check(CLI::IsMember(std::vector<std::string>(words.begin(), words.end())));
 }
 
-void declare_flags(CLI::App& app, Command& command) {
+void add_repeatable(CLI::App& app, const char* flag, std::vector<std::string>& values, const char* help) {
+  app.add_option(flag, values, help)->allow_extra_args(false);
+}
+
+void add_names(CLI::App& app, const char* flag, auto& names, const char* help) {
+  app.add_option_function<std::vector<std::string>>(
+         flag, [&names](const auto& lists) { names = split_names(lists); }, help)
+      ->allow_extra_args(false)
+      ->type_name("NAMES");
+}
+
+// What the program is to compute.
+void declare_job_flags(CLI::App& app, Command& command) {
   CompileOptions& options = command.options;
-  const auto repeatable = [&](const char* flag, std::vector<std::string>& values, const char* help) {
-    app.add_option(flag, values, help)->allow_extra_args(false);
-  };
-  const auto name_list = [&](const char* flag, auto& names, const char* help) {
-    app.add_option_function<std::vector<std::string>>(
-           flag, [&names](const auto& lists) { names = split_names(lists); }, help)
-        ->allow_extra_args(false)
-        ->type_name("NAMES");
-  };
   app.add_option("MODEL", options.model, "A model: .ode, CellML, SBML or XPPAUT");
   app.add_flag("--stdin", options.reads_stdin, "Read the text from standard input, as if it were in MODEL");
   app.add_flag("--accept-unit-mismatch", options.request.accepts_unit_mismatch,
@@ -83,26 +86,26 @@ void declare_flags(CLI::App& app, Command& command) {
   app.add_option("--method", options.method, "auto, or a name from --list-methods");
   app.add_option("--controller", options.controller, "i, pi, pid or predictive");
   app.add_option("--precision", options.precision, "f64 or f32");
-  repeatable("--save", options.request.save,
-             "States, named expressions and NAME=EXPR to record; by default all states");
-  repeatable("--summary", options.request.summaries, "SPEC or NAME=SPEC, such as max(x)");
-  name_list("--vary", options.choices.vary,
+  add_repeatable(app, "--save", options.request.save,
+                 "States, named expressions and NAME=EXPR to record; by default all states");
+  add_repeatable(app, "--summary", options.request.summaries, "SPEC or NAME=SPEC, such as max(x)");
+  add_names(app, "--vary", options.choices.vary,
             "The parameters and initial values that can be set; by default all");
   app.add_option_function<std::vector<std::string>>(
          "--set", [&options](const auto& lists) { options.request.constants = read_constants(lists); },
          "Other values for constants")
       ->allow_extra_args(false)
       ->type_name("NAME=V,…");
-  name_list("--elements", command.by_element, "Large matrices whose elements can be set one by one");
-  name_list("--dosed", options.choices.dosed, "The states that a table of doses may name");
+  add_names(app, "--elements", command.by_element, "Large matrices whose elements can be set one by one");
+  add_names(app, "--dosed", options.choices.dosed, "The states that a table of doses may name");
   add_choice<model::Observing>(app, "--observations", options.request.observing, observing_names,
                                "What to compute at observations; by default all, if the model has any");
-  name_list("--per-row", options.choices.per_row, "Parameters that each row of observations gives");
+  add_names(app, "--per-row", options.choices.per_row, "Parameters that each row of observations gives");
   add_choice<derive::Records>(
       app, "--records", options.choices.records, records_names,
       "What dosing records may hold: doses, changes such as resets, or also steady_states");
-  name_list("--covariates", options.choices.covariates, "Parameters that change between dosing records");
-  name_list("--sensitivity", options.choices.sensitivity,
+  add_names(app, "--covariates", options.choices.covariates, "Parameters that change between dosing records");
+  add_names(app, "--sensitivity", options.choices.sensitivity,
             "Parameters and initial values to differentiate by");
   app.add_option("--gradient", options.choices.gradient, "The only summary or final value to differentiate");
   const std::map<std::string, derive::GradientMode> modes{{"auto", derive::GradientMode::automatic},
@@ -117,36 +120,39 @@ void declare_flags(CLI::App& app, Command& command) {
                "Let --continue-from carry those derivatives over");
   app.add_option("--start", options.request.start, "Compile in the start, as an expression of parameters");
   app.add_option("--warmup", options.request.warmup, "The same for the warm-up; also inf or periodic(P)");
-  repeatable("--warmup-set", options.request.warmup_set, "NAME=V, which holds during the warm-up");
+  add_repeatable(app, "--warmup-set", options.request.warmup_set, "NAME=V, which holds during the warm-up");
   app.add_option("--duration", options.request.duration, "The same for the duration; also inf");
   app.add_option("--save-every", options.request.save_every, "The same for the interval of the series");
   app.add_option("--summary-every", options.request.summary_every, "The same for the length of the windows");
   app.add_option("--sample-every", options.request.sample_every, "The same for the interval of the samples");
   app.add_flag("--backward", options.request.is_backward, "For negative durations");
-  name_list("--scale", options.choices.scaled, "Parameters and initial values that get a settable factor");
-  name_list("--target", options.targets, "gpu, cpu or both");
+  add_names(app, "--scale", options.choices.scaled,
+            "Parameters and initial values that get a settable factor");
+}
+
+// What it is to run on, and to be fast for.
+void declare_code_flags(CLI::App& app, CompileOptions& options) {
+  add_names(app, "--target", options.targets, "gpu, cpu or both");
   app.add_option("--arch", options.arch, "The oldest GPU to run on; by default sm_75");
   app.add_option("--isa", options.isa,
                  "avx512, avx2, sse2 or neon; by default the best that this machine has");
   app.add_option("--max-registers", options.max_registers, "A cap on a GPU thread's registers")
       ->check(CLI::Range(24, 255));
-  name_list("--without", options.without, "Run-time features to leave out");
+  add_names(app, "--without", options.without, "Run-time features to leave out");
   app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
       ->check(CLI::NonNegativeNumber);
   app.add_option("--expect-duration", options.expectations.duration, "The duration that auto chooses for");
-  app.add_option_function<std::string>(
-         "--expect-runs",
-         [&options](const std::string& size) {
-           options.expectations.job_size =
-               static_cast<abi::JobSize>(std::ranges::find(abi::job_size_names, size) - abi::job_size_names);
-         },
-         "The size of job that the CPU's code is made for")
-      ->check(CLI::IsMember(
-          std::vector<std::string>(std::begin(abi::job_size_names), std::end(abi::job_size_names))));
+  add_choice<abi::JobSize>(app, "--expect-runs", options.expectations.job_size, abi::job_size_names,
+                           "The size of job that the CPU's code is made for");
   app.add_flag("--no-fallback", options.defers_later_passes,
                "Leave auto's stiff method to be compiled on demand");
   app.add_option("--pass", options.pass, "Compile only what --no-fallback leaves out under this name");
+}
 
+void declare_flags(CLI::App& app, Command& command) {
+  declare_job_flags(app, command);
+  declare_code_flags(app, command.options);
+  CompileOptions& options = command.options;
   app.add_flag("--check", command.checks, "Only check the model");
   app.add_option("--emit", command.emit, "Print the model in this language")->check(CLI::IsMember({"ode"}));
   app.add_option("--dump", options.dump, "Print an intermediate form")

@@ -26,6 +26,8 @@ bool is_indexed(const Instruction& instruction) {
   return code == Opcode::read || code == Opcode::write || code == Opcode::lookup || code == Opcode::load;
 }
 
+}  // namespace
+
 // How the values of a loop differ between its iterations.
 class Strides {
  public:
@@ -43,7 +45,8 @@ class Strides {
     bool is_possible = true;
     walk(loop.body, [&](const Instruction& instruction) {
       is_possible = is_possible && can_widen(instruction, storage);
-      if ((strides_[&instruction] = stride_from_operands(instruction)).has_value()) return;
+      const auto& stride = strides_[&instruction] = stride_from_operands(instruction);
+      if (stride) return;
       if (is_indexed(instruction))
         gain += instruction.code == Opcode::lookup && !is_real(instruction.type)          ? 0
                 : of(instruction.operands[1]) == 1 || is_private(instruction.operands[0]) ? 1
@@ -99,8 +102,6 @@ class Strides {
   std::unordered_map<const Instruction*, Stride> strides_;
   std::unordered_set<const Instruction*> is_private_;
 };
-
-}  // namespace
 
 // A value that has a stride is emitted as a scalar, for the vector's first iteration.
 class VectorLoops::Loop {

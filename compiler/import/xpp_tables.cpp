@@ -23,7 +23,7 @@ struct Interval {
 
 Interval locate(const Expression& t, const Grid& grid) {
   const Span& at = t.span;
-  if (!(grid.points >= 2 && grid.first < grid.last))
+  if (const bool is_rising = grid.points >= 2 && grid.first < grid.last; !is_rising)
     fail(at, "a table needs two or more points, in rising order");
   const Expression first = make_number(at, grid.first);
   const Expression spacing = (make_number(at, grid.last) - first) / make_number(at, grid.points - 1);
@@ -103,7 +103,8 @@ double add_formula_table(syntax::File& file, const Expression& name, const Grid&
   const Interval interval = locate(t, grid);
   double drawn = 0;
   replace_random_calls(formula, [&](Distribution distribution, const Span& span) {
-    if ((drawn += grid.points) > max_random_points)
+    drawn += grid.points;
+    if (drawn > max_random_points)
       fail(span, fmt::format("this table has more than the limit of {} random numbers", max_random_points));
     std::vector<double> values(static_cast<size_t>(grid.points));
     for (double& value : values) value = random.draw(distribution);

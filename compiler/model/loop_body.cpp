@@ -19,8 +19,8 @@ std::optional<size_t> offset_in(const Shape& shape, const Subscript& subscript) 
   for (size_t d = 0; d < shape.ranges.size(); ++d) {
     const double value = subscript(d);
     const Range& range = shape.ranges[d];
-    if (!(value >= range.first && value <= range.last) || static_cast<std::int64_t>(value) != value)
-      return std::nullopt;
+    const bool is_within = value >= range.first && value <= range.last;
+    if (!is_within || static_cast<std::int64_t>(value) != value) return std::nullopt;
     offset = offset * range.size() + (static_cast<std::int64_t>(value) - range.first);
   }
   return offset;

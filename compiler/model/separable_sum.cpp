@@ -138,7 +138,7 @@ Expr SeparableSum::weighted_sum(size_t number, std::span<const double> outer) {
     const Expr subscript = body_.at(body_.access(weight)->subscripts[1 - *along], outer, 0);
     const Range& rows = large.shape.ranges[1 - *along];
     const double row = subscript ? subscript.constant().value_or(NAN) - rows.first : NAN;
-    if (!(row >= 0 && row < rows.size() && row == std::floor(row))) return {};
+    if (row != std::floor(row) || row < 0 || row >= rows.size()) return {};
     return vector.times({matrix_number(graph, large.numbers), static_cast<size_t>(row), *along == 0});
   }
 

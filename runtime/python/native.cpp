@@ -65,7 +65,7 @@ struct PythonOptions : Options {
   PythonOptions() { while_compiling = check_signals; }
 
   template <class Array>
-  const Array& keep(const Array& array) {
+  Array keep(const Array& array) {
     arrays.emplace_back(array);
     return array;
   }

@@ -21,9 +21,7 @@ constexpr std::string_view statuses[] = {
 constexpr std::string_view remedies[] = {
     "",
     "",
-    "a value given to the run is not finite, or a delay is negative, or a dose's lag or length is negative; "
-    "check the table, the "
-    "sweep and --set",
+    "a given value is not finite, or a delay or a dose's lag is negative; check the tables, sweeps and --set",
     "the solution overflowed or left a function's domain; check the model, or try a smaller fixed --dt",
     "the solution may blow up; if it should not, try --precision f64, a looser --rtol or --method rodas5p",
     "raise --max-steps or loosen --rtol; if the model is stiff, use --method auto or rodas5p",

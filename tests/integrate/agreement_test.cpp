@@ -82,7 +82,8 @@ TEST(CpuCode, GivesARunTheSameBitsAloneAndInABatch) {
     };
     const auto in_batch = bits("--sweep k=1.5,2,3,4,5");
     EXPECT_EQ(bits("--sweep k=1.5"), in_batch) << flags;
-    if (model == small) EXPECT_EQ(bits("--sweep k=1.5 --repeat 2"), in_batch);
+    if (model != small) continue;
+    EXPECT_EQ(bits("--sweep k=1.5 --repeat 2"), in_batch);
   }
 }
 
