@@ -294,6 +294,26 @@ class Holder {
   ExprMap<Expr> on_surfaces_;
 };
 
+// The speed above the switch less that below, and how fast this difference changes with the argument.
+void add_jump(Surface& surface, const Group& group, std::span<const MatrixEntry> gradient,
+              const Problem& problem) {
+  const Expr zero = problem.graph->constant(0);
+  const Expr level = group.front().is_rounding ? apply(Op::floor, surface.argument + 0.5) : zero;
+  const auto speed_at = [&](Expr position) {
+    ExprMap<Expr> values;
+    for (const Threshold& threshold : group) values[threshold.node] = threshold.value_at(position);
+    return substitute(surface.speed, values);
+  };
+  surface.pull = speed_at(level + 0.5) - speed_at(level - 0.5);
+  ExprMap<Expr> normal;
+  Expr square = zero;
+  for (const MatrixEntry& slope : gradient) {
+    normal[problem.variables[slope.column].symbol] = slope.value;
+    square = square + slope.value * slope.value;
+  }
+  surface.speed_size = size_of_terms(differentiate(surface.pull, normal)) / square;
+}
+
 std::vector<Surface> surfaces_of(std::span<const Candidate> candidates, const Problem& problem) {
   std::vector<Expr> arguments(candidates.size());
   std::ranges::transform(candidates, arguments.begin(), &Candidate::argument);
@@ -311,6 +331,11 @@ std::vector<Surface> surfaces_of(std::span<const Candidate> candidates, const Pr
          arguments[i], first.side_at(arguments[i]), speeds[i], sizes[i], speed_sizes[i],
          candidates[i].impact ? size_of_terms(differentiate(speeds[i], rates)) : speed_sizes[i]});
   }
+  std::vector<std::vector<MatrixEntry>> gradients(candidates.size());
+  for (const MatrixEntry& slope : jacobian(arguments, problem.symbols()))
+    gradients[slope.row].push_back(slope);
+  for (size_t i = 0; i < candidates.size(); ++i)
+    if (!candidates[i].impact) add_jump(surfaces[i], candidates[i].group, gradients[i], problem);
   return surfaces;
 }
 

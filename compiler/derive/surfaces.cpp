@@ -11,7 +11,7 @@ std::vector<Expr*> Surface::followed_expressions() {
 
 std::vector<Expr*> Surface::other_expressions() {
   std::vector<Expr*> found{&size, &speed_size, &balance_size};
-  if (!is_held) found.insert(found.end(), {&argument, &side, &speed});
+  if (!is_held) found.insert(found.end(), {&argument, &side, &speed, &pull});
   for (Expr& value : stopped_values) found.push_back(&value);
   return found;
 }

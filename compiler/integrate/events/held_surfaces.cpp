@@ -137,6 +137,15 @@ void HeldSurfaces::note_touches(const Reading& now, Int i) const {
   sides_.set(i, now.side);
 }
 
+// Where the rates are continuous, their two formulas differ only because the solution is not quite on the
+// switch. If one of them is stiff, that can be by much.
+Bool HeldSurfaces::attracts(const Reading& now, Int i, Real margin) const {
+  constexpr double safety = 4;  // enough for a fourth root of the argument
+  const Real miss = fma(noise_roundings * epsilon(run_.config.real), now.size,
+                        safety * abs(now.distance + state(offset_field, i)));
+  return -now.pull > fma(miss, now.speed_size, margin);
+}
+
 // The body could not rise out of the wall, or would be back in a moment.
 Bool HeldSurfaces::can_rest(const Reading& now) const {
   const double eps = epsilon(run_.config.real);
@@ -164,8 +173,8 @@ HeldSurfaces::Change HeldSurfaces::update() {
     const Real margin = noise_roundings * epsilon(run_.config.real) * now.balance_size;
     set_state(margin_field, i, margin);
     const Bool is_held = state(is_held_field, i) != 0, is_touched = touches_[i] != 0;
-    const Bool is_pushed_back =
-        select(now.distance > 0, now.speed < -margin, now.distance < 0 && now.speed > margin);
+    const Bool is_pushed_back = attracts(now, i, margin) && select(now.distance > 0, now.speed < -margin,
+                                                                   now.distance < 0 && now.speed > margin);
     const Bool takes_hold =
         !is_held && is_touched &&
         select(now.is_wall, can_rest(now) && (now.distance >= 0 || now.pull > margin), is_pushed_back);

@@ -28,6 +28,7 @@ class HeldSurfaces {
   struct Reading;
   Reading read(const Vec& values, Int i) const;
   void note_touches(const Reading& now, Int i) const;
+  Bool attracts(const Reading& now, Int i, Real margin) const;
   Bool can_rest(const Reading& now) const;
   void let_go(const Reading& now, Int i, Real side) const;
   Real state(size_t field, Int i) const;
