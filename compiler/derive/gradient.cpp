@@ -56,13 +56,8 @@ size_t keep_derivatives(std::vector<Output>& outputs, const Problem& problem, co
   return kept;
 }
 
-// A forward name costs up to one solve, and the backward sweep about three. Each row of data restarts that.
-bool is_reverse_cheaper(const Problem& problem) {
-  constexpr size_t least_names = 6, least_names_with_data = 8;
-  const auto has_rows = [](const Summary& summary) { return summary.term || !summary.data_file.empty(); };
-  return problem.perturbations.size() >=
-         (std::ranges::any_of(problem.summaries, has_rows) ? least_names_with_data : least_names);
-}
+// Each name costs forward mode about one solve, and reverse mode takes from four to twelve in all.
+constexpr size_t least_names_in_reverse = 8;
 
 std::string_view obstacle_in(const Problem& problem, const Choices& choices, bool of_summary) {
   if (choices.is_continuable) return "a continuation of sensitivities";
@@ -76,7 +71,7 @@ bool takes_reverse_mode(const Problem& problem, const Choices& choices, bool of_
   if (choices.slides) return false;
   const std::string_view obstacle = obstacle_in(problem, choices, of_summary);
   if (choices.gradient_mode == GradientMode::automatic)
-    return obstacle.empty() && is_reverse_cheaper(problem);
+    return obstacle.empty() && problem.perturbations.size() >= least_names_in_reverse;
   if (choices.gradient_mode == GradientMode::reverse && !obstacle.empty())
     throw UserError(fmt::format("reverse mode cannot do {}; leave out --gradient-mode", obstacle));
   return choices.gradient_mode == GradientMode::reverse;
