@@ -61,9 +61,12 @@ constexpr size_t least_names_in_reverse = 8;
 
 std::string_view obstacle_in(const Problem& problem, const Choices& choices, bool of_summary) {
   if (choices.is_continuable) return "a continuation of sensitivities";
-  // A run that slides is solved again in forward mode, and would then need the warm-up's tangents.
-  if (choices.has_steady_warmup && problem.may_slide())
-    return "a steady warm-up where the solution may slide";
+  // A run that slides is solved again in forward mode, which would need room for the warm-up's tangents, or
+  // for the hidden derivatives of what a summary combines.
+  const bool combines =
+      std::ranges::any_of(problem.summaries, [](const Summary& each) { return bool(each.formula); });
+  if (problem.may_slide() && (choices.has_steady_warmup || combines))
+    return "a steady warm-up or a formula of summaries, where the solution may slide";
   return obstacle_to_reverse_mode(problem, choices.gradient, of_summary);
 }
 
