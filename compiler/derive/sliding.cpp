@@ -294,7 +294,6 @@ class Holder {
   ExprMap<Expr> on_surfaces_;
 };
 
-// The speed above the switch less that below, and how fast this difference changes with the argument.
 void add_jump(Surface& surface, const Group& group, std::span<const MatrixEntry> gradient,
               const Problem& problem) {
   const Expr zero = problem.graph->constant(0);
@@ -304,14 +303,14 @@ void add_jump(Surface& surface, const Group& group, std::span<const MatrixEntry>
     for (const Threshold& threshold : group) values[threshold.node] = threshold.value_at(position);
     return substitute(surface.speed, values);
   };
-  surface.pull = speed_at(level + 0.5) - speed_at(level - 0.5);
+  surface.jump = speed_at(level + 0.5) - speed_at(level - 0.5);
   ExprMap<Expr> normal;
   Expr square = zero;
   for (const MatrixEntry& slope : gradient) {
     normal[problem.variables[slope.column].symbol] = slope.value;
     square = square + slope.value * slope.value;
   }
-  surface.speed_size = size_of_terms(differentiate(surface.pull, normal)) / square;
+  surface.jump_slope = size_of_terms(differentiate(surface.jump, normal)) / square;
 }
 
 std::vector<Surface> surfaces_of(std::span<const Candidate> candidates, const Problem& problem) {

@@ -6,12 +6,12 @@ using symbolic::Expr;
 
 std::vector<Expr*> Surface::followed_expressions() {
   if (!is_held) return {};
-  return {&argument, &side, &speed, &leaves, &pull};
+  return {&argument, &side, &speed, &jump, &leaves, &pull};
 }
 
 std::vector<Expr*> Surface::other_expressions() {
-  std::vector<Expr*> found{&size, &speed_size, &balance_size};
-  if (!is_held) found.insert(found.end(), {&argument, &side, &speed, &pull});
+  std::vector<Expr*> found{&size, &speed_size, &balance_size, &jump_slope};
+  if (!is_held) found.insert(found.end(), {&argument, &side, &speed, &jump});
   for (Expr& value : stopped_values) found.push_back(&value);
   return found;
 }

@@ -22,6 +22,9 @@ struct Surface {
   symbolic::Expr size;
   symbolic::Expr speed_size;
   symbolic::Expr balance_size;
+  // Of a switch: the speed above it less that below, and a bound on how fast this changes with the argument.
+  symbolic::Expr jump;
+  symbolic::Expr jump_slope;
 
   // The rest is null where the problem only notices that a run would slide. These four are discrete symbols.
   symbolic::Expr is_held;
@@ -30,8 +33,8 @@ struct Surface {
   symbolic::Expr margin;  // the rounding of the balance
   symbolic::Expr leaves;  // while it is held: 1 or -1 for the side that lets go, else 0
 
-  // Of a wall: the speed's rate without the wall's force, and the variables after the last, inelastic impact.
-  symbolic::Expr pull;
+  symbolic::Expr pull;  // of a wall: the speed's rate without the wall's force
+  // Of the first wall: the variables after an inelastic impact on all the walls that hold.
   std::vector<symbolic::Expr> stopped_symbols;
   std::vector<symbolic::Expr> stopped_values;
 

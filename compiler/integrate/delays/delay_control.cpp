@@ -95,7 +95,7 @@ Real DelayControl::mismatch(const DenseOutput& dense, const Vec& weights) const 
 }
 
 Bool DelayControl::settle(Trial& trial, const Vec& y, Bool is_fixed) {
-  const DenseOutput dense = trial.interpolant();
+  DenseOutput dense = trial.interpolant();
   trial.interpolant = [kept = dense] { return kept; };
   const Bool is_usable = is_finite(dense.only(history_.variables()).at(run_.number(1)));
   if (run_.config.method.is_stochastic()) {

@@ -11,9 +11,9 @@ using derive::Surface;
 // The order of Discrete::surfaces within each surface.
 constexpr size_t is_held_field = 0, level_field = 1, offset_field = 2, margin_field = 3, fields = 4;
 
-constexpr Expr Surface::* columns[] = {&Surface::argument, &Surface::side,       &Surface::speed,
-                                       &Surface::size,     &Surface::speed_size, &Surface::balance_size,
-                                       &Surface::leaves,   &Surface::pull};
+constexpr Expr Surface::* columns[] = {
+    &Surface::argument,     &Surface::side,   &Surface::speed, &Surface::size, &Surface::speed_size,
+    &Surface::balance_size, &Surface::leaves, &Surface::pull,  &Surface::jump, &Surface::jump_slope};
 
 // A touch is 0 or 1, or this: the body is still in a wall whose event has fired, or never will.
 constexpr double spent = 2;
@@ -37,7 +37,7 @@ std::vector<Expr> all_columns(const derive::Problem& problem) {
 }  // namespace
 
 struct HeldSurfaces::Reading {
-  Real argument, side, speed, size, speed_size, balance_size, leaves, pull;
+  Real argument, side, speed, size, speed_size, balance_size, leaves, pull, jump, jump_slope;
   Bool is_wall, has_levels;
   Real level;     // the nearest
   Real distance;  // from it
@@ -109,6 +109,8 @@ HeldSurfaces::Reading HeldSurfaces::read(const Vec& values, Int i) const {
           column(5),
           column(6),
           column(7),
+          column(8),
+          column(9),
           is(Surface::Kind::wall),
           is(Surface::Kind::floor),
           level,
@@ -143,7 +145,7 @@ Bool HeldSurfaces::attracts(const Reading& now, Int i, Real margin) const {
   constexpr double safety = 4;  // enough for a fourth root of the argument
   const Real miss = fma(noise_roundings * epsilon(run_.config.real), now.size,
                         safety * abs(now.distance + state(offset_field, i)));
-  return -now.pull > fma(miss, now.speed_size, margin);
+  return -now.jump > fma(miss, now.jump_slope, margin);
 }
 
 // The body could not rise out of the wall, or would be back in a moment.
