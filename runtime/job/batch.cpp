@@ -138,6 +138,9 @@ class BatchBuilder {
     for (const Assignment& set : options_.set) {
       if (set_whole(set)) continue;
       const Match match = names_.require(flag_name("set"), set.name);
+      if (set.array && set.array->values.size() > 1 && match.size() == 1)
+        throw option_error("--set: `{}` is a single value; values for many runs go in --sweep or --table",
+                           set.name);
       if (set.array) check_shape(set.array->origin, set.array->shape, set.name, names_.shape_of(match));
       for (std::size_t i = 0; i < match.size(); ++i)
         if (!varied_by_.contains(match[i]))

@@ -38,7 +38,7 @@ const std::map<std::string, std::vector<std::string>> allowed{
     {"runtime/program", {"runtime/abi/", "runtime/platform/"}},
     {"runtime/results",
      {"runtime/abi/", "runtime/options/message.h", "runtime/platform/", "runtime/tables/"}},
-    {"runtime/options", {"runtime/program/", "runtime/tables/array_file.h"}},
+    {"runtime/options", {"runtime/abi/", "runtime/program/", "runtime/tables/array_file.h"}},
     {"runtime/job",
      {"runtime/abi/", "runtime/options/", "runtime/platform/", "runtime/program/", "runtime/results/",
       "runtime/tables/"}},

@@ -17,6 +17,7 @@ PAGES = [
     page for folder in (".", "bench", "docs", "examples") for page in sorted((ROOT / folder).glob("*.md"))
 ]
 FENCE = re.compile(r"^```(\w*)\n(.*?)^```$", re.MULTILINE | re.DOTALL)
+CODE = re.compile(rf"{FENCE.pattern}|`[^`\n]*`", FENCE.flags)
 
 # So that a command takes a moment, on one machine without a GPU.
 SCALED_DOWN = {
@@ -83,8 +84,10 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     for name, target in {
         "examples": ROOT / "examples",
+        "bench": ROOT / "bench",
         "build": BUILD,
         "cell.cellml": Path(__file__).with_name("cell.cellml"),
+        "weights.csv": Path(__file__).with_name("weights.csv"),
     }.items():
         Path(name).symlink_to(target)
     names = {}
@@ -95,7 +98,7 @@ def test_the_examples_run(page, tmp_path, monkeypatch):
 
 def test_links_lead_somewhere():
     for page in PAGES:
-        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", FENCE.sub("", page.read_text())):
+        for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", CODE.sub("", page.read_text())):
             file = page.parent / target if target else page
             assert file.exists(), (page, target)
             if anchor:

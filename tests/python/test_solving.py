@@ -164,8 +164,9 @@ def test_mistakes_are_named(model, grid):
     for settings, message in [
         ({"save_evry": 1}, "did you mean `save_every`"),
         ({"set": {"doze": 1}}, "did you mean `dose`"),
-        ({"set": {"k": K}}, "go in sweep"),
-        ({"table": {"k": np.ones((2, 2))}}, "one dimension"),
+        ({"set": {"k": K}}, "go in `sweep`"),
+        ({"table": {"k": np.ones((2, 2))}}, "holds an array of 2, but `k` is a single value"),
+        ({"sweep": {"k": np.ones((2, 2))}}, "one dimension"),
         ({"table": {"k": K, "dose": DOSE}}, "one for every run"),
         ({"start": (0, 5)}, "takes one value"),
         ({"atol": [1e-12, 1e-3, 1e-3]}, "by name"),
