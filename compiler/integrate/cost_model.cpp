@@ -270,10 +270,13 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor) {
   constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 7;
   kernel::Layout layout;
-  // The convolutions of a series make poor loops, which a CPU takes several times as long over.
-  constexpr size_t most_straight_series_operations = 40000;
+  // The convolutions of a series make poor loops, which a CPU takes several times as long over. The limit
+  // rises no further than the series needs, since it holds for the other formulas too.
+  constexpr double most_straight_series_operations = 40000, margin = 2;
   if (processor == Processor::cpu && method.family == Family::taylor)
-    layout.most_straight_operations = most_straight_series_operations;
+    layout.most_straight_operations = static_cast<size_t>(
+        std::clamp<double>(margin * series_cost(problem, method.order).operations,
+                           layout.most_straight_operations, most_straight_series_operations));
   if (processor == Processor::cpu) return layout;
   if (method.is_implicit())
     return method.family == Family::rosenbrock ? rosenbrock_layout(method, problem) : layout;

@@ -108,19 +108,35 @@ class TextReader {
     return cells.size() > 2;
   }
 
+  // Numbers pass for labels only if they are whole and rise, since otherwise a cell may just be missing.
+  static bool are_labels(std::span<const std::string_view> cells) {
+    double last = -1;
+    for (const std::string_view cell : cells) {
+      if (!is_number(cell)) continue;
+      if (cell.find_first_not_of("0123456789") != std::string_view::npos || *parse_number(cell) <= last)
+        return false;
+      last = *parse_number(cell);
+    }
+    return true;
+  }
+
   // A header has no numbers, or none above its labels. Labels that are numbers are known by such a corner, or
   // by a header that is one cell short, as R writes it.
   void skip_header() {
     std::size_t header_width = 0;
     while (advance_to_row(record_)) {
       const std::vector<std::string_view>& cells = record_.cells;
-      const bool has_corner = cells.front().empty() && !has_labels_;
+      const bool has_corner =
+          cells.front().empty() && !has_labels_ && are_labels(std::span(cells).subspan(1));
       if (has_corner || std::ranges::none_of(cells, is_number)) {
         has_header_ = true;
         has_labels_ = has_corner;
         header_width = cells.size();
         continue;
       }
+      if (header_width > cells.size() && record_.separator() != ' ')
+        fail(record_.line,
+             fmt::format("this row's length is {}, but the header's is {}", cells.size(), header_width));
       const bool has_row_names = has_header_ && record_.is_quoted[0] && cells.size() == header_width + 1;
       has_labels_ = cells.size() > 1 && (has_labels_ || has_row_names || !is_number(cells.front()));
       has_words_for_labels_ = has_labels_ && !is_number(cells.front());
@@ -133,12 +149,17 @@ class TextReader {
     const std::vector<std::string_view>& cells = record_.cells;
     if (record_.has_open_quote) fail(record_.line, "a quote is never closed");
     if (cells.size() != width)
-      fail(record_.line,
-           fmt::format("this row has {} cells, but line {} has {}", cells.size(), first_line, width));
+      fail(record_.line, fmt::format("this row's length is {}, but that of line {} is {}", cells.size(),
+                                     first_line, width));
     if (has_words_for_labels_ && !has_header_ && is_number(cells.front()))
       fail(first_line,
            fmt::format("the first cell is not a number, and no label either, since line {} has none",
                        record_.line));
+    if (const std::string label = lower_case(cells.front());
+        has_labels_ && (label == "total" || label == "sum"))
+      fail(record_.line,
+           fmt::format("`{}` may be the sum of the other rows; remove it, or give it another label",
+                       cells.front()));
     for (std::size_t i = has_labels_ ? 1 : 0; i < width; ++i) {
       if (columns_.size() <= i) columns_.resize(i + 1), columns_[i].name = std::to_string(i + 1);
       if (std::isnan(array_.values.emplace_back(numbers_.read(cells[i], columns_[i], record_.line))))

@@ -39,7 +39,10 @@ def test_a_changed_numpy_file_is_read_again_in_either_order(tmp_path):
 @pytest.mark.parametrize(
     ("text", "message"),
     [
-        ("1,2\n3\n", r"w\.csv:2: this row has 1 cells, but line 1 has 2"),
+        ("1,2\n3\n", r"w\.csv:2: this row's length is 1, but that of line 1 is 2"),
+        (",0.5\n3,4\n", r"w\.csv:1: the first cell is not a number"),
+        ("a,b,c\n1,2,\n3,4,\n", r"w\.csv:2: .* the header's is 3"),
+        ("a,1,2\nb,3,4\nTotal,4,6\n", r"w\.csv:3: `Total` may be the sum"),
         ("1,2\n3,four\n", r"w\.csv:2: `four`"),
         ("one,2\n3,4\n", r"w\.csv:1: the first cell is not a number"),
         ("1,2\n3,nan\n", r"w\.csv:2: `nan`"),
