@@ -26,11 +26,12 @@ StepMatrix::StepMatrix(Run& run) : run_(run) {
   // A preconditioner can do without the products.
   jacobian_ = bordered_jacobian(run.problem.equations(), run.problem.symbols(),
                                 must_iterate ? symbolic::Products::held : symbolic::Products::written_out);
-  // Stages are a loop only on a GPU, and for few enough variables that a row of the LU fits its shared
-  // memory. Going by entries then takes a third of the loads of panels.
-  const bool has_fast_row = run.builder.layout().rolls_stages;
-  if (!must_iterate)
-    plan_.emplace(plan(has_fast_row ? Factorisation::by_entries : Factorisation::supernodal));
+  // Up to this size the panels' zeros cost a one-step method more than index tables do, and a row of the LU
+  // fits a GPU's shared memory.
+  constexpr size_t most_by_entries = 128;
+  const bool is_small =
+      run.config.method.family != Family::bdf && run.problem.variables.size() <= most_by_entries;
+  if (!must_iterate) plan_.emplace(plan(is_small ? Factorisation::by_entries : Factorisation::supernodal));
   if (!plan_ || (wanted == LinearAlgebra::either && is_iteration_cheaper(*plan_, jacobian_.entries.size())))
     prepare_iteration();
 }

@@ -8,10 +8,10 @@ namespace {
 
 constexpr std::string_view rosenbrock_method = "rodas5p", multistep_method = "bdf";
 
-// Below the first size a Rosenbrock step is straight-line code, on all lanes at once. Above the second a
-// multistep method is as good even where factoring is cheap, unless it has to start over again and again.
-// Above the third it takes too long to find out, and the factors may not fit at all.
-constexpr size_t most_small = 64, most_without_restarts = 1000, most_examined = 10000;
+// Up to the first size a batch is faster with Rosenbrock steps, which keep the lanes in step. Above the
+// second a multistep method is as good even where factoring is cheap, unless it has to start over again and
+// again. Above the third it takes too long to find out, and the factors may not fit at all.
+constexpr size_t most_small = 128, most_without_restarts = 1000, most_examined = 10000;
 
 // For each step of Rodas5P with its one factorisation and eight solves, BDF takes about three steps at equal
 // error, with these in all. A start at order 1 after each jump makes its work this many times more.
@@ -55,7 +55,7 @@ Method stiff_method(const derive::Problem& problem, Processor processor) {
 // Jumps may keep the steps of any method short.
 bool starts_plainly_stiff(const derive::Problem& problem, const PilotRun& pilot) {
   constexpr double many_decays = 3e4, least_separation = 10;
-  return problem.variables.size() > most_small && !has_jumps(problem) && pilot.covered < 1 &&
+  return kernel::Layout().is_rolled(problem.variables.size()) && !has_jumps(problem) && pilot.covered < 1 &&
          pilot.decays_in_duration > many_decays && pilot.decays_in_time_scale > least_separation;
 }
 
