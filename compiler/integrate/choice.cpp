@@ -11,7 +11,7 @@
 namespace odec::integrate {
 namespace {
 
-constexpr std::string_view one_step_method = "rodas5p", noise_method = "sriw1";
+constexpr std::string_view noise_method = "sriw1";
 
 // At a loose tolerance a lower order takes no more steps, and fewer stages in each.
 Method for_tolerance(const Method& implicit, double rtol) {

@@ -3,7 +3,6 @@
 #include <cmath>
 
 #include "compiler/integrate/steady/handover.h"
-#include "compiler/support/errors.h"
 
 namespace odec::integrate {
 namespace {
@@ -31,21 +30,6 @@ Observers make_observers(Run& run, const Tolerance& tolerance) {
   add_observations(observers, run);
   add_combinations(observers, run);
   return observers;
-}
-
-std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
-  switch (context.run.config.method.family) {
-    case Family::explicit_rk: return make_explicit_rk(context);
-    case Family::rosenbrock: return make_rosenbrock(context);
-    case Family::dirk: return make_dirk(context);
-    case Family::collocation: return make_collocation(context);
-    case Family::bdf: return make_bdf(context);
-    case Family::taylor: return make_taylor(context);
-    case Family::rush_larsen:
-    case Family::ito_taylor: return make_formula_step(context);
-    case Family::stochastic_rk: return make_stochastic_rk(context);
-  }
-  internal_error("a method of no known family");
 }
 
 Real samples_until(const Clock& clock, const TimeStep& step, Bool may_end_at_jump) {

@@ -82,4 +82,7 @@ inline DenseOutput linear_dense_output(const TimeStep& step, const Vec& from, co
   return {step.start, step.length, {from, to.map([&](Int i) { return to[i] - from[i]; })}};
 }
 
+// That of the run's method.
+std::unique_ptr<Stepper> make_stepper(const StepperContext& context);
+
 }  // namespace odec::integrate

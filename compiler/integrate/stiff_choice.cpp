@@ -6,7 +6,7 @@
 namespace odec::integrate {
 namespace {
 
-constexpr std::string_view rosenbrock_method = "rodas5p", multistep_method = "bdf";
+constexpr std::string_view multistep_method = "bdf";
 
 // Up to the first size a batch is faster with Rosenbrock steps, which keep the lanes in step. Above the
 // second a multistep method is as good even where factoring is cheap, unless it has to start over again and
@@ -49,7 +49,7 @@ bool suits_multistep(const derive::Problem& problem, Processor processor) {
 }  // namespace
 
 Method stiff_method(const derive::Problem& problem, Processor processor) {
-  return find_method(suits_multistep(problem, processor) ? multistep_method : rosenbrock_method);
+  return find_method(suits_multistep(problem, processor) ? multistep_method : one_step_method);
 }
 
 // Jumps may keep the steps of any method short.

@@ -5,6 +5,9 @@
 
 namespace odec::integrate {
 
+// The implicit method for all but large models.
+inline constexpr std::string_view one_step_method = "rodas5p";
+
 Method stiff_method(const derive::Problem& problem, Processor processor);
 
 // For a model that is too large for its pilot run to take long steps. The first few show its fastest decay,

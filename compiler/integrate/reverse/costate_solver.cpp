@@ -21,13 +21,6 @@ constexpr double followed_share = 0.03, followed_decay = 1e-5;
 // What leaves 0 like a high power of time has the same relative error in any step.
 constexpr double shortest_share = 1e-20;
 
-std::unique_ptr<Stepper> make_stepper(const StepperContext& context) {
-  const Family family = context.run.config.method.family;
-  return (family == Family::bdf          ? make_bdf
-          : family == Family::rosenbrock ? make_rosenbrock
-                                         : make_explicit_rk)(context);
-}
-
 }  // namespace
 
 KernelConfig costate_config(KernelConfig config) {
