@@ -134,6 +134,8 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, Bool is_in_d
       tolerance_.raise_atol_to_noise(y, trial.y, error, trial.step.length, stagnates || is_too_deep);
     });
   }
+  if (!run_.config.method.is_implicit())
+    tolerance_.raise_atol_to_measured_noise(y, trial.y, trial.step.length, trial.error_size, nullptr);
   const Bool follows_rejection = is_finite(rejected_wanted_);
   rejected_wanted_ =
       select(is_accepted, NAN, select(is_in_domain, max(wanted, log_least_factor), log_outside_domain));

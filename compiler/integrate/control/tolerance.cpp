@@ -57,6 +57,7 @@ Tolerance::Tolerance(Run& run, const RightHandSide& rhs)
   if (!run.config.method.is_adaptive()) return;
   terms_.emplace(terms_of_rates(run));
   rates_and_product_ = &rhs.followed_by_product();
+  if (!run.problem.perturbations.empty() && !run.problem.adjoint) probe_.emplace(run, rhs);
 }
 
 Real Tolerance::at_full_scale(Int i) const { return atol(i) * (1 / followed_range); }
@@ -75,6 +76,7 @@ void Tolerance::deepen() {
 // A deep run knows each variable's scale from the time before.
 void Tolerance::start(const Vec& y) {
   if (!own_atol_) return;
+  if (probe_) probe_->start();
   std::vector<int> places(y.size());
   std::ranges::transform(run_.problem.variables, places.begin(), &derive::Variable::declared);
   const ConstantTable<Int> declared(run_.builder, Type::i32, places);
@@ -156,8 +158,35 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
                              select(is_all_error && is_unresolved && is_finite(size), headroom * size, 0));
     return select(old[i] > 0 && fma(0.5 * rtol_, abs(y[i]), old[i]) < size, max(excused, old[i]), old[i]);
   });
-  floors_->set(y.map([&](Int i) { return select(raised[i] > old[i], raised[i], floors_->elements()[i]); }));
-  own_atol_->set(raised);
+  raise_floors(raised);
+  if (probe_) probe_->suspect();
+}
+
+void Tolerance::raise_floors(const Vec& atol) const {
+  const Vec old = own_atol_->get();
+  floors_->set(old.map([&](Int i) { return select(atol[i] > old[i], atol[i], floors_->elements()[i]); }));
+  own_atol_->set(atol);
+}
+
+// Only a step that passes is measured, since too long an explicit one would magnify the noise.
+void Tolerance::raise_atol_to_measured_noise(const Vec& y, const Vec& next, Real length, Real error_size,
+                                             const NoiseProbe::Solve& solve) {
+  if (!probe_) return;
+  // The weights of an error estimate are in the hundreds, and so is its noise.
+  constexpr double headroom = 256;
+  probe_->when_due(error_size <= 1, [&] {
+    const Real per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
+    const Vec scales = y.map([&](Int i) {
+      return max(max(abs(y[i]), abs(next[i])), select(has_scale(i), followed_atol(i) * per_atol, 0));
+    });
+    const Vec noise = probe_->measure(y, scales, length, solve), old = own_atol_->get();
+    const auto is_too_tight = [&](Int i) {
+      return old[i] > 0 && fma(rtol_, abs(next[i]), old[i]) < headroom * noise[i];
+    };
+    const Bool is_of_use = !all_of(y, [&](Int i) { return !is_too_tight(i); });
+    raise_floors(y.map([&](Int i) { return select(is_too_tight(i), headroom * noise[i], old[i]); }));
+    return is_of_use;
+  });
 }
 
 // A loop over the variables finds the periods in a table, and has one value for those that only a run knows.

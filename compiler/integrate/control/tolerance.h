@@ -1,6 +1,6 @@
 #pragma once
 
-#include "compiler/integrate/rhs.h"
+#include "compiler/integrate/control/noise_probe.h"
 
 namespace odec::integrate {
 
@@ -25,6 +25,9 @@ class Tolerance {
   // noise, or be leaving 0 too abruptly for the time to resolve.
   // A deep run does this for every rejected step, whether or not the error `stagnates`.
   void raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length, Bool stagnates);
+  // For every attempt; see noise_probe.h. It costs little unless the tangents have shown signs of noise.
+  void raise_atol_to_measured_noise(const Vec& y, const Vec& next, Real length, Real error_size,
+                                    const NoiseProbe::Solve& solve);
 
   Real rtol() const { return rtol_; }
   Real atol(Int i) const { return own_atol_ ? abs(own_atol_->elements()[i]) : shared_atol_; }
@@ -43,6 +46,7 @@ class Tolerance {
 
  private:
   Vec rounding_errors(const Vec& y, Real largest) const;
+  void raise_floors(const Vec& atol) const;
   Real period(Int i) const;
   // What rtol is a share of, twice over.
   Real counted_size(Int i, Real twice_size) const;
@@ -58,6 +62,7 @@ class Tolerance {
   std::optional<VecVar> floors_;    // the last own atol that did not come from the variable's magnitude
   std::optional<Formula> terms_;    // the size of what cancels in each rate
   const Formula* rates_and_product_ = nullptr;
+  std::optional<NoiseProbe> probe_;  // where there are sensitivities
 };
 
 }  // namespace odec::integrate

@@ -42,6 +42,7 @@ void ImplicitError::measure(Trial& trial, const Vec& y, Real shift,
         if (outputs_) include(outputs_->size(samples));
       });
   trial.error_size = size;
+  context_.tolerance.raise_atol_to_measured_noise(y, trial.y, trial.step.length, size, solve);
 }
 
 }  // namespace odec::integrate
