@@ -106,6 +106,8 @@ class Emitter final : public ScalarEmitter {
     const auto& operands = instruction.operands;
     switch (instruction.code) {
       case Opcode::lookup:
+        if (is_scattered(instruction))
+          return gather(instruction, table_entry(*operands[0], value(operands[1])));
         return ir_.CreateLoad(type_of(*operands[0]), table_entry(*operands[0], value(operands[1])));
       case Opcode::group_index: return target_.group_index(ir_);
       case Opcode::lane_count: return ir_.getInt32(target_.lanes());
@@ -118,6 +120,7 @@ class Emitter final : public ScalarEmitter {
       case Opcode::parameter: break;
       case Opcode::declare: declare(instruction); break;
       case Opcode::read:
+        if (is_scattered(instruction)) return gather(instruction, places_of(instruction));
         note_access(operands[0]);
         return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction), storage_->is_parked(instruction));
       case Opcode::write: write(instruction); break;
@@ -180,8 +183,24 @@ class Emitter final : public ScalarEmitter {
     return storage_->place_of(access.operands[0], value(access.operands[1]), iteration_.value_or(0));
   }
 
+  bool is_scattered(const Instruction& access) const { return mask_ && !access.operands[1]->uniform; }
+
+  Value* places_of(const Instruction& access) {
+    return ir_.CreateGEP(type_of(access.operands[0]->type, true), place_of(access), target_.lane_index(ir_));
+  }
+
+  Value* gather(const Instruction& access, Value* places) {
+    return ir_.CreateMaskedGather(type_of(access), places, llvm::Align(size_in_bytes(access.type)), mask_,
+                                  llvm::Constant::getNullValue(type_of(access)));
+  }
+
   void write(const Instruction& instruction) {
     const Instruction* const array = instruction.operands[0];
+    if (is_scattered(instruction)) {
+      ir_.CreateMaskedScatter(in_every_lane(instruction.operands[2]), places_of(instruction),
+                              llvm::Align(size_in_bytes(array->type)), mask_);
+      return;
+    }
     Value* const place = place_of(instruction);
     Value* written = array->uniform ? value(instruction.operands[2]) : in_every_lane(instruction.operands[2]);
     // Under the mask that it was declared with, a variable has no other lanes to spare.

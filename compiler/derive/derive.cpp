@@ -5,6 +5,7 @@
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/gradient.h"
 #include "compiler/derive/likelihood.h"
+#include "compiler/derive/listed_times.h"
 #include "compiler/derive/past_values.h"
 #include "compiler/derive/primes.h"
 #include "compiler/derive/rebounds.h"
@@ -56,6 +57,7 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   net_opposing_fluxes(problem);
   add_infusions(problem, choices.dosed);
   add_regimen(problem, model, choices, definitions);
+  choose_listed_times(problem);
   resolve_primes(problem);
   convert_to_ito(problem, model.noises);
   // Only an adaptive method has errors that could excuse it.

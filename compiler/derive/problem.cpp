@@ -127,6 +127,7 @@ std::vector<Expr*> Problem::all_expressions() {
   for (Event& event : events) {
     found.insert(found.end(),
                  {&event.level_before_start, &event.loses_rebound, &event.delay, &event.priority});
+    for (Expr& time : event.times) found.push_back(&time);
     for (Assignment& capture : event.captures) found.push_back(&capture.value);
     for (Assignment& assignment : event.assignments) found.push_back(&assignment.value);
   }
@@ -189,6 +190,7 @@ std::string print(const Problem& problem) {
           each.argument);
   for (const Event& event : problem.events) {
     add("event level", event.level);
+    for (const Expr time : event.times) add("  at", time);
     if (event.delay) add("  after", event.delay);
     if (event.priority) add("  priority", event.priority);
     for (const auto& [symbol, value] : event.captures) add("  capture " + symbol.name(), value);

@@ -46,6 +46,7 @@ struct Assignment {
 struct Event {
   Expr level;
   Expr level_before_start;  // null where it is whatever the level is at the start
+  std::vector<Expr> times;  // at which it is triggered instead; see listed_times.h
   std::vector<Assignment> assignments;
   Expr jumping_difference;  // of an equality whose sides can jump, as in x % 2 == 0; else null
   Expr guard;               // what else must hold where an equality is met, or null
@@ -103,7 +104,7 @@ struct Perturbation {
 
 // What tangents go through at an instant where modes change or events fire.
 struct Saltation {
-  // Whether each time switch changes, each state switch, and last whether a dose is due.
+  // Whether each time switch changes, each state switch, and last whether a dose or listed time is due.
   std::vector<Expr> changes;
   // For each differential variable but the tangents, the slope with which it arrived, or else NaN. In a stiff
   // run that is far more accurate than its rate, which magnifies the solver's error.
@@ -250,10 +251,13 @@ struct Problem {
   bool has_delayed_events() const {
     return std::ranges::any_of(events, [](const Event& event) { return bool(event.delay); });
   }
+  bool has_listed_times() const {
+    return std::ranges::any_of(events, [](const Event& event) { return !event.times.empty(); });
+  }
   // Whether steps have to land on times that are known beforehand.
   bool has_breakpoints() const {
-    return has_delayed_events() || delays.tracked > 0 || !time_switches.empty() || forcing.knot ||
-           !forcing.dosed.empty() || regimen.is_used;
+    return has_delayed_events() || has_listed_times() || delays.tracked > 0 || !time_switches.empty() ||
+           forcing.knot || !forcing.dosed.empty() || regimen.is_used;
   }
   // Whether a run can be reinitialised after its start.
   bool has_restarts() const {

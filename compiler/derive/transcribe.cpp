@@ -87,6 +87,7 @@ void set_level(Event& event, const model::Event& source, Problem& problem) {
     problem.requirements.push_back(apply(Op::less, zero, source.period));
   } else {
     event.level = event.level_before_start = zero;
+    event.times = source.times;
     for (const Expr time : source.times) {
       event.level = event.level + apply(Op::less_equal, time, problem.time);
       event.level_before_start = event.level_before_start + apply(Op::less, zero, time_since(time));

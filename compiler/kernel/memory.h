@@ -8,7 +8,8 @@
 namespace odec::kernel {
 
 // A handle to elements of a lane's own, which last to the end of the enclosing region and start undefined.
-// An index must be the same in all lanes. Where all indices are constants, the elements are registers.
+// Where all indices are constants, the elements are registers. An index that differs between lanes is slow on
+// a CPU.
 template <class T>
 class LocalArray {
  public:
@@ -74,7 +75,7 @@ class Var {
   LocalArray<T> cell_;
 };
 
-// Constants that are chosen at run time, by an index that is the same in all lanes.
+// Constants that are chosen at run time.
 template <class T>
 class ConstantTable {
  public:

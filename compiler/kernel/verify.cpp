@@ -52,7 +52,9 @@ class Verifier {
                "the lanes write different values to a uniform variable");
         [[fallthrough]];
       case Opcode::read:
-      case Opcode::lookup: ensure(operands[1]->uniform, "an index differs between lanes"); break;
+        ensure(operands[1]->uniform || (!operands[0]->uniform && operands[0]->type != Type::boolean),
+               "an index differs between lanes, and its array is uniform or of conditions");
+        break;
       case Opcode::for_: ensure(instruction.uniform, "the bounds of a loop differ between lanes"); break;
       default: break;
     }

@@ -82,7 +82,8 @@ Environment::Environment(Builder& builder, Type real, Expr time, std::vector<Exp
       time_(time),
       inputs_(std::move(inputs)),
       working_{Vec(LocalArray<Real>(builder, real, 0))},
-      f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {
+      f64_{Vec(LocalArray<Real>(builder, Type::f64, 0))},
+      tables_{Vec(LocalArray<Real>(builder, Type::f64, 0))} {
   for (const DiscreteGroup& group : discrete) add_discrete(group);
 }
 
@@ -113,9 +114,24 @@ Real Environment::constant(Expr invariant, Type type) {
   return (*element.vector)[element.index];
 }
 
+Environment::Table Environment::table(std::span<const Expr> invariants) {
+  if (std::ranges::all_of(invariants, [](Expr e) { return e.constant().has_value(); })) {
+    std::vector<double> numbers;
+    for (const Expr e : invariants) numbers.push_back(*e.constant());
+    return [table = ConstantTable<Real>(builder_, Type::f64, numbers)](Int i) { return table[i]; };
+  }
+  const LocalArray<Real> all = tables_.values.in_memory();
+  const size_t first = all.size();
+  for (const Expr e : invariants) {
+    all.grow();
+    tables_.expressions.push_back(e);
+  }
+  return [all, first](Int i) { return all[i + first]; };
+}
+
 Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   std::vector<Expr> roots(more.begin(), more.end());
-  for (const Hoisted* hoisted : {&working_, &f64_})
+  for (const Hoisted* hoisted : {&working_, &f64_, &tables_})
     roots.insert(roots.end(), hoisted->expressions.begin(), hoisted->expressions.end());
   roots = expand_whole_powers(roots);
 
@@ -146,7 +162,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
 
   // One by one unless there are very many: a computed index would put them all in memory.
   size_t first = more.size();
-  for (const Hoisted* hoisted : {&working_, &f64_}) {
+  for (const Hoisted* hoisted : {&working_, &f64_, &tables_}) {
     const auto keep = [&](Int i) {
       hoisted->values.in_memory().set(i, to_real(hoisted->type(), values[i + first]));
     };

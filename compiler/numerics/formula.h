@@ -43,9 +43,12 @@ class Environment {
 
   // The value of an expression of the inputs.
   Real constant(Expr invariant, Type type);
+  // Picks one of many such values, in f64, by an index that may differ between lanes.
+  using Table = std::function<Real(Int)>;
+  Table table(std::span<const Expr> invariants);
 
-  // Computes, in double precision, all that formulas and `constant` have asked for, so it must be recorded
-  // after them. Returns the values of `more`, which are expressions of the inputs too.
+  // Computes, in double precision, all that formulas, `constant` and `table` have asked for, so it must be
+  // recorded after them. Returns the values of `more`, which are expressions of the inputs too.
   Vec load(const Vec& inputs, std::span<const Expr> more);
 
  private:
@@ -65,6 +68,7 @@ class Environment {
   std::vector<Expr> inputs_;
   Hoisted working_;
   Hoisted f64_;
+  Hoisted tables_;
   std::deque<VecVar> variables_;
   std::deque<Vec> views_;  // of the variables
   ExprMap<VecElement> discrete_;

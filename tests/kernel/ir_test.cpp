@@ -80,8 +80,10 @@ TEST(Ir, StagingSlipsAreCaught) {
       {"where lanes diverge", [](Builder&, Memory, Real x) { if_(x > 0, [&] { count_lanes(x > 1); }); }},
       {"to a uniform variable",
        [](Builder&, Memory, Real x) { const Var<Real> shared(x, Sharing::uniform); }},
-      {"an index differs", [](Builder& builder, Memory,
-                              Real x) { LocalArray<Real>(builder, Type::f64, 4)[to_int(Type::i32, x)]; }},
+      {"an index differs",
+       [](Builder& builder, Memory, Real x) {
+         LocalArray<Real>(builder, Type::f64, 4, true)[to_int(Type::i32, x)];
+       }},
       {"the bounds of a loop",
        [](Builder& builder, Memory, Real x) { for_(int32(builder, 0), to_int(Type::i32, x), [](Int) {}); }},
       {"differ in type", [](Builder&, Memory, Real x) { x + to_real(Type::f32, x); }},

@@ -129,7 +129,7 @@ Int Discontinuities::reinitialise(const Hooks& hooks, Int going_on) {
     std::vector<Real> changes = switches_.changes();
     if (forcing_.regimen)
       for (Real& change : changes) change = select(forcing_.regimen->has_jumped(), 0, change);
-    changes.push_back(to_real(run_.config.real, forcing_.is_dose_due()));
+    changes.push_back(to_real(run_.config.real, forcing_.is_dose_due() || events_.is_at_listed_time()));
     saltation_->enter(Vec(run_.builder, run_.config.real, changes), [&] { hooks.on_jump(Side::before); });
   }
   const Real next_stop = min(next_knot, switches_.update_in_time());

@@ -9,15 +9,6 @@
 namespace odec::integrate {
 namespace {
 
-// Each event's level, and then each one's guard.
-std::vector<Expr> levels_and_guards(const std::vector<derive::Event>& events) {
-  std::vector<Expr> levels(events.size());
-  std::ranges::transform(events, levels.begin(), &derive::Event::level);
-  for (const derive::Event& event : events)
-    levels.push_back(event.guard ? event.guard : event.level.graph().constant(1));
-  return levels;
-}
-
 // How many firings of one event can wait at once. The queues of a large family share a lane's memory.
 size_t queue_capacity(const derive::Event& event, const std::vector<derive::Event>& all) {
   constexpr size_t least = 16, most = 256, in_all = 4096;
@@ -34,22 +25,22 @@ Events::Events(Run& run)
       events_(run.problem.events),
       keeps_log_(run.config.has(Feature::event_log) &&
                  std::ranges::any_of(events_, [](const auto& e) { return e.log_number >= 0; })),
-      levels_(run.environment, levels_and_guards(events_),
-              {.arguments = {run.problem.symbols()}, .result = Type::f64}),
       draws_(int64(run.builder, 0)),
       logged_(run.integer(0)),
       to_log_(run.integer(-1)),
       ending_(run.integer(-1)) {
   const Formula::Signature in_f64{.arguments = {run.problem.symbols()}, .result = Type::f64};
-  std::vector<Expr> priorities;
+  std::vector<Expr> levels, guards, priorities;
   size_t locals = 0;
   for (size_t number = 0; number < events_.size(); ++number) {
-    if (const size_t count = family_size(std::span(events_).subspan(number), run.problem); count > 0) {
+    if (const size_t count = family_size(std::span(events_).subspan(number)); count > 0) {
       families_.emplace_back(run, number, count);
       number += count - 1;
       continue;
     }
     const derive::Event& event = events_[number];
+    levels.push_back(event.level);
+    guards.push_back(event.guard ? event.guard : event.level.graph().constant(1));
     if (event.priority) {
       prioritised_.push_back(states_.size());
       priorities.push_back(event.priority);
@@ -69,6 +60,9 @@ Events::Events(Run& run)
                 {.arguments = {run.problem.symbols()}, .rounding = symbolic::Rounding::as_written}),
         FiringQueue(run.builder, queue_capacity(event, events_), run.config.real, event.captures.size()));
   }
+  levels.insert(levels.end(), guards.begin(), guards.end());
+  levels_.emplace(run.environment, levels, in_f64);
+  if (run.problem.has_listed_times()) timetable_.emplace(run);
   if (!priorities.empty()) priorities_.emplace(run.environment, priorities, in_f64);
 }
 
@@ -82,7 +76,8 @@ void Events::start() {
     if (state.equality) state.equality->start();
     if (state.waiting) state.waiting->queue.clear();
   }
-  for (const EventFamily& family : families_) family.start();
+  for (EventFamily& family : families_) family.start();
+  if (timetable_) timetable_->start();
   run_.discrete(Discrete::event_locals).fill(run_.number(0));
   draws_ = 0;
   logged_ = 0;
@@ -106,22 +101,30 @@ void Events::read_before_switching() {
 }
 
 void Events::read_levels(Bool has_flowed) {
-  const Vec levels = levels_(run_.t(), run_.y.get());
-  for (const EventFamily& family : families_) family.read_levels(levels.in_memory());
-  for (EventState& state : states_) {
-    const size_t i = state.number;
+  if (timetable_)
+    timetable_->pass_due([&](Int event) {
+      for (EventFamily& family : families_) family.note_listed_time(event);
+      for (EventState& state : states_)
+        if (!events_[state.number].times.empty())
+          state.triggers = state.triggers + to_real(Type::f64, event == state.number);
+    });
+  for (EventFamily& family : families_) family.read_levels();
+  const Vec levels = (*levels_)(run_.t(), run_.y.get());
+  for (size_t i = 0; i < states_.size(); ++i) {
+    EventState& state = states_[i];
+    const derive::Event& event = events_[state.number];
     const Real rise = levels[i] - state.level;
     const Bool meets_zero = state.equality
                                 ? state.equality->is_met(state.level, levels[i], has_flowed)
                                 : abs(state.level) == 1 && (levels[i] == 0 || (has_flowed && abs(rise) == 2));
-    const Bool is_allowed = levels[events_.size() + i] != 0;
+    const Bool is_allowed = levels[states_.size() + i] != 0;
     // The sides may also rest on one another until the guard comes to hold.
     const Bool fires =
-        events_[i].guard ? is_allowed && (meets_zero || (levels[i] == 0 && !state.was_allowed)) : meets_zero;
+        event.guard ? is_allowed && (meets_zero || (levels[i] == 0 && !state.was_allowed)) : meets_zero;
     state.was_allowed = is_allowed;
-    state.triggers = state.triggers + (events_[i].is_equality ? to_real(Type::f64, fires) : max(rise, 0));
+    state.triggers = state.triggers + (event.is_equality ? to_real(Type::f64, fires) : max(rise, 0));
     state.level = levels[i];
-    if (events_[i].is_cancellable) {
+    if (event.is_cancellable) {
       if_(levels[i] == 0, [&] {
         state.triggers = 0;
         if (state.waiting) state.waiting->queue.clear();
@@ -157,7 +160,7 @@ Bool Events::is_due(const EventState& state) const {
 }
 
 Real Events::next_time() const {
-  Real next = run_.time(INFINITY);
+  Real next = timetable_ ? timetable_->next_time() : run_.time(INFINITY);
   for (const EventState& state : states_)
     if (events_[state.number].delay) next = min(next, state.waiting->queue.next_time());
   return next;
@@ -166,7 +169,7 @@ Real Events::next_time() const {
 Bool Events::is_any_due() const {
   Bool any = has_failed();
   for (const EventState& state : states_) any = any || is_due(state);
-  for (const EventFamily& family : families_) any = any || family.first_due() < family.count();
+  for (const EventFamily& family : families_) any = any || family.is_any_due();
   return any;
 }
 
@@ -238,8 +241,8 @@ void Events::fire(EventState& state) {
   to_log_ = event.log_number;
 }
 
-void Events::fire(const EventFamily& family, Int member) {
-  const EventFamily::Firing firing = family.fire(member);
+void Events::fire(EventFamily& family) {
+  const EventFamily::Firing firing = family.fire_first();
   check_ending(events_[family.first()], [&] { return is_crowded(firing.pause) || firing.loses_rebound; });
   to_log_ = firing.log_number;
 }
@@ -264,10 +267,9 @@ void Events::fire_first(const OnFire& on_fire) {
     for (; state != states_.end() && state->number < end; ++state)
       take_turn(state->number, is_due(*state), run_.integer(0), [&] { fire(*state); });
   };
-  for (const EventFamily& family : families_) {
+  for (EventFamily& family : families_) {
     take_turns_before(family.first());
-    const Int member = family.first_due();
-    take_turn(family.first(), member < family.count(), member, [&] { fire(family, member); });
+    take_turn(family.first(), family.is_any_due(), family.first_due(), [&] { fire(family); });
   }
   take_turns_before(events_.size());
 }

@@ -6,6 +6,7 @@
 #include "compiler/integrate/events/event_family.h"
 #include "compiler/integrate/events/firing_queue.h"
 #include "compiler/integrate/events/jumping_equality.h"
+#include "compiler/integrate/events/timetable.h"
 
 namespace odec::integrate {
 
@@ -25,7 +26,8 @@ class Events {
   // variables since the last reading.
   void read_levels(Bool has_flowed);
   Bool is_any_due() const;
-  // When the next delayed event is due, or infinity.
+  Bool is_at_listed_time() const { return timetable_ ? timetable_->is_due() : boolean(run_.builder, false); }
+  // When the next delayed or listed event is due, or infinity.
   Real next_time() const;
 
   // Fires the one that is due and has the highest priority, or else is the first.
@@ -60,7 +62,7 @@ class Events {
   Real draw();
   Int choose_by_priority();
   void fire(EventState& state);
-  void fire(const EventFamily& family, Int member);
+  void fire(EventFamily& family);
   void check_ending(const derive::Event& event, const std::function<Bool()>& is_zeno);
   Bool is_crowded(Real pause) const;
   void log(Int number);
@@ -68,9 +70,10 @@ class Events {
   Run& run_;
   const std::vector<derive::Event>& events_;
   bool keeps_log_;
-  Formula levels_;
   std::deque<EventState> states_;  // of the events that are in no family
+  std::optional<Formula> levels_;  // of those, and then their guards
   std::deque<EventFamily> families_;
+  std::optional<Timetable> timetable_;
   std::vector<size_t> prioritised_;  // the places among the states of the events that have a priority
   std::optional<Formula> priorities_;
   Var<Int> draws_;  // how many random numbers the run has used

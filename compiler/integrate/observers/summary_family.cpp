@@ -35,8 +35,6 @@ class SummaryFamily final : public Accumulator {
   SummaryFamily(Run& run, std::span<const Summary> members, std::span<const Skeleton> skeletons,
                 const SkeletonMaker& maker, const ExprMap<size_t>& places, const Maker& make)
       : run_(run), count_(members.size()), typical_(members.front()) {
-    for (const Summary& member : members)
-      if (member.event) events_.push_back(static_cast<double>(*member.event));
     for (size_t k = 0; k < skeletons.front().variables.size(); ++k) {
       std::vector<double>& column = variables_[places.at(skeletons.front().variables[k])];
       for (const Skeleton& skeleton : skeletons)
@@ -64,14 +62,10 @@ class SummaryFamily final : public Accumulator {
     with_each_output(point, [&](const DenseOutput& own) { accumulator_->accumulate_last(own); });
   }
   void note_event(Int event) override {
-    if (events_.empty()) return;
-    for_(run_.builder, count_, [&](Int member) {
-      if_(look_up_index(events_, member) == event, [&] {
-        totals_->as_member(member, [&] {
-          accumulator_->note_event(run_.integer(static_cast<std::int64_t>(*typical_.event)));
-        });
-      });
-    });
+    if (typical_.subject) return;
+    const Int first = run_.integer(static_cast<std::int64_t>(*typical_.event)), member = event - first;
+    if_(member >= 0 && member < count_,
+        [&] { totals_->as_member(member, [&] { accumulator_->note_event(first); }); });
   }
 
   Vec results() const override {
@@ -130,7 +124,6 @@ class SummaryFamily final : public Accumulator {
   Run& run_;
   size_t count_;
   Summary typical_;
-  std::vector<double> events_;
   std::map<size_t, std::vector<double>> variables_;  // each member's, by the typical one's
   std::optional<Formula> fixed_values_;
   std::optional<VecVar> fixed_;
@@ -151,7 +144,7 @@ std::vector<SharedAccumulator> make_accumulators(Run& run, const std::function<b
   ExprMap<size_t> places;
   for (const Expr symbol : symbols) places.emplace(symbol, places.size());
 
-  // A member's variables are picked one by one, so they must be few.
+  // A member's variables are picked one by one, so they must be few. Events must be in a row.
   const auto skeleton_of = [&](const Summary& summary) -> std::optional<Skeleton> {
     if (all.size() < least_members || !can_join_family(summary) || !wanted(summary)) return std::nullopt;
     const std::optional<Skeleton> own = summary.subject ? maker.of(summary.subject) : Skeleton{};
@@ -165,6 +158,7 @@ std::vector<SharedAccumulator> make_accumulators(Run& run, const std::function<b
     for (const Summary& summary : all.subspan(first)) {
       std::optional<Skeleton> own = skeleton_of(summary);
       if (!own || settings_of(summary) != settings_of(all[first]) ||
+          (!summary.subject && summary.event != *all[first].event + alike.size()) ||
           (!alike.empty() && own->code != alike[0].code))
         break;
       alike.push_back(*std::move(own));
