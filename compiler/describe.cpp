@@ -78,9 +78,12 @@ std::vector<abi::Pass> list_passes(const CompilePlan& plan, const PassPlan& own)
   const bool is_first = &own == &plan.passes.front();
   std::vector<abi::Pass> passes;
   if (is_first && plan.has_per_run_schedule()) passes.push_back({std::string(abi::schedule_kernel)});
-  for (const bool of_warmup : {true, false})
+  const auto goes_first = [](const integrate::Leg& leg) {
+    return leg.role == integrate::Leg::Role::warmup && !leg.replaces_reverse_mode;
+  };
+  for (const bool is_early : {true, false})
     for (const PassPlan& pass : plan.passes)
-      if ((is_first || &pass == &own) && of_warmup == (pass.config.leg.role == integrate::Leg::Role::warmup))
+      if ((is_first || &pass == &own) && is_early == goes_first(pass.config.leg))
         passes.push_back({std::string(abi::solve_kernel), pass.config.method.name,
                           std::string(integrate::family_names[static_cast<int>(pass.config.method.family)]),
                           pass.config.takes, &pass == &own ? "" : pass.name});
@@ -160,6 +163,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.final = columns_of(final);
   manifest.series = columns_of(problem.series);
   manifest.summaries = summary_columns(problem);
+  manifest.hidden_summaries = static_cast<std::int64_t>(plan.hidden_derivatives);
   for (const derive::Summary& summary : problem.summaries)
     if (summary.is_hidden) manifest.hidden_summaries += std::ssize(value_names(summary));
   manifest.events = names_of(plan.model.events);

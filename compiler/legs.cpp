@@ -4,9 +4,11 @@
 
 #include <algorithm>
 #include <map>
+#include <tuple>
 #include <utility>
 
 #include "compiler/derive/adjoint.h"
+#include "compiler/derive/gradient.h"
 #include "compiler/integrate/steady/handover.h"
 #include "compiler/model/delays.h"
 #include "compiler/support/errors.h"
@@ -110,7 +112,6 @@ Legs::Legs(model::Model& model, const CompileOptions& options) : options_(option
     Warmup& warmup =
         warmup_.emplace(Warmup{model, options, period ? Leg::Until::periodic : Leg::Until::rest});
     model.warmup_values.clear();
-    options_.choices.has_steady_warmup = true;
     record_only_final_values(warmup.model, warmup.options);
     leave_out(warmup.options, abi::Feature::event_log);
     warmup.model.saved.clear();
@@ -168,12 +169,53 @@ void Legs::add_warmup(CompilePlan& plan) const {
   }
 }
 
+// The same legs once more, for the runs that reverse mode cannot do. Their problems are derived only if they
+// are to be compiled, so the room that they need is a bound.
+void Legs::add_forward_mode(CompilePlan& plan) const {
+  const std::string name = "forward";
+  const size_t names = plan.problem.perturbations.size();
+  if (warmup_) plan.handover += names * (plan.handover - integrate::Handover::first_value);
+  for (const derive::Summary& summary : plan.problem.summaries)
+    plan.hidden_derivatives += names * summary.symbols.size();
+
+  const auto derive = [&](const model::Model& model, const CompileOptions& options) {
+    derive::Choices choices = derivation_choices(options);
+    choices.gradient_mode = GradientMode::forward;
+    choices.slides = true;
+    return std::make_shared<derive::Problem>(derive_problem(model, choices));
+  };
+  const bool is_compiled = compiles_later_passes(options_, name);
+  const auto run = is_compiled ? derive(plan.model, options_) : nullptr;
+  const auto warmup = is_compiled && warmup_ ? derive(warmup_->model, warmup_->options) : nullptr;
+  std::vector<size_t> left, taken;
+  if (warmup) std::tie(left, taken) = shared_variables(*warmup, *run);
+
+  std::vector<PassPlan> of_warmup, of_run;
+  for (PassPlan& in_reverse : plan.passes) {
+    PassPlan pass = in_reverse;
+    in_reverse.config.marks.insert(integrate::left_to_forward_mode);
+    Leg& leg = pass.config.leg;
+    if (leg.role == Leg::Role::warmup_in_reverse) continue;
+    pass.name = pass.name.empty() ? name : name + "-" + pass.name;
+    pass.problem = leg.is_warmup() ? warmup : run;
+    pass.config.takes = pass.config.takes.value_or(integrate::left_to_forward_mode);
+    if (leg.is_warmup()) pass.config.marks.insert(integrate::left_to_forward_mode);
+    leg.handed = leg.is_warmup() ? left : taken;
+    leg.replaces_reverse_mode = true;
+    (leg.is_warmup() ? of_warmup : of_run).push_back(pass);
+  }
+  plan.passes.insert(plan.passes.end(), of_warmup.begin(), of_warmup.end());
+  plan.passes.insert(plan.passes.end(), of_run.begin(), of_run.end());
+}
+
 void Legs::complete(CompilePlan& plan) const {
   for (PassPlan& pass : plan.passes) {
     pass.config.leg.until = until_;
     if (plan.problem.adjoint) place_gradient(plan.problem, pass.config.leg);
   }
   if (warmup_) add_warmup(plan);
+  const auto may_need_it = [&](const PassPlan& pass) { return may_need_forward_mode(plan.problem_of(pass)); };
+  if (std::ranges::any_of(plan.passes, may_need_it)) add_forward_mode(plan);
 }
 
 }  // namespace odec

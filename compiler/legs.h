@@ -21,6 +21,7 @@ class Legs {
 
  private:
   void add_warmup(CompilePlan& plan) const;
+  void add_forward_mode(CompilePlan& plan) const;
 
   CompileOptions options_;
   integrate::Leg::Until until_ = integrate::Leg::Until::end;

@@ -33,10 +33,9 @@ void add_sliding_passes(std::vector<PassPlan>& passes, const model::Model& model
   sliding.front().config.takes = abi::Status::sliding;
   derive::Choices choices = derivation_choices(options);
   choices.slides = true;
-  const bool is_wanted =
-      options.pass.empty() ? !options.defers_later_passes : options.pass.find(name) != std::string::npos;
-  const auto problem =
-      is_wanted ? std::make_shared<derive::Problem>(derive_problem(model, choices)) : nullptr;
+  const auto problem = compiles_later_passes(options, name)
+                           ? std::make_shared<derive::Problem>(derive_problem(model, choices))
+                           : nullptr;
   for (PassPlan& pass : sliding) {
     pass.name = pass.name.empty() ? name : name + "-" + pass.name;
     pass.problem = problem;
@@ -88,8 +87,12 @@ std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Probl
   for (PassPlan& pass : passes)
     if (!problem.delays.empty()) pass.config.marks.insert(abi::Status::history_full);
   for (PassPlan& pass : passes) pass.config.is_brief = choice.is_brief;
-  if (problem.may_slide()) add_sliding_passes(passes, model, options);
+  if (problem.may_slide() && !problem.adjoint) add_sliding_passes(passes, model, options);
   return passes;
+}
+
+bool compiles_later_passes(const CompileOptions& options, std::string_view name) {
+  return options.pass.empty() ? !options.defers_later_passes : options.pass.find(name) != std::string::npos;
 }
 
 std::span<const PassPlan> passes_to_compile(const CompilePlan& plan, const CompileOptions& options) {

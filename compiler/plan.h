@@ -15,8 +15,9 @@ struct PassPlan {
 struct CompilePlan {
   model::Model model;
   derive::Problem problem;
-  std::vector<PassPlan> passes;  // in the order in which they run, except that those of a warm-up go first
-  size_t handover = 0;           // see abi::Manifest
+  std::vector<PassPlan> passes;   // in the order in which they run, except that the first warm-up goes first
+  size_t handover = 0;            // see abi::Manifest
+  size_t hidden_derivatives = 0;  // further hidden summaries, of passes in forward mode
   // Times that the model's file gives and the user does not.
   std::optional<double> default_start;
   std::optional<double> default_warmup;
@@ -38,6 +39,8 @@ void extract_default_times(CompilePlan& plan, const model::Request& request);
 derive::Choices derivation_choices(const CompileOptions& options);
 std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Problem& problem,
                                   const CompileOptions& options);
+// Whether the options ask for the code of any pass that has this word in its name.
+bool compiles_later_passes(const CompileOptions& options, std::string_view name);
 // Those whose code the options ask for. The first goes into the program folder itself.
 std::span<const PassPlan> passes_to_compile(const CompilePlan& plan, const CompileOptions& options);
 

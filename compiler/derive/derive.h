@@ -16,7 +16,6 @@ struct Choices {
   GradientMode gradient_mode = GradientMode::automatic;
   bool is_warmup = false;   // the whole problem is one, so that the model's warm-up values hold throughout
   bool holds_time = false;  // at the start
-  bool has_steady_warmup = false;
   bool is_continuable = false;  // the sensitivities can start from those of an earlier result
   bool slides = false;          // along switches; see sliding.h
   bool has_input_table = true;

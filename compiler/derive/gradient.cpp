@@ -61,17 +61,10 @@ constexpr size_t least_names_in_reverse = 8;
 
 std::string_view obstacle_in(const Problem& problem, const Choices& choices, bool of_summary) {
   if (choices.is_continuable) return "a continuation of sensitivities";
-  // A run that slides is solved again in forward mode, which would need room for the warm-up's tangents, or
-  // for the hidden derivatives of what a summary combines.
-  const bool combines =
-      std::ranges::any_of(problem.summaries, [](const Summary& each) { return bool(each.formula); });
-  if (problem.may_slide() && (choices.has_steady_warmup || combines))
-    return "a steady warm-up or a formula of summaries, where the solution may slide";
   return obstacle_to_reverse_mode(problem, choices.gradient, of_summary);
 }
 
 bool takes_reverse_mode(const Problem& problem, const Choices& choices, bool of_summary) {
-  if (choices.slides) return false;
   const std::string_view obstacle = obstacle_in(problem, choices, of_summary);
   if (choices.gradient_mode == GradientMode::automatic)
     return obstacle.empty() && problem.perturbations.size() >= least_names_in_reverse;
@@ -102,6 +95,15 @@ void add_derivatives(Problem& problem, const Choices& choices) {
           keep_derivatives(problem.summaries, problem, of_summary ? name : "") ==
       0)
     throw UserError(fmt::format("--gradient: the summary `{}` is of a kind that has no derivative", name));
+}
+
+bool may_need_forward_mode(const Problem& problem) {
+  // Beyond this, forward mode would take minutes to compile.
+  constexpr size_t most_tangents = 20000;
+  if (!problem.adjoint) return false;
+  // Switches in time that coincide are judged as forward mode would, and their events set off no others.
+  return problem.may_slide() || (!std::ranges::all_of(problem.state_switches, &Switch::is_kink) &&
+                                 problem.variables.size() * problem.perturbations.size() <= most_tangents);
 }
 
 std::vector<SavedValue> gradient_columns(const Problem& problem, bool of_summaries) {

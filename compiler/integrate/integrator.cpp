@@ -389,8 +389,10 @@ void Integrator::retire() {
   if (steady_) steps_ = steps_ + steady_->earlier_steps();
   if (run_.config.leg.role == Leg::Role::warmup) {
     enter_if(is(Status::stopped), Status::not_steady);
-    run_.arguments.pointer<Int>(&SolveArguments::status, Type::i8).store(run_.index, phase_);
     handover.leave_outcome(phase_, steps_);
+    // The pass after it finds its runs by their mark.
+    if (run_.config.leg.replaces_reverse_mode) enter_if(!is_marked(), left_to_forward_mode);
+    run_.arguments.pointer<Int>(&SolveArguments::status, Type::i8).store(run_.index, phase_);
     return handover.leave(run_.y.get());
   }
   if (run_.config.leg.role == Leg::Role::after_warmup) {

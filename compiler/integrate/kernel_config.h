@@ -14,6 +14,9 @@ namespace odec::integrate {
 enum class Controller { i, pi, pid, predictive };
 inline constexpr std::string_view controller_names[] = {"i", "pi", "pid", "predictive"};
 
+// Reverse mode cannot slide, so its passes have one mark for that and for all else that they cannot do.
+inline constexpr abi::Status left_to_forward_mode = abi::Status::sliding;
+
 struct KernelConfig {
   Method method;
   Controller controller = Controller::pi;

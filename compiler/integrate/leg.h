@@ -18,6 +18,7 @@ struct Leg {
   // Where reverse mode writes the gradient: among the summaries or the final values, from this column on.
   bool gradient_is_of_summary = false;
   size_t gradient_column = 0;
+  bool replaces_reverse_mode = false;  // for the runs that it leaves to forward mode
 
   bool is_warmup() const { return role == Role::warmup || role == Role::warmup_in_reverse; }
 };

@@ -30,7 +30,9 @@ std::string describe(const Job& job, const ChunkPlan& plan, std::span<Device* co
   for (const Axis& axis : job.batch.grid) line("axis", fmt::format("{}: {}", axis.name, axis.size));
   std::string methods = fmt::format("{} in {}", manifest.method, manifest.precision);
   for (const abi::Pass& pass : manifest.passes)
-    if (pass.takes)
+    if (pass.program == "forward")
+      methods += ", and forward mode for the runs that reverse mode cannot do";
+    else if (pass.takes && !pass.program.starts_with("forward"))
       methods +=
           fmt::format(", and {} for {} runs", pass.method, abi::mark_names[abi::mark_index(*pass.takes)]);
   line("method", methods);

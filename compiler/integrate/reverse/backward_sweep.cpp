@@ -238,7 +238,7 @@ void BackwardSweep::read(Int entry) {
       if (config_.leg.role != Leg::Role::after_warmup) apply_if(Tape::at_start, start_);
       if (!problem_.saltation.shifts.empty())
         end_if(is(Tape::before_jump) && !is_finite(run_.discrete(Discrete::shifts).elements()[0]),
-               Status::not_finite);
+               unless_forward_mode_can(config_, Status::not_finite));
       is_active_ = is_active_ && !is(Tape::at_start);
     });
     if_(is_step || is(Tape::at_end), [&] { go_back_through(times, is(Tape::at_end)); });

@@ -9,6 +9,11 @@
 
 namespace odec::integrate {
 
+// The end of a run that is beyond reverse mode.
+inline Status unless_forward_mode_can(const KernelConfig& config, Status failure) {
+  return config.marks.contains(left_to_forward_mode) ? left_to_forward_mode : failure;
+}
+
 // Reads a run's tape from its end to its start, and gathers the gradient; see derive/adjoint.h.
 class BackwardSweep {
  public:

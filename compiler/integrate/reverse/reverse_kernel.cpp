@@ -72,7 +72,8 @@ class ReverseKernel {
     if (config_.leg.role != Leg::Role::warmup_in_reverse) integrator_.retire();
     const Int status = to_int(Type::i32, statuses()[index_.get()]);
     return select(integrator_.has_succeeded(),
-                  select(tape_.has_overflowed(), static_cast<int>(Status::too_many_events), status),
+                  select(tape_.has_overflowed(),
+                         static_cast<int>(unless_forward_mode_can(config_, Status::too_many_events)), status),
                   integrator_.phase());
   }
 
