@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
+#include <numeric>
 
 #include "compiler/derive/saltation.h"
 #include "compiler/symbolic/derivative.h"
@@ -150,11 +151,32 @@ class AdjointMaker {
     for (const Perturbation& by : problem_.perturbations) adjoint_.integrands.push_back(slope_by(by.symbol));
   }
 
+  // A matrix of parameters has integrands uᵢ·vⱼ, with far fewer factors than products. A rule that resolves
+  // each factor in a few products resolves the others too, so those are left out. The order is scattered,
+  // lest one factor that is 0 hide many.
+  std::vector<size_t> names_to_probe() const {
+    constexpr int products_for_each_factor = 2;
+    const std::vector<Expr>& integrands = adjoint_.integrands;
+    const ExprSet with_time = dependents(integrands, {problem_.time});
+    std::vector<size_t> order(integrands.size()), names;
+    std::iota(order.begin(), order.end(), 0);
+    std::ranges::stable_sort(order, {}, arbitrary);
+    ExprMap<int> seen;
+    for (const size_t j : order) {
+      const Expr e = integrands[j].op() == Op::negate ? integrands[j][0] : integrands[j];
+      const bool is_product = e.op() == Op::multiply && !with_time.contains(e);
+      const auto is_covered = [&](Expr factor) { return seen[factor] >= products_for_each_factor; };
+      if (e.is(0) || (is_product && std::ranges::all_of(e.operands(), is_covered))) continue;
+      names.push_back(j);
+      if (is_product) ++seen[e[0]], ++seen[e[1]];
+    }
+    std::ranges::sort(names);
+    return names;
+  }
+
   // Each changes a block of parameters by about their own values, so that their units do not matter.
   void add_probes() {
-    std::vector<size_t> names;
-    for (size_t j = 0; j < adjoint_.integrands.size(); ++j)
-      if (!adjoint_.integrands[j].is(0)) names.push_back(j);
+    const std::vector<size_t> names = names_to_probe();
     const size_t count = std::min(names.size(), most_probes);
     const Terms terms = hamiltonian(problem_.rates());
     std::vector<Expr> roots(terms.size());

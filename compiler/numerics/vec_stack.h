@@ -15,8 +15,9 @@ class VecStack {
     return {array_.builder(), array_.type(), size_,
             [array = array_, first = number * size_](Int i) { return array[first + i]; }};
   }
+  void set(Int number, Int i, Real value) const { array_.set(number * size_ + i, value); }
   void set(Int number, const Vec& value) const {
-    each(array_.builder(), size_, [&](Int i) { array_.set(number * size_ + i, value[i]); });
+    each(array_.builder(), size_, [&](Int i) { set(number, i, value[i]); });
   }
 
  private:

@@ -71,9 +71,9 @@ DenseOutput CostateSolver::solution() const {
   return dense;
 }
 
-Vec CostateSolver::solution_at(Real time) const {
+Real CostateSolver::theta_at(Real time) const {
   const LocalArray<Real>& times = run_.discrete(Discrete::forward_times).elements();
-  return solution().at(run_.to_working(fma(-time, times[2], times[1])));
+  return run_.to_working(fma(-time, times[2], times[1]));
 }
 
 // A costate times its variable is an effect on the objective, whatever their units. But a variable near 0 may
@@ -145,15 +145,14 @@ Real CostateSolver::attempt(Real now, Real limit, const VecVar& gradient) {
       stepper_->attempt(now, costates, {proposal, interval, boolean(run_.builder, false), attempts_});
   attempts_ = attempts_ + 1;
 
-  const DenseOutput dense = trial.interpolant();
-  const auto forward = [this](Real time) { return solution_at(time); };
-  const GradientQuadrature::Estimate estimate = quadrature_.estimate(dense, forward, scale);
+  const GradientQuadrature::Solution forward{solution(), [this](Real time) { return theta_at(time); }};
+  const GradientQuadrature::Estimate estimate = quadrature_.estimate(trial.interpolant(), forward, scale);
   const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true)) && is_finite(trial.y);
   const Bool is_accepted = (is_solved && trial.error_size <= 1 && estimate.error_size <= 1) ||
                            trial.step.end - now <= max(shortest_share * limit, derive::time_rounding * now);
   choose_length(trial, select(is_solved, estimate.error_size, INFINITY), is_accepted);
   if_(is_accepted, [&] {
-    quadrature_.accumulate(dense, forward, estimate, gradient);
+    quadrature_.accumulate(trial.step, estimate, gradient);
     trial.commit();
     run_.y.set(trial.y);
   });

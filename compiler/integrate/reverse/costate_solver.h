@@ -19,13 +19,14 @@ class CostateSolver {
   // Tries one step from the time `now` on, and returns the time that it reaches.
   Real attempt(Real now, Real limit, const VecVar& gradient);
 
-  Vec solution_at(Real time) const;
+  Vec solution_at(Real time) const { return solution().at(theta_at(time)); }
   Int attempts() const { return attempts_; }
   const RightHandSide& rhs() const { return rhs_; }
   const Tolerance& tolerance() const { return tolerance_; }
 
  private:
   DenseOutput solution() const;
+  Real theta_at(Real time) const;
   // Returns the objective's scale.
   Real set_tolerances(const Vec& costates, Real length);
   TimeStep step_towards(Real now, Real limit, Real wanted) const;

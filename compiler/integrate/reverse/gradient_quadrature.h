@@ -1,7 +1,10 @@
 #pragma once
 
+#include <deque>
+
 #include "compiler/derive/adjoint.h"
-#include "compiler/integrate/run.h"
+#include "compiler/integrate/stepper.h"
+#include "compiler/numerics/vec_stack.h"
 
 namespace odec::integrate {
 
@@ -16,18 +19,22 @@ class GradientQuadrature {
   // `states` are the symbols of the solution, and `run` solves for the costates.
   GradientQuadrature(Run& run, const std::vector<Expr>& states);
 
-  // Gives the solution at a time of the backward problem.
-  using Solution = std::function<Vec(Real time)>;
+  struct Solution {
+    DenseOutput dense;                        // of which only the coefficients are set
+    std::function<Real(Real time)> theta_at;  // at a time of the backward problem
+  };
 
   void start() const { totals_.fill(run_.number(0)); }
   struct Estimate {
     Real error_size;  // to the power of a step's weighted mean square error, and likewise at most 1
     Vec sizes;        // of the probes' integrals
+    // The solution and the costates, at each node and then at the step's ends.
+    VecStack states;
+    VecStack costates;
   };
   // An integral far below `objective_scale` may have any error.
   Estimate estimate(const DenseOutput& costates, const Solution& solution, Real objective_scale) const;
-  void accumulate(const DenseOutput& costates, const Solution& solution, const Estimate& estimate,
-                  const VecVar& gradient) const;
+  void accumulate(const TimeStep& step, const Estimate& estimate, const VecVar& gradient) const;
 
   struct Rule {
     std::vector<double> nodes;  // on [0, 1]
@@ -38,8 +45,8 @@ class GradientQuadrature {
   Run& run_;
   Rule rule_;
   Formula probes_;
-  Formula sum_;
-  VecVar totals_;  // of the probes' sizes so far
+  std::deque<Formula> sums_;  // each for the next few names
+  VecVar totals_;             // of the probes' sizes so far
 };
 
 }  // namespace odec::integrate
