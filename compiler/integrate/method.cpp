@@ -121,7 +121,7 @@ Method taylor_method(int order) {
   method.name += std::to_string(order);
   method.order = method.dense.order = order;
   method.error_order = order - 1;
-  method.stability = 1.3 + 0.37 * order;  // fits the truncated exponential within 3%
+  method.stability = 1.3 + 0.37 * method.dense_degree();  // fits the truncated exponential within 3%
   return method;
 }
 

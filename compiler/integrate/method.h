@@ -77,6 +77,10 @@ struct Method {
 
   // How many of its steps sample the right-hand side as densely, and damp as little, as one Runge-Kutta step.
   double steps_per_runge_kutta_step() const { return family == Family::bdf ? 4 : 1; }
+  // At least that of its dense output. A Taylor step has one term more than its series.
+  size_t dense_degree() const {
+    return family == Family::taylor ? order + 1 : dense.weights.empty() ? order : dense.weights.size();
+  }
   bool is_stochastic() const { return family == Family::ito_taylor || family == Family::stochastic_rk; }
   bool is_adaptive() const { return error_order > 0; }
   bool is_implicit() const {

@@ -135,18 +135,20 @@ Series::Form Series::quotient(Form numerator, const Form& correction, Expr scale
   return {{graph_->constant(1), keep(plus(std::move(numerator), graph_->constant(-1), correction), scale)}};
 }
 
-// From a u' = p u a', for u = a^p.
+// From a u' = p u a', for u = a^p: a[0] u[k] is the sum of ((p + 1) j/k - 1) a[j] u[k - j]. Adding up the
+// partial sums from the top gives each term its factor j.
 Series::Form Series::power(Expr node, Expr exponent) {
   // A base that is held at 0 needs no series of its own, since the factor below is then 0.
   const Term base = single(node[0].op() == Op::blend && node[0][2].is(0) ? node[0][1] : node[0]);
   const size_t self = kept_.size();
   keep([=, this] {
-    Expr sum = graph_->constant(0);
-    for (size_t j = 1; j <= order_; ++j) {
-      const double share = static_cast<double>(j) / static_cast<double>(order_);
-      sum = sum + times_or_zero(times_or_zero(exponent * share - (1 - share), at(base.a, j)),
-                                j == order_ ? node : at(self, order_ - j));
+    Expr plain = graph_->constant(0), weighted = plain;
+    for (size_t j = order_ - 1; j > 0; --j) {
+      plain = plain + times_or_zero(at(base.a, j), at(self, order_ - j));
+      weighted = weighted + plain;
     }
+    const Expr sum = (times_or_zero((exponent + 1) / static_cast<double>(order_), weighted) - plain) +
+                     times_or_zero(exponent * node, at(base.a, order_));
     return times_or_zero(sum, base.weight * inverse_or_zero(node[0]));
   });
   return {{graph_->constant(1), self}};

@@ -16,8 +16,7 @@ constexpr double longest_continuation = 16;
 constexpr int last_record = INT32_MAX;
 
 size_t degree_of_dense_output(const Method& method) {
-  if (!method.dense.weights.empty()) return method.dense.weights.size();
-  return method.is_adaptive() ? method.order : 1;
+  return method.is_adaptive() || !method.dense.weights.empty() ? method.dense_degree() : 1;
 }
 
 // The inputs' Taylor coefficients in θ, the lowest first.

@@ -24,9 +24,7 @@ bool is_only_for_jumps(Discrete group) {
 
 }  // namespace
 
-size_t Tape::degree_of(const Method& method) {
-  return std::max<size_t>(method.dense.weights.empty() ? method.order : method.dense.weights.size(), 1);
-}
+size_t Tape::degree_of(const Method& method) { return std::max<size_t>(method.dense_degree(), 1); }
 
 size_t Tape::choose_capacity() const {
   size_t values = times_in_entry + (degree_ + 1) * run_.problem.variables.size();

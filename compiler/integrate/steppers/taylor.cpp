@@ -1,8 +1,11 @@
-// The Taylor series of the solution, cut off where its last two terms are within the tolerance. Small last
-// terms do not prove small later ones: t^30 has none at 0, and a pulse hardly any before it comes. So the
-// step is also checked at its end, where the polynomial's slope must agree with the model's. Where the
-// model is not analytic at the step's start, as t^0.5*exp(-t) is not, the series may be all zeros and agree
-// at the end as well. So a step that the series has not limited is checked inside too.
+// The Taylor series of the solution, cut off where its last two terms are within the tolerance.
+//
+// At the step's end the model's slope exceeds the polynomial's by a defect d. That grows about as θ^order, so
+// the terms that were cut off add up to the *tail* h·d/(order + 1), which the step takes as one more term.
+// The tail also checks the step, since small last terms do not prove small later ones: t^30 has none at 0,
+// and a pulse hardly any before it comes. Where the model is not analytic at the step's start, as
+// t^0.5*exp(-t) is not, the series may be all zeros and agree at the end as well. So a step that the series
+// has not limited is checked inside too.
 #include <algorithm>
 #include <cmath>
 
@@ -21,11 +24,13 @@ constexpr double least_step_ratio = 0.125, most_step_ratio = 16;
 // Of the step. It is far from the simple fractions, at which a periodic rate may vanish too.
 constexpr double inner_point = 0.381966;
 
+// Of the tail, which counts as the error. That leaves room for a next term that is larger than the last.
+constexpr double tail_share = 0.25;
+
 struct TaylorExpansion {
   std::vector<Expr> coefficients;  // over the variables, `scale` and `carried`
   Expr scale;
-  // The library functions and reciprocals at order 0. The check at the end of a step computes them for the
-  // next.
+  // The library functions and reciprocals at order 0. The end of a step computes them for the next.
   std::vector<Expr> carried;
   std::vector<Expr> carried_values;
 };
@@ -59,6 +64,18 @@ bool is_autonomous_cubic(const derive::Problem& problem) {
          symbolic::Facts(std::array{problem.time}).degree(rates) == 0;
 }
 
+// Horner's rule, applied to the partial sums that it has left in finding the value.
+Vec slope_at(const DenseOutput& series, Real theta) {
+  return series.coefficients.front().map([&](Int i) {
+    Real value = series.coefficients.back()[i], slope = value;
+    for (size_t k = series.coefficients.size() - 1; --k > 0;) {
+      value = fma(value, theta, series.coefficients[k][i]);
+      slope = fma(slope, theta, value);
+    }
+    return slope;
+  });
+}
+
 class Taylor final : public Stepper {
  public:
   Taylor(const StepperContext& context, const TaylorExpansion& expansion)
@@ -66,19 +83,19 @@ class Taylor final : public Stepper {
         tolerance_(context.tolerance),
         order_(run_.config.method.order),
         size_(run_.problem.variables.size()),
-        always_checks_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
+        checks_inside_(!expansion.carried.empty() || !is_autonomous_cubic(run_.problem)),
         series_(run_.environment, expansion.coefficients,
                 {{run_.problem.symbols(), {expansion.scale}, expansion.carried}}),
         at_point_(context.rhs.followed_by(expansion.carried_values,
-                                          {{run_.problem.symbols()}, always_checks_ ? 3 : 2})),
+                                          {{run_.problem.symbols()}, checks_inside_ ? 4 : 2})),
         carried_(run_.builder, run_.config.real, expansion.carried.size()),
-        must_check_end_(boolean(run_.builder, true)),
+        is_untried_(boolean(run_.builder, true)),
         most_log_ratio_(real(run_.builder, Type::f32, 0)) {}
 
   Vec restart(Real t, const Vec& y) override {
     const Vec values = at_point_(t, y);
     carried_.set(carried_part(values));
-    must_check_end_ = true;
+    is_untried_ = true;
     most_log_ratio_ = std::log2(most_step_ratio);
     return values.slice(0, size_);
   }
@@ -92,47 +109,25 @@ class Taylor final : public Stepper {
     const Real ratio = longest_step_ratio(series), natural = scale * ratio;
     const TimeStep step = request.interval(natural);
     const Real theta = step.length * reciprocal(scale);
-    Trial trial{.step = step, .y = series.at(theta), .interpolant = [=] {
-                  return rescaled(series, theta, step.length);
-                }};
+    const Vec at_end = defect(series, step.end, theta), weights = tolerance_.weights(y, series.at(theta));
+    const Real tail_per_defect = theta * (1.0 / (order_ + 1)), error_per_defect = tail_share * tail_per_defect;
+    Trial trial = with_tail(series, step, theta, tail_per_defect, at_end);
 
-    trial.change = [=] {
-      const Vec mean =
-          DenseOutput{t, scale, {series.coefficients.begin() + 1, series.coefficients.end()}}.at(theta);
-      return mean.map([&](Int i) { return theta * mean[i]; });
-    };
-
-    const Bool is_usable = ratio > least_step_ratio;
-    const VecVar error(run_.zeros()), carried(carried_.get());
-    Var<Real> error_size(run_.number(0));
-    // A polynomial field of low degree can hide terms only where its series starts with zeros, and then the
-    // series allows a much longer step than the one before.
-    if_(always_checks_ ? boolean(run_.builder, true) : must_check_end_ || ratio > 2, [&] {
-      const Vec values = at_point_(step.end, trial.y), slope = series.derivative().at(theta);
-      // Integrated over the step, and with room for a next term that is a little larger than the last.
-      const Real share = theta * (0.25 / (order_ + 1));
-      const Vec defect = y.map([&](Int i) { return share * fma(-scale, values[i], slope[i]); });
-      error.set(defect);
-      error_size = mean_square(defect, tolerance_.weights(y, trial.y));
-      carried.set(carried_part(values));
+    Var<Real> error_size(select(ratio > least_step_ratio,
+                                error_per_defect * (error_per_defect * mean_square(at_end, weights)), INFINITY));
+    if_(boolean(run_.builder, checks_inside_) && (is_untried_ || ratio > most_step_ratio / 2), [&] {
+      const Vec inside = defect(series, step.at(inner_point), inner_point * theta);
+      error_size = fma(theta, theta * mean_square(inside, weights), error_size);
     });
-    if (always_checks_) {
-      if_(must_check_end_ || ratio > most_step_ratio / 2, [&] {
-        const Vec values = at_point_(step.at(inner_point), series.at(inner_point * theta));
-        const Vec slope = series.derivative().at(inner_point * theta);
-        const Vec defect = y.map([&](Int i) { return theta * fma(-scale, values[i], slope[i]); });
-        error_size = error_size + mean_square(defect, tolerance_.weights(y, trial.y));
-      });
-    }
-    trial.error = error.get();
-    trial.error_size = error_size + select(is_usable, run_.number(0), INFINITY);
+    trial.error = at_end.map([&](Int i) { return error_per_defect * at_end[i]; });
+    trial.error_size = error_size;
     trial.next_length = select(trial.error_size <= 1, natural, step.length * (1.0 / 3));
     // As for a rejection, after which the step must not grow back.
-    must_check_end_ = true;
+    is_untried_ = true;
     most_log_ratio_ = 0;
-    trial.commit = [this, carried] {
-      carried_.set(carried.get());
-      must_check_end_ = false;
+    trial.commit = [this, carried = carried_part(at_point_(step.end, trial.y))] {
+      carried_.set(carried);
+      is_untried_ = false;
       most_log_ratio_ = std::log2(most_step_ratio);
     };
     return trial;
@@ -140,6 +135,32 @@ class Taylor final : public Stepper {
 
  private:
   Vec carried_part(const Vec& values) const { return values.slice(size_, values.size() - size_); }
+
+  // The model's slope less the polynomial's, both by θ.
+  Vec defect(const DenseOutput& series, Real time, Real theta) const {
+    const Vec rates = at_point_(time, series.at(theta)), slope = slope_at(series, theta);
+    return slope.map([&](Int i) { return fma(series.length, rates[i], -slope[i]); });
+  }
+
+  // The step to `theta`, with the tail factor·defect.
+  static Trial with_tail(const DenseOutput& series, const TimeStep& step, Real theta, Real factor,
+                         const Vec& defect) {
+    const auto plus_tail = [=](const Vec& base) {
+      return base.map([&](Int i) { return fma(factor, defect[i], base[i]); });
+    };
+    Trial trial{.step = step, .y = plus_tail(series.at(theta))};
+    trial.interpolant = [=] {
+      DenseOutput dense = rescaled(series, theta, step.length);
+      dense.coefficients.push_back(defect.map([&](Int i) { return factor * defect[i]; }));
+      return dense;
+    };
+    trial.change = [=] {
+      const Vec mean =
+          DenseOutput{.coefficients = {series.coefficients.begin() + 1, series.coefficients.end()}}.at(theta);
+      return plus_tail(mean.map([&](Int i) { return theta * mean[i]; }));
+    };
+    return trial;
+  }
 
   // Two terms, because every other one vanishes where the solution is symmetric.
   Real longest_step_ratio(const DenseOutput& series) const {
@@ -176,11 +197,11 @@ class Taylor final : public Stepper {
   const Tolerance& tolerance_;
   int order_;
   size_t size_;
-  bool always_checks_;
+  bool checks_inside_;  // a polynomial field of low degree can hide nothing there
   Formula series_;
   Formula at_point_;
   VecVar carried_;
-  Var<Bool> must_check_end_;  // after a restart or a rejection
+  Var<Bool> is_untried_;  // after a restart or a rejection
   Var<Real> most_log_ratio_;
 };
 
