@@ -106,11 +106,15 @@ class SampledSummaries final : public Observer {
            static_cast<int>(kind);
   }
 
+  bool has_tangents() const {
+    return std::ranges::any_of(summaries_, [](const derive::Summary* summary) { return !!summary->tangent; });
+  }
+
   void close_window() {
     const LocalArray<Real> results(run_.builder, run_.config.real, summaries_.size());
     totals_.visit([&](const SampleTotals& own, Int i) {
-      // Without a tangent, that is the extreme itself.
-      Real result = own.tangent;
+      // A summary without a tangent has the extreme itself there.
+      Real result = has_tangents() ? own.tangent : own.extreme;
       for (const SummaryKind kind : {SummaryKind::mean, SummaryKind::std, SummaryKind::rms})
         result = select(has_kind(i, kind), own.moments.result(kind), result);
       results.set(i, result);
