@@ -46,8 +46,7 @@ std::set<abi::Feature> CompileOptions::features() const {
   return kept;
 }
 
-integrate::Controller CompileOptions::controller_for(const integrate::Method& chosen) const {
-  if (controller.empty()) return default_controller(chosen);
+integrate::Controller CompileOptions::step_controller() const {
   return static_cast<integrate::Controller>(
       find_word("--controller", controller, integrate::controller_names));
 }

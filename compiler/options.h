@@ -23,7 +23,7 @@ struct CompileOptions {
   derive::Choices choices;
   integrate::Expectations expectations;
   std::string method = "auto";
-  std::string controller;
+  std::string controller = "predictive";
   std::string precision = "f64";
   std::vector<std::string> without;
   std::vector<std::string> targets{"gpu", "cpu"};
@@ -38,7 +38,7 @@ struct CompileOptions {
   void check() const;
   kernel::Type real() const;
   std::set<abi::Feature> features() const;
-  integrate::Controller controller_for(const integrate::Method& chosen) const;
+  integrate::Controller step_controller() const;
 };
 
 }  // namespace odec

@@ -71,7 +71,7 @@ derive::Choices derivation_choices(const CompileOptions& options) {
 std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Problem& problem,
                                   const CompileOptions& options) {
   const auto with_method = [&](const integrate::Method& method) {
-    return integrate::KernelConfig{method, options.controller_for(method), options.real(), options.features(),
+    return integrate::KernelConfig{method, options.step_controller(), options.real(), options.features(),
                                    step_cost(method, problem)};
   };
   integrate::Expectations expectations = options.expectations;

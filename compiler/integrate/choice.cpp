@@ -85,8 +85,4 @@ bool takes_one_lane(const Method& method, const derive::Problem& problem, const 
              (method.family == Family::bdf ? most_multistep_variables : most_variables);
 }
 
-Controller default_controller(const Method& method) {
-  return method.is_implicit() ? Controller::predictive : Controller::pi;
-}
-
 }  // namespace odec::integrate

@@ -29,6 +29,4 @@ Choice choose_method(std::string_view name, const derive::Problem& problem, kern
 // Whether a CPU thread should solve one run at a time, with its vectors across the variables.
 bool takes_one_lane(const Method& method, const derive::Problem& problem, const Expectations& expectations);
 
-Controller default_controller(const Method& method);
-
 }  // namespace odec::integrate

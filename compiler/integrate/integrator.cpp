@@ -366,7 +366,7 @@ void Integrator::advance(const Trial& trial) {
   dae_.project();
   tolerance_.follow(y);
   control_.arrive(taken.end);
-  if (growing_modes_) growing_modes_->note_step(trial.step.length, trial.step.is_pinned);
+  if (growing_modes_) growing_modes_->note_step(trial.step.length, trial.step.is_short);
   steps_ = steps_ + 1;
   if (run_.problem.has_restarts())
     enter_if(discontinuities_.is_due(), Phase::reinitialising);

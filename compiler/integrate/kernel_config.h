@@ -19,7 +19,7 @@ inline constexpr abi::Status left_to_forward_mode = abi::Status::sliding;
 
 struct KernelConfig {
   Method method;
-  Controller controller = Controller::pi;
+  Controller controller = Controller::predictive;
   kernel::Type real = kernel::Type::f64;
   std::set<abi::Feature> features;
   double step_cost = 0;  // roughly the arithmetic operations in a step

@@ -13,6 +13,7 @@ struct TimeStep {
   Real length;
   Real elapsed;    // on the run's clock, at the end
   Bool is_pinned;  // its end is a time that was known beforehand: a limit, or on the grid of fixed steps
+  Bool is_short;   // it may be shorter than its error asks for: it is pinned, or prepares the last step
 
   Real at(double c) const { return c == 0 ? start : c == 1 ? end : fma(c, to_f64(length), start); }
 };

@@ -6,8 +6,10 @@ namespace odec::integrate {
 namespace {
 
 // The usual bounds on the change of a step, as in Hairer's codes. All are base-2 logarithms of factors.
-const double log_safety = std::log2(0.9), log_most_shrinkage = std::log2(0.2),
-             log_most_growth = std::log2(10.0);
+const double log_most_shrinkage = std::log2(0.2), log_most_growth = std::log2(10.0);
+// With the usual 0.9, an explicit method loses up to a quarter of its attempts. At equal error, the models in
+// bench/ take the fewest with 0.7 to 0.75.
+const double log_implicit_safety = std::log2(0.9), log_explicit_safety = std::log2(0.75);
 // After equations that could not be solved, which say nothing of the error.
 constexpr double log_shrinkage_if_unsolved = -1.5;
 // A shorter retry improves a truncation error by far more than this. Rounding noise does not improve.
@@ -23,6 +25,10 @@ constexpr double guard_safety = 0.7, most_guard_shrinkage = 0.125;
 constexpr double last_digits = 0x1p-44;
 // A step is made up to this much longer, rather than leave a sliver before its limit.
 constexpr double most_lengthening = 1.01;
+// A fast variable forgets the error of all steps but the last, and a Rosenbrock method has a lower order for
+// it. So the last step has at most the first share of the usual length, and the one before it leaves room for
+// that by taking at most the second share of what is left.
+constexpr double last_step_share = 0.5, share_before_last = 0.7;
 
 Real single(const Run& run, double value) { return real(run.builder, Type::f32, value); }
 
@@ -81,12 +87,25 @@ Real StepControl::grid_time(Int steps) const {
   return fma(to_real(Type::f64, steps), run_.arguments[&SolveArguments::dt], run_.clock.start());
 }
 
+// Steps that --dt-max holds back are short already.
+Bool StepControl::needs_short_last_step(Real limit, Real wanted) const {
+  Bool is_needed = boolean(run_.builder, run_.config.method.family == Family::rosenbrock);
+  if (run_.problem.has_breakpoints()) is_needed = is_needed && limit >= run_.clock.end();
+  if (has_options_)
+    is_needed = is_needed && wanted < run_.to_working(run_.arguments[&SolveArguments::dt_max]);
+  return is_needed;
+}
+
 StepRequest StepControl::request(Real limit, Int number) const {
   const Real t = run_.t(), origin = run_.clock.origin();
   const Real at_limit = run_.problem.has_breakpoints() ? limit - origin : run_.clock.elapsed_at_end();
   const auto interval = [=, this](Real wanted) -> TimeStep {
-    const Real length = bounded(wanted), left = run_.clock.length_until(at_limit);
-    const Bool lands = bounded(most_lengthening * wanted) >= left;
+    const Real left = run_.clock.length_until(at_limit);
+    const Bool ends_gently = needs_short_last_step(limit, wanted);
+    const Bool lands =
+        bounded(select(ends_gently, last_step_share, run_.number(most_lengthening)) * wanted) >= left;
+    const Bool leaves_room = ends_gently && share_before_last * left < wanted;
+    const Real length = bounded(select(leaves_room, share_before_last * left, wanted));
     const Real next_on_grid = grid_time(grid_steps_ + 1);
     const Real fixed_end = select(next_on_grid >= limit - run_.clock.rounding_at(limit), limit, next_on_grid);
     // A whole step is exactly dt long, as it is in run_fixed_steps.
@@ -98,7 +117,8 @@ StepRequest StepControl::request(Real limit, Int number) const {
             .end = select(is_fixed_, fixed_end, select(lands, limit, origin + after)),
             .length = select(is_fixed_, fixed_length, select(lands, left, length)),
             .elapsed = select(is_fixed_, fixed_end - origin, after),
-            .is_pinned = is_fixed_ || lands};
+            .is_pinned = is_fixed_ || lands,
+            .is_short = is_fixed_ || lands || leaves_room};
   };
   return {h_, interval, is_fixed_, number};
 }
@@ -109,19 +129,25 @@ void StepControl::arrive(Real time) {
 }
 
 // The gains are those of Hairer and Wanner (IV.2), of Kennedy and Carpenter (2003), and of Gustafsson (1994).
+// Where stability limits an explicit step, its full prediction would make it swing.
 Real StepControl::smoothed(Real wanted, Real log_length) const {
+  const Real pi = fma(0.85, wanted, -0.2 * last_wanted_);
+  const auto predicted = [&](double gain) {
+    return fma(2 * gain, wanted, fma(-gain, last_wanted_, log_length - last_log_length_));
+  };
   switch (run_.config.controller) {
     case Controller::i: break;
-    case Controller::pi: return fma(0.85, wanted, -0.2 * last_wanted_);
+    case Controller::pi: return pi;
     case Controller::pid: return fma(0.49, wanted, fma(-0.34, last_wanted_, 0.1 * older_wanted_));
     case Controller::predictive:
-      return min(wanted, fma(2, wanted, log_length - last_log_length_ - last_wanted_));
+      return run_.config.method.is_implicit() ? min(wanted, predicted(1)) : min(pi, predicted(0.75));
   }
   return wanted;
 }
 
 Real StepControl::next_length(const Trial& trial, Bool is_accepted, Bool is_in_domain, const Vec& y) {
   const double power = run_.config.method.error_order + 1;
+  const double log_safety = run_.config.method.is_implicit() ? log_implicit_safety : log_explicit_safety;
   const Real wanted = fma(estimate_log2(trial.error_size), -0.5 / power, log_safety);
   const Bool stagnates = wanted - rejected_wanted_ < log_least_recovery;
   if (tolerance_.follows_variables()) {

@@ -48,6 +48,7 @@ class StepControl {
  private:
   Real next_length(const Trial& trial, Bool is_accepted, Bool is_in_domain, const Vec& y);
   Real smoothed(Real wanted, Real log_length) const;
+  Bool needs_short_last_step(Real limit, Real wanted) const;
   Real bounded(Real length) const;
 
   Run& run_;
