@@ -5,9 +5,8 @@
 #include <algorithm>
 #include <climits>
 #include <cmath>
-#include <unordered_map>
 
-#include "compiler/support/text.h"
+#include "runtime/job/ids.h"
 #include "runtime/options/check.h"
 #include "runtime/options/message.h"
 
@@ -119,14 +118,16 @@ void check_dose_times(Job& job, const Table& file, Span run) {
                   run.first, run.last));
 }
 
-// Where the ids make the batch, a slip in one would make a subject of its own.
-void check_id_spellings(Job& job, const RunTable& file) {
-  std::unordered_map<std::string, const std::string*> by_lower_case;
-  for (const std::string& id : file.ids())
-    if (const auto [known, is_new] = by_lower_case.emplace(lower_case(id), &id); !is_new)
-      return job.data.warnings.push_back(
-          fmt::format("{}: the ids `{}` and `{}` differ only in case, and are two subjects",
-                      file.table().path, *known->second, id));
+// Where the ids make the batch, a slip in one makes a subject of its own, which the other files lack.
+void check_has_all_ids(Job& job, const RunTable& file) {
+  if (file.ids().empty()) return;
+  const std::vector<std::int64_t> places = file.places_of(job.batch.ids);
+  const auto lacking = std::ranges::find(places, unmatched_id);
+  if (lacking == places.end()) return;
+  job.data.warnings.push_back(fmt::format(
+      "{} has no rows for {} of the {} ids, the first `{}`; if that is meant, list the ids in a table",
+      file.table().path, std::ranges::count(places, unmatched_id), places.size(),
+      job.batch.ids[lacking - places.begin()]));
 }
 
 }  // namespace
@@ -168,8 +169,8 @@ void check_coverage(Job& job) {
     throw option_error("{}: steady-state doses (SS) need adaptive steps",
                        forcing.records->rows().table().path);
   if (forcing.observed() != nullptr) check_default_start(job, *forcing.observed());
-  if (job.batch.table_rows == 0)
-    for (const RunTable* file : forcing.given()) check_id_spellings(job, *file);
+  if (job.batch.table_rows == 0 && job.batch.continuations == 0 && job.batch.step == 1)
+    for (const RunTable* file : forcing.given()) check_has_all_ids(job, *file);
   if (manifest.per_run_schedule() || manifest.is_backward || job.time_tables.empty()) return;
   const double begin = recording_begin(job);
   const Span recording{begin, begin + job.arguments.duration};

@@ -7,64 +7,16 @@
 #include <climits>
 #include <cmath>
 #include <numeric>
-#include <unordered_map>
 
 #include "compiler/support/spelling.h"
 #include "compiler/support/text.h"
+#include "runtime/job/ids.h"
 #include "runtime/options/message.h"
 #include "runtime/tables/columns.h"
 #include "runtime/tables/headings.h"
 
 namespace odec {
 namespace {
-
-constexpr std::int64_t unmatched = -1;
-
-// For each of `ids`, the place of the label that is the same text, or else of one that is the same number and
-// no other id's text.
-std::vector<std::int64_t> match_ids(std::span<const std::string> ids, std::span<const std::string> labels) {
-  std::unordered_map<std::string_view, std::int64_t> by_text;
-  for (std::int64_t i = 0; i < std::ssize(labels); ++i) by_text.emplace(labels[i], i);
-  std::vector<std::int64_t> places(ids.size(), unmatched);
-  std::vector<bool> is_taken(labels.size());
-  for (std::size_t i = 0; i < ids.size(); ++i)
-    if (const auto found = by_text.find(ids[i]); found != by_text.end())
-      is_taken[places[i] = found->second] = true;
-
-  // Longer numbers that differ may round to the same double.
-  const auto number_of = [](std::string_view text) {
-    const std::optional<double> number = parse_number(text);
-    return number && std::abs(*number) < 0x1p53 ? number : std::nullopt;
-  };
-  std::unordered_map<double, std::int64_t> by_number;
-  for (std::int64_t i = 0; i < std::ssize(labels); ++i)
-    if (const auto number = is_taken[i] ? std::nullopt : number_of(labels[i])) by_number.emplace(*number, i);
-  for (std::size_t i = 0; i < ids.size() && !by_number.empty(); ++i)
-    if (const auto number = number_of(ids[i]);
-        places[i] == unmatched && number && by_number.contains(*number))
-      places[i] = by_number.at(*number);
-  return places;
-}
-
-std::vector<bool> matched_labels(std::span<const std::int64_t> places, std::size_t labels) {
-  std::vector<bool> is_matched(labels);
-  for (const std::int64_t place : places)
-    if (place != unmatched) is_matched[place] = true;
-  return is_matched;
-}
-
-std::int64_t first_row_with(const TableColumn& column, std::int64_t number) {
-  return std::ranges::find(column.numbers, static_cast<double>(number)) - column.numbers.begin();
-}
-
-// JSON and Python can hold no other text.
-bool is_utf8(const std::string& text) try {
-  if (std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; }))
-    std::ignore = std::filesystem::path(text).u32string();
-  return true;
-} catch (const std::filesystem::filesystem_error&) {
-  return false;
-}
 
 // The rows by their key, and otherwise as they come: a counting sort.
 std::vector<std::int64_t> sorted_by_key(std::span<const double> key_of, std::int64_t keys) {
@@ -90,7 +42,7 @@ std::vector<std::int32_t> ranges_by_id(std::int64_t runs, std::span<const std::i
   std::vector<std::int32_t> ranges(2 * runs);
   const std::int64_t runs_each = runs / std::ssize(places);
   for (std::int64_t run = 0; run < runs; ++run)
-    if (const std::int64_t place = places[run / runs_each]; place != unmatched)
+    if (const std::int64_t place = places[run / runs_each]; place != unmatched_id)
       std::copy_n(&own[2 * place], 2, &ranges[2 * run]);
   return ranges;
 }
@@ -100,22 +52,6 @@ std::vector<std::int32_t> ranges_by_id(std::int64_t runs, std::span<const std::i
 void refuse_not_finite(const Table& table, const TableColumn& column, std::int64_t row) {
   throw UserError(
       fmt::format("{}: `{}` is {}, but must be finite", table.where(row), column.name, column.numbers[row]));
-}
-
-void check_ids(const Table& table, const TableColumn& ids) {
-  for (std::int64_t label = 0; label < std::ssize(ids.labels); ++label) {
-    const std::string& id = ids.labels[label];
-    if (!id.empty() && is_utf8(id)) continue;
-    if (const std::int64_t row = first_row_with(ids, label); row < std::ssize(ids.numbers))
-      throw UserError(fmt::format("{}: the cell for `{}` is {}", table.where(row), ids.name,
-                                  id.empty() ? "empty" : "not UTF-8; save the table as UTF-8"));
-  }
-}
-
-void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> more) {
-  const std::vector<bool> is_known = matched_labels(match_ids(ids, more), more.size());
-  for (std::size_t i = 0; i < more.size(); ++i)
-    if (!is_known[i]) ids.push_back(more[i]);
 }
 
 RunTable::RunTable(InputFiles& files, std::string_view role, const TableSource& source,
@@ -199,7 +135,7 @@ std::vector<std::int64_t> RunTable::places_of(std::span<const std::string> batch
   const std::vector<bool> is_matched = matched_labels(places, ids().size());
   if (const auto stray = std::ranges::find(is_matched, false) - is_matched.begin(); stray < std::ssize(ids()))
     throw UserError(fmt::format("{}: no run has the id `{}`{}", table_->where(first_row_with(*ids_, stray)),
-                                ids()[stray], did_you_mean(ids()[stray], batch_ids)));
+                                ids()[stray], hint_for_id(ids()[stray], batch_ids)));
   return places;
 }
 

@@ -30,12 +30,6 @@ struct RowsOfRun {
   std::int64_t operator[](std::int64_t i) const { return order.empty() ? begin + i : order[begin + i]; }
 };
 
-// Throws UserError for an id that is empty or not UTF-8.
-void check_ids(const Table& table, const TableColumn& ids);
-// Appends those that are new. As in all matching of ids, 7 and 7.0 are the same unless both occur in one
-// list.
-void add_new_ids(std::vector<std::string>& ids, std::span<const std::string> more);
-
 [[noreturn]] void refuse_not_finite(const Table& table, const TableColumn& column, std::int64_t row);
 inline double finite_cell(const Table& table, const TableColumn& column, std::int64_t row) {
   if (!std::isfinite(column.numbers[row])) refuse_not_finite(table, column, row);

@@ -157,9 +157,10 @@ def test_impossible_correlations_are_refused(model):
         model.solve(duration=0, runs=2, sample=sample, correlate={"k,A": 0.9})
 
 
-def test_ids_that_differ_only_in_case_are_named(model):
-    with pytest.warns(odec.RowsLeftOut, match="`ann` and `Ann` differ only in case"):
-        model.solve(observe={"id": ["ann", "Ann"], "t": 1, "DV": 1})
+def test_an_id_that_one_file_lacks_is_named(model):
+    doses = {"id": ["ann", "bo"], "t": 0, "state": "A", "amount": 1}
+    with pytest.warns(odec.RowsLeftOut, match="doses has no rows for 1 of the 3 ids, the first `anne`"):
+        model.solve(doses=doses, observe={"id": ["ann", "anne", "bo"], "t": 1, "DV": 1})
 
 
 @pytest.mark.parametrize(

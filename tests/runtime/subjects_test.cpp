@@ -64,6 +64,32 @@ TEST(Subjects, WithoutATableAreTheIdsInTheOrderOfTheirFirstRows) {
               ElementsAre("1.10 6", "1.10 16", "1.1 3", "1.1 13"));
 }
 
+TEST(Subjects, ThatDifferOnlyInSpellingMustBeListedInATable) {
+  const test::WorkingFolder folder;
+  const auto runs_of = [&](std::string_view first, std::string_view second, const std::string& flags) {
+    folder.write("doses.csv", fmt::format("id,t,state,amount\n{},0,A,1\n{},0,A,2\n", first, second));
+    folder.write("ids.csv", fmt::format("id,k\n{},1\n{},1\n", first, second));
+    return test::solve(elimination, "--duration 1 --doses doses.csv " + flags).runs;
+  };
+  using Pairs = std::vector<std::pair<std::string_view, std::string_view>>;
+  for (const auto& [first, second] : Pairs{{"AA", "Aa"},
+                                           {"S-01", "S 01."},
+                                           {"1-11", "1–11"},
+                                           {"007", "7.0"},
+                                           {"Öz", "öz"},
+                                           {"Jos\u00e9", "Jose\u0301"},
+                                           {"Al Ruiz", "Al\u00a0Ruiz"},
+                                           {"S1", "Ｓ１"}}) {
+    EXPECT_THAT([&] { runs_of(first, second, ""); },
+                ThrowsMessage<UserError>(HasSubstr("doses.csv:3: the id")))
+        << second;
+    EXPECT_EQ(runs_of(first, second, "--table ids.csv"), 2);
+  }
+  for (const auto& [first, second] : Pairs{
+           {"1-11", "11-1"}, {"CD4", "CD4-"}, {"-1", "1"}, {"José", "Josè"}, {"王", "李"}, {"free", "total"}})
+    EXPECT_EQ(runs_of(first, second, ""), 2) << second;
+}
+
 TEST(Subjects, AModelsOwnNameIdIsNoSubject) {
   const test::WorkingFolder folder;
   folder.write("current.csv", "t,id\n0,2\n");
@@ -90,7 +116,9 @@ TEST(Subjects, RowsThatWouldReachTheWrongRunsAreRefused) {
       {"--table plain.csv --sweep A=0,1", "run", "1,0,A,1\n2,0,A,1", "seems to count the 2 rows"},
       {"--table plain.csv", "id", "ann,0,A,1", "--table needs that column too"},
       {"--table named.csv", "id", "ann,0,A,1\nBob,0,A,1",
-       "doses.csv:3: no run has the id `Bob`; did you mean `bob`?"},
+       "doses.csv:3: no run has the id `Bob`; it differs from `bob` only in case"},
+      {"--table named.csv", "id", "bobb,0,A,1", "did you mean `bob`?"},
+      {"", "id", "ann,0,A,1\nbob,0,A,2\nTotal:,0,A,3", "doses.csv:4: `Total:` seems to be a row of totals"},
       {"", "id", "ann,0,A,1\n,1,A,1", "doses.csv:3: the cell for `id` is empty"},
       {"", "id", "José,0,A,1\nJos\xe9,1,A,1", "doses.csv:3: the cell for `id` is not UTF-8"},
       {"--table named.csv", "id", R"("a ""b""",0,A,1)", R"(no run has the id `a "b"`)"},
