@@ -18,8 +18,13 @@ constexpr size_t most_small = 128, most_without_restarts = 1000, most_examined =
 constexpr double bdf_factorisations = 0.35, bdf_solves = 6, bdf_evaluations = 9, restart_penalty = 2.5;
 constexpr double bdf_vector_passes = 150, rosenbrock_vector_passes = 70, rosenbrock_stages = 8;
 
+// But for a few that happen once, such as the start of a stimulus.
 bool has_jumps(const derive::Problem& problem) {
-  return problem.has_breakpoints() || !problem.state_switches.empty();
+  constexpr size_t few = 4;
+  derive::Problem others = problem;
+  if (others.time_switches.size() <= few)
+    std::erase_if(others.time_switches, [](const derive::Switch& each) { return !each.is_floor; });
+  return others.has_breakpoints() || !others.state_switches.empty();
 }
 
 bool is_multistep_cheaper(const derive::Problem& problem) {
