@@ -1,11 +1,30 @@
 #include <algorithm>
 #include <ranges>
 #include <unordered_map>
+#include <unordered_set>
 
 #include "compiler/kernel/ir.h"
 
 namespace odec::kernel {
 namespace {
+
+using ArraySet = std::unordered_set<const Instruction*>;
+
+// A routine may change the arrays that it is passed, and those declared before it.
+void add_written(const Instruction& instruction, ArraySet& written) {
+  if (instruction.code == Opcode::write) written.insert(instruction.operands[0]);
+  if (instruction.code != Opcode::call) return;
+  const bool is_new = !written.contains(instruction.operands[0]);
+  written.insert(instruction.operands.begin(), instruction.operands.end());
+  if (is_new)
+    walk(instruction.operands[0]->body, [&](const Instruction& inner) { add_written(inner, written); });
+}
+
+// A parameter may be another name for any array.
+bool can_wait(const Instruction& instruction, const ArraySet& written_later) {
+  if (instruction.code != Opcode::read) return instruction.is_pure();
+  return instruction.operands[0]->code == Opcode::declare && !written_later.contains(instruction.operands[0]);
+}
 
 // `last_use` is a value that is needed at the region's end.
 void sink_within(Region& region, const Instruction* last_use) {
@@ -20,14 +39,18 @@ void sink_within(Region& region, const Instruction* last_use) {
 
   std::unordered_map<Region*, Region> arrivals;  // last first
   std::vector<Region*> destinations;
+  ArraySet written_later;
   for (Instruction* instruction : std::views::reverse(region)) {
-    Region* const home = instruction->is_pure() ? homes.at(instruction) : &region;
+    Region* const home = can_wait(*instruction, written_later) ? homes.at(instruction) : &region;
     if (!arrivals.contains(home)) destinations.push_back(home);
     arrivals[home].push_back(instruction);
     needs(home, *instruction);
+    add_written(*instruction, written_later);
     for (Region* inner : {&instruction->body, &instruction->other})
-      walk(*inner,
-           [&](const Instruction& user) { needs(instruction->code == Opcode::if_ ? inner : &region, user); });
+      walk(*inner, [&](const Instruction& user) {
+        needs(instruction->code == Opcode::if_ ? inner : &region, user);
+        add_written(user, written_later);
+      });
   }
   region.clear();
   for (Region* home : destinations)
