@@ -175,10 +175,21 @@ class ModeExtractor {
     return mode;
   }
 
+  // A window such as |V + 41| < 1e-5 becomes its two edges. A step passes over both, and the root finder
+  // would have to bisect down to the window's width, whereas each edge is a plain crossing.
+  Expr exceeds(Expr a, Expr b) {
+    const auto is_distance = [&](Expr e, Expr bound) {
+      return e.op() == Op::abs && motion(e) == Motion::with_state && bound.constant() > 0;
+    };
+    if (is_distance(a, b)) return apply(Op::logical_or, positive(a[0] - b), positive(-b - a[0]));
+    if (is_distance(b, a)) return apply(Op::logical_and, positive(a - b[0]), positive(b[0] + a));
+    return positive(a - b);
+  }
+
   Expr lock(Expr e) {
     switch (e.op()) {
-      case Op::less: return positive(e[1] - e[0]);
-      case Op::less_equal: return apply(Op::logical_not, positive(e[0] - e[1]));
+      case Op::less: return exceeds(e[1], e[0]);
+      case Op::less_equal: return apply(Op::logical_not, exceeds(e[0], e[1]));
       case Op::equal:
       case Op::not_equal: {
         // A state passes through an exact value unseen; a time can be landed on.
