@@ -32,15 +32,16 @@ SingularStart::SingularStart(Run& run, const RightHandSide& rhs, const Tolerance
        find_singular_points(problem.equations(), problem.moving_symbols()))
     if (kind != symbolic::Singularity::root && !(facts.range(argument).low > 0))
       arguments.insert(apply(Op::blend, applies, argument, problem.graph->constant(1)));
-  if (!arguments.empty())
-    rates_and_arguments_.emplace(
-        rhs.followed_by(arguments.values(), {.arguments = {problem.symbols()}, .is_rare = true}));
+  if (arguments.empty()) return;
+  const Formula::Signature signature{.arguments = {problem.symbols()}, .is_rare = true};
+  arguments_.emplace(run.environment, arguments.values(), signature);
+  rates_.emplace(rhs.followed_by({}, signature));
 }
 
 // The variables whose rates are finite move on at those rates. The first round, with a moment of 0, finds
 // them.
 void SingularStart::step_off() const {
-  if (!rates_and_arguments_) return;
+  if (!rates_) return;
   const Vec y = run_.y.get(), weights = tolerance_.weights(y, y);
   const Real t = run_.t(), span = run_.clock.elapsed_at_end() - run_.clock.elapsed();
   const Real briefest = max(run_.clock.rounding_at(t), briefest_moment(y.type()));
@@ -51,18 +52,17 @@ void SingularStart::step_off() const {
   };
 
   Var<Real> moment(run_.time(0)), previous_error(run_.number(0));
-  Var<Bool> goes_on(span > 0), is_found(boolean(run_.builder, false));
+  const Vec arguments = (*arguments_)(t, y);
+  Var<Bool> goes_on(span > 0 && !all_of(arguments, [&](Int i) { return arguments[i] != 0; })),
+      is_found(boolean(run_.builder, false));
   while_(
       run_.builder, [&] { return goes_on.get(); },
       [&] {
         const Real tried = moment;
-        const Vec values = (*rates_and_arguments_)(t + tried, moved_for(tried));
-        const Vec rates = values.slice(0, y.size()),
-                  arguments = values.slice(y.size(), values.size() - y.size());
+        const Vec rates = (*rates_)(t + tried, moved_for(tried));
         if_(
             tried == 0,
             [&] {
-              goes_on = !all_of(arguments, [&](Int i) { return arguments[i] != 0; });
               drift.set(rates.map([&](Int i) { return select(is_finite(rates[i]), rates[i], 0); }));
               moment = max(longest_moment * span, briefest * (1 / shrinkage));
             },

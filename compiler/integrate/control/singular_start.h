@@ -21,7 +21,8 @@ class SingularStart {
  private:
   Run& run_;
   const Tolerance& tolerance_;
-  std::optional<Formula> rates_and_arguments_;
+  std::optional<Formula> arguments_;  // which are 0 on such a point
+  std::optional<Formula> rates_;
 };
 
 }  // namespace odec::integrate
