@@ -3,12 +3,15 @@
 #include <algorithm>
 #include <unordered_set>
 
+#include "compiler/kernel/fast_memory.h"
+
 namespace odec::codegen {
 namespace {
 
 using kernel::Instruction;
 using kernel::Opcode;
 using StorageSet = std::unordered_set<const Instruction*>;
+using ElementCounts = std::unordered_map<const Instruction*, std::int64_t>;
 
 bool is_access(const Instruction& instruction) {
   return instruction.code == Opcode::read || instruction.code == Opcode::write;
@@ -53,14 +56,21 @@ StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Storag
 
 std::int64_t round_up(std::int64_t bytes, std::int64_t unit) { return (bytes + unit - 1) / unit * unit; }
 
+template <class Arrays>
+ElementCounts in_full(const Arrays& arrays) {
+  ElementCounts counts;
+  for (const Instruction* array : arrays) counts[array] = array->integer;
+  return counts;
+}
+
 // Regions that are never active together share their space. Returns the highest offset in use.
 std::int64_t place(const kernel::Region& region, std::int64_t offset, std::int64_t alignment,
-                   const StorageSet& in_memory,
+                   const ElementCounts& in_memory,
                    std::unordered_map<const Instruction*, std::int64_t>& offsets) {
   std::int64_t top = offset;
   for (const Instruction* instruction : region) {
     if (instruction->code == Opcode::declare && in_memory.contains(instruction)) {
-      const std::int64_t bytes = instruction->integer * size_in_bytes(instruction->type);
+      const std::int64_t bytes = in_memory.at(instruction) * size_in_bytes(instruction->type);
       if (bytes >= alignment) offset = round_up(offset, alignment);
       offsets[instruction] = offset;
       offset += round_up(bytes, 8);
@@ -73,7 +83,7 @@ std::int64_t place(const kernel::Region& region, std::int64_t offset, std::int64
   return top;
 }
 
-std::int64_t size_of(const kernel::Kernel& kernel, const StorageSet& arrays) {
+std::int64_t size_of(const kernel::Kernel& kernel, const ElementCounts& arrays) {
   std::unordered_map<const Instruction*, std::int64_t> offsets;
   return place(kernel.body, 0, 8, arrays, offsets);
 }
@@ -92,9 +102,23 @@ std::vector<const Instruction*> stage_storage(const kernel::Kernel& kernel) {
   return arrays;
 }
 
+// The f64 arrays that a step is expected to reach often, the busiest first.
+std::vector<const Instruction*> busy_storage(const kernel::Kernel& kernel) {
+  constexpr double least_accesses = 5;
+  std::vector<const Instruction*> arrays;
+  walk(kernel.body, [&](const Instruction& each) {
+    if (each.code == Opcode::declare && each.type == kernel::Type::f64 &&
+        expected_accesses(each) >= least_accesses)
+      arrays.push_back(&each);
+  });
+  std::ranges::stable_sort(arrays, std::greater(),
+                           [](const Instruction* array) { return expected_accesses(*array); });
+  return arrays;
+}
+
 // Routines reach only the ordinary frame.
-StorageSet scratch_storage(const kernel::Kernel& kernel, std::int64_t limit) {
-  StorageSet scratch, in_routines;
+ElementCounts scratch_storage(const kernel::Kernel& kernel, const StorageSet& in_memory, std::int64_t limit) {
+  StorageSet by_tables, in_routines;
   walk(kernel.body, [&](const Instruction& instruction) {
     if (instruction.code == Opcode::call)
       in_routines.insert(instruction.operands.begin(), instruction.operands.end());
@@ -103,36 +127,26 @@ StorageSet scratch_storage(const kernel::Kernel& kernel, std::int64_t limit) {
         if (is_access(inner)) in_routines.insert(inner.operands[0]);
       });
     if (instruction.code == Opcode::write && instruction.operands[1]->code == Opcode::lookup)
-      scratch.insert(instruction.operands[0]);
+      by_tables.insert(instruction.operands[0]);
   });
-  std::erase_if(scratch, [&](const Instruction* array) {
+  std::erase_if(by_tables, [&](const Instruction* array) {
     return in_routines.contains(array) || array->integer * size_in_bytes(array->type) > limit;
   });
+  ElementCounts scratch = in_full(by_tables);
   if (size_of(kernel, scratch) > limit) scratch.clear();
 
+  const auto add = [&](const Instruction* array) {
+    if (in_routines.contains(array) || !scratch.try_emplace(array, array->integer).second) return;
+    const std::int64_t excess = (size_of(kernel, scratch) - limit) / size_in_bytes(array->type);
+    if (excess <= 0) return;
+    scratch[array] = std::max<std::int64_t>(array->integer - excess, 0);
+    if (in_memory.contains(array)) scratch.erase(array);
+  };
+  std::ranges::for_each(busy_storage(kernel), add);
   // Shared memory is taken from the L1 cache, so it pays only if it holds most of the stages.
-  std::vector<const Instruction*> stages = stage_storage(kernel);
-  std::erase_if(stages, [&](const Instruction* array) { return in_routines.contains(array); });
-  if (size_of(kernel, {stages.begin(), stages.end()}) > 2 * limit) return scratch;
-  for (const Instruction* array : stages)
-    if (scratch.insert(array).second && size_of(kernel, scratch) > limit) scratch.erase(array);
+  const std::vector<const Instruction*> stages = stage_storage(kernel);
+  if (size_of(kernel, in_full(stages)) <= 2 * limit) std::ranges::for_each(stages, add);
   return scratch;
-}
-
-// The long f64 array, among those in registers, whose elements are read most often; or null.
-const Instruction* most_reread(const kernel::Kernel& kernel, const StorageSet& in_memory) {
-  constexpr std::int64_t least_elements = 56, least_reads_per_write = 4;
-  std::unordered_map<const Instruction*, std::int64_t> surplus;
-  std::vector<const Instruction*> arrays;
-  walk(kernel.body, [&](const Instruction& each) {
-    if (is_access(each)) surplus[each.operands[0]] += each.code == Opcode::read ? 1 : -least_reads_per_write;
-    if (each.code == Opcode::declare && each.type == kernel::Type::f64 && each.integer >= least_elements &&
-        each.depth > 0 && !in_memory.contains(&each))
-      arrays.push_back(&each);
-  });
-  const auto most =
-      std::ranges::max_element(arrays, {}, [&](const Instruction* array) { return surplus[array]; });
-  return most != arrays.end() && surplus[*most] > 0 ? *most : nullptr;
 }
 
 }  // namespace
@@ -141,17 +155,18 @@ Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t sc
                     std::int64_t alignment) {
   Frame frame;
   StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distributed);
-  if (scratch_limit > 0)
-    frame.scratch_size =
-        place(kernel.body, 0, 8, scratch_storage(kernel, scratch_limit), frame.scratch_offsets);
-  if (const std::int64_t room = (scratch_limit - frame.scratch_size) / 8; room > 0) {
-    frame.parked = most_reread(kernel, in_memory);
-    frame.parked_offset = frame.scratch_size;
-    frame.parked_elements = frame.parked ? std::min(room, frame.parked->integer) : 0;
-    frame.scratch_size += 8 * frame.parked_elements;
+  if (scratch_limit > 0) {
+    const ElementCounts scratch = scratch_storage(kernel, in_memory, scratch_limit);
+    frame.scratch_size = place(kernel.body, 0, 8, scratch, frame.scratch_offsets);
+    for (const auto& [array, elements] : scratch)
+      if (in_memory.erase(array) == 0) frame.parked_elements[array] = elements;
+    // ptxas would spill more often, and to a stack that the driver reserves for every thread that a GPU can
+    // hold.
+    constexpr std::int64_t most_spilled_elements = 256;
+    for (const auto& [array, elements] : frame.parked_elements)
+      if (array->integer - elements > most_spilled_elements) in_memory.insert(array);
   }
-  for (const auto& [array, _] : frame.scratch_offsets) in_memory.erase(array);
-  frame.size = round_up(place(kernel.body, 0, alignment, in_memory, frame.offsets), alignment);
+  frame.size = round_up(place(kernel.body, 0, alignment, in_full(in_memory), frame.offsets), alignment);
   return frame;
 }
 

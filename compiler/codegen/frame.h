@@ -17,11 +17,10 @@ struct Frame {
   // for them.
   std::unordered_map<const kernel::Instruction*, std::int64_t> scratch_offsets;
   std::int64_t scratch_size = 0;
-  // If there is room, that frame ends with the first elements of one array that would otherwise be spilled
-  // from registers and loaded many times, as the factors of an unrolled implicit step are.
-  const kernel::Instruction* parked = nullptr;
-  std::int64_t parked_offset = 0;
-  std::int64_t parked_elements = 0;
+  // The busy arrays that have only constant indices, but would be spilled from registers, as the factors of
+  // an unrolled implicit step are. So many of their first elements are in that frame. The others are left to
+  // the register allocator, or if they are far too many for it, are in the ordinary frame.
+  std::unordered_map<const kernel::Instruction*, std::int64_t> parked_elements;
   // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
   // and so can keep them in registers.
   std::unordered_set<const kernel::Instruction*> distributed;

@@ -46,13 +46,11 @@ Value* Storage::in_scratch(const Instruction* array, std::int64_t offset, Value*
 
 Value* Storage::place_of(const Instruction* array, Value* index, int iteration) const {
   if (is_distributed(array)) return registers_.at(array).at(iteration);
-  if (!is_in_memory(array)) {
-    const std::int64_t element = llvm::cast<llvm::ConstantInt>(index)->getSExtValue();
-    const bool is_parked = array == frame_.parked && element < frame_.parked_elements;
-    return is_parked ? in_scratch(array, frame_.parked_offset, index) : registers_.at(array).at(element);
-  }
+  const auto constant_index = [&] { return llvm::cast<llvm::ConstantInt>(index)->getSExtValue(); };
   if (const auto found = frame_.scratch_offsets.find(array); found != frame_.scratch_offsets.end())
-    return in_scratch(array, found->second, index);
+    if (!frame_.parked_elements.contains(array) || constant_index() < frame_.parked_elements.at(array))
+      return in_scratch(array, found->second, index);
+  if (!is_in_memory(array)) return registers_.at(array).at(constant_index());
   llvm::Type* const element =
       llvm::ArrayType::get(ir_.getInt8Ty(), size_in_bytes(array->type) * interleaved_lanes());
   return ir_.CreateInBoundsGEP(element, memory_of(array), index);

@@ -18,7 +18,7 @@ class Storage {
   std::int64_t workspace_bytes() const { return in_workspace() ? frame_.size * target_.lanes() : 0; }
   bool is_in_memory(const kernel::Instruction* array) const {
     return array->code == kernel::Opcode::parameter || frame_.offsets.contains(array) ||
-           frame_.scratch_offsets.contains(array);
+           (frame_.scratch_offsets.contains(array) && !frame_.parked_elements.contains(array));
   }
   bool is_distributed(const kernel::Instruction* array) const { return frame_.distributed.contains(array); }
 
@@ -29,7 +29,9 @@ class Storage {
   llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int iteration) const;
   // Whether each access must stay as it is, or LLVM would bring the element back into a register.
   bool is_parked(const kernel::Instruction& access) const {
-    return access.operands[0] == frame_.parked && access.operands[1]->integer < frame_.parked_elements;
+    const auto parked = frame_.parked_elements.find(access.operands[0]);
+    return parked != frame_.parked_elements.end() &&
+           (access.operands[1]->integer < parked->second || frame_.offsets.contains(parked->first));
   }
 
   llvm::Value* base = nullptr;  // of the frame, in the function that is being emitted

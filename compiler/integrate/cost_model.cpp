@@ -12,8 +12,8 @@
 
 #include "compiler/derive/domain_edges.h"
 #include "compiler/derive/taylor_series.h"
+#include "compiler/integrate/implicit_layout.h"
 #include "compiler/numerics/formula.h"
-#include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -115,22 +115,6 @@ bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
 bool outgrows_cache(const Method& method, const Problem& problem) {
   constexpr double most_operations = 2500;
   return method.c.size() > 2 && method.c.size() * rate_cost(problem).operations > most_operations;
-}
-
-// The loop of stages evaluates f and the Jacobian as one formula, whose code must be straight for the later
-// stages to skip the Jacobian.
-kernel::Layout rosenbrock_layout(const Method& method, const Problem& problem) {
-  constexpr size_t most_variables = 128, most_outputs = 2048, most_operations = 24000;
-  if (problem.variables.size() > most_variables || !outgrows_cache(method, problem)) return {};
-  std::vector<Expr> outputs = problem.equations();
-  for (const symbolic::MatrixEntry& entry : jacobian(problem.equations(), problem.symbols()))
-    outputs.push_back(entry.value);
-  if (2 * outputs.size() > most_outputs ||
-      1.25 * numerics::evaluation_cost(outputs, problem.symbols(), problem.time).operations > most_operations)
-    return {};
-  return {.longest_unrolled_vector = most_outputs,
-          .rolls_stages = true,
-          .most_straight_operations = most_operations};
 }
 
 MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
@@ -278,8 +262,7 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
         std::clamp<double>(margin * series_cost(problem, method.order).operations,
                            layout.most_straight_operations, most_straight_series_operations));
   if (processor == Processor::cpu) return layout;
-  if (method.is_implicit())
-    return method.family == Family::rosenbrock ? rosenbrock_layout(method, problem) : layout;
+  if (method.is_implicit()) return implicit_gpu_layout(method, problem);
 
   const size_t size = problem.variables.size();
   if (layout.is_rolled(size) ||

@@ -52,12 +52,12 @@ class HostLu {
       row[i] += shift;
       for (int slot = begin; slot < pivot; ++slot) {
         const int above = plan.slot_column[slot];
-        row[above] *= slots_[plan.row_pivot[above]];
         for (int upper = plan.row_pivot[above] + 1; upper < plan.row_begin[above + 1]; ++upper)
           row[plan.slot_column[upper]] -= row[above] * slots_[upper];
       }
       row[i] = 1 / row[i];
-      for (int slot = begin; slot < end; ++slot) slots_[slot] = row[plan.slot_column[slot]];
+      for (int slot = begin; slot < end; ++slot)
+        slots_[slot] = row[plan.slot_column[slot]] * (slot > pivot ? row[i] : 1);
     }
   }
 

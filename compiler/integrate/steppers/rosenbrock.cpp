@@ -5,6 +5,7 @@
 
 #include "compiler/integrate/steppers/implicit_error.h"
 #include "compiler/integrate/steppers/stored_stages.h"
+#include "compiler/kernel/fast_memory.h"
 
 namespace odec::integrate {
 namespace {
@@ -47,8 +48,7 @@ class Rosenbrock final : public Stepper {
         .error = combine(nullptr, one, method_.error, stages.u),
         .interpolant =
             [=, this, u = stages.u] { return weighted_dense_output(step, y, one, method_.dense.weights, u); },
-        .is_solved = stages.is_regular,
-        .tangent = stages.tangent};
+        .is_solved = stages.is_regular};
     error_.measure(
         trial, y, shift, [&](const Vec& side) { return stages.solver->solve(side); }, stages.midstep_error);
     return trial;
@@ -61,7 +61,6 @@ class Rosenbrock final : public Stepper {
     std::vector<Vec> u;
     Vec y;
     std::optional<Vec> midstep_error;
-    std::function<Vec()> tangent;
   };
 
   Stages unrolled_stages(const TimeStep& step, const Vec& y, Real shift) const {
@@ -83,60 +82,65 @@ class Rosenbrock final : public Stepper {
   }
 
   // The code of f and of the solve is there once. What only the Jacobian needs sinks into the first stage's
-  // branch. Until a stage is solved, its place in `stored` has the sum of its couplings. The sums that
-  // follow the last stage are the result and the dense output's linear term.
+  // branch.
   Stages rolled_stages(const TimeStep& step, const Vec& y, Real shift) const {
     Builder& builder = run_.builder;
     const size_t count = method_.c.size();
-    Method tableau = is_interpolated_.constant() == 0 ? method_ : with_midstep_stage(method_);
-    const size_t last = tableau.c.size();
-    tableau.a.push_back(method_.b);
-    tableau.coupling.push_back(method_.dense.weights.front());
-    const StageWeights a(builder, y.type(), tableau.a, last),
-        coupling(builder, y.type(), tableau.coupling, last);
-    const StoredStages stored(builder, y.type(), y.size(), last + 1);
+    const Method tableau = is_interpolated_.constant() == 0 ? method_ : with_midstep_stage(method_);
+    const StageWeights a(builder, y.type(), tableau.a, count),
+        coupling(builder, y.type(), tableau.coupling, count);
+    // After the stages come the values at which the first and the last one evaluate f.
+    const StoredStages stored(builder, y.type(), y.size(), count + 2);
+    const Vec first_value = stored[count], last_value = stored[count + 1];
+    stored.set(run_.integer(count), y);
     const Real per_step = reciprocal(step.length);
-    const Int end = to_int(Type::i32, is_interpolated_) + count;
 
     Stages stages{rhs_.make_linear_solver()};
     Var<Bool> is_regular(boolean(builder, true));
-    const VecVar value(y), time_derivative = run_.new_vector();
-    stored.set(run_.integer(0), run_.zeros());
-    for_(run_.integer(0), end, [&](Int i) {
+    const VecVar latest(run_.zeros()), time_derivative = run_.new_vector(), side = run_.new_vector();
+    expect_accesses(side.elements(), 2.0 * count);
+    for_(run_.integer(0), to_int(Type::i32, is_interpolated_) + count, [&](Int i) {
+      const VecVar value = run_.new_vector();
+      const auto weights = [&](Int j) { return std::array{a(i, j), per_step * coupling(i, j)}; };
+      const Int previous = max(i - 1, 0);
+      const StoredStages::Pair of_latest = weights(previous);
+      stored.sum_twice(
+          previous, weights,
+          [&](size_t k) {
+            const Real u = latest.elements()[k];
+            return std::array{fma(of_latest[0], u, first_value[k]), of_latest[1] * u};
+          },
+          [&](size_t k, StoredStages::Pair sums) {
+            value.elements().set(k, sums[0]);
+            side.elements().set(k, sums[1]);
+          });
+      if_(i == count - 1, [&] { stored.set(run_.integer(count + 1), value.get()); });
+
       const RightHandSide::Linearisation here = rhs_.linearise(stage_time(step, tableau.c, i), value.get());
+      // In memory, f leaves its registers to the Jacobian.
+      each(builder, y.size(), [&](Int k) {
+        side.elements().set(k, select(rhs_.is_differential(k), here.f[k] + side.elements()[k], here.f[k]));
+      });
       if_(i == 0, [&] {
         is_regular = stages.solver->setup(here.jacobian, {shift}, boolean(builder, false));
         if (here.time_derivative) time_derivative.set(*here.time_derivative);
       });
-      const Vec couplings = y.map([&](Int k) { return stored.get(i, *k.constant()); });
-      const Vec side = rhs_.add_mass_times(here.f, per_step, std::array{1.0}, std::array{couplings});
       const Real of_time = step.length * ConstantTable<Real>(builder, y.type(), tableau.d)[i];
-      const VecVar u(stages.solver->solve(side.map([&](Int k) {
+      latest.set(stages.solver->solve(y.map([&](Int k) {
         const bool reads_time = here.time_derivative && (*here.time_derivative)[k].constant() != 0;
-        return reads_time ? fma(of_time, time_derivative.elements()[k], side[k]) : side[k];
+        return reads_time ? fma(of_time, time_derivative.elements()[k], side.elements()[k])
+                          : side.elements()[k];
       })));
-      stored.set(i, u.get());
-      // The error at midstep has no weight, and must not bring in a NaN.
-      if (last > count) if_(i == count, [&] { u.fill(run_.number(0)); });
-
-      const Int next = select(i + 1 == end, last, i + 1);
-      const auto weights = [&](Int j) { return std::array{a(next, j), coupling(next, j)}; };
-      const StoredStages::Pair of_u = weights(i);
-      stored.sum_twice(
-          i, weights,
-          [&](size_t k) {
-            return std::array{fma(of_u[0], u.elements()[k], y[k]), of_u[1] * u.elements()[k]};
-          },
-          [&](size_t k, StoredStages::Pair sums) {
-            value.elements().set(k, sums[0]);
-            stored.set(next, k, sums[1]);
-          });
+      if_(i < count, [&] { stored.set(i, latest.get()); });
     });
     stages.is_regular = is_regular;
     for (size_t i = 0; i < count; ++i) stages.u.push_back(stored[i]);
-    stages.y = value.get();
-    if (last > count) stages.midstep_error = stored[count];
-    stages.tangent = [tangent = stored[last]] { return tangent; };
+    // For a stiffly accurate method, that is the last stage alone.
+    Weights rest = method_.b;
+    rest.resize(count);
+    for (size_t j = 0; j < method_.a.back().size(); ++j) rest[j] -= method_.a.back()[j];
+    stages.y = combine(&last_value, run_.number(1), rest, stages.u);
+    if (tableau.c.size() > count) stages.midstep_error = latest.get();
     return stages;
   }
 

@@ -26,17 +26,6 @@ double work_of(const EliminationTree::Fill& fill) {
   return fill.operations + solves_per_factorisation * fill.entries;
 }
 
-EliminationTree::Fill fill_of(const symbolic::Elimination& elimination) {
-  const Pattern& rows = elimination.filled;
-  EliminationTree::Fill fill;
-  for (size_t row = 0; row < rows.size(); ++row) {
-    fill.entries += rows[row].size();
-    for (const size_t above : rows[row])
-      if (above < row) fill.operations += rows[above].end() - std::ranges::lower_bound(rows[above], above);
-  }
-  return fill;
-}
-
 // In the given order, which suits a grid best (Duff and Meurant, 1989).
 symbolic::Elimination without_fill(Pattern pattern) {
   std::vector<size_t> order(pattern.size());
@@ -113,7 +102,7 @@ class LuPlanner {
 
   Factored factor(const std::vector<size_t>& block, const Pattern& pattern) {
     if (factorisation_ == Factorisation::incomplete) return factor(block, without_fill(pattern));
-    if (block.size() <= largest_without_panels) return factor(block, symbolic::plan_elimination(pattern));
+    if (block.size() <= largest_without_panels) return factor(block, eliminate_with_least_fill(pattern));
 
     const EliminationTree tree(pattern);
     EliminationTree::Fill fill = tree.count_fill(LuPlan::most_entries);
@@ -123,7 +112,7 @@ class LuPlanner {
     }
     std::optional<symbolic::Elimination> by_markowitz;
     if (block.size() <= largest_for_markowitz && fill.operations <= most_markowitz_operations)
-      fill = fill_of(by_markowitz.emplace(symbolic::plan_elimination(pattern)));
+      fill = fill_of(by_markowitz.emplace(eliminate_with_least_fill(pattern)));
     if (factorisation_ == Factorisation::supernodal)
       if (const Panels panels(tree); work_of(panels.count_fill()) < panel_speed * work_of(fill))
         return factor(block, panels);
@@ -221,10 +210,10 @@ class LuPlanner {
     const int end_row = factored.first_row + std::ssize(block);
     for (int row = factored.first_row; row < end_row; ++row) {
       add_terms_from_other_blocks(unknown(row));
-      add_step(row, plan_.row_begin[row], plan_.row_pivot[row], one);
+      add_step(row, plan_.row_begin[row], plan_.row_pivot[row], plan_.row_pivot[row]);
     }
     for (int row = end_row; row-- > factored.first_row;)
-      add_step(row, plan_.row_pivot[row] + 1, plan_.row_begin[row + 1], plan_.row_pivot[row]);
+      add_step(row, plan_.row_pivot[row] + 1, plan_.row_begin[row + 1], one);
   }
 
   LuPlan& plan_;
@@ -243,6 +232,20 @@ LuPlan::LuPlan(size_t size, size_t shifted_rows, std::span<const MatrixEntry> en
                Factorisation factorisation)
     : size(size) {
   const LuPlanner planner(*this, shifted_rows, entries, factorisation);
+}
+
+std::vector<bool> LuPlan::unchanged_slots() const {
+  std::vector<bool> is_unchanged(slot_entry.size(), true);
+  std::vector<size_t> changed_in(row_pivot.size(), row_pivot.size());  // the last row, for each column
+  for (size_t row = 0; row < row_pivot.size(); ++row)
+    for (int slot = row_begin[row]; slot < row_begin[row + 1]; ++slot) {
+      const int column = slot_column[slot];
+      is_unchanged[slot] = slot < row_pivot[row] && changed_in[column] != row;
+      if (slot >= row_pivot[row]) continue;
+      for (int upper = row_pivot[column] + 1; upper < row_begin[column + 1]; ++upper)
+        changed_in[slot_column[upper]] = row;
+    }
+  return is_unchanged;
 }
 
 size_t LuPlan::operations() const {

@@ -12,9 +12,8 @@ enum class Factorisation {
 };
 
 // The symbolic factorisation: the index tables that factor and solve with shift*M - J, for a sparse J and an
-// M that is 1 on the first rows of its diagonal and 0 elsewhere. Pivots are on the diagonal, in Markowitz
-// order (Duff, Erisman and Reid, Direct Methods for Sparse Matrices), or for a large block in that of
-// ordering.h.
+// M that is 1 on the first rows of its diagonal and 0 elsewhere. Pivots are on the diagonal, in an order of
+// ordering.h. The form is Crout's, with a unit diagonal in U, so that much of L is just the matrix's entries.
 //
 // Only the diagonal blocks of the block triangular form are factored, and equal blocks only once. That is
 // how sensitivities share the factors of their states.
@@ -29,6 +28,8 @@ struct LuPlan {
          Factorisation factorisation = Factorisation::by_entries);
   // Of a factorisation and a solve, but for the panels.
   size_t operations() const;
+  // Whether each slot ends up as the entry that it starts from.
+  std::vector<bool> unchanged_slots() const;
 
   size_t size;
   // In multiply-adds of single entries, or what takes as long.

@@ -2,6 +2,7 @@
 
 #include <Eigen/OrderingMethods>
 #include <algorithm>
+#include <bitset>
 #include <cmath>
 #include <utility>
 
@@ -51,7 +52,101 @@ void visit_row_of_l(const EliminationTree& tree, size_t row, std::vector<size_t>
     }
 }
 
+// Counting the fill of every candidate takes several times as long as a factorisation.
+constexpr size_t largest_for_local_fill = 512;
+constexpr double most_local_fill_operations = 5e5;
+
+// Greedy elimination. A pivot's fill is taken per entry that it removes from the rest of the matrix.
+class LocalFillOrder {
+ public:
+  explicit LocalFillOrder(const Pattern& pattern)
+      : rows_(pattern.size()), columns_(pattern.size()), scores_(pattern.size()) {
+    for (size_t row = 0; row < pattern.size(); ++row) {
+      rows_[row].set(row);
+      for (const size_t column : pattern[row]) rows_[row].set(column);
+      for (const size_t column : pattern[row])
+        if (column != row) columns_[column].push_back(row);
+      left_.set(row);
+    }
+    stale_ = left_;
+  }
+
+  symbolic::Elimination run() {
+    symbolic::Elimination result;
+    while (left_.any()) eliminate(result.order.emplace_back(best_pivot()));
+    for (const size_t row : result.order) {
+      std::vector<size_t>& filled = result.filled.emplace_back();
+      for (size_t place = 0; place < rows_.size(); ++place)
+        if (rows_[row][result.order[place]]) filled.push_back(place);
+    }
+    return result;
+  }
+
+ private:
+  using Line = std::bitset<largest_for_local_fill>;
+
+  double mean_fill(size_t pivot) const {
+    const Line own = rows_[pivot] & left_;
+    size_t fill = 0;
+    for (const size_t row : columns_[pivot]) fill += (own & ~rows_[row]).count();
+    return static_cast<double>(fill) / static_cast<double>(own.count() + columns_[pivot].size());
+  }
+
+  size_t best_pivot() {
+    size_t best = rows_.size();
+    for (size_t i = 0; i < rows_.size(); ++i) {
+      if (!left_[i]) continue;
+      if (stale_[i]) scores_[i] = mean_fill(i);
+      if (best == rows_.size() || scores_[i] < scores_[best]) best = i;
+    }
+    stale_.reset();
+    return best;
+  }
+
+  void eliminate(size_t pivot) {
+    left_.reset(pivot);
+    const Line own = rows_[pivot] & left_;
+    for (size_t column = 0; column < rows_.size(); ++column) {
+      if (!own[column]) continue;
+      std::erase(columns_[column], pivot);
+      for (const size_t row : columns_[pivot])
+        if (!rows_[row][column]) columns_[column].push_back(row);
+    }
+    stale_ = own;
+    for (const size_t row : columns_[pivot]) stale_ |= rows_[row] |= own;
+  }
+
+  std::vector<Line> rows_;  // with the diagonal, and the columns that are eliminated
+  Pattern columns_;         // without either
+  std::vector<double> scores_;
+  Line left_, stale_;
+};
+
 }  // namespace
+
+EliminationTree::Fill fill_of(const symbolic::Elimination& elimination) {
+  const Pattern& rows = elimination.filled;
+  EliminationTree::Fill fill;
+  for (size_t row = 0; row < rows.size(); ++row) {
+    fill.entries += rows[row].size();
+    for (const size_t above : rows[row])
+      if (above < row) fill.operations += rows[above].end() - std::ranges::lower_bound(rows[above], above);
+  }
+  return fill;
+}
+
+symbolic::Elimination eliminate_with_least_fill(const Pattern& pattern) {
+  constexpr double harmless_growth = 1.05;
+  symbolic::Elimination best = symbolic::plan_elimination(pattern);
+  const EliminationTree::Fill fill = fill_of(best);
+  double given = 0;
+  for (const std::vector<size_t>& row : pattern) given += row.size();
+  if (fill.entries <= harmless_growth * given || pattern.size() > largest_for_local_fill ||
+      fill.operations > most_local_fill_operations)
+    return best;
+  symbolic::Elimination other = LocalFillOrder(pattern).run();
+  return fill_of(other).entries < fill.entries ? other : best;
+}
 
 EliminationTree::EliminationTree(const Pattern& pattern) : parent(pattern.size(), no_parent) {
   const Pattern symmetric = symmetrised(pattern);

@@ -26,4 +26,10 @@ struct EliminationTree {
   std::vector<size_t> parent;
 };
 
+// Diagonal pivots in Markowitz's order or, where that fills in much and this less, in that of the minimum
+// mean local fill (Rothberg and Eisenstat, 1998). It can halve the work on a reaction network.
+symbolic::Elimination eliminate_with_least_fill(const symbolic::Pattern& pattern);
+
+EliminationTree::Fill fill_of(const symbolic::Elimination& elimination);
+
 }  // namespace odec::numerics

@@ -1,7 +1,9 @@
 #include "compiler/numerics/linear/sparse_lu.h"
 
 #include <cmath>
+#include <utility>
 
+#include "compiler/kernel/fast_memory.h"
 #include "compiler/support/errors.h"
 
 namespace odec::numerics {
@@ -43,7 +45,8 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
       parts_(field == Field::complex ? 2 : 1),
       is_rolled_(builder.layout().is_rolled(plan.size) || !plan.panels.is_empty() ||
                  plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
-      slots_(declare(plan.slot_entry.size() + 1)),
+      slots_(declare(is_rolled_ ? plan.slot_entry.size() + 1 : 0)),
+      unrolled_slots_(builder, type),
       work_(declare(is_rolled_ ? plan.size + 1 : 0)) {
   if (std::isinf(plan.factor_cost))
     throw UserError(
@@ -52,14 +55,6 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
   if (plan.panels.is_empty()) return;
   ensure(field == Field::real, "panels of complex numbers");
   panels_.emplace(builder, type, plan.panels);
-}
-
-Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) {
-  const Vec entries = is_rolled_ ? Vec(jacobian.in_memory()) : jacobian;
-  StaticPivots pivots(regularises);
-  factor(entries, {shift.re, shift.im}, pivots);
-  if (panels_) panels_->factor(entries, shift.re, pivots);
-  return pivots.are_good();
 }
 
 SparseLu::Parts SparseLu::declare(size_t size) const {
@@ -81,51 +76,152 @@ void SparseLu::repeat(size_t count, const std::function<void(Int)>& body) const 
   repeat(int32(builder_, 0), int32(builder_, count), body);
 }
 
-// Doolittle elimination by rows: a row is scattered by its columns, multiples of the rows above are
-// subtracted, and it is gathered again. What falls outside its pattern is dropped.
-void SparseLu::factor(const Vec& entries, const Number& shift, StaticPivots& pivots) {
-  const ConstantTable<Int> entry = table(plan_.slot_entry), column = table(plan_.slot_column),
-                           rivals = table(plan_.slot_is_rival);
-  const ConstantTable<Int> begin = table(plan_.row_begin), pivot = table(plan_.row_pivot),
-                           shifted = table(plan_.row_shifted);
-  const Real zero = real(builder_, type_, 0);
-  const auto initial = [&](Int slot) {
-    return entries.size() == 0 ? zero : select(entry[slot] < 0, zero, -entries[max(entry[slot], 0)]);
-  };
-  const Parts row = work_vector();
+SparseLu::Number SparseLu::in_slot(Int slot, DistinctValues::Reads& reads) const {
+  if (is_rolled_) return Number::read(slots_, slot);
+  const size_t first = parts_ * static_cast<size_t>(*slot.constant());
+  return {unrolled_slots_.get(first, reads),
+          parts_ > 1 ? std::optional(unrolled_slots_.get(first + 1, reads)) : std::nullopt};
+}
 
-  repeat(plan_.row_pivot.size(), [&](Int i) {
-    const Bool is_shifted = shifted[i] != 0;
-    Var<Real> scale(select(is_shifted, shift.magnitude(), zero));
-    repeat(begin[i], begin[i + 1], [&](Int slot) {
-      const Real value = initial(slot);
-      const Bool takes_shift = is_shifted && slot == pivot[i];
-      const Number sum{select(takes_shift, value + shift.re, value),
-                       select(takes_shift, shift.im.value_or(zero), zero)};
-      sum.write(row, column[slot]);
-      if_(rivals[slot] != 0, [&] { scale = max(scale, abs(value)); });
-    });
-    repeat(begin[i], pivot[i], [&](Int slot) {
-      const Int above = column[slot];
-      const Number multiplier = Number::read(row, above).times(Number::read(slots_, pivot[above]));
-      multiplier.write(slots_, slot);
-      repeat(pivot[above] + 1, begin[above + 1], [&](Int upper) {
-        Number::read(row, column[upper])
-            .minus_product(multiplier, Number::read(slots_, upper))
-            .write(row, column[upper]);
+void SparseLu::set_slot(Int slot, const Number& value) {
+  if (is_rolled_) return value.write(slots_, slot);
+  const size_t first = parts_ * static_cast<size_t>(*slot.constant());
+  unrolled_slots_.set(first, value.re);
+  if (parts_ > 1) unrolled_slots_.set(first + 1, value.im.value_or(real_like(value.re, 0)));
+}
+
+// By rows: a row is scattered by its columns, multiples of the rows above are subtracted, and it is gathered
+// again. What falls outside its pattern is dropped.
+class SparseLu::Elimination {
+ public:
+  Elimination(SparseLu& lu, Vec entries, const Shift& shift, StaticPivots& pivots)
+      : lu_(lu),
+        plan_(lu.plan_),
+        entries_(std::move(entries)),
+        shift_{shift.re, shift.im},
+        pivots_(pivots),
+        zero_(real(lu.builder_, lu.type_, 0)),
+        column_(lu.table(plan_.slot_column)),
+        begin_(lu.table(plan_.row_begin)),
+        pivot_(lu.table(plan_.row_pivot)),
+        shifted_(lu.table(plan_.row_shifted)),
+        entry_(lu.table(plan_.slot_entry)),
+        rivals_(lu.table(plan_.slot_is_rival)) {
+    if (!lu.is_rolled_) is_unchanged_ = plan_.unchanged_slots();
+  }
+
+  void run() {
+    if (lu_.is_rolled_ || !lu_.builder_.layout().rolls_stages) {
+      const Parts row = lu_.work_vector();
+      lu_.repeat(plan_.row_pivot.size(), [&](Int i) {
+        const Real scale = scatter(i, row);
+        DistinctValues::Reads reads;
+        lu_.repeat(begin_[i], pivot_[i], [&](Int slot) { subtract_row_above(slot, row, reads); });
+        finish(i, row, scale);
       });
-    });
-    Number diagonal = Number::read(row, i);
-    diagonal.re = pivots.checked(diagonal.re, diagonal.magnitude(), scale, is_shifted);
-    diagonal.inverse().write(slots_, pivot[i]);
-    repeat(pivot[i] + 1, begin[i + 1],
-           [&](Int slot) { Number::read(row, column[slot]).write(slots_, slot); });
-  });
+    } else {
+      share_unchanged_slots();
+      for (size_t first = 0; first < plan_.row_pivot.size();) first = eliminate_group(first);
+    }
+    const Int one = at(plan_.slot_entry.size());
+    lu_.repeat(at(plan_.row_begin.back()), one, [&](Int slot) { lu_.set_slot(slot, {initial(slot)}); });
+    lu_.set_slot(one, {real_like(zero_, 1)});
+  }
 
-  const Int one = int32(builder_, plan_.slot_entry.size());
-  repeat(int32(builder_, plan_.row_begin.back()), one,
-         [&](Int slot) { Number{initial(slot)}.write(slots_, slot); });
-  Number{real(builder_, type_, 1)}.write(slots_, one);
+ private:
+  Int at(size_t index) const { return int32(lu_.builder_, index); }
+  Real initial(Int slot) const {
+    return entries_.size() == 0 ? zero_ : select(entry_[slot] < 0, zero_, -entries_[max(entry_[slot], 0)]);
+  }
+
+  // Returns the scale for StaticPivots.
+  Real scatter(Int i, const Parts& row) const {
+    const Bool is_shifted = shifted_[i] != 0;
+    Var<Real> scale(zero_);
+    lu_.repeat(begin_[i], begin_[i + 1], [&](Int slot) {
+      const Real value = initial(slot);
+      const Bool takes_shift = is_shifted && slot == pivot_[i];
+      const Number sum{select(takes_shift, value + shift_.re, value),
+                       select(takes_shift, shift_.im.value_or(zero_), zero_)};
+      sum.write(row, column_[slot]);
+      if_(rivals_[slot] != 0, [&] { scale = max(scale, abs(value)); });
+    });
+    return select(is_shifted, shift_.magnitude(), scale);
+  }
+
+  // `slot` is one of L.
+  void subtract_row_above(Int slot, const Parts& row, DistinctValues::Reads& reads) {
+    const Int above = column_[slot];
+    const Number multiplier = Number::read(row, above);
+    lu_.set_slot(slot,
+                 !lu_.is_rolled_ && is_unchanged_[*slot.constant()] ? Number{initial(slot)} : multiplier);
+    lu_.repeat(pivot_[above] + 1, begin_[above + 1], [&](Int upper) {
+      Number::read(row, column_[upper])
+          .minus_product(multiplier, lu_.in_slot(upper, reads))
+          .write(row, column_[upper]);
+    });
+  }
+
+  void finish(Int i, const Parts& row, Real scale) {
+    Number diagonal = Number::read(row, i);
+    diagonal.re = pivots_.checked(diagonal.re, diagonal.magnitude(), scale, shifted_[i] != 0);
+    const Number inverse = diagonal.inverse();
+    lu_.set_slot(pivot_[i], inverse);
+    lu_.repeat(pivot_[i] + 1, begin_[i + 1],
+               [&](Int slot) { lu_.set_slot(slot, Number::read(row, column_[slot]).times(inverse)); });
+  }
+
+  // Where the factors are in a GPU's memory, a multiplication is far cheaper than a load.
+  void share_unchanged_slots() const {
+    std::vector<Real> unchanged;
+    for (size_t slot = 0; slot < is_unchanged_.size(); ++slot)
+      if (is_unchanged_[slot]) unchanged.push_back(initial(at(slot)));
+    lu_.unrolled_slots_.share_multiples(unchanged);
+  }
+
+  // As many rows as a GPU's registers hold take each row above them at the same time, so that it is loaded
+  // once. Returns the next row.
+  size_t eliminate_group(size_t first) {
+    constexpr int most_entries = 160;  // of which those of L soon leave
+    size_t end = first + 1;
+    while (end < plan_.row_pivot.size() && plan_.row_begin[end + 1] - plan_.row_begin[first] <= most_entries)
+      ++end;
+    struct Row {
+      Parts values;
+      Real scale;
+      int next_slot;
+    };
+    std::vector<Row> rows;
+    for (size_t i = first; i < end; ++i) {
+      const Parts values = lu_.work_vector();
+      rows.push_back({values, scatter(at(i), values), plan_.row_begin[i]});
+    }
+    for (size_t above = 0; above < end; ++above) {
+      if (above >= first) finish(at(above), rows[above - first].values, rows[above - first].scale);
+      DistinctValues::Reads reads;
+      for (Row& row : std::span(rows).subspan(above < first ? 0 : above + 1 - first))
+        if (std::cmp_equal(plan_.slot_column[row.next_slot], above))
+          subtract_row_above(at(row.next_slot++), row.values, reads);
+    }
+    return end;
+  }
+
+  SparseLu& lu_;
+  const LuPlan& plan_;
+  Vec entries_;
+  Number shift_;
+  StaticPivots& pivots_;
+  Real zero_;
+  ConstantTable<Int> column_, begin_, pivot_, shifted_, entry_, rivals_;
+  std::vector<bool> is_unchanged_;  // of each slot, in unrolled code
+};
+
+Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) {
+  const Vec entries = is_rolled_ ? Vec(jacobian.in_memory()) : jacobian;
+  StaticPivots pivots(regularises);
+  Elimination(*this, entries, shift, pivots).run();
+  if (panels_) panels_->factor(entries, shift.re, pivots);
+  return pivots.are_good();
 }
 
 void SparseLu::take_steps(const Parts& x, Int first, Int end) const {
@@ -134,17 +230,18 @@ void SparseLu::take_steps(const Parts& x, Int first, Int end) const {
   const ConstantTable<Int> slot = table(plan_.term_slot), source = table(plan_.term_source);
   const Parts sum = declare(1);
   const Int only = int32(builder_, 0);
+  DistinctValues::Reads reads;
 
   repeat(first, end, [&](Int step) {
     Number::read(x, target[step]).write(sum, only);
     repeat(begin[step], begin[step + 1], [&](Int term) {
       Number::read(sum, only)
-          .minus_product(Number::read(slots_, slot[term]), Number::read(x, source[term]))
+          .minus_product(in_slot(slot[term], reads), Number::read(x, source[term]))
           .write(sum, only);
     });
     const Number total = Number::read(sum, only);
     const bool is_unscaled = scale[step].constant() == plan_.slot_entry.size();
-    (is_unscaled ? total : total.times(Number::read(slots_, scale[step]))).write(x, target[step]);
+    (is_unscaled ? total : total.times(in_slot(scale[step], reads))).write(x, target[step]);
   });
 }
 
@@ -168,6 +265,10 @@ std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const
   } else {
     take_steps(x, int32(builder_, 0), int32(builder_, plan_.step_target.size()));
   }
+  // Fewer factors stay in registers, unless the rates' code lies between two solves in a loop.
+  constexpr size_t most_in_registers = 55, stages_in_loop = 8;
+  if (builder_.layout().rolls_stages || unrolled_slots_.array().size() > most_in_registers)
+    expect_accesses(unrolled_slots_.array(), builder_.layout().rolls_stages ? stages_in_loop : 1);
   std::vector<Vec> solution;
   for (const LocalArray<Real>& part : x)
     solution.push_back(right_side.front().map([&](Int i) { return part[i]; }));

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/numerics/linear/distinct_values.h"
 #include "compiler/numerics/linear/linear_solver.h"
 #include "compiler/numerics/linear/lu_plan.h"
 #include "compiler/numerics/linear/panel_lu.h"
@@ -9,7 +10,8 @@ namespace odec::numerics {
 // Sparse LU factorisation with static pivoting, by the tables of an LuPlan. One text gives straight-line code
 // or loops, in real or complex numbers. The plan's panels are left to a PanelLu.
 //
-// A right side may be shorter than the matrix. It then goes on with zeros, and the solution is as short.
+// `setup` is recorded once, and before any solve. A right side may be shorter than the matrix. It then goes
+// on with zeros, and the solution is as short.
 class SparseLu final : public LinearSolver {
  public:
   // Throws UserError if the factors are too large.
@@ -19,6 +21,7 @@ class SparseLu final : public LinearSolver {
 
  private:
   struct Number;
+  class Elimination;
   // One array for real numbers, two for complex ones.
   using Parts = std::vector<LocalArray<Real>>;
 
@@ -27,7 +30,8 @@ class SparseLu final : public LinearSolver {
   ConstantTable<Int> table(const LuPlan::Indices& indices) const { return {builder_, Type::i32, indices}; }
   void repeat(Int begin, Int end, const std::function<void(Int)>& body) const;
   void repeat(size_t count, const std::function<void(Int)>& body) const;
-  void factor(const Vec& entries, const Number& shift, StaticPivots& pivots);
+  Number in_slot(Int slot, DistinctValues::Reads& reads) const;
+  void set_slot(Int slot, const Number& value);
   void take_steps(const Parts& x, Int first, Int end) const;
   std::vector<Vec> solve_parts(const std::vector<Vec>& right_side) const override;
 
@@ -36,7 +40,8 @@ class SparseLu final : public LinearSolver {
   Type type_;
   size_t parts_;
   bool is_rolled_;
-  Parts slots_;
+  Parts slots_;                    // for loops
+  DistinctValues unrolled_slots_;  // the parts of each, one after the other
   Parts work_;
   std::optional<PanelLu> panels_;
 };
