@@ -14,4 +14,6 @@ odec_library(compiler USES odec_integrate PRIVATE odec_codegen odec_import)
 
 add_executable(odec main.cpp)
 target_link_libraries(odec PRIVATE odec_compiler odec_import CLI11::CLI11)
+# Relocating LLVM's tables would take half of the time that the compiler needs to start.
+target_link_options(odec PRIVATE -no-pie)
 target_compile_definitions(odec PRIVATE ODEC_VERSION="${PROJECT_VERSION}")

@@ -153,6 +153,8 @@ void declare_flags(CLI::App& app, Command& command) {
   declare_job_flags(app, command);
   declare_code_flags(app, command.options);
   CompileOptions& options = command.options;
+  app.add_flag("--describe", options.expectations.is_never_solved,
+               "Print a manifest with the model's names, and weigh no methods for it");
   app.add_flag("--check", command.checks, "Only check the model");
   app.add_option("--emit", command.emit, "Print the model in this language")->check(CLI::IsMember({"ode"}));
   app.add_option("--dump", options.dump, "Print an intermediate form")
@@ -179,7 +181,7 @@ void run(Command& command) {
   if (!command.emit.empty()) return fmt::print("{}", print_model(load_model(options)));
   // The manifest is the last stage at which a model can turn out wrong.
   const bool only_checks = command.checks && options.dump.empty();
-  if (only_checks) options.dump = "manifest";
+  if (only_checks || options.expectations.is_never_solved) options.dump = "manifest";
 
   Stopwatch stopwatch;
   const Compiled compiled = compile(options, stopwatch);

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/codegen/bytecode.h"
 #include "compiler/describe.h"
 #include "compiler/integrate/kernels.h"
 #include "compiler/integrate/reverse/reverse_kernel.h"
@@ -21,10 +22,13 @@ constexpr int block_size = 64;
 ProgramBuilder::ProgramBuilder(const CompilePlan& plan, const PassPlan& pass, const CompileOptions& options)
     : plan_(plan), pass_(pass), options_(options), manifest_(describe(plan, pass, options)) {}
 
+// Only where more can be compiled on demand, as it must be if the job turns out long.
+bool ProgramBuilder::is_interpreted() const { return pass_.config.is_brief && options_.defers_later_passes; }
+
 std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
   integrate::KernelConfig config = pass_.config;
   config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor);
-  if (config.is_brief && processor == Processor::cpu) config.layout = config.layout.compact();
+  if (is_interpreted() && processor == Processor::cpu) config.layout = config.layout.compact();
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
   std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;
@@ -49,15 +53,17 @@ codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
                       : !config.takes && is_latency_bound(config.method, problem)   ? 2
                                                                                     : 1;
   return {options_.isa.empty() ? std::string(platform::host_instruction_set().name) : options_.isa,
-          config.real, vectors, format, !config.is_brief};
+          config.real, vectors, format};
 }
 
 void ProgramBuilder::start() {
   // The CPU's code takes longer to generate, so it starts first.
   if (std::ranges::count(options_.targets, "cpu") > 0) {
     const codegen::CpuOptions cpu = cpu_options(OutputFormat::loadable);
-    manifest_.cpu = {manifest_.name + ".so", cpu.isa};
-    cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels_for(Processor::cpu), cpu);
+    const std::span<const kernel::Kernel> kernels = kernels_for(Processor::cpu);
+    if (is_interpreted()) bytecode_ = codegen::compile_to_bytecode(kernels, cpu.isa);
+    manifest_.cpu = {manifest_.name + (bytecode_ ? ".bytecode" : ".so"), cpu.isa};
+    if (!bytecode_) cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels, cpu);
   }
   if (std::ranges::count(options_.targets, "gpu") > 0) {
     manifest_.gpu = {manifest_.name + ".ptx", options_.arch, block_size};
@@ -73,7 +79,7 @@ void ProgramBuilder::finish(ProgramFiles& files, const std::filesystem::path& su
     files[subfolder / description.file] = std::move(code.bytes);
   };
   if (manifest_.gpu) add(*manifest_.gpu, gpu_.get());
-  if (manifest_.cpu) add(*manifest_.cpu, cpu_.get());
+  if (manifest_.cpu) add(*manifest_.cpu, bytecode_ ? *std::move(bytecode_) : cpu_.get());
   files[subfolder / "manifest.json"] = to_json(manifest_);
 }
 

@@ -28,6 +28,7 @@ class ProgramBuilder {
   std::string dump(std::string_view stage);
 
  private:
+  bool is_interpreted() const;
   std::span<const kernel::Kernel> kernels_for(integrate::Processor processor);
   codegen::GpuOptions gpu_options(codegen::OutputFormat format) const;
   codegen::CpuOptions cpu_options(codegen::OutputFormat format) const;
@@ -42,6 +43,7 @@ class ProgramBuilder {
   };
   std::deque<Recorded> recorded_;  // targets with the same layout share one
   std::future<codegen::MachineCode> gpu_;
+  std::optional<codegen::MachineCode> bytecode_;
   std::future<codegen::MachineCode> cpu_;
 };
 

@@ -94,7 +94,7 @@ OR : 'or';
 AND : 'and';
 NOT : 'not';
 
-NAME : [\p{L}_] NamePart* ('.' NamePart+)*;
+NAME : (Letter | '_') NamePart* ('.' NamePart+)*;
 QUOTED_NAME : '`' ~[`\u0000-\u001F\uFFFD]+ '`';
 TEXT : ["“„] ~["“”\u0000-\u001F]* ["“”];
 NUMBER : (Digit+ ('.' Digit*)? | '.' Digit+) ([eE] ('+' | Minus)? Digit+)?;
@@ -137,4 +137,12 @@ STRAY : .;
 
 fragment Digit : [0-9];
 fragment Minus : [\-\u2010-\u2013\u2212];
-fragment NamePart : [\p{L}\p{Mn}\p{Nd}_₀-₉∞];
+fragment NamePart : Letter | Mark | [\p{Nd}_₀-₉∞];
+// These are \p{L} and \p{Mn} in pieces, since at each start ANTLR takes time for the square of a set's ranges.
+fragment Letter
+    : ~[\u0C00-\u{10FFFF}\P{L}]
+    | ~[\u0000-\u0BFF\u1F00-\u{10FFFF}\P{L}]
+    | ~[\u0000-\u1EFF\u{10000}-\u{10FFFF}\P{L}]
+    | ~[\u0000-\uFFFF\u{11800}-\u{10FFFF}\P{L}]
+    | ~[\u0000-\u{117FF}\P{L}];
+fragment Mark : ~[\u1000-\u{10FFFF}\P{Mn}] | ~[\u0000-\u0FFF\u{10000}-\u{10FFFF}\P{Mn}] | ~[\u0000-\uFFFF\P{Mn}];

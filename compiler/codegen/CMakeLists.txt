@@ -14,7 +14,7 @@ if(ZSTD_STATIC_LIBRARY)
 endif()
 
 llvm_map_components_to_libnames(llvm_libraries AArch64 NVPTX X86 passes linker bitreader lto dtlto option debuginfodwarf)
-odec_library(codegen USES odec_kernel PRIVATE ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${llvm_libraries})
+odec_library(codegen USES odec_kernel PRIVATE odec_abi ${LLD_ELF_LIBRARY} ${LLD_COMMON_LIBRARY} ${llvm_libraries})
 target_include_directories(odec_codegen SYSTEM PRIVATE ${LLVM_INCLUDE_DIRS})
 
 cmake_path(GET LIBDEVICE PARENT_PATH libdevice_folder)

@@ -53,8 +53,7 @@ void with_exclusive_llvm(const std::function<void()>& work) {
   set_options();
 }
 
-Backend::Backend(const std::string& triple, const std::string& processor, const std::string& features,
-                 bool optimises)
+Backend::Backend(const std::string& triple, const std::string& processor, const std::string& features)
     : lock_(llvm_mutex()), module_("odec", context_) {
   static std::once_flag initialised;
   std::call_once(initialised, initialise_llvm);
@@ -64,9 +63,8 @@ Backend::Backend(const std::string& triple, const std::string& processor, const 
   ensure(target != nullptr, problem);
   llvm::TargetOptions options;
   options.AllowFPOpFusion = llvm::FPOpFusion::Strict;
-  machine_.reset(target->createTargetMachine(
-      llvm::Triple(triple), processor, features, options, llvm::Reloc::PIC_, std::nullopt,
-      optimises ? llvm::CodeGenOptLevel::Less : llvm::CodeGenOptLevel::None));
+  machine_.reset(target->createTargetMachine(llvm::Triple(triple), processor, features, options,
+                                             llvm::Reloc::PIC_, std::nullopt, llvm::CodeGenOptLevel::Less));
   context_.setDiscardValueNames(true);
   module_.setTargetTriple(machine_->getTargetTriple());
   module_.setDataLayout(machine_->createDataLayout());

@@ -21,8 +21,7 @@ void with_exclusive_llvm(const std::function<void()>& work);
 // One module on its way through LLVM.
 class Backend {
  public:
-  Backend(const std::string& triple, const std::string& processor, const std::string& features,
-          bool optimises = true);
+  Backend(const std::string& triple, const std::string& processor, const std::string& features);
   ~Backend();
 
   llvm::Module& module() { return module_; }

@@ -5,6 +5,9 @@
 #include <numbers>
 
 #include "compiler/codegen/backend.h"
+#include "compiler/codegen/bytecode.h"
+#include "compiler/codegen/bytecode_writer.h"
+#include "compiler/codegen/emitter.h"
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/link.h"
 #include "compiler/support/errors.h"
@@ -32,7 +35,7 @@ class CpuTarget final : public Target {
       : isa_(isa), lanes_(lanes), loop_vectors_(loop_vectors) {}
 
   int lanes() const override { return lanes_; }
-  bool is_vectorised() const override { return !loop_vectors_; }
+  bool is_vectorised() const override { return !loop_vectors_ && has_vectors(); }
   const Target* loop_vectors() const override { return loop_vectors_; }
   std::int64_t local_memory_limit() const override { return (1 << 20) / lanes_; }
   Value* local_memory(IrBuilder& ir, std::int64_t bytes) const override {
@@ -129,6 +132,8 @@ class CpuTarget final : public Target {
   }
 
  private:
+  bool has_vectors() const { return isa_.vector_bits > 64; }
+
   Value* multiply_add(IrBuilder& ir, Value* a, Value* b, Value* c) const {
     return isa_.has_fma_and_rounding ? ir.CreateFMA(a, b, c) : ir.CreateFAdd(ir.CreateFMul(a, b), c);
   }
@@ -149,7 +154,7 @@ class CpuTarget final : public Target {
   // SLEEF's overflow where x² does. There both are log(2x), which is twice their value at sqrt(x/2).
   Value* inverse_hyperbolic(IrBuilder& ir, Op op, Value* x) const {
     Value* const size = ir.CreateUnaryIntrinsic(Intrinsic::fabs, x);
-    Value* const is_large = ir.CreateFCmpOGT(size, number(x, 0x1p60));
+    Value* const is_large = ir.CreateFCmpOLT(number(x, 0x1p60), size);
     Value* const root = ir.CreateUnaryIntrinsic(Intrinsic::sqrt, ir.CreateFMul(size, number(x, 0.5)));
     Value* const value = call_sleef(ir, op, {ir.CreateSelect(is_large, ir.CreateCopySign(root, x), x)});
     return ir.CreateSelect(is_large, ir.CreateFAdd(value, value), value);
@@ -160,8 +165,8 @@ class CpuTarget final : public Target {
   Value* call_sleef(IrBuilder& ir, Op op, llvm::ArrayRef<Value*> operands) const {
     llvm::Type* const scalar = operands.front()->getType()->getScalarType();
     const bool is_uniform = operands.front()->getType() == scalar;
-    const int width = isa_.vector_bits / static_cast<int>(scalar->getScalarSizeInBits());
-    llvm::Type* const vector = llvm::FixedVectorType::get(scalar, width);
+    const int width = has_vectors() ? isa_.vector_bits / static_cast<int>(scalar->getScalarSizeInBits()) : 1;
+    llvm::Type* const vector = has_vectors() ? llvm::FixedVectorType::get(scalar, width) : scalar;
     // In SLEEF's ordinary functions, one lane's large argument changes the last bits of the others.
     const std::string name =
         fmt::format("Sleef_{}inz_{}{}{}_{}{}", isa_.has_fma_and_rounding ? 'f' : 'c', info(op).c_name(),
@@ -173,6 +178,7 @@ class CpuTarget final : public Target {
     declaration->setDoesNotThrow();
     declaration->setWillReturn();
     declaration->addFnAttr(llvm::Attribute::NonLazyBind);
+    if (!has_vectors()) return ir.CreateCall(callee, operands);
 
     std::vector<Value*> pieces;
     for (int first = 0; first < (is_uniform ? 1 : lanes_); first += width) {
@@ -194,20 +200,41 @@ class CpuTarget final : public Target {
   const Target* loop_vectors_;
 };
 
+const InstructionSet& instruction_set(std::string_view name) {
+  const InstructionSet* const isa = platform::find_instruction_set(name);
+  ensure(isa != nullptr, "an instruction set that the job should have refused");
+  return *isa;
+}
+
 }  // namespace
 
+// SLEEF's scalar functions have the bits of its vector ones.
+std::optional<MachineCode> compile_to_bytecode(std::span<const kernel::Kernel> kernels,
+                                               std::string_view name) {
+  InstructionSet isa = instruction_set(name);
+  isa.vector_bits = 64;
+  isa.sleef_suffix = isa.has_fma_and_rounding ? "purecfma" : "purec";
+  llvm::LLVMContext context;
+  context.setDiscardValueNames(true);
+  llvm::Module module("odec", context);
+  MachineCode code{.lanes = 1};
+  for (const kernel::Kernel& kernel : kernels)
+    code.workspace_bytes = std::max(code.workspace_bytes, emit_kernel(module, kernel, CpuTarget(isa, 1)));
+  const std::optional<abi::Bytecode> bytecode = write_bytecode(module);
+  if (!bytecode) return std::nullopt;
+  code.bytes = to_bytes(*bytecode);
+  return code;
+}
+
 MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOptions& options) {
-  const InstructionSet* const isa = platform::find_instruction_set(options.isa);
-  ensure(isa != nullptr, "an instruction set that the job should have refused");
+  const InstructionSet* const isa = &instruction_set(options.isa);
   MachineCode code;
   {
-    Backend backend(fmt::format("{}-unknown-linux-gnu", isa->architecture), isa->processor, "",
-                    options.optimises);
+    Backend backend(fmt::format("{}-unknown-linux-gnu", isa->architecture), isa->processor, "");
     const CpuTarget loop_vectors(*isa, kernel::loop_vector_length);
     const int lanes = options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element));
     backend.emit(kernels, lanes > 0 ? CpuTarget(*isa, lanes) : CpuTarget(*isa, 1, &loop_vectors));
-    if (options.optimises)
-      backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
+    backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
     code = backend.finish(options.format);
   }
   if (options.format == OutputFormat::loadable)

@@ -34,46 +34,59 @@ void check_suits(const Method& method, const derive::Problem& problem) {
                                 method.name));
 }
 
-// Code that is not optimised takes about a nanosecond for an operation, so this is some 30 ms.
+// Interpreting takes about 4 ns for each operation that is counted here. Compiling takes 80 ms, and more with
+// the cost of a step until its code is loops. A wrong guess costs little, since the interpreter gives up.
 bool is_brief(const Method& method, const derive::Problem& problem, const PilotRun& pilot, double rtol) {
-  constexpr double most_operations = 3e7;
-  if (!pilot.lu_operations || pilot.covered <= 0) return false;
+  constexpr double least_budget = 5e6, most_budget = 1e8, steps_in_budget = 2000, guessed_steps = 300;
+  const double cost =
+      step_cost(method, problem) + (method.is_implicit() ? pilot.lu_operations.value_or(0) : 0);
   const double per_pilot_step = std::max(0.2 * std::pow(rtol, -1.0 / method.order), 1.0);
   // A run that an explicit method finds stiff does not stay with it for long.
-  const double steps = per_pilot_step * pilot.reaches.size() / pilot.covered;
-  return steps * (step_cost(method, problem) + (method.is_implicit() ? *pilot.lu_operations : 0)) <
-         most_operations;
+  const double steps = pilot.lu_operations && pilot.covered > 0
+                           ? per_pilot_step * pilot.reaches.size() / pilot.covered
+                           : guessed_steps;
+  const bool is_large = kernel::Layout().is_rolled(problem.variables.size());
+  return steps * cost <
+         (is_large ? most_budget / 4 : std::clamp(steps_in_budget * cost, least_budget, most_budget));
+}
+
+Method named_method(std::string_view name, const derive::Problem& problem, kernel::Type real, double rtol) {
+  if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
+  Method method = name == "taylor" ? cheapest_taylor_method(problem, real, rtol) : find_method(name);
+  check_suits(method, problem);
+  return method;
+}
+
+// Leaves its pilot run in `pilot`, if it makes one.
+Choice automatic_choice(const derive::Problem& problem, kernel::Type real, const Expectations& expectations,
+                        PilotRun& pilot) {
+  if (!problem.noises.empty()) return {named_method(noise_method, problem, real, expectations.rtol)};
+  if (expectations.is_never_solved)
+    return {find_method(problem.has_constraints() ? one_step_method : "tsit5")};
+  const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;
+  const Method implicit = stiff_method(problem, processor);
+  if (problem.has_constraints()) return {implicit};
+  // A pilot run has no past. A series would have to follow the past one step at a time.
+  if (!problem.delays.empty()) return {find_method(expectations.rtol < 1e-8 ? "vern7" : "tsit5"), implicit};
+  if (expectations.duration) pilot = make_pilot_run(problem, *expectations.duration);
+  // Where the cost model's implicit method wins, a cheaper one does too.
+  const Method method =
+      starts_plainly_stiff(problem, pilot)
+          ? implicit
+          : cheapest_method(problem, real, processor, expectations.rtol, pilot, find_method(one_step_method));
+  return method.is_implicit() ? Choice{for_tolerance(implicit, expectations.rtol)} : Choice{method, implicit};
 }
 
 }  // namespace
 
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations) {
-  if (name == "auto") {
-    if (!problem.noises.empty()) return choose_method(noise_method, problem, real, expectations);
-    const Processor processor = expectations.may_use_gpu ? Processor::gpu : Processor::cpu;
-    const Method implicit = stiff_method(problem, processor);
-    if (problem.has_constraints()) return {implicit};
-    // A pilot run has no past. A series would have to follow the past one step at a time.
-    if (!problem.delays.empty()) return {find_method(expectations.rtol < 1e-8 ? "vern7" : "tsit5"), implicit};
-    const PilotRun pilot =
-        expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
-    // Where the cost model's implicit method wins, a cheaper one does too.
-    const Method method = starts_plainly_stiff(problem, pilot)
-                              ? implicit
-                              : cheapest_method(problem, real, processor, expectations.rtol, pilot,
-                                                find_method(one_step_method));
-    Choice choice =
-        method.is_implicit() ? Choice{for_tolerance(implicit, expectations.rtol)} : Choice{method, implicit};
-    choice.is_brief = expectations.job_size == abi::JobSize::single &&
-                      is_brief(choice.method, problem, pilot, expectations.rtol);
-    return choice;
-  }
-  if (name == "euler" && !problem.noises.empty()) name = "euler_maruyama";
-  Method method =
-      name == "taylor" ? cheapest_taylor_method(problem, real, expectations.rtol) : find_method(name);
-  check_suits(method, problem);
-  return {method};
+  PilotRun pilot;
+  Choice choice = name == "auto" ? automatic_choice(problem, real, expectations, pilot)
+                                 : Choice{named_method(name, problem, real, expectations.rtol)};
+  choice.is_brief = expectations.job_size == abi::JobSize::single &&
+                    is_brief(choice.method, problem, pilot, expectations.rtol);
+  return choice;
 }
 
 // The lanes of a large model would crowd one another out of the cache, and those of a multistep method would

@@ -14,6 +14,7 @@ struct Expectations {
   std::optional<double> duration;
   bool may_use_gpu = true;
   abi::JobSize job_size = abi::JobSize::batch;
+  bool is_never_solved = false;  // so any method will do
 };
 
 struct Choice {

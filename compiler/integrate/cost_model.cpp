@@ -206,6 +206,13 @@ bool is_held_by_stability(const MethodEstimate& estimate, Type real, double rtol
              least_excess * pilot.reaches.size() * steps_per_pilot_step(estimate.method.order, real, rtol);
 }
 
+// The shortest series is held the least, and this spares the costing of longer ones.
+bool holds_every_series(Type real, double rtol, const PilotRun& pilot) {
+  const Method shortest = taylor_method(6);
+  const double steps = count_steps(shortest, steps_per_pilot_step(shortest.order, real, rtol), pilot);
+  return is_held_by_stability({shortest, steps}, real, rtol, pilot);
+}
+
 // Whether the runs are known to go as the pilot run does.
 bool is_representative(const Problem& problem) {
   return problem.settable.empty() && !problem.forcing.knot && problem.forcing.dosed.empty() &&
@@ -286,7 +293,7 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   const bool needs_series = real == Type::f64 && rtol < rtol_of_tableaus;
   if (rates.operations <= (needs_series ? most_operations_for_precise_taylor : most_operations_for_taylor) &&
       !choose_layout(candidates[1].method, problem, real, processor).is_rolled(problem.variables.size()) &&
-      is_analytic(problem)) {
+      !holds_every_series(real, rtol, pilot) && is_analytic(problem)) {
     MethodEstimate series = best_taylor(problem, real, rtol, pilot);
     if (!is_held_by_stability(series, real, rtol, pilot)) {
       if (needs_series) candidates.clear();

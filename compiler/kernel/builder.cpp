@@ -74,6 +74,19 @@ int size_in_bytes(Type type) {
   return type == Type::i32 || type == Type::f32 ? 4 : 1;
 }
 
+std::uint64_t Builder::ByValue::operator()(const Instruction* instruction) const {
+  const ankerl::unordered_dense::hash<std::uint64_t> mix;
+  std::uint64_t hash = mix(instruction->integer ^ std::bit_cast<std::uint64_t>(instruction->real));
+  for (const Instruction* operand : instruction->operands) hash = mix(hash + operand->number);
+  return mix(hash + static_cast<int>(instruction->op));
+}
+
+bool Builder::ByValue::operator()(const Instruction* a, const Instruction* b) const {
+  return a->code == b->code && a->type == b->type && a->op == b->op && a->integer == b->integer &&
+         std::bit_cast<std::uint64_t>(a->real) == std::bit_cast<std::uint64_t>(b->real) &&
+         a->operands == b->operands;
+}
+
 Builder::Builder(std::string name, size_t argument_bytes, const Layout& layout) : scopes_{{&kernel_.body}} {
   kernel_.name = std::move(name);
   kernel_.argument_bytes = argument_bytes;
@@ -146,25 +159,18 @@ Instruction* Builder::add(Instruction instruction) {
   instruction.uniform = is_uniform(instruction);
 
   const bool is_shared = instruction.is_pure() && instruction.code != Opcode::table;
-  Key key{instruction.code,
-          instruction.type,
-          instruction.op,
-          instruction.integer,
-          std::bit_cast<std::uint64_t>(instruction.real),
-          instruction.operands};
-  if (is_shared) {
-    if (const auto found = anywhere_.find(key); found != anywhere_.end()) return found->second;
-    for (const RegionScope& scope : scopes_)
-      if (const auto found = scope.values.find(key); found != scope.values.end()) return found->second;
-  }
+  if (is_shared)
+    if (const auto found = values_.find(&instruction); found != values_.end()) return *found;
 
   const bool moves_out = is_loop_invariant(instruction);
   instruction.depth = instruction.is_anywhere() ? 0 : std::ssize(scopes_) - (moves_out ? 2 : 1);
   RegionScope& scope = scopes_[instruction.depth];
-  Instruction* const added =
-      kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  Instruction* const added = kernel_.own(std::move(instruction));
   if (!added->is_anywhere()) scope.region->insert(scope.region->end() - (moves_out ? 1 : 0), added);
-  if (is_shared) (added->is_anywhere() ? anywhere_ : scope.values).emplace(std::move(key), added);
+  if (is_shared) {
+    values_.insert(added);
+    scope.values.push_back(added);
+  }
   return added;
 }
 
@@ -177,6 +183,7 @@ std::vector<Instruction*> Builder::declared() const {
 void Builder::fill(Region& region, const std::function<void()>& record, bool is_loop) {
   scopes_.push_back({&region, is_loop});
   record();
+  for (Instruction* value : scopes_.back().values) values_.erase(value);
   scopes_.pop_back();
 }
 

@@ -1,8 +1,9 @@
 #pragma once
 
+#include <ankerl/unordered_dense.h>
+
 #include <functional>
 #include <map>
-#include <tuple>
 
 #include "compiler/kernel/ir.h"
 
@@ -37,11 +38,16 @@ class Builder {
   Kernel finish() &&;
 
  private:
-  using Key = std::tuple<Opcode, Type, Op, std::int64_t, std::uint64_t, std::vector<Instruction*>>;
   struct RegionScope {
     Region* region;
     bool is_loop = false;
-    std::map<Key, Instruction*> values;
+    std::vector<Instruction*> values;  // its part of `values_`
+  };
+  // Of what an instruction computes. It serves as the hash and as the test of equality.
+  struct ByValue {
+    using is_avalanching = void;
+    std::uint64_t operator()(const Instruction* instruction) const;
+    bool operator()(const Instruction* a, const Instruction* b) const;
   };
 
   bool is_loop_invariant(const Instruction& instruction) const;
@@ -49,7 +55,7 @@ class Builder {
   Instruction* fold_constants(const Instruction& instruction);
 
   Kernel kernel_;
-  std::map<Key, Instruction*> anywhere_;
+  ankerl::unordered_dense::set<Instruction*, ByValue, ByValue> values_;  // the pure ones that are in scope
   std::map<std::pair<Type, std::vector<double>>, Instruction*> tables_;
   std::vector<RegionScope> scopes_;
 };

@@ -88,9 +88,7 @@ class HandOver {
             std::ranges::all_of(value.operands, is_at_hand));
   }
 
-  Instruction* make(Instruction instruction) {
-    return kernel_.instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
-  }
+  Instruction* make(Instruction instruction) { return kernel_.own(std::move(instruction)); }
 
   void use_copies(Instruction& user) const {
     for (Instruction*& operand : user.operands)

@@ -81,6 +81,7 @@ struct Instruction {
   double real = 0;
   bool uniform = false;         // the same in all lanes of a group
   bool is_independent = false;  // of a for_: no iteration reads what another writes
+  int number = 0;               // its place in Kernel::instructions
   int depth = 0;                // of its region
   Region body;
   Region other;
@@ -97,6 +98,24 @@ struct Kernel {
   Layout layout;
   Region body;
   std::vector<std::unique_ptr<Instruction>> instructions;  // owns them, so a kernel can only be moved
+
+  Instruction* own(Instruction instruction) {
+    instruction.number = static_cast<int>(instructions.size());
+    return instructions.emplace_back(std::make_unique<Instruction>(std::move(instruction))).get();
+  }
+};
+
+// A value for each of a kernel's instructions.
+template <class T>
+class InstructionMap {
+ public:
+  explicit InstructionMap(const Kernel& kernel) : values_(kernel.instructions.size()) {}
+
+  decltype(auto) operator[](const Instruction* instruction) { return values_[instruction->number]; }
+  decltype(auto) operator[](const Instruction* instruction) const { return values_[instruction->number]; }
+
+ private:
+  std::vector<T> values_;
 };
 
 // Visits every instruction of a region and of those within it, in program order.

@@ -1,21 +1,16 @@
 // Marks what the stores to device memory need, through operands, enclosing control flow and the writes to
 // any storage that is read, then drops the rest.
-#include <unordered_map>
-#include <unordered_set>
-
 #include "compiler/kernel/ir.h"
 
 namespace odec::kernel {
 namespace {
 
-using Needs = std::unordered_map<const Instruction*, std::vector<const Instruction*>>;
+using Needs = InstructionMap<std::vector<const Instruction*>>;
 
-// Beside its operands, an instruction needs what encloses it, and storage needs whatever can write it.
+// Storage needs whatever can write it.
 Needs indirect_needs(const Kernel& kernel) {
-  Needs needs;
+  Needs needs(kernel);
   walk(kernel.body, [&](const Instruction& instruction) {
-    for (const Region* region : {&instruction.body, &instruction.other})
-      for (const Instruction* inner : *region) needs[inner].push_back(&instruction);
     if (instruction.code == Opcode::write) needs[instruction.operands[0]].push_back(&instruction);
     if (instruction.code != Opcode::call) return;
     const Instruction* routine = instruction.operands[0];
@@ -28,8 +23,8 @@ Needs indirect_needs(const Kernel& kernel) {
   return needs;
 }
 
-void keep_only(Region& region, const std::unordered_set<const Instruction*>& live) {
-  std::erase_if(region, [&](const Instruction* instruction) { return !live.contains(instruction); });
+void keep_only(Region& region, const InstructionMap<bool>& live) {
+  std::erase_if(region, [&](const Instruction* instruction) { return !live[instruction]; });
   for (Instruction* instruction : region) {
     keep_only(instruction->body, live);
     keep_only(instruction->other, live);
@@ -39,13 +34,18 @@ void keep_only(Region& region, const std::unordered_set<const Instruction*>& liv
 }  // namespace
 
 void prune(Kernel& kernel) {
-  Needs needs = indirect_needs(kernel);
-  std::unordered_set<const Instruction*> live;
+  const Needs needs = indirect_needs(kernel);
+  InstructionMap<const Instruction*> enclosing(kernel);
+  InstructionMap<bool> live(kernel);
   std::vector<const Instruction*> pending;
   const auto mark = [&](const Instruction* instruction) {
-    if (live.insert(instruction).second) pending.push_back(instruction);
+    if (!instruction || live[instruction]) return;
+    live[instruction] = true;
+    pending.push_back(instruction);
   };
   walk(kernel.body, [&](const Instruction& instruction) {
+    for (const Region* region : {&instruction.body, &instruction.other})
+      for (const Instruction* inner : *region) enclosing[inner] = &instruction;
     const Opcode code = instruction.code;
     if (code == Opcode::store || code == Opcode::atomic || code == Opcode::group_add) mark(&instruction);
   });
@@ -53,6 +53,7 @@ void prune(Kernel& kernel) {
     const Instruction* instruction = pending.back();
     pending.pop_back();
     for (const Instruction* operand : instruction->operands) mark(operand);
+    mark(enclosing[instruction]);
     for (const Instruction* needed : needs[instruction]) mark(needed);
   }
   keep_only(kernel.body, live);

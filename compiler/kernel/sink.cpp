@@ -1,14 +1,14 @@
+#include <ankerl/unordered_dense.h>
+
 #include <algorithm>
 #include <ranges>
-#include <unordered_map>
-#include <unordered_set>
 
 #include "compiler/kernel/ir.h"
 
 namespace odec::kernel {
 namespace {
 
-using ArraySet = std::unordered_set<const Instruction*>;
+using ArraySet = ankerl::unordered_dense::set<const Instruction*>;
 
 // A routine may change the arrays that it is passed, and those declared before it.
 void add_written(const Instruction& instruction, ArraySet& written) {
@@ -27,17 +27,19 @@ bool can_wait(const Instruction& instruction, const ArraySet& written_later) {
 }
 
 // `last_use` is a value that is needed at the region's end.
-void sink_within(Region& region, const Instruction* last_use) {
+void sink_within(Region& region, int depth, const Instruction* last_use) {
   // The one region that needs a value, as far as is known.
-  std::unordered_map<const Instruction*, Region*> homes;
+  ankerl::unordered_dense::map<const Instruction*, Region*> homes;
   const auto needs = [&](Region* user, const Instruction& instruction) {
-    for (const Instruction* operand : instruction.operands)
+    for (const Instruction* operand : instruction.operands) {
+      if (operand->is_anywhere() || operand->depth > depth) continue;  // it is not in this region
       if (const auto [home, is_new] = homes.try_emplace(operand, user); !is_new && home->second != user)
         home->second = &region;
+    }
   };
   homes[last_use] = &region;
 
-  std::unordered_map<Region*, Region> arrivals;  // last first
+  ankerl::unordered_dense::map<Region*, Region> arrivals;  // last first
   std::vector<Region*> destinations;
   ArraySet written_later;
   for (Instruction* instruction : std::views::reverse(region)) {
@@ -57,15 +59,15 @@ void sink_within(Region& region, const Instruction* last_use) {
     home->insert(home->begin(), arrivals[home].rbegin(), arrivals[home].rend());
 
   for (Instruction* instruction : region) {
-    if (!instruction->body.empty()) sink_within(instruction->body, nullptr);
+    if (!instruction->body.empty()) sink_within(instruction->body, depth + 1, nullptr);
     if (!instruction->other.empty())
-      sink_within(instruction->other,
+      sink_within(instruction->other, depth + 1,
                   instruction->code == Opcode::while_ ? instruction->operands[0] : nullptr);
   }
 }
 
 }  // namespace
 
-void sink(Kernel& kernel) { sink_within(kernel.body, nullptr); }
+void sink(Kernel& kernel) { sink_within(kernel.body, 0, nullptr); }
 
 }  // namespace odec::kernel

@@ -1,4 +1,4 @@
-#include <unordered_map>
+#include <optional>
 
 #include "compiler/kernel/ir.h"
 #include "compiler/support/errors.h"
@@ -13,6 +13,8 @@ struct Nesting {
 
 class Verifier {
  public:
+  explicit Verifier(const Kernel& kernel) : in_scope_(kernel) {}
+
   // `last_use` is a value that must be in scope at the region's end.
   void check(const Region& region, Nesting nesting, const Instruction* last_use = nullptr) {
     for (const Instruction* instruction : region) {
@@ -21,19 +23,19 @@ class Verifier {
       check_lanes(*instruction, nesting);
       in_scope_[instruction] = nesting;
       check_regions(*instruction, nesting);
-      if (instruction->code == Opcode::for_) in_scope_.erase(instruction);
+      if (instruction->code == Opcode::for_) in_scope_[instruction].reset();
     }
     if (last_use) check_use(last_use, nesting);
-    for (const Instruction* instruction : region) in_scope_.erase(instruction);
+    for (const Instruction* instruction : region) in_scope_[instruction].reset();
   }
 
  private:
   void check_use(const Instruction* value, Nesting nesting) const {
     ensure(value->code != Opcode::argument || !nesting.routine, "a routine uses an argument of the kernel");
     if (value->is_anywhere()) return;
-    const auto found = in_scope_.find(value);
-    ensure(found != in_scope_.end(), "a value is used outside its region");
-    ensure(found->second.routine == nesting.routine || value->code == Opcode::declare ||
+    const std::optional<Nesting>& found = in_scope_[value];
+    ensure(found.has_value(), "a value is used outside its region");
+    ensure(found.value().routine == nesting.routine || value->code == Opcode::declare ||
                value->code == Opcode::routine,
            "a routine uses a value from outside");
   }
@@ -48,7 +50,7 @@ class Verifier {
         break;
       case Opcode::write:
         ensure(!operands[0]->uniform ||
-                   (operands[2]->uniform && in_scope_.at(operands[0]).divergence == nesting.divergence),
+                   (operands[2]->uniform && in_scope_[operands[0]].value().divergence == nesting.divergence),
                "the lanes write different values to a uniform variable");
         [[fallthrough]];
       case Opcode::read:
@@ -69,11 +71,11 @@ class Verifier {
     check(instruction.body, nesting);
   }
 
-  std::unordered_map<const Instruction*, Nesting> in_scope_;
+  InstructionMap<std::optional<Nesting>> in_scope_;
 };
 
 }  // namespace
 
-void verify(const Kernel& kernel) { Verifier().check(kernel.body, {}); }
+void verify(const Kernel& kernel) { Verifier(kernel).check(kernel.body, {}); }
 
 }  // namespace odec::kernel

@@ -46,8 +46,9 @@ SourcePtr decode(const Source& source) {
   std::string text = is_utf16(source.text) ? from_utf16(source.text, source.name) : source.text;
   if (text.starts_with("\ufeff")) text.erase(0, std::string_view("\ufeff").size());
   if (text.find('\0') != std::string::npos) throw UserError(source.name + " is not a text file in UTF-8");
-  return std::make_shared<Source>(source.name,
-                                  antlrcpp::Utf8::lenientEncode(antlrcpp::Utf8::lenientDecode(text)));
+  if (std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; }))
+    text = antlrcpp::Utf8::lenientEncode(antlrcpp::Utf8::lenientDecode(text));
+  return std::make_shared<Source>(source.name, std::move(text));
 }
 
 SourcePtr read_source(const std::filesystem::path& path, const Span& mention) {

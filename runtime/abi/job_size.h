@@ -6,7 +6,7 @@ namespace odec::abi {
 
 // What a program's CPU code is made for. Each can do any job, and gives a run the same bits.
 enum class JobSize {
-  single,  // as `few`, and not optimised if the compiler expects the run to be brief
+  single,  // as `few`, but bytecode if the run may be brief and more can be compiled on demand
   few,     // each thread solves one run at a time, with vectors across its variables
   batch,   // vectors across runs, unless the model is large
 };

@@ -54,7 +54,7 @@ struct GpuCode {
 };
 
 struct CpuCode {
-  std::string file;  // leaves SLEEF's functions undefined: load libsleef.so.3 with RTLD_GLOBAL first
+  std::string file;  // bytecode, or a library that needs libsleef.so.3 loaded with RTLD_GLOBAL first
   std::string isa;   // one of platform::instruction_sets
   int lanes = 0;
   std::int64_t workspace_bytes = 0;

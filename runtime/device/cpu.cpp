@@ -7,6 +7,7 @@
 
 #include "compiler/support/errors.h"
 #include "runtime/device/device.h"
+#include "runtime/device/interpreter.h"
 #include "runtime/device/pool.h"
 #include "runtime/device/threads.h"
 #include "runtime/platform/instruction_sets.h"
@@ -93,10 +94,9 @@ class CpuStream : public Stream {
           kernel.lanes;
       launch.queue = address_of(&(queue_ = {}));
     }
-    const auto entry = reinterpret_cast<abi::CpuKernel>(kernel.entry);
     if (!first_start_) first_start_ = WallClock::now();
     if (groups == 1 && !kernel.persistent) {
-      entry(&launch, 0);
+      reinterpret_cast<abi::CpuKernel>(kernel.entry)(&launch, 0);
       last_end_ = WallClock::now();
       return;
     }
@@ -104,8 +104,21 @@ class CpuStream : public Stream {
     std::memcpy(arguments_.data(), &launch, size);
     forget_threads_after_fork();
     if (!threads_) threads_ = std::make_unique<Threads>();
-    threads_->start(entry, arguments_.data(), static_cast<int>(groups));
+    threads_->start(on_arguments(kernel), static_cast<int>(groups));
     busy_ = true;
+  }
+
+  std::function<void(int)> on_arguments(const LoadedKernel& kernel) {
+    if (kernel.interpreter == nullptr)
+      return [this, entry = reinterpret_cast<abi::CpuKernel>(kernel.entry)](int group) {
+        entry(arguments_.data(), group);
+      };
+    return [this, interpreter = kernel.interpreter,
+            entry = static_cast<const abi::Bytecode::Symbol*>(kernel.entry),
+            may_give_up = kernel.may_give_up](int group) {
+      if (!interpreter->run(*entry, arguments_.data(), group, may_give_up))
+        std::atomic_ref(queue_.cancelled).store(1);
+    };
   }
 
   alignas(64) abi::Queue queue_;
@@ -117,6 +130,12 @@ class CpuStream : public Stream {
   bool busy_ = false;
   std::optional<WallClock::time_point> first_start_;
   WallClock::time_point last_end_;
+};
+
+// One of the two.
+struct CpuModule {
+  std::shared_ptr<void> library;
+  std::optional<Interpreter> interpreter;
 };
 
 class Cpu : public Device {
@@ -132,9 +151,14 @@ class Cpu : public Device {
   Allocation allocate_on_host(std::int64_t bytes) override { return allocate(bytes); }
 
   std::shared_ptr<void> load(const std::string& code) override {
-    open_system_library("libsleef.so.3", LibrarySymbols::shared_with_later_libraries);
+    void* const sleef = open_system_library("libsleef.so.3", LibrarySymbols::shared_with_later_libraries);
     try {
-      return load_library(code);
+      const auto module = std::make_shared<CpuModule>();
+      if (std::optional<abi::Bytecode> bytecode = abi::parse_bytecode(code))
+        module->interpreter.emplace(*std::move(bytecode), sleef);
+      else
+        module->library = load_library(code);
+      return module;
     } catch (const std::runtime_error& error) {
       throw UserError(
           fmt::format("the program's CPU code cannot be loaded ({}); compile the model again", error.what()));
@@ -143,10 +167,14 @@ class Cpu : public Device {
 
   LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view kernel_name,
                       const KernelShape& shape) override {
-    void* entry = find_symbol(module.get(), kernel_name);
+    auto& [library, interpreter] = *static_cast<CpuModule*>(module.get());
+    void* entry =
+        interpreter ? interpreter->find_kernel(kernel_name) : find_symbol(library.get(), kernel_name);
     if (entry == nullptr)
       throw UserError(fmt::format("the program lacks the kernel {}; compile the model again", kernel_name));
-    return {shape, entry, module, threads_, threads_};
+    LoadedKernel loaded{shape, entry, module, threads_, threads_};
+    if (interpreter) loaded.interpreter = &*interpreter;
+    return loaded;
   }
 
   std::unique_ptr<Stream> make_stream(std::optional<std::uintptr_t> /*borrowed*/) override {

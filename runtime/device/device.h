@@ -34,6 +34,8 @@ class OutOfMemory : public std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+class Interpreter;
+
 struct KernelShape {
   int lanes = 32;
   int block_size = 256;             // on a GPU; at most
@@ -55,6 +57,9 @@ struct LoadedKernel : KernelShape {
   // What each thread uses, on a GPU.
   int registers = 0;
   int local_bytes = 0;
+  // Of bytecode. If it gives up on a launch that turns out long, it sets the queue's `cancelled`.
+  const Interpreter* interpreter = nullptr;
+  bool may_give_up = false;
 };
 
 // Rows of bytes, between any two kinds of memory.
@@ -133,7 +138,7 @@ class Device {
   virtual void release_stale_memory() {}
   virtual void release_idle_memory() {}
 
-  // `code` is PTX or a shared library. It stays loaded for as long as one of its kernels exists.
+  // `code` is PTX, a shared library or bytecode. It stays loaded for as long as one of its kernels exists.
   virtual std::shared_ptr<void> load(const std::string& code) = 0;
   virtual LoadedKernel kernel(const std::shared_ptr<void>& module, std::string_view name,
                               const KernelShape& shape) = 0;

@@ -50,10 +50,9 @@ void Threads::add_member() {
                           "cannot start another thread, so try fewer --threads");
 }
 
-void Threads::start(abi::CpuKernel kernel, const void* arguments, int groups) {
+void Threads::start(std::function<void(int)> kernel, int groups) {
   while (std::ssize(members_) < groups) add_member();
-  kernel_ = kernel;
-  arguments_ = arguments;
+  kernel_ = std::move(kernel);
   running_ = groups;
   done_ = false;
   for (int group = 0; group < groups; ++group) {
@@ -75,7 +74,7 @@ void Threads::serve(Member& member) {
   for (int served = 0;; ++served) {
     if (!spin_until([&] { return member.orders != served; })) member.orders.wait(served);
     if (kernel_ == nullptr) return;
-    kernel_(arguments_, member.group);
+    kernel_(member.group);
     if (--running_ > 0) continue;
     finished_at_ = WallClock::now();
     const std::lock_guard lock(mutex_);

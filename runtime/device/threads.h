@@ -5,6 +5,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <deque>
+#include <functional>
 #include <mutex>
 
 #include "runtime/device/device.h"
@@ -20,8 +21,8 @@ class Threads {
   Threads& operator=(const Threads&) = delete;
   ~Threads();
 
-  // Needs the previous kernel to be done. `arguments` must last until this one is.
-  void start(abi::CpuKernel kernel, const void* arguments, int groups);
+  // Needs the previous kernel to be done.
+  void start(std::function<void(int group)> kernel, int groups);
   bool wait(WallClock::duration patience);
   WallClock::time_point finished_at() const { return finished_at_; }
 
@@ -37,8 +38,7 @@ class Threads {
   void serve(Member& member);
 
   std::deque<Member> members_;
-  abi::CpuKernel kernel_ = nullptr;  // null tells the members to leave
-  const void* arguments_ = nullptr;
+  std::function<void(int)> kernel_;  // null tells the members to leave
   std::atomic<int> running_ = 0;
   std::atomic<bool> done_ = true;
   WallClock::time_point finished_at_;

@@ -85,18 +85,25 @@ abi::Address DeviceContext::share(std::span<const std::byte> bytes) {
   return address_of(block.get());
 }
 
-const LoadedKernel& DeviceContext::pass_kernel(std::size_t pass) {
+LoadedKernel DeviceContext::pass_kernel(std::size_t pass) {
   LoadedPass& wanted = passes_[pass];
-  if (wanted.program.empty()) return *wanted.loaded;
   const std::lock_guard lock(passes_mutex_);
   if (!wanted.loaded) {
     const TraceRange range("compile");
     const auto start = WallClock::now();
-    const Program program = get_later_(wanted);
+    const Program program = get_later_(wanted, wanted.is_long);
     wanted.loaded = program_kernel(program, device_->load(program.code), wanted.kernel);
     compile_ms_ += milliseconds(WallClock::now() - start);
   }
+  wanted.loaded->may_give_up = wanted.kernel == abi::solve_kernel && !wanted.is_long;
   return *wanted.loaded;
+}
+
+void DeviceContext::note_long(std::size_t pass) {
+  LoadedPass& slow = passes_[pass];
+  const std::lock_guard lock(passes_mutex_);
+  if (std::exchange(slow.is_long, true)) return;
+  slow.replaced = std::exchange(slow.loaded, std::nullopt).value().module;
 }
 
 double DeviceContext::kernel_ms() const {

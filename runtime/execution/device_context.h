@@ -20,7 +20,7 @@ class DeviceContext {
 
   Device& device() const { return *device_; }
 
-  using GetLater = std::function<Program(const abi::Pass&)>;
+  using GetLater = std::function<Program(const abi::Pass&, bool is_long)>;
   // Loads the passes that the program holds. `get_later` gives the others when a run first needs them.
   void load(const Program& program, GetLater get_later, const Options& options);
   // Whether it was loaded for the launches that these options ask for.
@@ -37,7 +37,9 @@ class DeviceContext {
   Stream& stream(int worker) const { return *streams_[worker]; }
   const LoadedKernel& batch_kernel(std::string_view name) const { return batch_kernels_.at(name); }
   // By its place in the manifest. Workers may call it at the same time.
-  const LoadedKernel& pass_kernel(std::size_t pass);
+  LoadedKernel pass_kernel(std::size_t pass);
+  // From now on the pass gets machine code, since its interpreter has given up.
+  void note_long(std::size_t pass);
 
   // How long compiling and loading later passes has taken since the last call.
   double take_compile_ms() { return std::exchange(compile_ms_, 0); }
@@ -63,8 +65,10 @@ class DeviceContext {
 
   struct LoadedPass : abi::Pass {
     std::optional<LoadedKernel> loaded;
+    bool is_long = false;
+    std::shared_ptr<void> replaced;  // which another worker may still be running
   };
-  std::mutex passes_mutex_;  // for those of other programs
+  std::mutex passes_mutex_;
   std::vector<LoadedPass> passes_;
   GetLater get_later_;
   double compile_ms_ = 0;

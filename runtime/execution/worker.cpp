@@ -10,6 +10,8 @@
 namespace odec {
 namespace {
 
+struct InterpreterGaveUp : std::exception {};
+
 constexpr std::int64_t word = sizeof(std::int64_t);
 
 std::int64_t block_bytes(const RunArrays& arrays) { return static_cast<std::int64_t>(bytes_of(arrays)); }
@@ -178,6 +180,10 @@ bool Worker::run_passes(const Chunk& chunk, const std::function<void()>& meanwhi
       if (meanwhile && is_main && arguments_.has_grown == 0) meanwhile();
       finish();
       const abi::Queue queue = stream_.queue();
+      if (queue.cancelled != 0) {
+        context_.note_long(i);
+        throw InterpreterGaveUp();
+      }
       any_failed = any_failed || queue.failed > 0;
       std::ranges::transform(waiting, queue.marked, waiting.begin(), std::plus());
       if (std::exchange(waiting[abi::mark_index(abi::Status::history_full)], 0) == 0) break;
@@ -195,6 +201,8 @@ PartialResult Worker::solve(Chunk& chunk, const std::function<void()>& meanwhile
     } catch (const OutOfMemory&) {
       shrink();
       chunk.runs = std::min(chunk.runs, capacity_);
+    } catch (const InterpreterGaveUp&) {
+      continue;
     }
   }
 }

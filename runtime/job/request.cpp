@@ -50,6 +50,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
   request.essentials.is_backward = batch.is_backward;
   request_data(options, batch, names.manifest(), request.essentials);
   request.dosed = batch.forcing.dosed;
+  request.is_resumable = !options.output.empty();
   request.rtol = options.rtol;
   request.duration =
       std::abs(constant(options.duration).value_or(0)) + std::abs(constant(options.warmup).value_or(0));

@@ -82,7 +82,6 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
       unused.push_back(abi::feature_names[i]);
   add("without", fmt::to_string(fmt::join(unused, ",")));
   const auto magnitude = [](double value) { return fmt::format("1e{}", std::lround(std::log10(value))); };
-  add("expect-runs", abi::job_size_names[static_cast<int>(request.size)]);
   add("expect-rtol", magnitude(request.rtol));
   if (request.duration > 0) add("expect-duration", magnitude(request.duration));
   return flags;
@@ -160,14 +159,14 @@ ProgramSource::ProgramSource(const Options& options)
   // Text that comes from no file lies in the current folder.
   if (options.source || !fs::is_regular_file(path_))
     path_ = path_.has_extension() ? path_.filename() : "model.ode";
-  description_ = compile({"--dump=manifest"}, nullptr).manifest;
+  description_ = compile({"--describe"}, nullptr).manifest;
 }
 
 void ProgramSource::choose(const ModelVariant& variant) {
   if (is_folder_) check_variant(description_, variant, path_);
   const ModelVariant before = std::exchange(variant_, variant);
   try {
-    if (!is_folder_) description_ = compile({"--dump=manifest"}, nullptr).manifest;
+    if (!is_folder_) description_ = compile({"--describe"}, nullptr).manifest;
   } catch (...) {
     variant_ = before;
     throw;
@@ -175,7 +174,7 @@ void ProgramSource::choose(const ModelVariant& variant) {
 }
 
 Program ProgramSource::get(const ProgramRequest& request) const {
-  if (!is_folder_) return compile(compiler_flags(request, description_), &request.essentials.target);
+  if (!is_folder_) return compile_pass(request, "");
   Program program = read_program(path_, request.essentials.target);
   check_request(program.manifest, request, path_);
   return program;
@@ -183,22 +182,43 @@ Program ProgramSource::get(const ProgramRequest& request) const {
 
 Program ProgramSource::get_later(const ProgramRequest& request, const abi::Pass& pass) const {
   if (is_folder_) return read_program(path_ / pass.program, request.essentials.target);
-  std::vector<std::string> flags = compiler_flags(request, description_);
-  flags.push_back("--pass=" + pass.program);
-  return compile(std::move(flags), &request.essentials.target);
+  return compile_pass(request, pass.program);
 }
 
-Program ProgramSource::compile(std::vector<std::string> flags, const CodeTarget* target) const {
+// A job that has once turned out too long to interpret finds its machine code at once.
+Program ProgramSource::compile_pass(const ProgramRequest& request, const std::string& name) const {
+  const auto flags_for = [&](abi::JobSize size) {
+    std::vector<std::string> flags = compiler_flags(request, description_);
+    flags.push_back(fmt::format("--expect-runs={}", abi::job_size_names[static_cast<int>(size)]));
+    if (!name.empty()) flags.push_back("--pass=" + name);
+    return flags;
+  };
+  if (request.size == abi::JobSize::single && !request.is_resumable)
+    if (auto compiled = find_in_cache(flags_for(abi::JobSize::few))) return *std::move(compiled);
+  return compile(flags_for(request.size), &request.essentials.target);
+}
+
+std::vector<std::string> ProgramSource::with_variant(std::vector<std::string> flags) const {
   if (accepts_unit_mismatch_) flags.emplace_back("--accept-unit-mismatch");
   for (const auto& [name, value] : variant_.constants)
     flags.push_back(fmt::format("--set=`{}`={}", name, value));
   for (const std::string& name : variant_.by_element) flags.push_back(fmt::format("--elements=`{}`", name));
-  const std::string key = fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), flags, text_);
-  if (const auto entry = cache_.find(key))
-    if (auto program = unpack_if_fresh(*entry)) return *std::move(program);
+  return flags;
+}
 
-  Program program = run_compiler(std::move(flags), target);
+std::string ProgramSource::cache_key(const std::vector<std::string>& flags) const {
+  return fmt::format("{}\n{}\n{}\n{}", compiler_.identity(), path_.string(), with_variant(flags), text_);
+}
 
+std::optional<Program> ProgramSource::find_in_cache(const std::vector<std::string>& flags) const {
+  const std::optional<std::string> entry = cache_.find(cache_key(flags));
+  return entry ? unpack_if_fresh(*entry) : std::nullopt;
+}
+
+Program ProgramSource::compile(const std::vector<std::string>& flags, const CodeTarget* target) const {
+  if (auto program = find_in_cache(flags)) return *std::move(program);
+  const std::string key = cache_key(flags);
+  Program program = run_compiler(with_variant(flags), target);
   cache_.store(key, pack(program));
   return program;
 }

@@ -26,7 +26,7 @@ struct CodeTarget {
 // A compiled model, for one target.
 struct Program {
   abi::Manifest manifest;
-  std::string code;  // PTX or a shared library
+  std::string code;  // PTX, a shared library or bytecode
   bool for_gpu = false;
   std::string matrices;  // see abi/matrices.h; the first pass's program has them
 };
@@ -70,6 +70,7 @@ struct ProgramRequest {
   double duration = 0;
   // Changes no bit, and `covers` and `widen` leave it alone.
   abi::JobSize size = abi::JobSize::batch;
+  bool is_resumable = false;  // so its code must not depend on what else the cache holds
 
   // Whether a program made for this request can do the other's job too.
   bool covers(const ProgramRequest& other) const;
@@ -95,7 +96,11 @@ class ProgramSource {
   Program get_later(const ProgramRequest& request, const abi::Pass& pass) const;
 
  private:
-  Program compile(std::vector<std::string> flags, const CodeTarget* target) const;
+  Program compile_pass(const ProgramRequest& request, const std::string& name) const;
+  std::vector<std::string> with_variant(std::vector<std::string> flags) const;
+  std::string cache_key(const std::vector<std::string>& flags) const;
+  std::optional<Program> find_in_cache(const std::vector<std::string>& flags) const;
+  Program compile(const std::vector<std::string>& flags, const CodeTarget* target) const;
   Program run_compiler(std::vector<std::string> flags, const CodeTarget* target) const;
 
   std::filesystem::path path_;

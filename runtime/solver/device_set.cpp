@@ -45,7 +45,11 @@ bool DeviceSet::provide_program(const ProgramSource& source, const SettableNames
     request_ = std::move(request);
     slots_.emplace(program_.manifest);
   }
-  const auto get_later = [this, &source](const abi::Pass& pass) { return source.get_later(*request_, pass); };
+  const auto get_later = [this, &source](const abi::Pass& pass, bool is_long) {
+    ProgramRequest later = *request_;
+    if (is_long) later.size = abi::JobSize::few;
+    return source.get_later(later, pass);
+  };
   for (const auto& context : contexts_) context->load(program_, get_later, options);
   is_loaded_ = true;
   return true;

@@ -8,6 +8,8 @@
 #include <numeric>
 #include <random>
 
+#include "compiler/support/files.h"
+#include "tests/support/scratch.h"
 #include "tests/support/solving.h"
 
 namespace odec {
@@ -84,6 +86,38 @@ TEST(CpuCode, GivesARunTheSameBitsAloneAndInABatch) {
     EXPECT_EQ(bits("--sweep k=1.5"), in_batch) << flags;
     if (model != small) continue;
     EXPECT_EQ(bits("--sweep k=1.5 --repeat 2"), in_batch);
+  }
+}
+
+// The pilot run has the default of k, and takes the job for brief.
+TEST(CpuCode, IsInterpretedUntilTheJobTurnsOutLong) {
+  constexpr std::string_view model = R"(
+    param k = 1
+    state x = 1, v = 0, q = 0
+    x' = k*v; v' = -k*sin(x)
+    q' = exp(x) + log(2 + x) + (2 + x)^v + tanh(x) + atan2(x, 2 + v) + erf(v) + asinh(x) + cos(x)*tan(v))";
+  for (const char* precision : {"f64", "f32"}) {
+    const test::Scratch scratch;
+    const auto solve = [&](std::string_view values) {
+      Options options = test::options_for(
+          model, fmt::format("--duration 3 --threads 1 --precision {} --sweep k={}", precision, values));
+      options.cache = scratch.path();
+      return Solver(options).solve();
+    };
+    const auto programs_with = [&](std::string_view signature) {
+      return std::ranges::count_if(
+          std::filesystem::directory_iterator(scratch.path()), [&](const auto& entry) {
+            return read_file(entry.path(), 1 << 24).find(signature) != std::string::npos;
+          });
+    };
+    const Result brief = solve("1.5");
+    EXPECT_EQ(programs_with("odec bytecode"), 1);
+    EXPECT_EQ(programs_with("\177ELF"), 0);
+    const Result lengthy = solve("5000");
+    EXPECT_EQ(programs_with("\177ELF"), 1);
+    const Result batch = solve("1.5,5000,1");
+    EXPECT_EQ(bits_of_run(brief, 0), bits_of_run(batch, 0));
+    EXPECT_EQ(bits_of_run(lengthy, 0), bits_of_run(batch, 1));
   }
 }
 

@@ -68,6 +68,20 @@ TEST_P(Execution, ArraysTablesAndRoutinesChangeOnlyActiveLanes) {
   }
 }
 
+TEST_P(Execution, EachLaneHasItsOwnIndex) {
+  const Rows outputs = run(Type::f64, whole_numbers(37), [](Builder& builder, const std::vector<Real>& in) {
+    const LocalArray<Real> cells(builder, Type::f64, 5);
+    const ConstantTable<Real> primes(builder, Type::f64, std::array{2.0, 3.0, 5.0});
+    const Int n = to_int(Type::i32, in[0]);
+    for_(builder, 5, [&](Int i) { cells.set(i, -in[0]); });
+    if_(n > 10, [&] { cells.set(n % 5, primes[n % 3]); });
+    return std::vector{cells[n % 5], cells[(n + 1) % 5]};
+  });
+  for (int n = 1; n <= std::ssize(outputs); ++n)
+    EXPECT_EQ(outputs[n - 1],
+              (std::vector<double>{1.0 * (n > 10 ? std::array{2, 3, 5}[n % 3] : -n), -1.0 * n}));
+}
+
 // Subnormal results may be flushed to 0.
 bool is_close(double value, double exact, Type type) {
   if (type == Type::f32) exact = static_cast<float>(exact);

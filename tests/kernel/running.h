@@ -1,5 +1,5 @@
 // Records a small kernel and runs it, on each instruction set of this machine, on an emulated ARM
-// processor and on the GPU.
+// processor, in the interpreter and on the GPU.
 #pragma once
 
 #include <gtest/gtest.h>
@@ -18,7 +18,8 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
     if (GetParam() == "gpu") {
       if (const GpuCensus census = count_gpus(); census.count == 0)
         GTEST_SKIP() << "No GPU: " << census.why_none;
-    } else if (!platform::find_instruction_set(GetParam())->is_on_this_machine() &&
+    } else if (GetParam() != "bytecode" &&
+               !platform::find_instruction_set(GetParam())->is_on_this_machine() &&
                !(GetParam() == "neon" && test::ArmEmulator::is_available())) {
       GTEST_SKIP() << "This processor lacks " << GetParam();
     }
@@ -46,8 +47,8 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
   using Buffers = test::RowBuffers;
 };
 
-#define ODEC_ON_EACH_TARGET(Suite)                                                            \
-  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("avx512", "avx2", "sse2", "neon", "gpu"), \
+#define ODEC_ON_EACH_TARGET(Suite)                                                                        \
+  INSTANTIATE_TEST_SUITE_P(, Suite, testing::Values("avx512", "avx2", "sse2", "neon", "bytecode", "gpu"), \
                            [](const auto& test) { return test.param; })
 
 }  // namespace odec::kernel

@@ -1,7 +1,7 @@
 // Runs a kernel that turns a row of doubles into another, once for each row.
 #pragma once
 
-#include "compiler/codegen/codegen.h"
+#include "compiler/codegen/bytecode.h"
 #include "compiler/kernel/run_queue.h"
 #include "compiler/support/errors.h"
 #include "runtime/device/device.h"
@@ -37,14 +37,16 @@ inline Rows emulate_on_rows(const kernel::Kernel& kernel, kernel::Type type, con
   return outputs;
 }
 
-// `target` is "gpu" or an instruction set.
+// `target` is "gpu", "bytecode" or an instruction set.
 inline Rows run_on_rows(const kernel::Kernel& kernel, const std::string& target, kernel::Type type,
                         const Rows& inputs, size_t results) {
   if (target == "neon" && !platform::is_arm) return emulate_on_rows(kernel, type, inputs, results);
   const bool is_gpu = target == "gpu";
   const codegen::MachineCode code =
       is_gpu ? codegen::compile_for_gpu({&kernel, 1}, {})
-             : codegen::compile_for_cpu({&kernel, 1}, {.isa = target, .element = type});
+      : target == "bytecode"
+          ? codegen::compile_to_bytecode({&kernel, 1}, platform::host_instruction_set().name).value()
+          : codegen::compile_for_cpu({&kernel, 1}, {.isa = target, .element = type});
   const std::unique_ptr<Device> device = is_gpu ? open_gpu(0) : open_cpu(1);
   const auto loaded = device->kernel(
       device->load(code.bytes), kernel.name,
