@@ -1,9 +1,10 @@
 #include "compiler/stub.h"
 
+#include <ankerl/unordered_dense.h>
 #include <fmt/format.h>
 
 #include <algorithm>
-#include <set>
+#include <ranges>
 
 namespace odec {
 namespace {
@@ -25,12 +26,23 @@ constexpr std::string_view reserved =
     "ERANGE"
     " EBUSY EACCES EAGAIN EL2HLT std odec main Real ";
 
+bool is_reserved(std::string_view word) {
+  static const auto words = [] {
+    ankerl::unordered_dense::set<std::string_view> all;
+    for (const auto each : std::views::split(reserved, ' ')) all.emplace(each.begin(), each.end());
+    return all;
+  }();
+  return words.contains(word);
+}
+
 // Any bytes as a string literal.
 std::string literal(std::string_view text) {
   std::string quoted = "\"";
   for (const unsigned char c : text)
-    quoted += c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?' ? fmt::format("\\{:03o}", c)
-                                                                      : std::string(1, c);
+    if (c < ' ' || c > '~' || c == '"' || c == '\\' || c == '?')
+      quoted += fmt::format("\\{:03o}", c);
+    else
+      quoted += static_cast<char>(c);
   return quoted + '"';
 }
 
@@ -49,13 +61,13 @@ class Identifiers {
     }
     if (word.ends_with('_')) word.pop_back();
     if (word.empty() || std::isdigit(word[0]) != 0) word.insert(0, "n");
-    std::string unique = reserved.find(' ' + word + ' ') == std::string_view::npos ? word : word + '_';
+    std::string unique = is_reserved(word) ? word + '_' : word;
     for (int copy = 2; !taken_.insert(unique).second; ++copy) unique = fmt::format("{}_{}", word, copy);
     return unique;
   }
 
  private:
-  std::set<std::string> taken_;
+  ankerl::unordered_dense::set<std::string> taken_;
 };
 
 // A namespace with one constant of `type` for each name, made from its name or from its index.
@@ -64,8 +76,8 @@ std::string constants(std::string_view space, std::string_view type, const std::
   Identifiers identifiers;
   std::string text = fmt::format("namespace {} {{\n", space);
   for (std::size_t i = 0; i < names.size(); ++i)
-    text += fmt::format("inline constexpr ::odec::{} {}{{{}{}}};\n", type, identifiers.make(names[i]),
-                        literal(names[i]), by_index ? fmt::format(", {}", i) : "");
+    fmt::format_to(std::back_inserter(text), "inline constexpr ::odec::{} {}{{{}{}}};\n", type,
+                   identifiers.make(names[i]), literal(names[i]), by_index ? fmt::format(", {}", i) : "");
   return text + fmt::format("}}  // namespace {}\n\n", space);
 }
 

@@ -5,6 +5,7 @@
 #include <map>
 #include <numeric>
 
+#include "compiler/derive/array_rates.h"
 #include "compiler/derive/saltation.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/pull_back.h"
@@ -271,6 +272,7 @@ std::string_view obstacle_to_reverse_mode(const Problem& problem, const std::str
 }
 
 void add_adjoint(Problem& problem, const std::string& name, bool is_summary) {
+  write_out_arrays(problem);
   AdjointMaker maker(problem);
   if (!name.empty()) maker.set_objective(name, is_summary);
   const auto adjoint = std::make_shared<Adjoint>(std::move(maker).finish());

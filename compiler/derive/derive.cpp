@@ -1,5 +1,6 @@
 #include "compiler/derive/derive.h"
 
+#include "compiler/derive/array_rates.h"
 #include "compiler/derive/backward.h"
 #include "compiler/derive/constraints.h"
 #include "compiler/derive/domain_edges.h"
@@ -30,14 +31,12 @@ void net_opposing_fluxes(Problem& problem) {
   rewrite_in_place(rates, [&](auto roots) { return net_fluxes(roots, problem.symbols()); });
 }
 
-}  // namespace
-
-Problem derive_problem(const model::Model& written, const Choices& choices) {
-  const model::Model model = written.schedule.is_backward ? in_reversed_time(written) : written;
+Problem derive_forwards(const model::Model& model, const Choices& choices) {
   // Like a dose, sliding keeps crossings from being read off the dense output.
   Problem problem = transcribe(
       model, !choices.dosed.empty() || choices.slides,
       !choices.sensitivity.empty() || choices.records != Records::none || !choices.covariates.empty());
+  if (!can_keep_arrays(problem, model, choices)) write_out_arrays(problem);
   add_likelihood(problem, model, choices);
   std::vector<model::Constraint> constraints = model.constraints;
   const auto apply_to_all = [&](const Rewriter& rewriter) {
@@ -69,6 +68,13 @@ Problem derive_problem(const model::Model& written, const Choices& choices) {
   if (choices.kinks != Kinks::free && problem.noises.empty()) spare_warmup(problem);
   add_derivatives(problem, choices);
   return problem;
+}
+
+}  // namespace
+
+Problem derive_problem(const model::Model& model, const Choices& choices) {
+  return model.schedule.is_backward ? derive_forwards(in_reversed_time(model), choices)
+                                    : derive_forwards(model, choices);
 }
 
 }  // namespace odec::derive

@@ -1,5 +1,6 @@
 #include "compiler/derive/domain_edges.h"
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/singular_points.h"
 #include "compiler/symbolic/traverse.h"
@@ -37,6 +38,7 @@ void clamp_to_domains(Problem& problem) {
     problem.domain_margins.push_back(apply(Op::blend, edge.applies, edge.argument, zero));
   }
   if (checked.empty()) return;
+  problem.domain_margins = spread_arrays(problem.domain_margins);
 
   // An output's root of the same argument has the same excuse.
   rewrite_in_place(problem.all_expressions(), [&](std::span<const Expr> roots) {

@@ -19,12 +19,6 @@ using symbolic::Op;
 // Beyond this many, what each lag would add to every restart costs more than it gains.
 constexpr size_t few_lags = 16;
 
-std::vector<Expr> values_at(const std::vector<Expr*>& places) {
-  std::vector<Expr> values(places.size());
-  std::ranges::transform(places, values.begin(), [](const Expr* e) { return *e; });
-  return values;
-}
-
 std::vector<Expr> past_nodes(std::span<const Expr> roots) {
   std::vector<Expr> nodes = post_order(roots);
   std::erase_if(nodes, [](Expr e) { return e.op() != Op::past; });

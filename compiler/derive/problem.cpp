@@ -148,10 +148,14 @@ std::vector<Expr*> Problem::all_expressions() {
   return found;
 }
 
+std::vector<Expr> values_at(const std::vector<Expr*>& expressions) {
+  std::vector<Expr> values(expressions.size());
+  std::ranges::transform(expressions, values.begin(), [](const Expr* e) { return *e; });
+  return values;
+}
+
 void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rewriter) {
-  std::vector<Expr> roots(expressions.size());
-  std::ranges::transform(expressions, roots.begin(), [](const Expr* e) { return *e; });
-  roots = rewriter(roots);
+  const std::vector<Expr> roots = rewriter(values_at(expressions));
   for (size_t i = 0; i < roots.size(); ++i) *expressions[i] = roots[i];
 }
 

@@ -269,6 +269,8 @@ struct Problem {
   std::vector<Expr*> all_expressions();
 };
 
+std::vector<Expr> values_at(const std::vector<Expr*>& expressions);
+
 using Rewriter = std::function<std::vector<Expr>(std::span<const Expr>)>;
 void rewrite_in_place(const std::vector<Expr*>& expressions, const Rewriter& rewriter);
 

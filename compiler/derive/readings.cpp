@@ -1,5 +1,6 @@
 #include "compiler/derive/readings.h"
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/bounds.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/radii.h"
@@ -94,7 +95,7 @@ Readings find_readings(const Problem& problem) {
   for (size_t i = 0; i < read.size(); ++i)
     if (const Expr radius = radii.of(arguments[i]); !radius.is(0) && !read[i].second.is(0))
       errors.insert(apply(Op::blend, read[i].second, radius / sizes[i], zero));
-  readings.relative_errors = errors.values();
+  readings.relative_errors = spread_arrays(errors.values());
   return readings;
 }
 

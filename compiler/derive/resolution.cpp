@@ -4,6 +4,7 @@
 #include <map>
 
 #include "compiler/derive/domain_edges.h"
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/bounds.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/radii.h"
@@ -74,7 +75,7 @@ class ResolutionAnalysis {
         roots.push_back(apply(Op::select, is_recorded, summary.subject, graph_.constant(0)));
     const ExprMap<Expr> is_used = conditions_of_use(roots);
     for (const Expr node : post_order(roots))
-      if (facts_.varies(node)) note(node, is_used.at(node));
+      if (info(node.op()).evaluate && facts_.varies(node)) note(node, is_used.at(node));
 
     // A logarithm's radius is known only to first order, so it must be resolved where an exponent has one.
     std::vector<Expr> exponents(exponents_.size());
@@ -179,7 +180,7 @@ class ResolutionAnalysis {
       }
       if (!scales && e.op() != Op::add && e.op() != Op::subtract) return {e, slope};
       const int inner = facts_.varies(e[0]) || e.op() == Op::divide ? 0 : 1;
-      if (facts_.varies(e[1 - inner])) return {e, slope};
+      if (facts_.varies(e[1 - inner]) || e[inner].length() != e.length()) return {e, slope};
       if (scales) slope = apply(e.op(), slope, magnitude(e[1 - inner]));
       e = e[inner];
     }
@@ -260,7 +261,7 @@ class ResolutionAnalysis {
   // squares, whose bases change sign. Any other sum is cheaper to test whole than to fail by its parts.
   bool looks_positive(Expr root) {
     const auto is_leaf = [&](Expr e) {
-      return looks_positive_.contains(e) || is_exponential(e) || !facts_.varies(e);
+      return looks_positive_.contains(e) || is_exponential(e) || !facts_.varies(e) || is_indexing(e);
     };
     for (const Expr e : post_order(std::span(&root, 1), is_leaf)) {
       if (looks_positive_.contains(e)) continue;
@@ -305,6 +306,8 @@ ResolutionTest derive_resolution_test(const Problem& problem, double epsilon) {
   }
   Radii quick(std::move(radii)), careful(arguments, directions);
   analysis.build(test, quick, careful, epsilon);
+  for (std::vector<Expr>* list : {&test.excesses, &test.shares, &test.steep_excesses, &test.steep_shares})
+    *list = spread_arrays(*list);
   return test;
 }
 

@@ -40,6 +40,7 @@ std::vector<ModelValue> initial_values_of(const Problem& problem) {
 // The places in `known` of the wanted names and of the elements of the wanted arrays, in the order asked for.
 std::vector<size_t> find_names(const std::vector<std::string>& wanted, const std::vector<ModelValue>& known,
                                std::string_view flag, std::string_view kind) {
+  if (wanted.empty()) return {};
   std::map<std::string_view, std::vector<size_t>> places;
   std::vector<std::string> names;
   for (const ModelValue& value : known) {

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
@@ -92,8 +93,9 @@ std::vector<Expr> drift_of(const Problem& problem) {
 StepFormula rush_larsen_step(const Problem& problem, double epsilon) {
   StepFormula step = with_normals(problem, 0);
   const std::vector<Expr> symbols = problem.symbols();
-  add_scaled(step.next, step.length, problem.equations());
-  for (const auto& [row, column, slope] : jacobian(problem.equations(), symbols))
+  const std::vector<Expr> rates = write_out_arrays(problem.equations());
+  add_scaled(step.next, step.length, rates);
+  for (const auto& [row, column, slope] : jacobian(rates, symbols))
     if (row == column && !dependents(std::span(&slope, 1), {symbols[row]}).contains(slope))
       step.next[row] = step.next[row] *
                        remove_singularities(std::array{apply(Op::exprel, slope * step.length)}, epsilon)[0];

@@ -8,6 +8,7 @@
 #include <numbers>
 #include <ranges>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -86,7 +87,7 @@ class ModeExtractor {
       if (e.operands().empty()) return e;
       if (original.op() == Op::blend && e.op() == Op::blend)
         return apply(Op::blend, unlocked_.at(original[0]), e[1], e[2]);
-      if (original.op() == Op::select && e.op() == Op::select) return rescued(original, e);
+      if (original.op() == Op::select && e.op() == Op::select && !is_masking(e)) return rescued(original, e);
       if (motion(e) == Motion::none) return e;
       if (is_kink(e) && (motion(e) == Motion::with_state || !kinks.contains(original))) return e;
       return has_limited_domain(e) ? with_free_kinks(e) : lock(e);
@@ -278,8 +279,9 @@ class ModeExtractor {
 }  // namespace
 
 void lock_switches(Problem& problem, Kinks kinks, double epsilon) {
-  ModeExtractor extractor(problem, epsilon);
   const std::vector<Expr*> followed = problem.followed_expressions();
+  if (std::ranges::all_of(post_order(values_at(followed)), symbolic::is_smooth, &Expr::op)) return;
+  ModeExtractor extractor(problem, epsilon);
   rewrite_in_place(followed, [&](auto roots) { return extractor.lock_jumps(roots); });
 
   std::vector<Expr*> equations;

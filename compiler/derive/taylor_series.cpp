@@ -1,5 +1,6 @@
 #include "compiler/derive/taylor_series.h"
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/series.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -11,7 +12,7 @@ using symbolic::Op;
 // Each product, quotient and power of series is a convolution. Two bodies that pull each other share theirs
 // if b − a is −(a − b), and if m/r^p is m·r^(−p).
 std::vector<Expr> with_shared_convolutions(const Problem& problem) {
-  const std::vector<Expr> rates = problem.equations(), moving = problem.moving_symbols();
+  const std::vector<Expr> rates = write_out_arrays(problem.equations()), moving = problem.moving_symbols();
   const ExprSet varying = dependents(rates, {moving.begin(), moving.end()});
   ExprSet differences;
   return rewrite(rates, [&](Expr original, Expr e) {

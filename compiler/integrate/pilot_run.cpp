@@ -111,8 +111,8 @@ class Pilot {
   const LuPlan& plan() const { return plan_; }
 
   PilotRun run(double duration) {
-    const double cost = 2.0 * post_order(problem_.equations()).size() +
-                        post_order(derive::values_of(entries_)).size() + plan_.operations();
+    const double cost = 2.0 * written_size(problem_.equations()) + written_size(derive::values_of(entries_)) +
+                        plan_.operations();
     const int attempts = static_cast<int>(
         std::min(std::clamp(operations_budget / cost, least_attempts, most_attempts), largest_budget / cost));
     const Numbers initial = y_;
@@ -225,7 +225,7 @@ class Pilot {
 PilotRun make_pilot_run(const derive::Problem& problem, double duration) {
   const std::vector<Expr> equations = problem.equations();
   // An attempt evaluates the equations twice, and their Jacobian once.
-  if (3 * fewest_useful_attempts * post_order(equations).size() > largest_budget ||
+  if (3 * fewest_useful_attempts * written_size(equations) > largest_budget ||
       symbolic::has_products(equations))
     return {};
   auto [size, entries] = symbolic::bordered_jacobian(equations, problem.symbols());

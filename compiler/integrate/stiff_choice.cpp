@@ -1,7 +1,7 @@
 #include "compiler/integrate/stiff_choice.h"
 
 #include "compiler/integrate/step_matrix.h"
-#include "compiler/symbolic/traverse.h"
+#include "compiler/symbolic/arrays.h"
 
 namespace odec::integrate {
 namespace {
@@ -34,7 +34,7 @@ bool is_multistep_cheaper(const derive::Problem& problem) {
   const symbolic::BorderedJacobian jacobian = symbolic::bordered_jacobian(equations, problem.symbols());
   const LuPlan plan(jacobian.size, problem.differential, jacobian.entries, Factorisation::supernodal);
   const auto size = static_cast<double>(equations.size());
-  const auto evaluation = static_cast<double>(post_order(equations).size()) / 3;  // leaves and fused products
+  const auto evaluation = static_cast<double>(written_size(equations)) / 3;  // leaves and fused products
   const double rosenbrock = plan.factor_cost + rosenbrock_stages * (plan.solve_cost + evaluation) +
                             rosenbrock_vector_passes * size / loop_vector_length;
   const double bdf = bdf_factorisations * plan.factor_cost + bdf_solves * plan.solve_cost +

@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/support/diagnostics.h"
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::model {
@@ -66,6 +67,11 @@ auto places_in(SomeModel& model) {
   return places;
 }
 
+void replace_expressions(Model& model, std::span<const Expr> values) {
+  const std::vector<Expr*> places = places_in(model);
+  for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
+}
+
 }  // namespace
 
 std::vector<Expr> dependency_order(const std::vector<Link>& links,
@@ -108,9 +114,7 @@ std::vector<Expr> expressions_of(const Model& model) {
 }
 
 void rewrite_expressions(Model& model, const std::function<Expr(Expr, Expr)>& rule) {
-  const std::vector<Expr*> places = places_in(model);
-  const std::vector<Expr> values = symbolic::rewrite(expressions_of(model), rule);
-  for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
+  replace_expressions(model, symbolic::rewrite(expressions_of(model), rule));
 }
 
 void lower_second_derivatives(Model& model) {
@@ -131,6 +135,8 @@ void lower_second_derivatives(Model& model) {
 
 void resolve_rates(Model& model) {
   if (std::ranges::count(symbolic::post_order(expressions_of(model)), Op::rate, &Expr::op) == 0) return;
+  // What needs what is a question about single elements.
+  replace_expressions(model, symbolic::write_out_arrays(expressions_of(model)));
   while (make_cyclic_rates_implicit(model)) {
   }
 
@@ -148,9 +154,7 @@ void resolve_rates(Model& model) {
     for (const Expr operand : node.operands()) operands.push_back(resolved.at(operand));
     resolved[node] = symbolic::with_operands(node, operands);
   }
-  const std::vector<Expr*> places = places_in(model);
-  const std::vector<Expr> values = symbolic::substitute(expressions_of(model), resolved);
-  for (size_t i = 0; i < places.size(); ++i) *places[i] = values[i];
+  replace_expressions(model, symbolic::substitute(expressions_of(model), resolved));
 }
 
 }  // namespace odec::model

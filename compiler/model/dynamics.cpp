@@ -4,7 +4,6 @@
 
 #include <algorithm>
 #include <map>
-#include <unordered_set>
 #include <utility>
 
 #include "compiler/model/assemble.h"
@@ -104,14 +103,25 @@ class Dynamics : Assembly {
   }
 
  private:
-  // Visits each state that the statement's target stands for, with its value.
-  void for_each_state(const Statement& statement, const Scope& scope,
-                      const std::function<void(size_t, Expr)>& visit) {
+  using StateVisit = std::function<void(size_t state, Expr value)>;
+
+  void visit_states(const Value& target, const Value& value, const StateVisit& visit) const {
+    for (size_t i = 0; i < target.shape.size(); ++i) visit(state_numbers_.at(target.at(i)), value.at(i));
+  }
+
+  // Visits each state that the statement's target stands for. Only rates keep the formulas of long arrays.
+  void for_each_state(const Statement& statement, const Scope& scope, const StateVisit& visit) {
+    const bool is_rate = statement.role == Role::rate;
+    if (const std::optional<Turns> turns = is_rate ? expander.many_turns(statement) : std::nullopt) {
+      const Value target = expander.expand_turns(statement.target, *turns);
+      return visit_states(target, expander.expand_turns(statement.value, *turns), visit);
+    }
     expander.for_each_instance(statement, scope, [&](const Scope& instance) {
       const Value target = expander.expand(statement.target, instance);
-      const Value value = expander.expand(statement.value, instance);
+      const Value value = is_rate ? expander.expand_lazily(statement.value, instance)
+                                  : expander.expand(statement.value, instance);
       check_fit(value, target.shape, statement.value.span);
-      for (size_t i = 0; i < target.items.size(); ++i) visit(state_numbers_.at(target.items[i]), value.at(i));
+      visit_states(target, value, visit);
     });
   }
 
@@ -233,7 +243,7 @@ class Dynamics : Assembly {
 Expr as_condition(Expr e) { return apply(Op::logical_not, apply(Op::logical_not, e)); }
 
 void add_variables(const Assembly& assembly) {
-  std::unordered_set<std::string> taken;
+  ankerl::unordered_dense::set<std::string> taken;
   for (const Variable& variable : assembly.names.variables()) {
     if (assembly.names.is_in_library(variable.span())) continue;
     assembly.diagnostics.attempt([&] {

@@ -12,19 +12,13 @@
 namespace odec::model {
 namespace {
 
+using symbolic::max_operations;
 using symbolic::Op;
 using syntax::Expression;
 using syntax::Kind;
 using syntax::Operator;
 
 constexpr size_t max_steps = 20'000'000;
-constexpr size_t max_operations = 3'000'000;
-
-// Whether a condition holds, where that is known at compile time.
-std::optional<bool> known_truth(const Value& condition) {
-  if (!condition.shape.is_scalar() || !condition.at(0).constant()) return std::nullopt;
-  return !condition.at(0).is(0);
-}
 
 Op op_of(Operator op) {
   // In the order of `Operator`.
@@ -33,8 +27,6 @@ Op op_of(Operator op) {
                                Op::less_equal, Op::less,     Op::less_equal,  Op::equal,      Op::not_equal};
   return ops[static_cast<size_t>(op)];
 }
-
-Shape counted_from_one(size_t size) { return {{{1, static_cast<std::int64_t>(size)}}}; }
 
 // Puts values of one shape in a row, along a new first dimension.
 Value stack(const std::vector<Value>& rows, const Span& span) {
@@ -69,6 +61,13 @@ void Expander::charge(size_t steps, const Span& span) {
 }
 
 Value Expander::expand(const Expression& e, const Scope& scope) {
+  Value value = expand_lazily(e, scope);
+  if (value.formula) value = value.with_items();
+  for (Expr& item : value.items) item = without_arrays(item);
+  return value;
+}
+
+Value Expander::expand_lazily(const Expression& e, const Scope& scope) {
   const LazyEvaluator::Level level(evaluator_, e.span);
   charge(1, e.span);
   switch (e.kind) {
@@ -79,10 +78,14 @@ Value Expander::expand(const Expression& e, const Scope& scope) {
     case Kind::library_call: return call(e, scope);
     case Kind::list:
     case Kind::comprehension: return list(e, scope);
-    case Kind::prime: return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
-    case Kind::delayed: return delayed(expand(e.operands[0], scope), expand(e.operands[1], scope), time_, e);
-    case Kind::negate: return apply(Op::negate, {expand(e.operands[0], scope)}, e.span);
-    case Kind::logical_not: return apply(Op::logical_not, {expand(e.operands[0], scope)}, e.span);
+    case Kind::prime:
+      refuse_in_loop(scope, e.span);
+      return apply(Op::rate, {expand(e.operands[0], scope)}, e.span);
+    case Kind::delayed:
+      refuse_in_loop(scope, e.span);
+      return delayed(expand(e.operands[0], scope), expand(e.operands[1], scope), time_, e);
+    case Kind::negate: return apply(Op::negate, {expand_lazily(e.operands[0], scope)}, e.span);
+    case Kind::logical_not: return apply(Op::logical_not, {expand_lazily(e.operands[0], scope)}, e.span);
     case Kind::chain: return written_out(chain(e, scope), e.span);
     case Kind::comparison: return comparison(e, scope);
     case Kind::conditional: return conditional(e, scope);
@@ -99,6 +102,7 @@ Expr Expander::scalar(const Expression& e, const Scope& scope) {
 double Expander::constant(const Expression& e, const Scope& scope) {
   const Expr value = scalar(e, scope);
   if (value.constant()) return *value.constant();
+  if (value.length() > 0) refuse_in_loop(scope, e.span);
   const std::vector<Expr> nodes = symbolic::post_order(std::span(&value, 1));
   const auto symbol = std::ranges::find(nodes, Op::symbol, &Expr::op);
   fail(e.span, "this must be known at compile time",
@@ -114,8 +118,24 @@ std::int64_t Expander::integer(const Expression& e, const Scope& scope) {
 }
 
 Value Expander::apply(Op op, std::initializer_list<Value> operands, const Span& span) {
+  const auto charge_for = [&](Expr e) {
+    charge(1 + (e.op() == Op::numbers ? e.length() / numbers_per_step : 0), span);
+  };
+  if (const Shape shape = common_shape(operands, span);
+      stays_array(shape.size()) && info(op).evaluate &&
+      std::ranges::none_of(operands, &Value::has_arrays_as_items)) {
+    std::vector<Expr> arrays(operands.size());
+    std::ranges::transform(operands, arrays.begin(), &Value::as_array);
+    const Expr formula = graph_.apply(op, arrays);
+    charge_for(formula);
+    return {shape, {}, formula};
+  }
   Value result = apply_each(op, operands, span);
-  charge(result.items.size(), span);
+  for (Expr& item : result.items) {
+    // A switch is searched for by itself, and must not cost a whole array.
+    if (!is_smooth(op)) item = without_arrays(item);
+    charge_for(item);
+  }
   return result;
 }
 
@@ -126,6 +146,8 @@ Value Expander::operate(Operator op, const Value& left, const Value& right, cons
 
 Operand Expander::operate_on_arrays(Operator op, Operand left, Operand right, const Span& span) {
   if (op == Operator::matrix_multiply) {
+    for (Operand* side : {&left, &right})
+      if (auto* value = std::get_if<Value>(side)) *value = value->with_items();
     if (choices_.writes_all_out)
       left = written_out(std::move(left), span), right = written_out(std::move(right), span);
     return matrix_product(graph_, std::move(left), std::move(right), !choices_.writes_all_out, span,
@@ -146,6 +168,9 @@ Operand Expander::chain(const Expression& e, const Scope& scope) {
                                       (op == Operator::logical_or && known_truth(*value) == true));
     const Expression& next = e.operands[i + 1];
     Operand right = is_settled ? result : operand(next, scope);
+    if (op == Operator::matrix_multiply || std::holds_alternative<LargeMatrix>(result) ||
+        std::holds_alternative<LargeMatrix>(right))
+      refuse_in_loop(scope, next.span);
     result = operate_on_arrays(op, std::move(result), std::move(right), next.span);
   }
   return result;
@@ -153,10 +178,10 @@ Operand Expander::chain(const Expression& e, const Scope& scope) {
 
 Value Expander::comparison(const Expression& e, const Scope& scope) {
   Value result = Value::of(graph_.constant(1));
-  Value left = expand(e.operands[0], scope);
+  Value left = expand_lazily(e.operands[0], scope);
   for (size_t i = 0; i < e.operators.size(); ++i) {
     const Expression& next = e.operands[i + 1];
-    Value right = expand(next, scope);
+    Value right = expand_lazily(next, scope);
     result = apply(Op::logical_and, {result, operate(e.operators[i], left, right, next.span)}, next.span);
     left = std::move(right);
   }
@@ -167,15 +192,15 @@ Value Expander::conditional(const Expression& e, const Scope& scope) {
   std::vector<std::pair<Value, Value>> open_cases;
   const Expression* last = &e.operands.back();
   for (size_t i = 0; i + 1 < e.operands.size(); i += 2) {
-    Value condition = expand(e.operands[i], scope);
+    Value condition = expand_lazily(e.operands[i], scope);
     const std::optional<bool> holds = known_truth(condition);
     if (holds == true) {
       last = &e.operands[i + 1];
       break;
     }
-    if (!holds) open_cases.emplace_back(std::move(condition), expand(e.operands[i + 1], scope));
+    if (!holds) open_cases.emplace_back(std::move(condition), expand_lazily(e.operands[i + 1], scope));
   }
-  Value result = expand(*last, scope);
+  Value result = expand_lazily(*last, scope);
   for (const auto& [condition, value] : open_cases | std::views::reverse)
     result = apply(Op::select, {condition, value, result}, e.span);
   return result;
@@ -184,10 +209,11 @@ Value Expander::conditional(const Expression& e, const Scope& scope) {
 Value Expander::list(const Expression& e, const Scope& scope) {
   std::vector<Value> rows;
   if (e.kind == Kind::comprehension)
-    for_each_turn(std::span(e.operands).subspan(1), scope,
-                  [&](const Scope& turn) { rows.push_back(expand(e.operands[0], turn)); });
+    for_each_turn(std::span(e.operands).subspan(1), scope, [&](const Scope& turn) {
+      rows.push_back(expand_lazily(e.operands[0], turn).with_items());
+    });
   else
-    for (const Expression& item : e.operands) rows.push_back(expand(item, scope));
+    for (const Expression& item : e.operands) rows.push_back(expand_lazily(item, scope).with_items());
   return stack(rows, e.span);
 }
 
@@ -195,21 +221,23 @@ Value Expander::call(const Expression& e, const Scope& scope) {
   if (const syntax::Function* function = names_.find_function(e)) return call(*function, e, scope);
   if (is_reduction(e.name)) return reduce(e, scope);
   if (names_.is_array_function(e)) return e.name == "size" ? size(e, scope) : written_out(load(e), e.span);
-  if (!symbolic::find_function(e.name))
+  if (!symbolic::find_function(e.name)) {
+    refuse_in_loop(scope, e.span);
     return delayed(expand(syntax::make_name(e.span, e.name), scope), expand(e.operands[0], scope), time_, e);
+  }
   const Op op = *symbolic::find_function(e.name);
-  const Value first = expand(e.operands[0], scope);
+  const Value first = expand_lazily(e.operands[0], scope);
   return e.operands.size() == 1 ? apply(op, {first}, e.span)
-                                : apply(op, {first, expand(e.operands[1], scope)}, e.span);
+                                : apply(op, {first, expand_lazily(e.operands[1], scope)}, e.span);
 }
 
 Value Expander::call(const syntax::Function& function, const Expression& e, const Scope& scope) {
   check_not_recursive(function, scope);
   Scope body{.function = &function, .caller = &scope};
   for (size_t i = 0; i < e.operands.size(); ++i)
-    body.locals.emplace_back(function.parameters[i].name, expand(e.operands[i], scope));
+    body.locals.emplace_back(function.parameters[i].name, expand_lazily(e.operands[i], scope));
   try {
-    return expand(function.body, body);
+    return expand_lazily(function.body, body);
   } catch (const SourceError& error) {
     if (!names_.is_in_library(error.diagnostic().span)) throw;
     fail(e.span, error.diagnostic().message, error.diagnostic().help);
@@ -225,8 +253,18 @@ Value Expander::reduce(const Expression& e, const Scope& scope) {
     if (!reductions_.contains(place)) reductions_.emplace(place, reduce_anew(e, scope));
     return reductions_.at(place);
   }
-  if (e.name == "sum" && e.operands.front().kind == Kind::comprehension)
-    if (const Expr sum = separable_sum(e.operands.front(), scope)) return Value::of(sum);
+  const Expression& terms = e.operands.front();
+  if (terms.kind != Kind::comprehension) return reduce_anew(e, scope);
+  if (scope.is_in_loop()) {
+    // A long sum may be a matrix product.
+    size_t count = 0;
+    Scope inner = scope;
+    bind(std::span(terms.operands).subspan(1), inner, [&](const Scope&) {
+      if (++count == SeparableSum::least_terms) refuse_in_loop(scope, e.span);
+    });
+  } else if (const Expr sum = e.name == "sum" ? separable_sum(terms, scope) : Expr{}) {
+    return Value::of(sum);
+  }
   return reduce_anew(e, scope);
 }
 
@@ -241,7 +279,7 @@ Value Expander::reduce_anew(const Expression& e, const Scope& scope) {
 
   const Expression& first = e.operands.front();
   if (e.operands.size() > 1) {
-    for (const Expression& operand : e.operands) add(expand(operand, scope));
+    for (const Expression& operand : e.operands) add(expand_lazily(operand, scope));
   } else if (first.kind == Kind::comprehension) {
     // Here the loop's condition may also be left to run time.
     const Expression& filter = first.operands.back();
@@ -250,10 +288,11 @@ Value Expander::reduce_anew(const Expression& e, const Scope& scope) {
       const Value condition =
           Value::of(filter.kind == Kind::binding ? graph_.constant(1) : scalar(filter, turn));
       if (known_truth(condition) != false)
-        add(apply(Op::select, {condition, expand(first.operands[0], turn), nothing}, e.span));
+        add(apply(Op::select, {condition, expand_lazily(first.operands[0], turn), nothing}, e.span));
     });
   } else {
-    for (const Expr item : expand(first, scope).items) add(Value::of(item));
+    const Value array = expand_lazily(first, scope).with_items();
+    for (const Expr item : array.items) add(Value::of(item));
   }
   return result.value_or(nothing);
 }

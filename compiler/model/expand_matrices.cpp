@@ -83,7 +83,7 @@ Operand Expander::operand(const Expression& e, const Scope& scope) {
   if (e.kind == Kind::name && !scope.find(e.name))
     if (const Variable* variable = names_.find_variable(e.name, e.span); variable && layout(*variable).matrix)
       return *layout(*variable).matrix;
-  return expand(e, scope);
+  return expand_lazily(e, scope);
 }
 
 std::optional<Value> Expander::symbolic_element(const Expression& e, const Variable& variable,

@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <numbers>
 #include <ranges>
+#include <utility>
 
 #include "compiler/model/expander.h"
 
@@ -30,6 +31,22 @@ void check_subscripts(const Expression& e, const Shape& box, const Shape& whole)
              fmt::format("the range is {}..{}", whole.ranges[d].first, whole.ranges[d].last));
 }
 
+std::vector<double> offsets_within(const Shape& whole, const Shape& box) {
+  std::vector<double> offsets{0};
+  for (size_t d = 0; d < box.ranges.size(); ++d)
+    for (const double outer : std::exchange(offsets, {}))
+      for (std::int64_t i = box.ranges[d].first; i <= box.ranges[d].last; ++i)
+        offsets.push_back(outer * whole.ranges[d].size() + (i - whole.ranges[d].first));
+  return offsets;
+}
+
+Shape hull(Shape a, const Shape& b) {
+  for (size_t d = 0; d < a.ranges.size(); ++d)
+    a.ranges[d] = {std::min(a.ranges[d].first, b.ranges[d].first),
+                   std::max(a.ranges[d].last, b.ranges[d].last)};
+  return a;
+}
+
 }  // namespace
 
 const Value* Scope::find(std::string_view name) const {
@@ -45,7 +62,13 @@ const Expander::VariableLayout& Expander::layout(const Variable& variable) {
     layout.task = {variable.name, variable.span(), [this, &variable, &layout] {
                      layout.blocks.clear();
                      if (lay_out_large_matrix(variable, layout)) return;
-                     for (const syntax::Statement* piece : variable.pieces) add_blocks(*piece, layout);
+                     for (const syntax::Statement* piece : variable.pieces) {
+                       std::optional<Turns> turns = many_turns(*piece);
+                       if (turns && !names_.is_recursive(variable))
+                         add_loop_block(*piece, *std::move(turns), layout);
+                       else
+                         add_blocks(*piece, layout);
+                     }
                      place_blocks(variable, layout);
                    }};
   }
@@ -60,7 +83,7 @@ void Expander::add_blocks(const syntax::Statement& piece, VariableLayout& layout
     Block& block = layout.blocks.emplace_back();
     block.task.span = target.span;
     if (target.kind == Kind::name) {  // the formula decides the shape
-      block.value = layout.value ? *layout.value : expand(piece.value, scope);
+      block.value = layout.value ? *layout.value : expand_lazily(piece.value, scope);
       block.box = block.value.shape;
       block.task.status = Task::Status::done;
       return;
@@ -70,31 +93,40 @@ void Expander::add_blocks(const syntax::Statement& piece, VariableLayout& layout
     block.task.name =
         block.shape.is_scalar() ? element_name(target.name, block.box.index_at(0)) : target.name;
     block.task.work = [this, &piece, &block] {
-      block.value = expand(piece.value, block.scope);
+      block.value = expand_lazily(piece.value, block.scope);
       check_fit(block.value, block.shape, piece.value.span);
     };
   });
 }
 
+void Expander::add_loop_block(const syntax::Statement& piece, Turns turns, VariableLayout& layout) {
+  const Expression& target = piece.target;
+  Block& block = layout.blocks.emplace_back();
+  for_each_instance(piece, {}, [&](const Scope& scope) {
+    Shape box, shape;
+    read_subscripts(target, scope, box, shape);
+    block.box = block.indices.empty() ? box : hull(std::move(block.box), box);
+    block.indices.push_back(box.index_at(0));
+  });
+  block.task = {target.name, target.span, [this, &piece, &block, turns = std::move(turns)] {
+                  block.value = expand_turns(piece.value, turns);
+                }};
+}
+
 void Expander::place_blocks(const Variable& variable, VariableLayout& layout) {
-  std::optional<Shape> hull;
-  for (const Block& block : layout.blocks) {
-    if (block.box.size() == 0) continue;
-    if (!hull) hull = block.box;
-    for (size_t d = 0; d < hull->ranges.size(); ++d)
-      hull->ranges[d] = {std::min(hull->ranges[d].first, block.box.ranges[d].first),
-                         std::max(hull->ranges[d].last, block.box.ranges[d].last)};
-  }
+  std::optional<Shape> all;
+  for (const Block& block : layout.blocks)
+    if (block.size() > 0) all = all ? hull(*std::move(all), block.box) : block.box;
   const size_t rank = std::max<size_t>(variable.pieces.front()->target.operands.size(), 1);
-  layout.shape = hull.value_or(Shape{std::vector(rank, Range{1, 0})});
+  layout.shape = all.value_or(Shape{std::vector(rank, Range{1, 0})});
   check_size(layout.shape, variable.span());
   charge(steps_per_element * layout.shape.size(), variable.span());
   layout.slots.resize(layout.shape.size());
 
   const bool has_symbols = variable.role != Role::constant && variable.role != Role::definition;
   for (Block& block : layout.blocks)
-    for (size_t offset = 0; offset < block.box.size(); ++offset) {
-      const Index index = block.box.index_at(offset);
+    for (size_t offset = 0; offset < block.size(); ++offset) {
+      const Index index = block.index_at(offset);
       Slot& slot = layout.slots[layout.shape.offset_of(index)];
       if (slot.block)
         throw SourceError(
@@ -114,10 +146,15 @@ std::vector<Element> Expander::elements(const Variable& variable) {
   const VariableLayout& whole = layout(variable);
   const ParentArray array{whole.shape.is_scalar() ? "" : variable.name, whole.shape.extents()};
   std::vector<Element> result;
+  if (variable.role == Role::definition && stays_array(whole.slots.size())) {
+    for (const Slot& slot : whole.slots)
+      if (slot.block) evaluator_.require(slot.block->task);
+    return result;
+  }
   for (size_t offset = 0; offset < whole.slots.size(); ++offset)
     if (const Slot& slot = whole.slots[offset]; slot.block)
       result.push_back({element_name(variable.name, whole.shape.index_at(offset)), slot.block->task.span,
-                        slot.symbol, value_of(slot), array});
+                        slot.symbol, without_arrays(value_of(slot)), array});
   return result;
 }
 
@@ -132,6 +169,13 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
     if (std::optional<Value> element = symbolic_element(e, *variable, scope)) return *std::move(element);
   const VariableLayout* own = variable ? &layout(*variable) : nullptr;
   const Shape& whole = own ? own->shape : local->shape;
+  if (e.kind == Kind::index && scope.is_in_loop() &&
+      std::ranges::count(e.operands, Kind::range, &Expression::kind) == 0)
+    return element_in_loop(e, scope, whole);
+  if (local && e.kind != Kind::index) {
+    charge(local->items.size(), e.span);
+    return *local;
+  }
   Value result;
   Shape box;
   if (e.kind == Kind::index) {
@@ -141,12 +185,16 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
     result.shape = box = whole;
     check_size(box, e.span);
   }
+  if (stays_array(box.size()) && !(local && local->has_arrays_as_items())) {
+    result.formula = gather(e, scope, offsets_within(whole, box));
+    if (result.formula) return result;
+  }
   charge(box.size(), e.span);
   for (size_t offset = 0; offset < box.size(); ++offset) {
     const Index index = box.index_at(offset);
     const size_t position = whole.offset_of(index);
     if (local || own->matrix) {
-      result.items.push_back(local ? local->items[position] : own->matrix->at(position));
+      result.items.push_back(local ? local->at(position) : own->matrix->at(position));
       continue;
     }
     const Slot& slot = own->slots[position];
@@ -163,6 +211,7 @@ void Expander::read_subscripts(const Expression& e, const Scope& scope, Shape& b
       shape.ranges.push_back(box.ranges.back());
       continue;
     }
+    if (subscript.kind == Kind::binding) refuse_in_loop(scope, e.span);
     const auto i = subscript.kind == Kind::binding
                        ? static_cast<std::int64_t>(*scope.find(subscript.name)->at(0).constant())
                        : integer(subscript, scope);

@@ -89,11 +89,12 @@ Operand as_large_if_possible(Operand operand, const Span& span) {
   const auto* value = std::get_if<Value>(&operand);
   if (!value || !is_large_matrix(value->shape)) return operand;
   std::vector<double> numbers;
-  for (const Expr item : value->items) {
+  for (size_t offset = 0; offset < value->shape.size(); ++offset) {
+    const Expr item = value->at(offset);
     if (!item.constant()) return operand;
     numbers.push_back(*item.constant());
   }
-  return array_of(value->items.front().graph(), value->shape, std::move(numbers), span);
+  return array_of(value->at(0).graph(), value->shape, std::move(numbers), span);
 }
 
 Value written_out(Operand operand, const Span& span) {

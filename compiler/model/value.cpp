@@ -62,12 +62,24 @@ void check_fit(const Value& value, const Shape& shape, const Span& span) {
   if (!value.shape.is_scalar()) check_same_size(value, shape, span);
 }
 
-Value apply_each(symbolic::Op op, std::span<const Value> operands, const Span& span) {
-  Value result;
+Value Value::with_items() const {
+  if (!formula) return *this;
+  Value spread{shape};
+  for (size_t offset = 0; offset < shape.size(); ++offset) spread.items.push_back(at(offset));
+  return spread;
+}
+
+Shape common_shape(std::span<const Value> operands, const Span& span) {
+  Shape shape;
   for (const Value& operand : operands) {
-    if (result.shape.is_scalar()) result.shape = operand.shape;
-    check_fit(operand, result.shape, span);
+    if (shape.is_scalar()) shape = operand.shape;
+    check_fit(operand, shape, span);
   }
+  return shape;
+}
+
+Value apply_each(symbolic::Op op, std::span<const Value> operands, const Span& span) {
+  Value result{common_shape(operands, span)};
   result.items.resize(result.shape.size());
   for (size_t offset = 0; offset < result.items.size(); ++offset) {
     std::array<symbolic::Expr, 3> scalars;

@@ -85,8 +85,9 @@ std::vector<ProductRow> split_into_rows(const symbolic::LongSum& sum) {
 std::vector<ProductRow> find_rows(std::span<const Expr> roots, const ExprSet& varying) {
   ExprMap<std::vector<ProductRow>> by_sum;
   for (const symbolic::LongSum& sum : symbolic::long_sums(roots, varying, least_terms))
-    by_sum[sum.top] = split_into_rows(sum);
+    if (sum.top.length() == 0) by_sum[sum.top] = split_into_rows(sum);
   std::vector<ProductRow> rows;
+  if (by_sum.empty()) return rows;
   ExprMap<int> depths;
   for (const Expr node : post_order(roots)) {
     int depth = 0;
@@ -165,7 +166,7 @@ LocalArray<Real> multiply(const DenseProduct& product, const MatrixBuffer& matri
 }  // namespace
 
 WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& variables) {
-  const std::vector<ProductRow> rows = find_rows(roots, dependents(roots, variables));
+  const std::vector<ProductRow> rows = find_rows(roots, dependent_operations(roots, variables));
   WithProducts found{{roots.begin(), roots.end()}};
   ExprMap<Expr> definitions;
   std::set<const ProductRow*> in_products;
@@ -196,7 +197,9 @@ WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& var
 
 void evaluate_with_products(const Computation& computation, std::span<const DenseProduct> products,
                             const MatrixBuffer& matrices, const LocalArray<Real>& results) {
+  if (products.empty()) return evaluate_rolled(computation, results);
   Computation part = computation;
+  part.places.clear();
   std::deque<Vec> arrays;
   ExprMap<VecElement> known;
   part.locate = [&](Expr leaf, Type wanted) {
@@ -218,6 +221,7 @@ void evaluate_with_products(const Computation& computation, std::span<const Dens
     remember(product.rows, multiply(product, matrices, sources));
   }
   part.roots = computation.roots;
+  part.places = computation.places;
   evaluate_rolled(part, results);
 }
 

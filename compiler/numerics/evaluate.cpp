@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/numerics/matrix_products.h"
+#include "compiler/symbolic/arrays.h"
 
 namespace odec::numerics {
 namespace {
@@ -28,7 +29,8 @@ Real whole_gamma(Real x) {
 
 size_t Computation::cost() const {
   size_t total = 0;
-  for (const Expr node : computed) total += node.op() == Op::dot ? product_cost(node) : cost_of(node.op());
+  for (const Expr node : computed)
+    total += node.op() == Op::dot ? product_cost(node) : cost_of(node.op()) * count_elements(node);
   return total;
 }
 

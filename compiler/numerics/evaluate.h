@@ -23,6 +23,8 @@ struct Computation {
   ExprSet in_f64;           // computed in f64, whatever `type` is
   // `wanted` is the type that the leaf will be converted to.
   std::function<VecElement(Expr leaf, Type wanted)> locate;
+  // For loops: where each root's elements go among the results, unless the roots are the results in order.
+  std::vector<std::vector<size_t>> places;
 
   bool is_leaf(Expr node) const { return !computed.contains(node); }
   Type type_of(Expr node) const { return in_f64.contains(node) ? Type::f64 : type; }

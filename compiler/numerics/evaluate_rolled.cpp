@@ -1,13 +1,16 @@
 // Loop rolling. The graph is cut into small trees, at the nodes that several others use. Trees that have the
 // same shape and do not wait for one another become one loop, which finds its leaves and its literals in
-// tables.
+// tables. The tree of an array has those tables from the start.
 #include <algorithm>
+#include <deque>
 #include <map>
 #include <memory>
+#include <numeric>
 #include <utility>
 
 #include "compiler/numerics/evaluate.h"
 #include "compiler/numerics/index_table.h"
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::numerics {
@@ -21,8 +24,18 @@ constexpr size_t short_code = 2000;  // operations
 // code, and few enough such loops: a stencil has its interior and its edges.
 constexpr size_t smallest_strided_group = 16, most_groups = 5;
 
-// In order: the value of a literal, or the index of an element.
-using Leaves = std::vector<double>;
+// The value of a literal, or the index of an element.
+struct TreeLeaf {
+  double first;
+  const double* column = nullptr;  // one for each element, where they differ
+
+  double at(size_t place) const { return column ? column[place] : first; }
+  auto operator<=>(const TreeLeaf& other) const { return first <=> other.first; }
+  bool operator==(const TreeLeaf& other) const { return first == other.first; }
+};
+
+// For each leaf of a loop's tree and last for the index that it is stored at: its value in each turn.
+using LeafColumns = std::vector<std::vector<double>>;
 
 struct TreeShape {
   Op op;             // Op::constant for a literal, Op::symbol for an element of `array`
@@ -35,7 +48,7 @@ struct TreeShape {
 
 struct Tree {
   size_t shape = 0;
-  Leaves leaves;
+  std::vector<TreeLeaf> leaves;
   int level = 0;  // it needs only trees of lower levels
   int size = 0;
 };
@@ -50,28 +63,32 @@ class LoopRoller {
     const ExprMap<int> uses = count_uses(computation.roots);
     for (const Expr node : post_order(computation.roots, [&](Expr e) { return computation.is_leaf(e); })) {
       if (computation.is_leaf(node)) continue;
-      Tree tree = grow(node);
-      if (uses.at(node) > 1 || tree.size > largest_tree ||
-          std::cmp_greater(cost_of(node.op()), largest_tree)) {
-        const LocalArray<Real>& temporaries = computation.in_f64.contains(node) ? f64_ : working_;
-        tree = store(std::move(tree), temporaries, temporaries.grow());
-      }
+      const Type type = computation.type_of(node);
+      Tree tree = node.op() == Op::element ? elements(node)
+                  : node.op() == Op::array ? side_by_side(node.operands(), type)
+                                           : grow(node);
+      if (tree.size > 0 && (uses.at(node) > 1 || tree.size > largest_tree ||
+                            std::cmp_greater(cost_of(node.op()), largest_tree)))
+        tree = store(tree, temporaries(type), new_places(type, count_elements(node)), count_elements(node));
       trees_[node] = std::move(tree);
     }
-    for (size_t i = 0; i < computation.roots.size(); ++i)
-      store(tree_of(computation.roots[i], computation.type), results, i);
+    for (size_t i = 0; i < computation.roots.size(); ++i) {
+      const auto places = computation.places.empty() ? std::span<const size_t>(&i, 1) : computation.places[i];
+      store(tree_of(computation.roots[i], computation.type), results, leaf_of({places.begin(), places.end()}),
+            places.size());
+    }
   }
 
   size_t code_size() const {
     size_t total = 0;
-    for (const auto& [key, members] : loops_) total += code_size(shapes_[std::get<1>(key)]);
+    for (const auto& [key, columns] : loops_) total += code_size(shapes_[std::get<1>(key)]);
     return total;
   }
 
   void emit() const {
-    for (const auto& [key, members] : loops_) {
+    for (const auto& [key, columns] : loops_) {
       const auto& [level, shape, array] = key;
-      for (const std::span<const Leaves> group : strided_groups(members, shapes_[shape]))
+      for (const LeafColumns& group : strided_groups(columns, shapes_[shape]))
         emit_loop(shapes_[shape], arrays_[array], group);
     }
   }
@@ -90,45 +107,44 @@ class LoopRoller {
 
   // A stencil's indices advance evenly but for its edges. Those get a loop of their own, which spares the
   // rest the tables.
-  std::vector<std::vector<Leaves>> strided_groups(std::span<const Leaves> members,
-                                                  const TreeShape& shape) const {
+  std::vector<LeafColumns> strided_groups(const LeafColumns& columns, const TreeShape& shape) const {
     // Most of a team would idle in the loops of the edges.
-    if (builder_.layout().has_teams()) return {{members.begin(), members.end()}};
+    if (builder_.layout().has_teams()) return {columns};
     std::vector<bool> is_index;
     mark_indices(shape, is_index);
     is_index.push_back(true);
-    const auto keeps_stride = [&](size_t member) {
+    const auto keeps_stride = [&](size_t turn) {
       for (size_t i = 0; i < is_index.size(); ++i)
         if (is_index[i] &&
-            members[member][i] - members[member - 1][i] != members[member - 1][i] - members[member - 2][i])
+            columns[i][turn] - columns[i][turn - 1] != columns[i][turn - 1] - columns[i][turn - 2])
           return false;
       return true;
     };
-    std::vector<std::vector<Leaves>> groups(1);  // the first has all that fit no other
-    for (size_t first = 0, end = 0; first < members.size(); first = end) {
+    const size_t turns = columns.back().size();
+    std::vector groups(1, LeafColumns(columns.size()));  // the first has all that fit no other
+    for (size_t first = 0, end = 0; first < turns; first = end) {
       end = first + 2;
-      while (end < members.size() && keeps_stride(end)) ++end;
+      while (end < turns && keeps_stride(end)) ++end;
       const bool is_regular = end - first >= smallest_strided_group;
       if (!is_regular) end = first + 1;
-      std::vector<Leaves>& group = is_regular ? groups.emplace_back() : groups.front();
-      group.insert(group.end(), members.begin() + first, members.begin() + end);
+      LeafColumns& group = is_regular ? groups.emplace_back(columns.size()) : groups.front();
+      for (size_t i = 0; i < columns.size(); ++i)
+        group[i].insert(group[i].end(), columns[i].begin() + first, columns[i].begin() + end);
+      if (groups.size() > most_groups) return {columns};
     }
-    if (groups.size() > most_groups) return {{members.begin(), members.end()}};
-    if (groups.front().empty()) groups.erase(groups.begin());
+    if (groups.front().back().empty()) groups.erase(groups.begin());
     return groups;
   }
 
   void emit_loop(const TreeShape& shape, const LocalArray<Real>& destination,
-                 std::span<const Leaves> members) const {
-    std::vector<std::vector<double>> columns(members.front().size());
-    for (const Leaves& member : members)
-      for (size_t i = 0; i < member.size(); ++i) columns[i].push_back(member[i]);
+                 const LeafColumns& columns) const {
+    const size_t turns = columns.back().size();
     const auto body = [&](Int member) {
       auto column = columns.cbegin();
       const StagedValue value = evaluate(shape, member, column);
       destination.set(look_up_index(*column, member), as_real(destination.type(), value));
     };
-    members.size() > 1 ? independent_for(builder_, members.size(), body) : body(int32(builder_, 0));
+    turns > 1 ? independent_for(builder_, turns, body) : body(int32(builder_, 0));
   }
 
   size_t intern(const TreeShape& shape) {
@@ -144,15 +160,68 @@ class LoopRoller {
     return number;
   }
 
-  Tree element(const LocalArray<Real>& array, size_t index, int level) {
-    return {intern({Op::symbol, array.type(), number_of(array)}), {static_cast<double>(index)}, level};
+  TreeLeaf leaf_of(std::vector<double> column) {
+    if (column.size() == 1) return {column.front()};
+    return {column.front(), columns_.emplace_back(std::move(column)).data()};
+  }
+
+  const LocalArray<Real>& temporaries(Type type) const { return type == working_.type() ? working_ : f64_; }
+
+  TreeLeaf new_places(Type type, size_t count) {
+    std::vector<double> places(count);
+    for (double& place : places) place = static_cast<double>(temporaries(type).grow());
+    return leaf_of(std::move(places));
+  }
+
+  Tree read(const LocalArray<Real>& array, TreeLeaf index, int level) {
+    return {intern({Op::symbol, array.type(), number_of(array)}), {index}, level};
   }
 
   Tree tree_of(Expr node, Type wanted) {
-    if (node.constant()) return {intern({Op::constant, wanted}), {*node.constant()}};
+    if (node.constant()) return {intern({Op::constant, wanted}), {{*node.constant()}}};
+    if (node.op() == Op::numbers)
+      return {intern({Op::constant, wanted}), {{node.numbers().front(), node.numbers().data()}}};
     if (!computation_.is_leaf(node)) return trees_.at(node);
+    if (node.length() > 0) {
+      ExprMap<Tree>& known = fixed_arrays_[wanted];
+      if (!known.contains(node)) known[node] = side_by_side(spread_arrays(std::span(&node, 1)), wanted);
+      return known.at(node);
+    }
     const VecElement found = computation_.locate(node, wanted);
-    return element(found.vector->in_memory(), found.index, 0);
+    return read(found.vector->in_memory(), {static_cast<double>(found.index)}, 0);
+  }
+
+  // Trees of different shapes are first stored in one array.
+  Tree side_by_side(std::span<const Expr> items, Type type) {
+    Tree whole = tree_of(items.front(), type);
+    LeafColumns columns(whole.leaves.size());
+    bool are_alike = true;
+    for (const Expr item : items) {
+      const Tree tree = tree_of(item, type);
+      whole.level = std::max(whole.level, tree.level);
+      are_alike = are_alike && tree.shape == whole.shape;
+      for (size_t i = 0; are_alike && i < columns.size(); ++i) columns[i].push_back(tree.leaves[i].first);
+    }
+    if (are_alike) {
+      for (size_t i = 0; i < columns.size(); ++i) whole.leaves[i] = leaf_of(std::move(columns[i]));
+      return whole;
+    }
+    const TreeLeaf places = new_places(type, items.size());
+    for (size_t k = 0; k < items.size(); ++k)
+      store(tree_of(items[k], type), temporaries(type), {places.at(k)});
+    return read(temporaries(type), places, whole.level + 1);
+  }
+
+  Tree elements(Expr node) {
+    Tree tree = trees_.at(node[1]);
+    for (TreeLeaf& leaf : tree.leaves) {
+      if (node.length() == 0) leaf = {leaf.at(place_read(node, 0))};
+      if (!leaf.column) continue;
+      std::vector<double> column(node.length());
+      for (size_t k = 0; k < column.size(); ++k) column[k] = leaf.at(place_read(node, k));
+      leaf = leaf_of(std::move(column));
+    }
+    return tree;
   }
 
   Tree grow(Expr node) {
@@ -173,15 +242,17 @@ class LoopRoller {
     return tree;
   }
 
-  // Schedules the tree, and returns the leaf that stands for it.
-  Tree store(Tree tree, const LocalArray<Real>& array, size_t index) {
-    tree.leaves.push_back(static_cast<double>(index));
-    loops_[{tree.level, tree.shape, number_of(array)}].push_back(std::move(tree.leaves));
-    return element(array, index, tree.level + 1);
+  // Schedules the tree for so many elements, and returns the leaf that stands for it.
+  Tree store(const Tree& tree, const LocalArray<Real>& array, TreeLeaf index, size_t count = 1) {
+    LeafColumns& columns = loops_[{tree.level, tree.shape, number_of(array)}];
+    columns.resize(tree.leaves.size() + 1);
+    for (size_t i = 0; i < columns.size(); ++i)
+      for (size_t k = 0; k < count; ++k)
+        columns[i].push_back((i < tree.leaves.size() ? tree.leaves[i] : index).at(k));
+    return read(array, index, tree.level + 1);
   }
 
-  StagedValue evaluate(const TreeShape& shape, Int member,
-                       std::vector<std::vector<double>>::const_iterator& column) const {
+  StagedValue evaluate(const TreeShape& shape, Int member, LeafColumns::const_iterator& column) const {
     if (shape.op == Op::symbol) return arrays_[shape.array][look_up_index(*column++, member)];
     if (shape.op == Op::constant) {
       const std::vector<double>& values = *column++;
@@ -204,8 +275,10 @@ class LoopRoller {
   std::vector<TreeShape> shapes_;
   std::map<TreeShape, size_t> shape_numbers_;
   ExprMap<Tree> trees_;
-  // By level, shape and destination: each tree's leaves, and last the index that it is stored at.
-  std::map<std::tuple<int, size_t, size_t>, std::vector<Leaves>> loops_;
+  std::map<Type, ExprMap<Tree>> fixed_arrays_;
+  std::deque<std::vector<double>> columns_;  // of the trees' leaves
+  // By level, shape and destination.
+  std::map<std::tuple<int, size_t, size_t>, LeafColumns> loops_;
 };
 
 std::unique_ptr<LoopRoller> best_roller(const Computation& computation, const LocalArray<Real>& results) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/numerics/matrix_products.h"
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/balance.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/schedule.h"
@@ -11,14 +12,8 @@
 namespace odec::numerics {
 namespace {
 
-ExprSet operations_on(std::span<const Expr> roots, const ExprSet& symbols) {
-  ExprSet nodes = dependents(roots, symbols);
-  std::erase_if(nodes, [](Expr node) { return node.op() == Op::symbol; });
-  return nodes;
-}
-
 Computation computation_of(std::vector<Expr> roots, const ExprSet& variables, Type type) {
-  ExprSet computed = operations_on(roots, variables);
+  ExprSet computed = dependent_operations(roots, variables);
   return {std::move(roots), type, std::move(computed)};
 }
 
@@ -54,6 +49,11 @@ std::vector<Expr> with_sources(const WithProducts& found, ExprSet& variables) {
   return all;
 }
 
+bool needs_loops(const Computation& computation) {
+  return std::ranges::any_of(computation.computed,
+                             [](Expr e) { return e.op() == Op::dot || e.op() == Op::element; });
+}
+
 bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
   if (!layout.is_rolled(longest_vector)) return cost > layout.most_straight_operations;
   // Every thread of a team would run all of straight-line code.
@@ -67,8 +67,8 @@ EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Ex
   ExprSet varying(variables.begin(), variables.end());
   varying.insert(time);
   // What becomes loops needs no exact count, and has its values in memory.
-  if (const Computation written = computation_of({outputs.begin(), outputs.end()}, varying, Type::f64);
-      written.computed.size() > Layout().most_straight_operations)
+  if (const Computation written = computation_of(group_elements(outputs).roots, varying, Type::f64);
+      written.computed.size() > Layout().most_straight_operations || symbolic::has_arrays(outputs))
     return {static_cast<double>(written.cost()), static_cast<double>(variables.size())};
   const Computation computation = simplified(outputs, varying, time, Type::f64, symbolic::Rounding::free);
   const std::vector<size_t> alive =
@@ -145,11 +145,11 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   computation.roots = found.roots;
   computation.locate = [&](Expr leaf, Type) { return VecElement{&source, places.at(leaf)}; };
   Vec values;
-  if (!found.products.empty() ||
+  if (!found.products.empty() || needs_loops(computation) ||
       should_roll(builder_.layout(), computation.cost() + roots.size(), more.size())) {
     if (found.products.empty()) {
       roots = balance_long_chains(roots, computation.computed);
-      computation.computed = operations_on(roots, variables);
+      computation.computed = dependent_operations(roots, variables);
       computation.roots = roots;
     }
     source = Vec(inputs.in_memory());
@@ -176,7 +176,7 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
 }
 
 Formula::Formula(Environment& environment, std::span<const Expr> written, Signature signature)
-    : environment_(environment) {
+    : environment_(environment), size_(written.size()) {
   std::vector<Expr> outputs(written.begin(), written.end());
   if (environment.separate_past)
     past_values_ = environment.separate_past(outputs, signature.arguments, signature.calls);
@@ -199,15 +199,17 @@ Formula::Formula(Environment& environment, std::span<const Expr> written, Signat
     if (element.vector->type() == Type::f64) in_f64.insert(symbol);
   }
   const Type type = signature.result == Type::none ? environment.real_type() : signature.result;
-  computation_ = simplified(outputs, variables, environment.time(), type, signature.rounding);
+  symbolic::GroupedElements grouped = group_elements(outputs);
+  computation_ = simplified(grouped.roots, variables, environment.time(), type, signature.rounding);
 
   const size_t size = cost() + outputs.size();
   const bool rolls =
-      should_roll(layout, size, longest) || std::ranges::count(computation_.computed, Op::dot, &Expr::op) > 0;
+      should_roll(layout, size, longest) || needs_loops(computation_) || !grouped.places.empty();
   if (rolls)
     prepare_loops(std::move(variables), std::move(in_f64));
   else
     computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
+  computation_.places = std::move(grouped.places);
   const bool is_inlined =
       signature.is_rare ? size <= layout.most_rare_inlined_operations
                         : signature.calls == 1 || size * signature.calls <= layout.most_inlined_operations;
@@ -239,7 +241,7 @@ void Formula::prepare_loops(ExprSet variables, ExprSet in_f64) {
   if (found.products.empty()) found = find_dense_products(computation_.roots, variables);
   std::vector<Expr> all = with_sources(found, variables);
   products_ = std::move(found.products);
-  all = balance_long_chains(all, operations_on(all, variables));
+  all = balance_long_chains(all, dependent_operations(all, variables));
   computation_ = computation_of(all, variables, computation_.type);
   computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
 
@@ -277,12 +279,11 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
     else
       arrays[i] = all[i].in_memory();
   }
-  const size_t size = computation_.roots.size();
-  if (!is_copied(size) || !routine_) arrays.back() = LocalArray<Real>(builder, computation_.type, size);
+  if (!is_copied(size_) || !routine_) arrays.back() = LocalArray<Real>(builder, computation_.type, size_);
   routine_ ? (*routine_)(arrays)
            : evaluate_rolled(bound_to(std::vector<Vec>(arrays.begin(), arrays.end())), arrays.back());
   const Vec results(arrays.back());
-  return is_copied(size) ? results.map([&](Int i) { return results[i]; }) : results;
+  return is_copied(size_) ? results.map([&](Int i) { return results[i]; }) : results;
 }
 
 }  // namespace odec::numerics

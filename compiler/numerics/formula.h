@@ -98,6 +98,7 @@ class Formula {
 
   Environment& environment_;
   Environment::PastValues past_values_;
+  size_t size_;
   Computation computation_;
   std::vector<DenseProduct> products_;
   ExprMap<std::pair<size_t, size_t>> places_;  // which argument, and where in it; time is the last argument

@@ -55,12 +55,14 @@ void balance_other_chains(std::span<const Expr> roots, const ExprSet& varying, E
 }  // namespace
 
 std::vector<LongSum> long_sums(std::span<const Expr> roots, const ExprSet& varying, size_t least_terms) {
+  std::vector<Expr> order = post_order(roots);
+  std::erase_if(order, [&](Expr e) { return !is_sum(e) || !varying.contains(e); });
+  if (order.size() + 1 < least_terms) return {};
   const ExprMap<int> uses = count_uses(roots);
   ExprSet inner;  // links of a chain that ends further up
   std::vector<LongSum> sums;
-  const std::vector<Expr> order = post_order(roots);
   for (const Expr top : std::views::reverse(order)) {
-    if (!is_sum(top) || !varying.contains(top) || inner.contains(top)) continue;
+    if (inner.contains(top)) continue;
     std::vector<LongSum::Term> terms;
     for (std::vector<std::pair<Expr, bool>> pending{{top, false}}; !pending.empty();) {
       const auto [e, is_subtracted] = pending.back();

@@ -35,7 +35,9 @@ ExprSet find_bottlenecks(std::span<const Expr> roots, std::span<const Expr> vari
   for (const Expr node : nodes) {
     Sketch& own = sources[node];
     // A condition has no derivative, and a product is as dense with a border as without.
-    if (node.is_condition() || is_linear_algebra(node)) continue;
+    if (node.is_condition() || is_linear_algebra(node) || node.length() > 0) continue;
+    // An element of an array's formula has a few variables of its own.
+    if (node.op() == Op::element) own = sketch_of(node.number());
     for (const Expr operand : node.operands()) own |= sources.at(operand);
     if (uses.at(node) < 2 || !is_large(own) || !is_large(readers.at(node))) continue;
     own = sketch_of(variables.size() + bottlenecks.size());

@@ -112,6 +112,9 @@ Bounds of_past(Expr node, Bounds time) {
 
 Bounds enclose_node(Expr node, const ExprMap<Bounds>& known) {
   const Op op = node.op();
+  if (is_indexing(node))
+    return {map_linearly(node, [&](Expr e) { return known.at(e).low; }),
+            map_linearly(node, [&](Expr e) { return known.at(e).high; })};
   const Bounds a = within(traits(op).domain, known.at(node[0])), b = known.at(node.operands().back());
   const bool is_unary = node.operands().size() == 1;
   switch (traits(op).monotonicity) {
@@ -158,12 +161,12 @@ std::vector<Expr> size_of_terms(std::span<const Expr> roots, ExprMap<Expr> sizes
   const auto is_term = [](Expr e) {
     using enum Op;
     return e.op() != negate && e.op() != add && e.op() != subtract && e.op() != multiply &&
-           e.op() != divide && !is_linear_algebra(e);
+           e.op() != divide && !is_linear_map(e);
   };
   for (const Expr e : post_order(roots, is_term)) {
     if (is_term(e))
       sizes.try_emplace(e, apply(Op::abs, e));
-    else if (is_linear_algebra(e))
+    else if (is_linear_map(e))
       sizes[e] = map_magnitudes(e, [&](Expr operand) { return sizes.at(operand); });
     else if (e.op() == Op::negate)
       sizes[e] = sizes.at(e[0]);

@@ -13,6 +13,21 @@ namespace {
 
 using Gradient = std::map<size_t, Expr>;
 
+// In a Jacobian, an array's formula is differentiated once, by each array that it reads. Those count as
+// directions from here on, and an element's gradient follows by the chain rule.
+constexpr size_t first_read_direction = size_t{1} << 40;
+
+void add_term(Gradient& gradient, size_t direction, Expr term) {
+  if (const auto [sum, is_new] = gradient.try_emplace(direction, term); !is_new)
+    sum->second = sum->second + term;
+}
+
+// For a term whose other factor may be infinite.
+Expr guarded(Expr partial, Expr term) {
+  const Expr zero = partial.graph().constant(0);
+  return apply(Op::blend, apply(Op::equal, partial, zero), zero, term);
+}
+
 class Differentiator {
  public:
   // `seed` gives the gradient of a node that has one of its own. Without `products` there is one direction,
@@ -30,9 +45,9 @@ class Differentiator {
           std::ranges::any_of(node.operands(), [&](Expr e) { return can_overflow_.contains(e); }))
         can_overflow_.insert(node);
       if (!gradients_.contains(node))
-        gradients_[node] = is_selection(node.op())   ? by_branch(node)
-                           : is_linear_algebra(node) ? by_linearity(node)
-                                                     : by_chain_rule(node);
+        gradients_[node] = is_selection(node.op()) ? by_branch(node)
+                           : is_linear_map(node)   ? by_linearity(node)
+                                                   : by_chain_rule(node);
     }
   }
 
@@ -59,12 +74,38 @@ class Differentiator {
   }
 
   Gradient by_linearity(Expr node) {
+    if (products_ && is_indexing(node))
+      return node.length() > 0 ? as_direction(node) : of_element(node[1], place_read(node, 0));
     if (products_)
       return node.op() == Op::dot && products_ == Products::written_out ? by_entry(node) : Gradient{};
     const Expr slope = map_linearly(node, [&](Expr operand) {
       return gradients_.at(operand).empty() ? node.graph().constant(0) : gradients_.at(operand).at(0);
     });
     return slope.is(0) ? Gradient{} : Gradient{{0, slope}};
+  }
+
+  Gradient as_direction(Expr read) {
+    if (std::ranges::all_of(read.operands(), [&](Expr e) { return gradients_.at(e).empty(); })) return {};
+    reads_.push_back(read);
+    return {{first_read_direction + reads_.size() - 1, read.graph().constant(1)}};
+  }
+
+  Gradient of_element(Expr array, size_t place) const {
+    if (array.op() == Op::array) return gradients_.at(array[place]);
+    if (array.op() == Op::element) return of_element(array[1], place_read(array, place));
+    Gradient result;
+    for (const auto& [direction, slopes] : gradients_.at(array)) {
+      const Expr slope = element_of(slopes, place);
+      if (slope.is(0)) continue;
+      if (direction < first_read_direction) {
+        add_term(result, direction, slope);
+        continue;
+      }
+      const Expr read = reads_[direction - first_read_direction];
+      for (const auto& [own, inner] : of_element(read, place))
+        add_term(result, own, can_overflow_.contains(read) ? guarded(slope, slope * inner) : slope * inner);
+    }
+    return result;
   }
 
   Gradient by_entry(Expr dot) {
@@ -77,9 +118,7 @@ class Differentiator {
       const Expr entry = matrix_entry(dot.graph(), row_of(dot), place);
       if (entry.is(0)) continue;
       check_written_terms(written_terms_ += gradients_.at(value).size());
-      for (const auto& [direction, slope] : gradients_.at(value))
-        if (const auto [sum, is_first] = result.try_emplace(direction, entry * slope); !is_first)
-          sum->second = sum->second + entry * slope;
+      for (const auto& [direction, slope] : gradients_.at(value)) add_term(result, direction, entry * slope);
     }
     return result;
   }
@@ -98,8 +137,7 @@ class Differentiator {
         const Expr term = node.op() == Op::past && i == 0 ? apply(Op::past, slope, node[1], node[2])
                           : partial.is(1)                 ? slope
                                                           : chained(node, partial, slope, is_guarded);
-        if (const auto [sum, is_new] = result.try_emplace(direction, term); !is_new)
-          sum->second = sum->second + term;
+        add_term(result, direction, term);
       }
     }
     return result;
@@ -120,14 +158,14 @@ class Differentiator {
     } else if (grows_exponentially(node) && !slope.is(1)) {
       factored_.try_emplace(term, partial, slope);
     }
-    const Expr zero = partial.graph().constant(0);
-    return is_guarded ? apply(Op::blend, apply(Op::equal, partial, zero), zero, term) : term;
+    return is_guarded ? guarded(partial, term) : term;
   }
 
   ExprMap<Gradient> gradients_;
   ExprMap<int> uses_;
   std::optional<Products> products_;
   ExprMap<std::vector<Component>> moving_components_;  // of each vector
+  std::vector<Expr> reads_;                            // for each direction from `first_read_direction` on
   size_t written_terms_ = 0;
   ExprSet can_overflow_;
   ExprMap<std::pair<Expr, Expr>> factored_;  // slopes, as a factor that grows exponentially and the rest

@@ -18,6 +18,8 @@ int degree_from_operands(Expr node, const ExprMap<int>& degrees) {
     case Op::component:
     case Op::join:
     case Op::dot:
+    case Op::array:
+    case Op::element:
     case Op::negate:
     case Op::add:
     case Op::subtract: return highest;
@@ -56,7 +58,8 @@ Interval Facts::range(Expr e) {
   const Interval all;
   for (const Expr node : post_order(std::span(&e, 1), [&](Expr x) { return ranges_.contains(x); })) {
     if (ranges_.contains(node)) continue;
-    const Interval own = node.constant() ? Interval{*node.constant(), *node.constant()} : all;
+    Interval own = node.constant() ? Interval{*node.constant(), *node.constant()} : all;
+    if (node.op() == Op::numbers) own = {std::ranges::min(node.numbers()), std::ranges::max(node.numbers())};
     ranges_.emplace(node, node.operands().empty()
                               ? Bounds{e.graph().constant(own.low), e.graph().constant(own.high)}
                               : enclose_node(node, ranges_));

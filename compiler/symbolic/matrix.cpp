@@ -74,6 +74,7 @@ Expr matrix_entry(Graph& graph, const MatrixRow& row, size_t column) {
 }
 
 Expr map_linearly(Expr node, const std::function<Expr(Expr)>& of) {
+  if (node.op() == Op::array) return map_items(node, of);
   return apply(node.op(), node.op() == Op::join ? of(node[0]) : node[0], of(node[1]));
 }
 

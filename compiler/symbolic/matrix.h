@@ -5,7 +5,7 @@
 // All three are linear in their vectors, and nothing else takes a vector as an operand.
 #pragma once
 
-#include "compiler/symbolic/expr.h"
+#include "compiler/symbolic/arrays.h"
 
 namespace odec::symbolic {
 
@@ -35,6 +35,7 @@ struct Component {
 
 inline bool is_vector(Expr e) { return e.op() == Op::component || e.op() == Op::join; }
 inline bool is_linear_algebra(Expr e) { return is_vector(e) || e.op() == Op::dot; }
+inline bool is_linear_map(Expr e) { return is_linear_algebra(e) || is_indexing(e); }
 
 Expr make_vector(Graph& graph, std::span<const Expr> elements);
 std::vector<Component> components_of(Expr vector);

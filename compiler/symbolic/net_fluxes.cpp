@@ -5,6 +5,7 @@
 #include <map>
 #include <ranges>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/powers.h"
 #include "compiler/symbolic/traverse.h"
@@ -179,7 +180,10 @@ class FluxNetter {
 }  // namespace
 
 std::vector<Expr> net_fluxes(std::span<const Expr> rates, std::span<const Expr> variables) {
-  return expand_definitions(rates, FluxNetter(rates, variables).netted_sums());
+  return rewrite_formulas(
+      rates, {variables.begin(), variables.end()}, [](std::span<const Expr> formulas, const ExprSet& moving) {
+        return expand_definitions(formulas, FluxNetter(formulas, moving.values()).netted_sums());
+      });
 }
 
 }  // namespace odec::symbolic

@@ -92,9 +92,10 @@ Expr past_partial(Expr e, int index) {
                                                          : number(e, 0);
 }
 
-// A vector has no slope that is a number. Code that meets one uses map_linearly or expand_products instead.
+// A vector or an array has no slope that is a number. Code that meets one uses map_linearly, or writes it
+// out.
 Expr partial_by_vector(Expr /*e*/, int /*index*/) {
-  throw UserError("this job cannot be done on a model with a large matrix product");
+  throw UserError("this job cannot be done on a model with a large matrix product or array");
 }
 
 double floored_modulo(double a, double b) {
@@ -112,6 +113,9 @@ constexpr auto table = std::to_array<OpInfo>({
   {Op::component, "component", 2, structural, {.cost = Cost::free, .monotonicity = rising}, nullptr, partial_by_vector},
   {Op::join, "join", 2, structural, {.cost = Cost::free, .monotonicity = rising}, nullptr, partial_by_vector},
   {Op::dot, "dot", 2, structural, {.cost = instruction}, nullptr, partial_by_vector},
+  {Op::numbers, "numbers", 0, structural, {.cost = Cost::free}},
+  {Op::array, "array", 0, structural, {.cost = Cost::free}, nullptr, partial_by_vector},
+  {Op::element, "element", 2, structural, {.cost = Cost::free}, nullptr, partial_by_vector},
   {Op::negate, "negate", 1, arithmetic, {.cost = Cost::free, .monotonicity = falling, .parity = odd},
    [](X x) { return -x[0]; }, [](Expr e, int) { return number(e, -1); }},
   {Op::add, "add", 2, arithmetic, {.cost = instruction, .monotonicity = rising, .is_commutative = true},

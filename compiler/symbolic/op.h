@@ -19,6 +19,7 @@ enum class Op {
   past,  // (subject, time, n): the subject's n-th derivative at an earlier time; linear in the subject
   past_bound,  // (past, later time, side): a lower (-1) or upper (1) bound on a past value up to that time
   component, join, dot,  // vectors and their products with large matrices; see matrix.h
+  numbers, array, element,  // long arrays; see arrays.h
   negate, add, subtract, multiply, divide, modulo, power, fma,
   reciprocal,  // within two units in the last place, where `divide` is exact
   less, less_equal, equal, not_equal, logical_and, logical_or, logical_not,
@@ -107,6 +108,9 @@ std::span<const OpInfo> all_ops();
 std::optional<Op> find_function(std::string_view name);
 
 inline bool is_commutative(Op op) { return traits(op).is_commutative; }
+inline bool is_smooth(Op op) {
+  return traits(op).continuity == Continuity::smooth && info(op).kind != OpKind::condition;
+}
 inline bool is_selection(Op op) { return op == Op::select || op == Op::blend; }
 
 }  // namespace odec::symbolic

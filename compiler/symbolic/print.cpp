@@ -1,6 +1,7 @@
 #include "compiler/symbolic/print.h"
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include "compiler/symbolic/traverse.h"
 
@@ -12,7 +13,9 @@ std::string print(std::span<const Expr> roots, std::span<const std::string> labe
   size_t operations = 0;
   for (const Expr node : post_order(roots)) {
     if (node.operands().empty()) {
-      names[node] = node.constant() ? fmt::to_string(*node.constant()) : node.name();
+      names[node] = node.op() == Op::numbers ? fmt::format("[{}]", fmt::join(node.numbers(), ", "))
+                    : node.constant()        ? fmt::to_string(*node.constant())
+                                             : node.name();
       continue;
     }
     names[node] = fmt::format("%{}", operations++);

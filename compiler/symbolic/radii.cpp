@@ -17,7 +17,7 @@ Expr times(Expr factor, Expr radius) {
 // The sum of |∂node/∂operand| times each operand's share.
 Expr propagate(Expr node, const ExprMap<Expr>& shares) {
   if (is_selection(node.op())) return apply(node.op(), node[0], shares.at(node[1]), shares.at(node[2]));
-  if (is_linear_algebra(node)) return map_magnitudes(node, [&](Expr e) { return shares.at(e); });
+  if (is_linear_map(node)) return map_magnitudes(node, [&](Expr e) { return shares.at(e); });
   const OpInfo& op = info(node.op());
   Expr sum = node.graph().constant(0);
   for (int i = 0; op.partial && i < op.arity; ++i)
@@ -58,7 +58,7 @@ Expr Radii::radius(Expr node) const {
 }
 
 Expr Radii::higher_order(Expr node) const {
-  if (is_linear_algebra(node)) return node.graph().constant(0);
+  if (is_linear_map(node)) return node.graph().constant(0);
   const Expr a = node[0], b = node.operands().back(), ra = radius(a), rb = radius(b);
   const Expr zero = node.graph().constant(0);
   const OpInfo& op = info(node.op());

@@ -23,7 +23,8 @@ struct SingularPoint {
 // Those whose arguments vary. A pole that only the second formula of a blend has is removable, and left out.
 std::vector<SingularPoint> find_singular_points(std::span<const Expr> roots, std::span<const Expr> variables);
 
-// For each node under `roots`, the condition on which the selects above it use its value.
+// For each operation under `roots`, the condition on which the selects above it use its value. That of an
+// array may differ between its elements.
 ExprMap<Expr> conditions_of_use(std::span<const Expr> roots);
 
 }  // namespace odec::symbolic

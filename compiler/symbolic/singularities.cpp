@@ -7,6 +7,7 @@
 #include <cmath>
 #include <utility>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/derivative.h"
 #include "compiler/symbolic/identity.h"
 #include "compiler/symbolic/powers.h"
@@ -285,8 +286,37 @@ class Remover {
 }  // namespace
 
 std::vector<Expr> remove_singularities(std::span<const Expr> roots, double epsilon) {
-  Remover remover(epsilon);
-  return rewrite(roots, [&](Expr, Expr rebuilt) { return remover(rebuilt); });
+  return rewrite_formulas(roots, {}, [&](std::span<const Expr> formulas, const ExprSet&) {
+    Remover remover(epsilon);
+    return rewrite(formulas, [&](Expr, Expr rebuilt) { return remover(rebuilt); });
+  });
+}
+
+bool may_hide_singularities(std::span<const Expr> roots) {
+  // The first has what is hidden anywhere below it. The others have such a factor.
+  ExprSet hiding, exponential, vanishing, dividing;
+  for (const Expr e : post_order(roots, is_plain_array)) {
+    if (is_plain_array(e)) continue;
+    const auto any_is = [&](const ExprSet& kind) {
+      return std::ranges::any_of(e.operands(), [&](Expr operand) { return kind.contains(operand); });
+    };
+    const Op op = e.op();
+    const bool has_factors = is_indexing(e) || is_masking(e) || op == Op::multiply || op == Op::divide ||
+                             op == Op::negate || op == Op::power;
+    if (op == Op::numbers || is_indexing(e) || any_is(hiding)) hiding.insert(e);
+    if (op == Op::exp || (op == Op::power && !e[1].constant()) || (has_factors && any_is(exponential)))
+      exponential.insert(e);
+    if ((op == Op::divide && !e[1].constant()) || (op == Op::power && !(e[1].constant() > 0)) ||
+        (has_factors && any_is(dividing)))
+      dividing.insert(e);
+    const bool is_sum = op == Op::add || op == Op::subtract;
+    if (has_factors
+            ? any_is(vanishing)
+            : (is_sum && hiding.contains(e) && any_is(exponential)) || as_square(e) || as_simple_zero(e))
+      vanishing.insert(e);
+    if (!is_indexing(e) && hiding.contains(e) && vanishing.contains(e) && dividing.contains(e)) return true;
+  }
+  return false;
 }
 
 }  // namespace odec::symbolic

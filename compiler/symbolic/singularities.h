@@ -9,4 +9,8 @@ namespace odec::symbolic {
 // is the spacing of the numbers near 1 in the precision that will evaluate them.
 std::vector<Expr> remove_singularities(std::span<const Expr> roots, double epsilon);
 
+// Whether it could miss one for an array's sake: in literals that differ between elements, or in elements of
+// another formula.
+bool may_hide_singularities(std::span<const Expr> roots);
+
 }  // namespace odec::symbolic

@@ -2,11 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::symbolic {
 
-Tape::Tape(std::span<const Expr> roots) {
+Tape::Tape(std::span<const Expr> expressions) {
+  const std::vector<Expr> roots = write_out_arrays(expressions);
   const auto place_of = [&](Expr node) { return places_.at(node); };
   for (const Expr node : post_order(roots)) {
     Step step{info(node.op()).evaluate, places_[node] = values_.size()};

@@ -7,7 +7,7 @@ namespace odec::symbolic {
 // Evaluates the same expressions many times, in double precision. A symbol is 0 until it is set.
 class Tape {
  public:
-  explicit Tape(std::span<const Expr> roots);
+  explicit Tape(std::span<const Expr> expressions);
 
   void set(Expr symbol, double value);
   std::vector<double> run();

@@ -1,9 +1,11 @@
 #include "compiler/symbolic/traverse.h"
 
 #include <algorithm>
+#include <climits>
 #include <variant>
 
 #include "compiler/support/errors.h"
+#include "compiler/symbolic/arrays.h"
 
 namespace odec::symbolic {
 namespace {
@@ -72,7 +74,10 @@ std::vector<Expr> post_order_by(std::span<const Expr> roots, const Children& chi
     visit.pending = visit.pending.subspan(1);
     if (seen.contains(next)) continue;
     seen.set(next, {});
-    path.push_back({next, children(next)});
+    if (const std::span<const Expr> below = children(next); below.empty())
+      order.push_back(next);
+    else
+      path.push_back({next, below});
   }
   return order;
 }
@@ -85,9 +90,29 @@ std::vector<Expr> look_up(std::span<const Expr> nodes, const WalkTable<Expr>& do
 }
 
 Expr with_rewritten_operands(Expr node, const WalkTable<Expr>& done) {
+  if (node.op() == Op::array) return with_operands(node, look_up(node.operands(), done));
   std::array<Expr, 3> operands;
   std::ranges::transform(node.operands(), operands.begin(), [&](Expr operand) { return done.at(operand); });
   return with_operands(node, std::span(operands).first(node.operands().size()));
+}
+
+std::vector<Expr> list_dependents(std::span<const Expr> roots, const ExprSet& sources) {
+  WalkSet is_found;
+  std::vector<Expr> found;
+  for (const Expr node : post_order(roots)) {
+    if (std::ranges::none_of(node.operands(), [&](Expr e) { return is_found.contains(e); }) &&
+        !sources.contains(node))
+      continue;
+    is_found.set(node, {});
+    found.push_back(node);
+  }
+  return found;
+}
+
+ExprSet as_set(std::vector<Expr> distinct) {
+  ExprSet set;
+  set.replace(std::move(distinct));
+  return set;
 }
 
 }  // namespace
@@ -130,29 +155,29 @@ Expr substitute(Expr root, const ExprMap<Expr>& replacements) {
 }
 
 ExprSet dependents(std::span<const Expr> roots, const ExprSet& sources) {
-  WalkSet is_found;
-  std::vector<Expr> found;
-  for (const Expr node : post_order(roots)) {
-    if (std::ranges::none_of(node.operands(), [&](Expr e) { return is_found.contains(e); }) &&
-        !sources.contains(node))
-      continue;
-    is_found.set(node, {});
-    found.push_back(node);
-  }
-  ExprSet set;
-  set.replace(std::move(found));
-  return set;
+  return as_set(list_dependents(roots, sources));
+}
+
+ExprSet dependent_operations(std::span<const Expr> roots, const ExprSet& sources) {
+  std::vector<Expr> found = list_dependents(roots, sources);
+  std::erase_if(found, [](Expr node) { return node.op() == Op::symbol; });
+  return as_set(std::move(found));
 }
 
 ExprMap<int> count_uses(std::span<const Expr> roots) {
-  WalkTable<int> counts;
-  const auto count = [&](Expr node) { counts.set(node, counts.contains(node) ? counts.at(node) + 1 : 1); };
+  WalkTable<size_t> reads;
+  const auto count = [&](Expr node, size_t more) {
+    reads.set(node, reads.contains(node) ? reads.at(node) + more : more);
+  };
   const std::vector<Expr> nodes = post_order(roots);
-  std::ranges::for_each(roots, count);
-  for (const Expr node : nodes) std::ranges::for_each(node.operands(), count);
+  for (const Expr root : roots) count(root, count_elements(root));
+  for (const Expr node : nodes)
+    for (const Expr operand : node.operands())
+      count(operand, node.op() == Op::array ? 1 : count_elements(node));
   ExprMap<int> uses;
   uses.reserve(nodes.size());
-  for (const Expr node : nodes) uses.emplace(node, counts.at(node));
+  for (const Expr node : nodes)
+    uses.emplace(node, std::min<size_t>((reads.at(node) - 1) / count_elements(node) + 1, INT_MAX));
   return uses;
 }
 

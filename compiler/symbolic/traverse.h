@@ -26,8 +26,10 @@ std::vector<Expr> expand_definitions(std::span<const Expr> roots, const ExprMap<
 
 // The nodes under `roots` that are among `sources` or depend on one, in post order.
 ExprSet dependents(std::span<const Expr> roots, const ExprSet& sources);
+// The same without the symbols.
+ExprSet dependent_operations(std::span<const Expr> roots, const ExprSet& sources);
 
-// How many times each node under `roots` is an operand or a root.
+// How many times each node under `roots` is an operand or a root; for an array, per element and rounded up.
 ExprMap<int> count_uses(std::span<const Expr> roots);
 
 // The value of `root` in double precision, given the values of its symbols.

@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/singular_points.h"
 
@@ -34,7 +35,7 @@ SingularStart::SingularStart(Run& run, const RightHandSide& rhs, const Tolerance
       arguments.insert(apply(Op::blend, applies, argument, problem.graph->constant(1)));
   if (arguments.empty()) return;
   const Formula::Signature signature{.arguments = {problem.symbols()}, .is_rare = true};
-  arguments_.emplace(run.environment, arguments.values(), signature);
+  arguments_.emplace(run.environment, spread_arrays(arguments.values()), signature);
   rates_.emplace(rhs.followed_by({}, signature));
 }
 

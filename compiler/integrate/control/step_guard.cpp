@@ -2,6 +2,7 @@
 
 #include <cmath>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/radii.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -47,9 +48,9 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
   for (const Expr symbol : problem.symbols())
     seeds[symbol] = errors.emplace_back(problem.graph->symbol("error"));
   symbolic::Radii radii(std::move(seeds));
-  for (const Expr margin : problem.domain_margins) widened.push_back(margin + radii.of(margin));
+  for (const Expr margin : group_elements(problem.domain_margins).roots) widened.push_back(margin + radii.of(margin));
   margins_.emplace(run.formula(problem.domain_margins, 1));
-  margins_with_error_.emplace(run.environment, widened,
+  margins_with_error_.emplace(run.environment, spread_arrays(widened),
                               Formula::Signature{.arguments = {problem.symbols(), errors}, .is_rare = true});
 }
 

@@ -3,6 +3,7 @@
 #include <cfloat>
 #include <cmath>
 
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -38,7 +39,7 @@ std::vector<size_t> targets_of(const derive::Problem& problem) {
 std::vector<double> settling_variables(const derive::Problem& problem) {
   std::vector<Expr> roots = problem.equations();
   for (const derive::Switch& each : problem.state_switches) roots.push_back(each.argument);
-  const std::vector<Expr> nodes = post_order(roots);
+  const std::vector<Expr> nodes = post_order(write_out_arrays(roots));
   const ExprSet read(nodes.begin(), nodes.end());
   std::vector<double> settles;
   settles.reserve(problem.variables.size());
