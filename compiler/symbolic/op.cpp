@@ -31,7 +31,8 @@ Expr zero_at_zero(Expr x, Expr slope) {
 Expr inverse_root(Expr x) { return zero_at_zero(x, apply(Op::rsqrt, x)); }
 
 Expr power_partial(Expr e, int index) {
-  if (index == 1) return zero_at_zero(e, e * apply(Op::log, e[0]));
+  // A base may be negative while its exponent rests at a whole number, and that rest must not meet a NaN.
+  if (index == 1) return zero_at_zero(e, e * apply(Op::log, apply(Op::abs, e[0])));
   const Expr slope = e[1] * apply(Op::power, e[0], e[1] - 1);
   if (const auto exponent = e[1].constant(); exponent && (*exponent >= 1 || *exponent < 0)) return slope;
   const Expr is_steep = apply(Op::less, e[1], number(e, 1));

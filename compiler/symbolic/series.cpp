@@ -198,7 +198,7 @@ Series::Form Series::form_of(Expr node) {
     case Op::cbrt: return power(node, one / 3);
     case Op::power: {
       if (forms_.at(b).empty()) return power(node, b);
-      const Expr exponent = b * apply(Op::log, a);
+      const Expr exponent = b * apply(Op::log, apply(Op::abs, a));
       include(exponent);
       return by_chain_rule(std::array{node}, std::array{exponent});
     }
