@@ -10,7 +10,8 @@ namespace {
 
 using symbolic::Op;
 
-// The analysis of each event or switch walks through all that its speed depends on, which would be whole arrays.
+// The analysis of each event or switch walks through all that its speed depends on, which would be whole
+// arrays.
 constexpr size_t most_switches = 64;
 
 // Each element needs a switch, a history or a row of its own.
@@ -33,8 +34,8 @@ bool repeats_calls_of_neighbours(std::span<const Expr> nodes) {
                                                                 (is_commutative(node.op()) ? 0 : i));
     }
     shapes[node] = shape;
-    const bool is_call = traits(node.op()).cost >= symbolic::Cost::call &&
-                         !(node.op() == Op::power && node[1].constant() && !has_limited_domain(node));
+    const bool is_product = node.op() == Op::power && !has_limited_domain(node);
+    const bool is_call = traits(node.op()).cost >= symbolic::Cost::call && !is_product;
     if (is_call && !calls.insert(shape).second) return true;
   }
   return false;
@@ -55,7 +56,8 @@ bool can_keep_arrays(const Problem& problem, const model::Model& model, const Ch
   const std::vector<Expr> rates = problem.equations();
   const ExprSet varying = dependents(rates, moving);
   const size_t switches = std::ranges::count_if(varying, std::not_fn(symbolic::is_smooth), &Expr::op);
-  return problem.events.size() + switches <= most_switches && std::ranges::none_of(varying, is_handled_by_element) &&
+  return problem.events.size() + switches <= most_switches &&
+         std::ranges::none_of(varying, is_handled_by_element) &&
          !repeats_calls_of_neighbours(varying.values()) && !may_hide_singularities(rates);
 }
 

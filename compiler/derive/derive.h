@@ -27,6 +27,6 @@ struct Choices {
 };
 
 // Throws UserError for a name that the model lacks, and for equations that do not determine a solution.
-Problem derive_problem(const model::Model& written, const Choices& choices);
+Problem derive_problem(const model::Model& model, const Choices& choices);
 
 }  // namespace odec::derive

@@ -189,7 +189,7 @@ std::vector<Expr> rewrite_formulas(std::span<const Expr> roots, const ExprSet& v
   ExprSet used_variables;
   const std::vector<Expr> hidden = rewrite(formulas, [&](Expr original, Expr rebuilt) {
     const bool is_gathered = original.op() == Op::element && original[1].op() == Op::array;
-    if (!(is_gathered || original.op() == Op::array) || !is_plain_array(original)) return rebuilt;
+    if ((!is_gathered && original.op() != Op::array) || !is_plain_array(original)) return rebuilt;
     const Expr symbol = original.graph().symbol("array", original.length());
     meanings[symbol] = original;
     if (std::ranges::any_of((is_gathered ? original[1] : original).operands(),

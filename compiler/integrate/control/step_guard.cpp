@@ -48,7 +48,8 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
   for (const Expr symbol : problem.symbols())
     seeds[symbol] = errors.emplace_back(problem.graph->symbol("error"));
   symbolic::Radii radii(std::move(seeds));
-  for (const Expr margin : group_elements(problem.domain_margins).roots) widened.push_back(margin + radii.of(margin));
+  for (const Expr margin : group_elements(problem.domain_margins).roots)
+    widened.push_back(margin + radii.of(margin));
   margins_.emplace(run.formula(problem.domain_margins, 1));
   margins_with_error_.emplace(run.environment, spread_arrays(widened),
                               Formula::Signature{.arguments = {problem.symbols(), errors}, .is_rare = true});
