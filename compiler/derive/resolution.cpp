@@ -31,6 +31,9 @@ constexpr double steepness = 2;
 constexpr size_t most_steep_exponents = 4;
 // The argument of a pole may change by a factor of 32.
 constexpr double pole_radius = 0.94;
+// A root hides no more than a corner, which its argument's slope shows. Where terms cancel, as in the speed
+// of a point at rest, the bound on the higher orders alone would keep the steps short for ever.
+constexpr double most_radius_per_slope = 4;
 // A lower power of a wave is still a wave.
 constexpr double highest_blunt_power = 8;
 // In roundings of an argument's terms, within which its sign means nothing.
@@ -128,7 +131,10 @@ class ResolutionAnalysis {
           pole_radius * magnitude(pole.argument) + argument_noise * epsilon * size_of_terms(pole.argument);
       const Expr is_suspect =
           apply(Op::logical_and, pole.applies, apply(Op::less, graph_.constant(0), worst));
-      shares.insert(only_if(is_suspect, careful.of(pole.argument) / limit));
+      Expr radius = careful.of(pole.argument);
+      if (pole.kind == Singularity::root)
+        radius = apply(Op::min, radius, most_radius_per_slope * careful.to_first_order(pole.argument));
+      shares.insert(only_if(is_suspect, radius / limit));
     }
     std::ranges::copy_if(shares, std::back_inserter(test.shares), [](Expr e) { return !e.constant(); });
     std::ranges::copy_if(excesses, std::back_inserter(test.excesses),

@@ -16,6 +16,8 @@ class Radii {
   Radii(std::span<const Expr> roots, std::span<const ExprMap<Expr>> directions);
 
   Expr of(Expr node);
+  // What the directions account for. The rest is a bound in which nothing cancels.
+  Expr to_first_order(Expr node) const { return slopes_.at(node); }
 
  private:
   Expr radius(Expr node) const;
