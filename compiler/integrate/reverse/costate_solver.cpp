@@ -133,7 +133,10 @@ void CostateSolver::choose_length(const Trial& trial, Real quadrature_error, Boo
 
 Real CostateSolver::attempt(Real now, Real limit, const VecVar& gradient) {
   const Vec costates = run_.y.get();
-  if_(needs_restart_, [&] { first_slope_.set(stepper_->restart(now, costates)); });
+  if_(needs_restart_, [&] {
+    first_slope_.set(stepper_->restart(now, costates));
+    quadrature_.restart();
+  });
   needs_restart_ = false;
 
   const Real proposal = run_.to_working(min(length_, limit - now));

@@ -3,6 +3,7 @@
 #include <cmath>
 #include <numbers>
 
+#include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
@@ -11,6 +12,19 @@ namespace {
 // The estimate lets a part of about 5e-4 of an integrand's scale go unresolved. So that scale includes no
 // more than these shares of what has been integrated so far, and of the objective's scale.
 constexpr double share_of_total = 1e-3, share_of_objective = 1e-6;
+
+// A multistep method's steps are far shorter than the rule needs, and cheaper than its estimate. Polynomials
+// of the variables that it follows cannot change their pace at once, so after an estimate below this, so many
+// steps of up to twice the length go without one.
+constexpr double negligible_error = 1e-6;
+constexpr int paused_steps = 8;
+
+bool has_polynomial_integrands(const derive::Problem& problem, const std::vector<Expr>& states) {
+  constexpr int highest_degree = 4;
+  symbolic::Facts facts(states);
+  facts.add_variable(problem.time, symbolic::Facts::not_polynomial);
+  return facts.degree(problem.adjoint->integrands) <= highest_degree;
+}
 
 // The roots of the Legendre polynomial, by Newton's method on its recurrence.
 GradientQuadrature::Rule gauss_rule(int count) {
@@ -89,52 +103,69 @@ void tabulate(const DenseOutput& dense, std::span<const Real> thetas, const VecS
 GradientQuadrature::GradientQuadrature(Run& run, const std::vector<Expr>& states)
     : run_(run),
       rule_(gauss_rule(run.config.method.order / 2 + 1)),
+      points_(rule_.nodes),
       probes_(run.environment, run.problem.adjoint->probes, {{states, run.problem.symbols()}}),
       sums_(sums_over_nodes(run, states, rule_)),
-      totals_(run.builder, run.config.real, run.problem.adjoint->probes.size()) {}
+      totals_(run.builder, run.config.real, run.problem.adjoint->probes.size()),
+      may_pause_(run.config.method.family == Family::bdf && has_polynomial_integrands(run.problem, states)),
+      pause_(run.integer(0)),
+      probed_length_(run.number(0)) {
+  points_.insert(points_.end(), {0, 1});
+}
 
 GradientQuadrature::Estimate GradientQuadrature::estimate(const DenseOutput& costates,
-                                                          const Solution& solution,
-                                                          Real objective_scale) const {
-  std::vector<double> points = rule_.nodes, factors;
-  points.insert(points.end(), {0, 1});
-  const auto m = static_cast<double>(rule_.nodes.size());
-  for (const double point : points) {
-    double& factor = factors.emplace_back(std::tgamma(m + 2));
-    for (const double other : points) factor /= other == point ? 1 : point - other;
-  }
-  const ConstantTable<Real> theta_of(run_.builder, run_.config.real, points),
-      factor_of(run_.builder, run_.config.real, factors);
-  const VecVar differences(totals_.get()), sizes(totals_.get());
-  differences.fill(run_.number(0));
-  sizes.fill(run_.number(0));
+                                                          const Solution& solution, Real objective_scale) {
   const size_t size = run_.problem.variables.size();
-  const VecStack states_at(run_.builder, run_.config.real, size, points.size()),
-      costates_at(run_.builder, run_.config.real, size, points.size());
+  Estimate estimate{.sizes = VecVar(totals_.get()),
+                    .states = {run_.builder, run_.config.real, size, points_.size()},
+                    .costates = {run_.builder, run_.config.real, size, points_.size()}};
+  estimate.sizes.fill(run_.number(0));
   std::vector<Real> own, of_solution;
-  for (const double point : points) {
+  for (const double point : points_) {
     own.push_back(run_.number(point));
     of_solution.push_back(solution.theta_at(costates.time_at(own.back())));
   }
-  tabulate(solution.dense, of_solution, states_at);
-  tabulate(costates, own, costates_at);
-  for_(run_.builder, points.size(), [&](Int k) {
-    const Vec values = probes_(costates.time_at(theta_of[k]), {states_at[k], costates_at[k]});
-    differences.set(
-        values.map([&](Int i) { return fma(factor_of[k], values[i], differences.elements()[i]); }));
-    sizes.set(values.map([&](Int i) { return max(costates.length * abs(values[i]), sizes.elements()[i]); }));
+  tabulate(solution.dense, of_solution, estimate.states);
+  tabulate(costates, own, estimate.costates);
+
+  Var<Real> error_size(run_.number(negligible_error));
+  pause_ = pause_ - 1;
+  if_(may_pause_ ? pause_ < 0 || costates.length > 2 * probed_length_ : boolean(run_.builder, true), [&] {
+    error_size = probe(costates, estimate, objective_scale);
+    pause_ = select(error_size < negligible_error, run_.integer(paused_steps), 0);
+    probed_length_ = costates.length;
+  });
+  estimate.error_size = error_size;
+  return estimate;
+}
+
+Real GradientQuadrature::probe(const DenseOutput& step, const Estimate& values, Real objective_scale) const {
+  std::vector<double> factors;
+  const auto m = static_cast<double>(rule_.nodes.size());
+  for (const double point : points_) {
+    double& factor = factors.emplace_back(std::tgamma(m + 2));
+    for (const double other : points_) factor /= other == point ? 1 : point - other;
+  }
+  const ConstantTable<Real> theta_of(run_.builder, run_.config.real, points_),
+      factor_of(run_.builder, run_.config.real, factors);
+  const VecVar& sizes = values.sizes;
+  const VecVar differences(sizes.get());
+  for_(run_.builder, points_.size(), [&](Int k) {
+    const Vec here = probes_(step.time_at(theta_of[k]), {values.states[k], values.costates[k]});
+    differences.set(here.map([&](Int i) { return fma(factor_of[k], here[i], differences.elements()[i]); }));
+    sizes.set(here.map([&](Int i) { return max(step.length * abs(here[i]), sizes.elements()[i]); }));
   });
 
   const Real power_of_z = largest_of(sizes.get().map([&](Int i) {
     const Real scale = fma(share_of_total, totals_.elements()[i],
                            fma(share_of_objective, objective_scale, sizes.elements()[i]));
-    return costates.length * abs(differences.elements()[i]) * estimate_reciprocal(scale);
+    return step.length * abs(differences.elements()[i]) * estimate_reciprocal(scale);
   }));
   const double log_constant =
       std::log2(std::pow(std::tgamma(m + 1), 4) / ((2 * m + 1) * std::pow(std::tgamma(2 * m + 1), 3)));
   const Real log_error = fma(2 * m / (m + 1), estimate_log2(power_of_z),
                              log_constant - estimate_log2(run_.arguments[&SolveArguments::rtol]));
-  return {run_.to_working(estimate_exp2(2 * log_error)), sizes.get(), states_at, costates_at};
+  return run_.to_working(estimate_exp2(2 * log_error));
 }
 
 void GradientQuadrature::accumulate(const TimeStep& step, const Estimate& estimate,
@@ -153,7 +184,8 @@ void GradientQuadrature::accumulate(const TimeStep& step, const Estimate& estima
          [&](Int j) { gradient.elements().set(j + first, gradient.elements()[j + first] + sums[j]); });
     first += sums.size();
   }
-  totals_.set(estimate.sizes.map([&](Int i) { return totals_.elements()[i] + estimate.sizes[i]; }));
+  const Vec sizes = estimate.sizes.get();
+  totals_.set(sizes.map([&](Int i) { return totals_.elements()[i] + sizes[i]; }));
 }
 
 }  // namespace odec::integrate

@@ -25,15 +25,17 @@ class GradientQuadrature {
   };
 
   void start() const { totals_.fill(run_.number(0)); }
+  // After a jump of the costates or of their rates.
+  void restart() { pause_ = 0; }
   struct Estimate {
     Real error_size;  // to the power of a step's weighted mean square error, and likewise at most 1
-    Vec sizes;        // of the probes' integrals
+    VecVar sizes;     // of the probes' integrals
     // The solution and the costates, at each node and then at the step's ends.
     VecStack states;
     VecStack costates;
   };
   // An integral far below `objective_scale` may have any error.
-  Estimate estimate(const DenseOutput& costates, const Solution& solution, Real objective_scale) const;
+  Estimate estimate(const DenseOutput& costates, const Solution& solution, Real objective_scale);
   void accumulate(const TimeStep& step, const Estimate& estimate, const VecVar& gradient) const;
 
   struct Rule {
@@ -42,11 +44,18 @@ class GradientQuadrature {
   };
 
  private:
+  // Sets the estimate's sizes, and returns its error's.
+  Real probe(const DenseOutput& step, const Estimate& values, Real objective_scale) const;
+
   Run& run_;
   Rule rule_;
+  std::vector<double> points_;  // its nodes, and then the ends
   Formula probes_;
   std::deque<Formula> sums_;  // each for the next few names
   VecVar totals_;             // of the probes' sizes so far
+  bool may_pause_;
+  Var<Int> pause_;  // how many more steps go without an estimate
+  Var<Real> probed_length_;
 };
 
 }  // namespace odec::integrate
