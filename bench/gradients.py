@@ -1,6 +1,11 @@
-"""A gradient by 256 parameters, beside Diffrax's and beside the solve alone, at equal error."""
+"""A gradient by 256 parameters, beside Diffrax's and beside the solve alone, at equal error.
+
+See adjoints.py for the optional second part.
+"""
 
 import math
+import os
+import subprocess
 import timeit
 from collections.abc import Callable
 from functools import partial
@@ -29,6 +34,17 @@ Gradients = Callable[[float], Any]  # at a tolerance, as [run, parameter]
 
 
 def gradient_study(device: str) -> str:
+    sections = [_beside_diffrax(device)]
+    if folder := os.environ.get("ODEC_BENCH_PETAB"):
+        tools = os.environ["ODEC_AMICI_BIN"]
+        command = [f"{tools}/python", "-m", "bench.adjoints", folder, device]
+        path = f"{tools}:{os.environ['PATH']}"
+        printed = subprocess.check_output(command, env={**os.environ, "PATH": path}, text=True)
+        sections.append(printed[printed.index("Milliseconds") :].strip())  # below the output of its builds
+    return "\n\n".join(sections)
+
+
+def _beside_diffrax(device: str) -> str:
     growth = np.linspace(1, 1.5, RUNS[device])
     model = odec.load(BENCH / "models/competition.ode")
     job: dict[str, Any] = {"duration": DURATION, "table": {"growth": growth}, "device": device, "threads": 1}
