@@ -1,4 +1,4 @@
-// XPPAUT's commands and functions in our terms.
+// XPPAUT's commands in our terms.
 #include "compiler/syntax/xpp.h"
 
 #include <fmt/format.h>
@@ -11,6 +11,7 @@
 #include "compiler/import/xpp_lines.h"
 #include "compiler/import/xpp_networks.h"
 #include "compiler/import/xpp_tables.h"
+#include "compiler/import/xpp_translator.h"
 
 namespace odec::importers {
 namespace {
@@ -22,19 +23,6 @@ using xpp::name_at;
 using xpp::Setting;
 using xpp::take_word;
 
-const std::map<std::string, std::string> library_functions{
-    {"ln", "log"},      {"log", "log"},   {"log10", "log10"}, {"flr", "floor"},    {"heav", "step"},
-    {"sign", "sign"},   {"abs", "abs"},   {"exp", "exp"},     {"sqrt", "sqrt"},    {"min", "min"},
-    {"max", "max"},     {"sin", "sin"},   {"cos", "cos"},     {"tan", "tan"},      {"asin", "asin"},
-    {"acos", "acos"},   {"atan", "atan"}, {"sinh", "sinh"},   {"cosh", "cosh"},    {"tanh", "tanh"},
-    {"atan2", "atan2"}, {"erf", "erf"},   {"erfc", "erfc"},   {"lgamma", "lgamma"}};
-
-const std::map<std::string, std::string_view> refused_functions{
-    {"poisson", "random numbers from Poisson's distribution"},
-    {"besselj", "Bessel functions"},
-    {"bessely", "Bessel functions"},
-    {"besseli", "Bessel functions"}};
-
 // XPPAUT tells commands apart by their first letters.
 constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
     {"ma", "Markov variables"},
@@ -42,19 +30,6 @@ constexpr std::pair<std::string_view, std::string_view> refused_commands[] = {
     {"ve", "vectors"},
     {"ex", "calls to compiled libraries"},
     {"gr", "groups"}};
-
-const std::string shift_array = "shift.names";
-
-Expression position_of(const Expression& name) { return make_name(name.span, name.name + ".position"); }
-
-// XPPAUT's mod(x, y) is C's fmod(x, y), plus y if that is negative. For y > 0 that is x % y.
-syntax::Function mod_function(const Span& span) {
-  const Expression x = make_name(span, "x"), y = make_name(span, "y"), zero = make_number(span, 0);
-  const Expression rest = make_binary(Operator::modulo, x, call(span, "abs", {y}));
-  const Expression is_lower = make_binary(Operator::logical_and, make_binary(Operator::less, y, zero),
-                                          make_binary(Operator::less, x * rest, zero));
-  return {make_name(span, "mod"), {x, y}, make_node(Kind::conditional, span, {is_lower, rest + y + y, rest})};
-}
 
 // With chains as long as they can be, as XPPAUT's parser makes them.
 Expression rechained(Expression e) {
@@ -87,16 +62,17 @@ class XppImporter {
     read_lines(xpp::read_lines(source));
     const std::vector<xpp::Network> networks = make_networks();
     diagnostics_.throw_if_any();
-    if (!shifted_.empty()) add_shift_array();
+    translator_.add_shift_array(diagnostics_);
+    std::vector<Expression> structure;
     for (const xpp::Network& network : networks) {
       file_.statements.push_back(network.outputs);
       file_.functions.push_back(network.lookup);
-      counts_.insert(counts_.end(), network.structure.begin(), network.structure.end());
+      structure.insert(structure.end(), network.structure.begin(), network.structure.end());
     }
     declare_states();
     xpp::add_flags(file_, std::move(flags_), states_, derived_);
     for (const Expression& angle : options_.folded) add_folding(angle);
-    fix_counts();
+    translator_.fix_counts(structure);
     interpret_noises();
     add_auxiliaries();
     if (has_delays(file_)) add_histories();
@@ -171,9 +147,9 @@ class XppImporter {
     if (equals != std::string::npos) left.end = text.begin + equals;
     const Expression name = name_at(take_word(left));
     if (equals == std::string::npos && role == Role::unknown) return {role, name, make_number(text, 0)};
-    return {
-        role, name,
-        translated(syntax::xpp::parse_formula({text.source, std::min(left.end + 1, text.end), text.end}))};
+    return {role, name,
+            translator_.translated(
+                syntax::xpp::parse_formula({text.source, std::min(left.end + 1, text.end), text.end}))};
   }
 
   void read_equation(const Span& line) {
@@ -181,7 +157,7 @@ class XppImporter {
       refuse(line, "difference equations");
     auto [form, names, written] = syntax::xpp::parse_equation(line);
     if (could_be_ours_) require_one_reading(line, written);
-    Expression value = translated(std::move(written));
+    Expression value = translator_.translated(std::move(written));
     if (form == Form::derived || form == Form::initial) value = random_.fixed(std::move(value));
     switch (form) {
       case Form::derived: derived_.push_back({Role::definition, names.front(), value}); [[fallthrough]];
@@ -213,8 +189,8 @@ class XppImporter {
     }
     const xpp::Grid grid{number_at(take_word(rest)).number, number_at(take_word(rest)).number,
                          number_at(take_word(rest)).number};
-    table_sizes_[name.name] =
-        xpp::add_formula_table(file_, name, grid, translated(syntax::xpp::parse_formula(rest)), random_);
+    table_sizes_[name.name] = xpp::add_formula_table(
+        file_, name, grid, translator_.translated(syntax::xpp::parse_formula(rest)), random_);
   }
 
   void read_network(const Span& rest) {
@@ -225,7 +201,7 @@ class XppImporter {
   // A network may come before its tables.
   std::vector<xpp::Network> make_networks() {
     const xpp::NetworkContext context{table_sizes_, [&](const Expression& first, const Expression& distance) {
-                                        return shifted(first, distance);
+                                        return translator_.shifted(first, distance);
                                       }};
     std::vector<xpp::Network> networks;
     for (const Statement& written : networks_)
@@ -236,8 +212,9 @@ class XppImporter {
   void read_flag(Span rest) {
     const Expression sign = number_at(take_word(rest));
     auto [written, assignments] = syntax::xpp::parse_flag(rest);
-    const Expression condition = translated(std::move(written)), zero = make_number(sign.span, 0);
-    for (Statement& assignment : assignments) assignment.value = translated(std::move(assignment.value));
+    const Expression condition = translator_.translated(std::move(written)), zero = make_number(sign.span, 0);
+    for (Statement& assignment : assignments)
+      assignment.value = translator_.translated(std::move(assignment.value));
     const Operator test = sign.number > 0   ? Operator::greater_equal
                           : sign.number < 0 ? Operator::less_equal
                                             : Operator::equal;
@@ -252,56 +229,6 @@ class XppImporter {
       event.trigger = Trigger::when_initially;
     }
     flags_.push_back(std::move(event));
-  }
-
-  Expression translated(Expression e) {
-    for (Expression& operand : e.operands) operand = translated(std::move(operand));
-    if (e.kind != Kind::call) return e;
-    std::vector<Expression>& operands = e.operands;
-    if (refused_functions.contains(e.name)) refuse(e.span, refused_functions.at(e.name));
-    if (library_functions.contains(e.name))
-      return call(e.span, library_functions.at(e.name), std::move(operands));
-    if (e.name == "mod" && !std::exchange(has_mod_, true)) file_.functions.push_back(mod_function(e.span));
-    if (e.name == "shift" && operands.size() == 2 && operands[0].kind == Kind::name)
-      return shifted(operands[0], count(operands[1]));
-    if (e.name == "delay" && operands.size() == 2) return make_delayed(operands[0], operands[1]);
-    if (e.name == "del_shft" && operands.size() == 3 && operands[0].kind == Kind::name)
-      return make_delayed(shifted(operands[0], count(operands[1])), operands[2]);
-    if (e.name != "sum" || operands.size() != 3) return e;
-    const Expression index = make_node(Kind::binding, e.span, {count(operands[0]), count(operands[1])}, "i'");
-    return call(e.span, "sum", {make_node(Kind::comprehension, e.span, {operands[2], index})});
-  }
-
-  Expression count(const Expression& e) { return call(e.span, "trunc", {counts_.emplace_back(e)}); }
-
-  // The bounds of a sum and the distance of a shift decide the model's structure, so their parameters are
-  // fixed.
-  void fix_counts() {
-    const std::set<std::string> fixed = names_behind(file_, counts_);
-    for (Statement& statement : file_.statements)
-      if (statement.role == Role::parameter && fixed.contains(statement.target.name))
-        statement.role = Role::constant;
-  }
-
-  Expression shifted(const Expression& first, const Expression& distance) {
-    shifted_.emplace(first.name, first.span);
-    return make_node(Kind::index, first.span, {position_of(first) + distance}, shift_array);
-  }
-
-  // shift(x, k) is the k-th name after x, in an array of the states, then the fixed variables, then the
-  // parameters.
-  void add_shift_array() {
-    std::vector<Expression> names;
-    for (const Role role : {Role::rate, Role::definition, Role::parameter})
-      for (const Statement& statement : file_.statements)
-        if (statement.role == role) names.push_back(statement.target);
-    for (size_t i = 0; i < names.size(); ++i) {
-      const Span& span = names[i].span;
-      add(Role::definition, make_node(Kind::index, span, {make_number(span, i)}, shift_array), names[i]);
-      if (shifted_.erase(names[i].name) > 0) add(Role::constant, position_of(names[i]), make_number(span, i));
-    }
-    for (const auto& [name, span] : shifted_)
-      diagnostics_.add({span, fmt::format("`{}` is not defined", name)});
   }
 
   void declare_states() {
@@ -371,11 +298,11 @@ class XppImporter {
   }
 
   syntax::File file_;
+  xpp::Translator translator_{file_};
   Diagnostics diagnostics_;
   std::map<std::string, Statement> initial_values_;
   std::vector<Statement> auxiliaries_;
   std::vector<Statement> derived_;
-  bool has_mod_ = false;
   bool could_be_ours_ = false;
   bool is_in_array_ = false;  // of the line that is being read
   xpp::Options options_;
@@ -384,9 +311,7 @@ class XppImporter {
   std::map<std::string, double> table_sizes_;
   std::vector<Statement> networks_;
   std::vector<syntax::Event> flags_;
-  std::map<std::string, Span> shifted_;
   std::set<std::string> states_;
-  std::vector<Expression> counts_;
 };
 
 }  // namespace
