@@ -6,13 +6,11 @@
 #include <algorithm>
 
 #include "compiler/support/diagnostics.h"
+#include "compiler/support/labels.h"
 
 namespace odec::model {
 
-std::string describe(const Shape& shape) {
-  return shape.is_scalar() ? "a single value"
-                           : fmt::format("an array of {}", fmt::join(shape.extents(), " by "));
-}
+std::string describe(const Shape& shape) { return describe_shape(shape.extents()); }
 
 size_t Shape::size() const {
   size_t product = 1;

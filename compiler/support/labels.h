@@ -1,6 +1,7 @@
 #pragma once
 
 #include <fmt/format.h>
+#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <span>
@@ -26,6 +27,10 @@ inline std::string scaled_by(std::string_view label) {
   const bool is_factor =
       label.starts_with("scale") && label.ends_with(')') && label[open] == '(' && label.substr(open) != "(0)";
   return is_factor ? std::string(label.substr(open + 1, label.size() - open - 2)) : "";
+}
+
+inline std::string describe_shape(std::span<const std::int64_t> extents) {
+  return extents.empty() ? "a single value" : fmt::format("an array of {}", fmt::join(extents, " by "));
 }
 
 }  // namespace odec

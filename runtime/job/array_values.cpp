@@ -1,23 +1,16 @@
 #include "runtime/job/array_values.h"
 
 #include <fmt/format.h>
-#include <fmt/ranges.h>
 
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/support/labels.h"
 #include "compiler/support/text.h"
 #include "runtime/abi/matrices.h"
 #include "runtime/options/message.h"
 
 namespace odec {
-namespace {
-
-std::string describe(std::span<const std::int64_t> shape) {
-  return shape.empty() ? "a single value" : fmt::format("an array of {}", fmt::join(shape, " by "));
-}
-
-}  // namespace
 
 void check_shape(std::string_view origin, std::span<const std::int64_t> given, std::string_view name,
                  std::span<const std::int64_t> wanted) {
@@ -27,8 +20,8 @@ void check_shape(std::string_view origin, std::span<const std::int64_t> given, s
     return extents;
   };
   if (squeezed(given) != squeezed(wanted))
-    throw UserError(
-        fmt::format("{} holds {}, but `{}` is {}", origin, describe(given), name, describe(wanted)));
+    throw UserError(fmt::format("{} holds {}, but `{}` is {}", origin, describe_shape(given), name,
+                                describe_shape(wanted)));
 }
 
 const abi::MatrixParameter* find_matrix(const abi::Manifest& manifest, std::string_view typed) {
