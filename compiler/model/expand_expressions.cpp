@@ -118,9 +118,7 @@ std::int64_t Expander::integer(const Expression& e, const Scope& scope) {
 }
 
 Value Expander::apply(Op op, std::initializer_list<Value> operands, const Span& span) {
-  const auto charge_for = [&](Expr e) {
-    charge(1 + (e.op() == Op::numbers ? e.length() / numbers_per_step : 0), span);
-  };
+  const auto charge_for = [&](Expr e) { charge(1 + e.length() / elements_per_step, span); };
   if (const Shape shape = common_shape(operands, span);
       stays_array(shape.size()) && info(op).evaluate &&
       std::ranges::none_of(operands, &Value::has_arrays_as_items)) {

@@ -120,7 +120,7 @@ Expr Expander::as_array(const Variable& variable) {
 }
 
 Expr Expander::gather(const Expression& e, const Scope& scope, std::vector<double> offsets) {
-  charge(offsets.size() / numbers_per_step, e.span);
+  charge(offsets.size() / elements_per_step, e.span);
   const auto at_offsets = [&](Expr array) {
     return symbolic::apply(Op::element, graph_.numbers(std::move(offsets)), array);
   };

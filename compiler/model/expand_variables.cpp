@@ -120,10 +120,10 @@ void Expander::place_blocks(const Variable& variable, VariableLayout& layout) {
   const size_t rank = std::max<size_t>(variable.pieces.front()->target.operands.size(), 1);
   layout.shape = all.value_or(Shape{std::vector(rank, Range{1, 0})});
   check_size(layout.shape, variable.span());
-  charge(steps_per_element * layout.shape.size(), variable.span());
+  const bool has_symbols = variable.role != Role::constant && variable.role != Role::definition;
+  charge((has_symbols ? steps_per_element : 1) * layout.shape.size(), variable.span());
   layout.slots.resize(layout.shape.size());
 
-  const bool has_symbols = variable.role != Role::constant && variable.role != Role::definition;
   for (Block& block : layout.blocks)
     for (size_t offset = 0; offset < block.size(); ++offset) {
       const Index index = block.index_at(offset);

@@ -84,8 +84,8 @@ class Expander {
   Value expand_turns(const syntax::Expression& e, const Turns& turns);
 
  private:
-  // Arithmetic on so many literals counts as one step.
-  static constexpr size_t numbers_per_step = 4;
+  // An operation on so many elements of an array counts as one step.
+  static constexpr size_t elements_per_step = 4;
 
   // The part of a variable that one instance of a statement gives, or all of its many turns.
   struct Block {
