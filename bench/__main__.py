@@ -9,6 +9,7 @@ from bench import overheads, plots, report, scaling
 from bench.delays import delay_study
 from bench.first_result import first_results
 from bench.measure import FULL, QUICK
+from bench.petab_models import petab_models
 from bench.places import CACHE, OUTPUT
 from bench.population import population
 from bench.race import PEERS, Race, Rules, run_race
@@ -20,6 +21,7 @@ STUDIES = [
     "state_count",
     "call_overhead",
     "first_result",
+    "petab_models",
     "population",
     "survey",
     "delays",
@@ -73,6 +75,8 @@ def run_study(name: str, workloads: dict[str, Workload], rules: Rules) -> str:
         return population(rules.device)
     if name == "first_result":
         return report.first_results(first_results(workloads))
+    if name == "petab_models":
+        return petab_models()
     if name == "gradient":
         from bench.gradients import gradient_study  # noqa: PLC0415, as JAX reads the affinity when it loads
 
