@@ -268,6 +268,11 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
     layout.most_straight_operations = static_cast<size_t>(
         std::clamp<double>(margin * series_cost(problem, method.order).operations,
                            layout.most_straight_operations, most_straight_series_operations));
+  // A loop over a short row waits for its indices and mispredicts its end. Compiling this much takes half a
+  // second.
+  constexpr size_t most_straight_lu_operations = 6000;
+  if (processor == Processor::cpu && method.is_implicit())
+    layout.most_straight_lu_operations = most_straight_lu_operations;
   if (processor == Processor::cpu) return layout;
   if (method.is_implicit()) return implicit_gpu_layout(method, problem);
 

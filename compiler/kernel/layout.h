@@ -36,12 +36,16 @@ struct Layout {
   size_t most_straight_operations_on_arrays = 500;
   // A factorisation and a solve of more than this are loops over index tables.
   size_t most_unrolled_lu_operations = 3000;
+  // Either of them is instead straight code on arrays if it has less than this. All solves then share a
+  // routine.
+  size_t most_straight_lu_operations = 0;
 
   // The same arithmetic, to the bit, in as little code as may be.
   Layout compact() const {
     Layout small = *this;
     small.most_inlined_operations = small.most_rare_inlined_operations = small.most_unrolled_lu_operations =
         0;
+    small.most_straight_lu_operations = 0;
     return small;
   }
   bool has_teams() const { return team_size > 1; }

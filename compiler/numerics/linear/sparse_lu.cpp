@@ -45,6 +45,7 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
       parts_(field == Field::complex ? 2 : 1),
       is_rolled_(builder.layout().is_rolled(plan.size) || !plan.panels.is_empty() ||
                  plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
+      has_loops_(needs_loops(plan.term_slot.size() + plan.size)),
       slots_(declare(is_rolled_ ? plan.slot_entry.size() + 1 : 0)),
       unrolled_slots_(builder, type),
       work_(declare(is_rolled_ ? plan.size + 1 : 0)) {
@@ -52,9 +53,19 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
     throw UserError(
         "the LU factors of this model's Jacobian would have more than 50 million entries; "
         "use --method bdf_gmres, which needs none");
+  if (is_rolled_ && !has_loops_)
+    straight_solve_.emplace(builder, std::vector<Type>{}, [&](Routine::Arrays) {
+      take_steps(work_, int32(builder, 0), int32(builder, plan.step_target.size()));
+    });
+  has_loops_ = needs_loops(plan.operations());
   if (plan.panels.is_empty()) return;
   ensure(field == Field::real, "panels of complex numbers");
   panels_.emplace(builder, type, plan.panels);
+}
+
+bool SparseLu::needs_loops(size_t operations) const {
+  return is_rolled_ && (!plan_.panels.is_empty() ||
+                        operations * parts_ * parts_ >= builder_.layout().most_straight_lu_operations);
 }
 
 SparseLu::Parts SparseLu::declare(size_t size) const {
@@ -68,7 +79,7 @@ SparseLu::Parts SparseLu::work_vector() const { return is_rolled_ ? work_ : decl
 
 void SparseLu::repeat(Int begin, Int end, const std::function<void(Int)>& body) const {
   if (begin.constant() && begin.constant() == end.constant()) return;
-  if (is_rolled_) return for_(begin, end, body);
+  if (has_loops_) return for_(begin, end, body);
   for (auto i = static_cast<int>(*begin.constant()); i < *end.constant(); ++i) body(int32(builder_, i));
 }
 
@@ -112,7 +123,7 @@ class SparseLu::Elimination {
 
   void run() {
     if (lu_.is_rolled_ || !lu_.builder_.layout().rolls_stages) {
-      const Parts row = lu_.work_vector();
+      const Parts row = lu_.has_loops_ ? lu_.work_ : lu_.declare(plan_.size);
       lu_.repeat(plan_.row_pivot.size(), [&](Int i) {
         const Real scale = scatter(i, row);
         DistinctValues::Reads reads;
@@ -262,6 +273,8 @@ std::vector<Vec> SparseLu::solve_parts(const std::vector<Vec>& right_side) const
       panels_->solve(x.front(), table(plan_.stage_first_panel)[stage], table(plan_.stage_end_panel)[stage],
                      [&](Int position) { return unknown[position + offset]; });
     });
+  } else if (straight_solve_) {
+    (*straight_solve_)({});
   } else {
     take_steps(x, int32(builder_, 0), int32(builder_, plan_.step_target.size()));
   }

@@ -25,6 +25,7 @@ class SparseLu final : public LinearSolver {
   // One array for real numbers, two for complex ones.
   using Parts = std::vector<LocalArray<Real>>;
 
+  bool needs_loops(size_t operations) const;
   Parts declare(size_t size) const;
   Parts work_vector() const;
   ConstantTable<Int> table(const LuPlan::Indices& indices) const { return {builder_, Type::i32, indices}; }
@@ -40,10 +41,13 @@ class SparseLu final : public LinearSolver {
   Type type_;
   size_t parts_;
   bool is_rolled_;
-  Parts slots_;                    // for loops
+  bool
+      has_loops_;  // of what is being recorded. Without them, rolled code still keeps its factors in `slots_`
+  Parts slots_;    // for loops
   DistinctValues unrolled_slots_;  // the parts of each, one after the other
   Parts work_;
   std::optional<PanelLu> panels_;
+  std::optional<Routine> straight_solve_;  // of `work_`
 };
 
 }  // namespace odec::numerics
