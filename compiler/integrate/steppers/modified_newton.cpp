@@ -2,6 +2,8 @@
 
 #include <cmath>
 
+#include "compiler/integrate/steppers/newton_monitor.h"
+
 namespace odec::integrate {
 namespace {
 
@@ -11,12 +13,8 @@ constexpr double worst_rate = 0.4, harmless_rate = 0.02;
 // A rate that was measured spares later steps their second iteration. It counts for less with each of them,
 // so that it is measured again within about ten.
 constexpr double unknown_rate = 0.5, least_rate = 1e-3, ageing = 1.5;
-// An adaptive step had better be shorter than take more iterations, or slower ones.
-constexpr int most_corrections = 6;
-constexpr double slowest_contraction = 0.8;
-// A variable that leaves 0 changes by all of itself, and may do so only in a later iteration.
-constexpr int lenient_corrections = 2;
-constexpr double most_lenient_growth = 2;
+constexpr NewtonMonitor::Limits corrector_limits{
+    .most_iterations = 6, .lenient_iterations = 2, .slowest_rate = 0.8};
 // Of a fixed step, which cannot be shortened.
 constexpr int most_renewals = 100;
 // Of the allowed error, what a linear solve may leave.
@@ -81,20 +79,16 @@ Vec ModifiedNewton::solve_linear(const Equations& equations, const Vec& diagonal
   return solver_->solve(residual);
 }
 
-// At a rate ρ, the error that is left after a change Δ is about ρ/(1 − ρ)·‖Δ‖.
 Bool ModifiedNewton::iterate(const Equations& equations, const Vec& diagonal, const Mismatch& mismatch,
                              const VecVar& correction) {
   const auto& [t, start, predicted, slope, shift, allowed, is_fixed] = equations;
   const auto corrected = [&] {
     return predicted.map([&](Int i) { return predicted[i] + correction.elements()[i]; });
   };
-  const Real rounding = 4 * epsilon(start.type()) * estimate_reciprocal(tolerance_.rtol());
-  Var<Real> previous(run_.number(0));
-  Var<Int> iterations(run_.integer(0));
-  Var<Bool> has_converged(boolean(run_.builder, false)), goes_on(boolean(run_.builder, true));
+  NewtonMonitor monitor(corrector_limits, tolerance_);
   const VecVar y(corrected());
   while_(
-      run_.builder, [&] { return goes_on.get(); },
+      run_.builder, [&] { return monitor.goes_on(); },
       [&] {
         const Vec f = rhs_(t, y.get()), d = correction.get();
         const Vec solved = solve_linear(equations, diagonal, y.get(), f.map([&](Int i) {
@@ -106,20 +100,13 @@ Bool ModifiedNewton::iterate(const Equations& equations, const Vec& diagonal, co
           y.elements().set(i, predicted[i] + next);
         });
         const Real size = mismatch.scale * sqrt(mean_square(solved, tolerance_.weights(start, y.get())));
-        const Bool is_first = iterations == 0;
-        const Real measured = select(is_first, 0, size * estimate_reciprocal(previous));
-        rate_ = select(is_first, rate_, max(measured, least_rate));
-        const Real rate = max(rate_, mismatch.rate);
-        has_converged = size <= rounding || rate * size <= allowed * (1 - rate) ||
-                        (!is_first && size <= least_rate * allowed);
-        iterations = iterations + 1;
-        goes_on = !has_converged && iterations < most_corrections && is_finite(size) &&
-                  measured < select(iterations <= lenient_corrections, most_lenient_growth,
-                                    run_.number(slowest_contraction));
-        previous = size;
+        const Bool is_first = monitor.iterations() == 0;
+        rate_ = select(is_first, rate_, max(monitor.rate_of(size), least_rate));
+        monitor.note(size, NewtonMonitor::leaves_at_most(allowed, size, max(rate_, mismatch.rate)) ||
+                               (!is_first && size <= least_rate * allowed));
       });
-  extra_iterations_ = extra_iterations_ + to_real(start.type(), iterations - 1);
-  return has_converged;
+  extra_iterations_ = extra_iterations_ + to_real(start.type(), monitor.iterations() - 1);
+  return monitor.has_converged();
 }
 
 Bool ModifiedNewton::solve(const Equations& equations, const VecVar& correction) {

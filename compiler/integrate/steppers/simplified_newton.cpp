@@ -1,19 +1,14 @@
 #include "compiler/integrate/steppers/simplified_newton.h"
 
-#include <cmath>
+#include "compiler/integrate/steppers/newton_monitor.h"
 
 namespace odec::integrate {
 namespace {
 
 // The share of the step's tolerance that the iteration may leave, as in RADAU5.
 constexpr double allowed = 0.03;
-// At a slower rate of convergence, or after more iterations, a shorter step is cheaper.
-constexpr double slowest_rate = 0.7;
-constexpr int most_iterations = 10;
-// A variable that leaves 0 changes by all of itself, and may do so only in a later iteration. So at first a
-// correction may even grow.
-constexpr int lenient_iterations = 3;
-constexpr double most_early_growth = 2;
+constexpr NewtonMonitor::Limits stage_limits{
+    .most_iterations = 10, .lenient_iterations = 3, .slowest_rate = 0.7};
 // Of a fixed step, which cannot be shortened.
 constexpr int most_linearisations = 100;
 
@@ -26,13 +21,10 @@ Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
   // What is left of a constraint's residual spoils the next step's interpolant, however short that step is.
   const int first_trusted = run.problem.has_constraints() ? 2 : 1;
   Builder& builder = y.builder();
-  const Real negligible = max(0.1 * allowed, 4 * epsilon(y.type()) * estimate_reciprocal(tolerance.rtol()));
-  Var<Real> previous(real(builder, y.type(), INFINITY));
-  Var<Int> iterations(int32(builder, 0));
-  Var<Bool> has_converged(boolean(builder, false)), goes_on(boolean(builder, true));
+  NewtonMonitor monitor(stage_limits, tolerance);
 
   while_(
-      builder, [&] { return goes_on.get(); },
+      builder, [&] { return monitor.goes_on(); },
       [&] {
         std::vector<Vec> values = values_of(increments);
         const std::vector<Vec> changes = correction(values);
@@ -43,18 +35,15 @@ Bool iterate_newton(const Run& run, const Tolerance& tolerance, const Vec& y,
                     mean_square(changes[stage],
                                 tolerance.weights(y, y.map([&](Int i) { return y[i] + values[stage][i]; })));
         }
-        const Real size = sqrt(squares * (1.0 / values.size())), rate = size * estimate_reciprocal(previous);
-        const Bool is_starting = iterations < lenient_iterations && rate < most_early_growth;
-        if_(is_starting || rate < 1, [&] {
+        const Real size = sqrt(squares * (1.0 / values.size())), rate = monitor.rate_of(size);
+        if_(monitor.tolerates(rate) || rate < 1, [&] {
           for (size_t stage = 0; stage < values.size(); ++stage) increments[stage].set(values[stage]);
         });
-        has_converged =
-            size <= negligible || (iterations >= first_trusted && rate * size <= allowed * (1 - rate));
-        iterations = iterations + 1;
-        goes_on = !has_converged && iterations < most_iterations && (is_starting || rate < slowest_rate);
-        previous = size;
+        monitor.note(size, size <= 0.1 * allowed ||
+                               (monitor.iterations() >= first_trusted &&
+                                NewtonMonitor::leaves_at_most(real_like(size, allowed), size, rate)));
       });
-  return has_converged;
+  return monitor.has_converged();
 }
 
 Trial solve_step(const Run& run, Bool is_fixed, const std::function<Trial()>& solve,

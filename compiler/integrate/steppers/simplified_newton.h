@@ -1,6 +1,4 @@
-// The simplified Newton iteration: one factorisation serves all stages and iterations of a step. It
-// converges linearly, at a rate ρ = ‖Δₖ‖/‖Δₖ₋₁‖, so the error that is left is about ρ/(1 − ρ)·‖Δₖ‖ (Hairer
-// and Wanner, IV.8).
+// The simplified Newton iteration: one factorisation serves all stages and iterations of a step.
 #pragma once
 
 #include "compiler/integrate/stepper.h"
