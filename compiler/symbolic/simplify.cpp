@@ -155,6 +155,10 @@ class Simplifier {
   Scaled inverse(Expr node) const {
     const Scaled& divisor = done_.at(node);
     if (is_fixed(node)) return {1 / node, number(1)};
+    // As a gate's rate is divided by τ = 1/(α + β).
+    if (divisor.core.op() == Op::reciprocal &&
+        is_normal_in_f32(1 / divisor.coefficient.constant().value_or(0)))
+      return {1 / divisor.coefficient, divisor.core[0]};
     if (divisor.is_unit()) return {divisor.coefficient, apply(Op::reciprocal, divisor.core)};
     return plain(apply(Op::reciprocal, value(node)));
   }
