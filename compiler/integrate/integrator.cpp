@@ -311,7 +311,7 @@ AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& ta
   idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
   Var<Real> theta_end(run_.number(1)), end(taken.end), elapsed(taken.elapsed);
   if_(cuts, [&] {
-    y.set(dense.at(theta));
+    y.set(trial.value_at ? trial.value_at(theta) : dense.at(theta));
     theta_end = theta;
     discontinuities_.arrive(dense, theta);
     end = min(dense.time_at(theta), taken.end);

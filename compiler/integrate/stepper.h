@@ -41,6 +41,8 @@ struct Trial {
   std::optional<Real> next_length;       // from a method that chooses its own steps
   // The dense output's linear term, from a method for which the rest would cost more stages.
   std::function<Vec()> tangent;
+  // The dense output at one θ, from a method that has a shorter way there than through the coefficients.
+  std::function<Vec(Real)> value_at;
   std::function<Vec()>
       change;  // from an explicit method: what it added to the variables, before that rounded
 };

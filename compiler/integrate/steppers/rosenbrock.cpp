@@ -6,6 +6,7 @@
 #include "compiler/integrate/steppers/implicit_error.h"
 #include "compiler/integrate/steppers/stored_stages.h"
 #include "compiler/kernel/fast_memory.h"
+#include "compiler/symbolic/traverse.h"
 
 namespace odec::integrate {
 namespace {
@@ -49,6 +50,10 @@ class Rosenbrock final : public Stepper {
         .interpolant =
             [=, this, u = stages.u] { return weighted_dense_output(step, y, one, method_.dense.weights, u); },
         .is_solved = stages.is_regular};
+    if (stages.stored)
+      trial.value_at = [=, this, interpolant = trial.interpolant, stored = *stages.stored](Real theta) {
+        return value_from_loop(interpolant(), stored, theta);
+      };
     error_.measure(
         trial, y, shift, [&](const Vec& side) { return stages.solver->solve(side); }, stages.midstep_error);
     return trial;
@@ -61,6 +66,7 @@ class Rosenbrock final : public Stepper {
     std::vector<Vec> u;
     Vec y;
     std::optional<Vec> midstep_error;
+    std::optional<StoredStages> stored;
   };
 
   Stages unrolled_stages(const TimeStep& step, const Vec& y, Real shift) const {
@@ -134,6 +140,7 @@ class Rosenbrock final : public Stepper {
       if_(i < count, [&] { stored.set(i, latest.get()); });
     });
     stages.is_regular = is_regular;
+    stages.stored = stored;
     for (size_t i = 0; i < count; ++i) stages.u.push_back(stored[i]);
     // For a stiffly accurate method, that is the last stage alone.
     Weights rest = method_.b;
@@ -142,6 +149,31 @@ class Rosenbrock final : public Stepper {
     stages.y = combine(&last_value, run_.number(1), rest, stages.u);
     if (tableau.c.size() > count) stages.midstep_error = latest.get();
     return stages;
+  }
+
+  // What a switch reads comes from the coefficients all the same: rounded otherwise, it might fall short of
+  // the crossing that was found.
+  Vec value_from_loop(const DenseOutput& dense, const StoredStages& stored, Real theta) const {
+    const Vec &y = dense.coefficients.front(), by_coefficients = dense.at(theta);
+    const StageWeights of_power(run_.builder, y.type(), method_.dense.weights, method_.c.size());
+    const Real zero = run_.number(0);
+    const VecVar value = run_.new_vector();
+    stored.sum_twice(
+        run_.integer(std::ssize(method_.c)),
+        [&](Int stage) {
+          Real weight = zero;
+          for (auto power = std::ssize(method_.dense.weights); power-- > 0;)
+            weight = theta * (weight + of_power(run_.integer(power), stage));
+          return std::array{weight, zero};
+        },
+        [&](size_t) { return std::array{zero, zero}; },
+        [&](size_t k, StoredStages::Pair sums) { value.elements().set(k, y[k] + sums[0]); });
+    std::vector<Expr> arguments;
+    for (const derive::Switch& each : run_.problem.state_switches) arguments.push_back(each.argument);
+    const ExprMap<int> is_read = symbolic::count_uses(arguments);
+    for (size_t k = 0; k < y.size(); ++k)
+      if (is_read.contains(run_.problem.variables[k].symbol)) value.elements().set(k, by_coefficients[k]);
+    return value.get();
   }
 
   // The weights of all that is still to be summed from the stages.
