@@ -9,6 +9,7 @@
 #include "compiler/codegen/backend.h"
 #include "compiler/codegen/gpu_literals.h"
 #include "compiler/codegen/gpu_math.h"
+#include "compiler/codegen/gpu_scalings.h"
 #include "compiler/support/embedded.h"
 #include "compiler/support/errors.h"
 
@@ -209,6 +210,7 @@ MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOp
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop("
       "loop-rotate),simplifycfg,adce),globaldce");
+  gpu::absorb_quarters(backend.module());
   // In short code, the loads' latency would cost more than the instructions that they save.
   if (kernels.front().layout.rolls_stages) gpu::pool_literals(backend.module());
   return backend.finish(options.format == OutputFormat::llvm_ir ? OutputFormat::llvm_ir
