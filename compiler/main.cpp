@@ -138,6 +138,8 @@ void declare_code_flags(CLI::App& app, CompileOptions& options) {
                  "avx512, avx2, sse2 or neon; by default the best that this machine has");
   app.add_option("--max-registers", options.max_registers, "A cap on a GPU thread's registers")
       ->check(CLI::Range(24, 255));
+  app.add_flag("--plain-layout", options.has_plain_layout,
+               "One GPU thread for each run, without shared memory");
   add_names(app, "--without", options.without, "Run-time features to leave out");
   app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
       ->check(CLI::NonNegativeNumber);

@@ -27,7 +27,8 @@ bool ProgramBuilder::is_interpreted() const { return pass_.config.is_brief && op
 
 std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor) {
   integrate::KernelConfig config = pass_.config;
-  config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor);
+  config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor,
+                                !options_.has_plain_layout);
   if (is_interpreted() && processor == Processor::cpu) config.layout = config.layout.compact();
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
@@ -41,7 +42,7 @@ std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor)
 }
 
 codegen::GpuOptions ProgramBuilder::gpu_options(OutputFormat format) const {
-  return {options_.arch, options_.max_registers, format};
+  return {options_.arch, options_.max_registers, !options_.has_plain_layout, format};
 }
 
 codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {

@@ -24,7 +24,8 @@ struct MachineCode {
 
 struct GpuOptions {
   std::string arch = "sm_75";
-  int max_registers = 0;  // 0 leaves the choice to ptxas
+  int max_registers = 0;           // 0 leaves the choice to ptxas
+  bool uses_shared_memory = true;  // where no team needs it
   OutputFormat format = OutputFormat::loadable;
 };
 

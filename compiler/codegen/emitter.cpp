@@ -1,6 +1,10 @@
 // The one translation from the kernel IR to LLVM's. On a vectorised target, a value that differs between
 // lanes is a vector, and a branch on one narrows the mask under which both arms run. Elsewhere nothing is a
 // vector, so the same code emits plain branches.
+//
+// Teams have a mask too, of one bit. A branch within which their threads wait for one another or shuffle is
+// taken by the whole warp, which spares each such operation a test for convergence and a second copy of the
+// code around it.
 #include "compiler/codegen/emitter.h"
 
 #include <llvm/IR/Module.h>
@@ -11,6 +15,7 @@
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/lane_memory.h"
+#include "compiler/codegen/team.h"
 #include "compiler/codegen/vector_loops.h"
 #include "runtime/abi/kernel.h"
 
@@ -39,6 +44,19 @@ bool is_cheap(const Region& region) {
   return work <= longest;
 }
 
+// Whether it changes device memory, or goes to a place that is valid only in an active lane.
+bool is_unsafe_if_inactive(const Instruction& instruction) {
+  switch (instruction.code) {
+    case Opcode::store:
+    case Opcode::atomic: return true;
+    case Opcode::load:
+    case Opcode::load_fresh: return !instruction.uniform;
+    case Opcode::read:
+    case Opcode::lookup: return !instruction.operands[1]->uniform;
+    default: return false;
+  }
+}
+
 class Emitter final : public ScalarEmitter {
  public:
   Emitter(llvm::Module& module, const kernel::Kernel& kernel, const Target& target)
@@ -52,7 +70,8 @@ class Emitter final : public ScalarEmitter {
                      [&] { return argument(ir_.getInt64Ty(), offsetof(abi::Launch, workspace)); });
     if (const Target* vectors = target_.loop_vectors())
       vector_loops_.emplace(ir_, kernel_, *vectors, *storage_, *this);
-    if (target_.is_vectorised()) mask_ = llvm::ConstantInt::getTrue(type_of(Type::boolean, false));
+    if (target_.team_size() > 1) team_.emplace(ir_, target_, *storage_, *this);
+    if (target_.is_vectorised() || team_) mask_ = llvm::ConstantInt::getTrue(type_of(Type::boolean, false));
     emit(kernel_.body);
     ir_.CreateRetVoid();
     return storage_->workspace_bytes();
@@ -98,7 +117,8 @@ class Emitter final : public ScalarEmitter {
   }
 
   void emit_scalar(const Instruction& instruction) override {
-    if (Value* const result = emit(instruction)) define(instruction, result);
+    Value* const result = team_ && needs_guard(instruction) ? emit_guarded(instruction) : emit(instruction);
+    if (result) define(instruction, result);
   }
   void define(const Instruction& instruction, Value* result) override { values_[&instruction] = result; }
 
@@ -116,13 +136,11 @@ class Emitter final : public ScalarEmitter {
       case Opcode::group_add:
         return target_.in_one_lane(
             ir_, [&] { return atomic(Op::add, device_pointer(operands[0]), value(operands[1])); });
-      case Opcode::team_reduce: return team_reduce(instruction);
+      case Opcode::team_reduce:
+        return team_ ? team_->reduce(instruction.op, value(operands[0])) : value(operands[0]);
       case Opcode::parameter: break;
       case Opcode::declare: declare(instruction); break;
-      case Opcode::read:
-        if (is_scattered(instruction)) return gather(instruction, places_of(instruction));
-        note_access(operands[0]);
-        return ir_.CreateLoad(type_of(*operands[0]), place_of(instruction), storage_->is_parked(instruction));
+      case Opcode::read: return read(instruction);
       case Opcode::write: write(instruction); break;
       case Opcode::load:
       case Opcode::load_fresh: return load(instruction);
@@ -131,8 +149,8 @@ class Emitter final : public ScalarEmitter {
       case Opcode::if_: emit_if(instruction); break;
       case Opcode::while_: emit_while(instruction); break;
       case Opcode::for_:
-        if (instruction.is_independent && target_.team_size() > 1)
-          emit_for_team(instruction);
+        if (instruction.is_independent && team_)
+          team_->emit_loop(instruction);
         else if (const std::int64_t done = vector_loops_ ? vector_loops_->emit(instruction) : 0; done == 0)
           emit_for(instruction, value(operands[0]), 1);
         else if (done < operands[1]->integer)
@@ -180,10 +198,13 @@ class Emitter final : public ScalarEmitter {
   }
 
   Value* place_of(const Instruction& access) {
-    return storage_->place_of(access.operands[0], value(access.operands[1]), iteration_.value_or(0));
+    return storage_->place_of(access.operands[0], value(access.operands[1]),
+                              team_ ? team_->round().value_or(0) : 0);
   }
 
-  bool is_scattered(const Instruction& access) const { return mask_ && !access.operands[1]->uniform; }
+  bool is_scattered(const Instruction& access) const {
+    return target_.is_vectorised() && !access.operands[1]->uniform;
+  }
 
   Value* places_of(const Instruction& access) {
     return ir_.CreateGEP(type_of(access.operands[0]->type, true), place_of(access), target_.lane_index(ir_));
@@ -194,6 +215,16 @@ class Emitter final : public ScalarEmitter {
                                   llvm::Constant::getNullValue(type_of(access)));
   }
 
+  bool is_by_whole_team() const { return team_ && !team_->round(); }
+
+  Value* read(const Instruction& access) {
+    const Instruction* const array = access.operands[0];
+    if (is_scattered(access)) return gather(access, places_of(access));
+    if (storage_->is_distributed(array) && is_by_whole_team()) return team_->read(access);
+    note_access(array);
+    return ir_.CreateLoad(type_of(*array), place_of(access), storage_->is_parked(access));
+  }
+
   void write(const Instruction& instruction) {
     const Instruction* const array = instruction.operands[0];
     if (is_scattered(instruction)) {
@@ -201,37 +232,25 @@ class Emitter final : public ScalarEmitter {
                               llvm::Align(size_in_bytes(array->type)), mask_);
       return;
     }
+    if (storage_->is_distributed(array) && is_by_whole_team())
+      return guard([&] { team_->write(instruction); });
     Value* const place = place_of(instruction);
     Value* written = array->uniform ? value(instruction.operands[2]) : in_every_lane(instruction.operands[2]);
     // Under the mask that it was declared with, a variable has no other lanes to spare.
-    if (!array->uniform && mask_ != mask_at_declaration_[array])
+    const bool spares_lanes = !array->uniform && mask_ != mask_at_declaration_[array];
+    if (spares_lanes && target_.is_vectorised())
       written = ir_.CreateSelect(mask_, written, ir_.CreateLoad(written->getType(), place));
     // All threads of a team write the same, but none before the others have read what was there.
-    const bool is_by_team = target_.team_size() > 1 && !iteration_ && storage_->is_in_memory(array);
-    if (is_by_team) synchronise_team();
-    ir_.CreateStore(written, place, storage_->is_parked(instruction));
+    const bool is_by_team = is_by_whole_team() && storage_->is_in_memory(array);
+    if (is_by_team) team_->synchronise();
+    const auto store = [&] { ir_.CreateStore(written, place, storage_->is_parked(instruction)); };
+    team_ && (spares_lanes || !instruction.operands[1]->uniform) ? guard(store) : store();
     note_access(array);
-    if (is_by_team) synchronise_team();
-  }
-
-  Value* team_reduce(const Instruction& instruction) {
-    const Instruction operation{.code = Opcode::math, .op = instruction.op};
-    // A butterfly, which leaves the same bits in every thread.
-    Value* total = value(instruction.operands[0]);
-    for (int bits = 1; bits < target_.team_size(); bits *= 2)
-      total = emit_arithmetic(ir_, target_, operation, total->getType(),
-                              {total, target_.team_exchange(ir_, total, bits)});
-    return total;
+    if (is_by_team) team_->synchronise();
   }
 
   void note_access(const Instruction* array) {
-    if (storage_->is_in_memory(array)) synchronised_in_ = nullptr;
-  }
-
-  // A second barrier is left out where nothing has touched memory since the first.
-  void synchronise_team() {
-    if (synchronised_in_ != ir_.GetInsertBlock()) target_.team_barrier(ir_);
-    synchronised_in_ = ir_.GetInsertBlock();
+    if (team_ && storage_->is_in_memory(array)) team_->note_use_of_memory();
   }
 
   // Device memory.
@@ -267,11 +286,11 @@ class Emitter final : public ScalarEmitter {
     const Type element = instruction.operands[2]->type;
     Value* const stored = in_every_lane(instruction.operands[2]);
     const auto update = [&](Value* pointer, Value* operand) { atomic(instruction.op, pointer, operand); };
-    if (instruction.code == Opcode::atomic && mask_)
+    if (instruction.code == Opcode::atomic && target_.is_vectorised())
       for_each_lane(ir_, lane_addresses(instruction, element), stored, update);
     else if (instruction.code == Opcode::atomic)
       update(element_pointer(instruction, element), stored);
-    else if (mask_)
+    else if (target_.is_vectorised())
       store_lanes(ir_, lane_addresses(instruction, element), stored);
     else
       ir_.CreateStore(stored, element_pointer(instruction, element));
@@ -279,7 +298,15 @@ class Emitter final : public ScalarEmitter {
 
   // Control flow.
 
-  Value* any(Value* mask) { return ir_.CreateIsNotNull(mask_bits(ir_, mask)); }
+  Value* any(Value* mask) {
+    return ir_.CreateIsNotNull(team_ ? target_.count_lanes(ir_, mask) : mask_bits(ir_, mask));
+  }
+  // Whether the lanes go through a branch or a loop together, under a mask.
+  bool is_masked(const Instruction& control) const {
+    if (control.operands[0]->uniform) return false;
+    return target_.is_vectorised() || (team_ && team_->cooperates_in(control));
+  }
+
   // The freeze keeps whatever an inactive lane has computed from mattering.
   Value* narrowed_mask(Value* condition) { return ir_.CreateAnd(mask_, ir_.CreateFreeze(condition)); }
 
@@ -290,7 +317,7 @@ class Emitter final : public ScalarEmitter {
 
   void emit_if(const Instruction& instruction) {
     Value* const condition = value(instruction.operands[0]);
-    if (!condition->getType()->isVectorTy())
+    if (!is_masked(instruction))
       return branch(ir_, condition, [&] { emit(instruction.body); }, [&] { emit(instruction.other); });
     for (const Region* arm : {&instruction.body, &instruction.other}) {
       Value* const mask = narrowed_mask(arm == &instruction.body ? condition : ir_.CreateNot(condition));
@@ -306,8 +333,7 @@ class Emitter final : public ScalarEmitter {
       emit(instruction.other);
       return value(instruction.operands[0]);
     };
-    if (!type_of(*instruction.operands[0])->isVectorTy())
-      return loop(ir_, condition, [&] { emit(instruction.body); });
+    if (!is_masked(instruction)) return loop(ir_, condition, [&] { emit(instruction.body); });
     const llvm::SaveAndRestore outer(mask_);
     Value* const looping = new_slot(ir_, mask_->getType());
     ir_.CreateStore(mask_, looping);
@@ -322,7 +348,7 @@ class Emitter final : public ScalarEmitter {
         [&] { emit(instruction.body); });
   }
 
-  void emit_for(const Instruction& instruction, Value* first, int stride) {
+  void emit_for(const Instruction& instruction, Value* first, int stride) override {
     Value* const counter = new_slot(ir_, type_of(instruction));
     Value* const end = value(instruction.operands[1]);
     ir_.CreateStore(first, counter);
@@ -338,33 +364,27 @@ class Emitter final : public ScalarEmitter {
         });
   }
 
-  // A loop over arrays that are distributed is unrolled, since registers have no addresses.
-  void emit_for_team(const Instruction& instruction) {
-    constexpr int most_unrolled_iterations = 16;
-    bool uses_memory = false, uses_registers = false;
-    walk(instruction.body, [&](const Instruction& inner) {
-      uses_memory = uses_memory || inner.code == Opcode::store;  // another thread may load it later
-      if (inner.code != Opcode::read && inner.code != Opcode::write) return;
-      uses_memory = uses_memory || storage_->is_in_memory(inner.operands[0]);
-      uses_registers = uses_registers || storage_->is_distributed(inner.operands[0]);
-    });
-    const int size = target_.team_size();
-    const std::int64_t count = instruction.operands[1]->integer;
-    Value* const thread = target_.team_rank(ir_);
+  void guard(llvm::function_ref<void()> body) override {
+    Value* const active = mask_;
+    const llvm::SaveAndRestore<Value*> all_active(mask_, ir_.getTrue());
+    active == mask_ ? body() : branch(ir_, active, body);
+  }
 
-    if (uses_memory) synchronise_team();
-    iteration_ = 0;
-    const bool is_unrolled = uses_registers || count <= size * most_unrolled_iterations;
-    if (!is_unrolled) emit_for(instruction, thread, size);
-    for (; is_unrolled && *iteration_ * size < count; ++*iteration_) {
-      Value* const index = values_[&instruction] = ir_.CreateNUWAdd(thread, ir_.getInt32(*iteration_ * size));
-      Value* const is_within =
-          (*iteration_ + 1) * size <= count ? ir_.getTrue() : ir_.CreateICmpSLT(index, ir_.getInt32(count));
-      is_within == ir_.getTrue() ? emit(instruction.body)
-                                 : branch(ir_, is_within, [&] { emit(instruction.body); });
+  bool needs_guard(const Instruction& instruction) const {
+    if (instruction.code == Opcode::if_ || instruction.code == Opcode::while_)
+      return !instruction.operands[0]->uniform && !is_masked(instruction);
+    return is_unsafe_if_inactive(instruction);
+  }
+
+  Value* emit_guarded(const Instruction& instruction) {
+    if (instruction.type == Type::none) {
+      guard([&] { emit(instruction); });
+      return nullptr;
     }
-    iteration_.reset();
-    if (uses_memory) synchronise_team();
+    Value* const result = new_slot(ir_, type_of(instruction));
+    ir_.CreateStore(llvm::Constant::getNullValue(type_of(instruction)), result);
+    guard([&] { ir_.CreateStore(emit(instruction), result); });
+    return ir_.CreateLoad(type_of(instruction), result);
   }
 
   // A routine takes the frame, its arrays, and the mask if there is one.
@@ -386,7 +406,7 @@ class Emitter final : public ScalarEmitter {
   }
 
   void emit_call(const Instruction& call) {
-    synchronised_in_ = nullptr;
+    if (team_) team_->note_use_of_memory();
     std::vector<Value*> arguments{storage_->base};
     for (const Instruction* array : std::span(call.operands).subspan(1))
       arguments.push_back(storage_->memory_of(array));
@@ -400,10 +420,9 @@ class Emitter final : public ScalarEmitter {
   IrBuilder ir_;
   std::optional<Storage> storage_;
   std::optional<VectorLoops> vector_loops_;
+  std::optional<Team> team_;
 
   Value* arguments_ = nullptr;
-  const llvm::BasicBlock* synchronised_in_ = nullptr;
-  std::optional<int> iteration_;  // within an independent loop that a team divides
   Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
   std::unordered_map<const Instruction*, Value*> values_;
   std::unordered_map<const Instruction*, Value*> mask_at_declaration_;

@@ -13,10 +13,6 @@ using kernel::Opcode;
 using StorageSet = std::unordered_set<const Instruction*>;
 using ElementCounts = std::unordered_map<const Instruction*, std::int64_t>;
 
-bool is_access(const Instruction& instruction) {
-  return instruction.code == Opcode::read || instruction.code == Opcode::write;
-}
-
 void add_shared_storage(const Instruction& routine, StorageSet& in_memory) {
   StorageSet own;
   walk(routine.body, [&](const Instruction& instruction) {
@@ -26,31 +22,18 @@ void add_shared_storage(const Instruction& routine, StorageSet& in_memory) {
   });
 }
 
-// An element that is picked by the counter of an independent loop always belongs to the same thread of a
-// team.
-bool is_by_counter(const Instruction& access) { return access.operands[1]->is_independent; }
-
-StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, StorageSet& distributed) {
-  constexpr int most_registers_in_array =
-      32;  // of a thread; a step has several such arrays, and 255 registers
-  StorageSet in_memory, at_constant_index;
+StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Distribution& distribution) {
+  StorageSet in_memory;
   walk(kernel.body, [&](const Instruction& instruction) {
     if (instruction.code == Opcode::call)
       in_memory.insert(instruction.operands.begin(), instruction.operands.end());
     if (instruction.code == Opcode::routine) add_shared_storage(instruction, in_memory);
-    if (!is_access(instruction)) return;
-    const Instruction* const array = instruction.operands[0];
-    const bool can_be_distributed = team_size > 1 && array->code == Opcode::declare &&
-                                    array->integer <= team_size * most_registers_in_array;
-    (can_be_distributed && is_by_counter(instruction) ? distributed
-     : instruction.operands[1]->is_constant()         ? at_constant_index
-                                                      : in_memory)
-        .insert(array);
   });
-
-  for (const Instruction* array : at_constant_index)
-    if (distributed.contains(array)) in_memory.insert(array);
-  std::erase_if(distributed, [&](const Instruction* array) { return in_memory.contains(array); });
+  if (team_size > 1) distribution = Distribution(kernel, team_size, in_memory);
+  walk(kernel.body, [&](const Instruction& each) {
+    if (is_access(each) && !each.operands[1]->is_constant() && !distribution.has(each.operands[0]))
+      in_memory.insert(each.operands[0]);
+  });
   return in_memory;
 }
 
@@ -154,7 +137,7 @@ ElementCounts scratch_storage(const kernel::Kernel& kernel, const StorageSet& in
 Frame lay_out_frame(const kernel::Kernel& kernel, int team_size, std::int64_t scratch_limit,
                     std::int64_t alignment) {
   Frame frame;
-  StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distributed);
+  StorageSet in_memory = storage_in_memory(kernel, team_size, frame.distribution);
   if (scratch_limit > 0) {
     const ElementCounts scratch = scratch_storage(kernel, in_memory, scratch_limit);
     frame.scratch_size = place(kernel.body, 0, 8, scratch, frame.scratch_offsets);

@@ -1,9 +1,8 @@
 #pragma once
 
 #include <unordered_map>
-#include <unordered_set>
 
-#include "compiler/kernel/ir.h"
+#include "compiler/codegen/distribution.h"
 
 namespace odec::codegen {
 
@@ -21,9 +20,7 @@ struct Frame {
   // an unrolled implicit step are. So many of their first elements are in that frame. The others are left to
   // the register allocator, or if they are far too many for it, are in the ordinary frame.
   std::unordered_map<const kernel::Instruction*, std::int64_t> parked_elements;
-  // Where a team of threads works on a lane: the arrays of which each thread touches only its own elements,
-  // and so can keep them in registers.
-  std::unordered_set<const kernel::Instruction*> distributed;
+  Distribution distribution;  // where a team of threads works on a lane
 };
 
 // Arrays of `alignment` bytes or more start at a multiple of that.

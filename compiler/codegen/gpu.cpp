@@ -30,8 +30,8 @@ constexpr unsigned shared_address_space = 3, local_address_space = 5;
 
 class GpuTarget final : public Target {
  public:
-  GpuTarget(int max_registers, const kernel::Layout& layout)
-      : max_registers_(max_registers), layout_(layout) {}
+  GpuTarget(GpuOptions options, const kernel::Layout& layout)
+      : options_(std::move(options)), layout_(layout) {}
 
   int lanes() const override { return warp_size / team_size(); }
   int team_size() const override { return layout_.team_size; }
@@ -51,7 +51,9 @@ class GpuTarget final : public Target {
     return ir.CreateInBoundsGEP(words(stride), shared_memory(ir, stride * lanes()), lane_index(ir));
   }
   // Eight warps then still fit a multiprocessor.
-  std::int64_t scratch_limit() const override { return layout_.has_teams() ? 0 : 880; }
+  std::int64_t scratch_limit() const override {
+    return layout_.has_teams() || !options_.uses_shared_memory ? 0 : 880;
+  }
   Value* scratch_memory(IrBuilder& ir, std::int64_t bytes) const override {
     return shared_memory(ir, bytes * lanes());
   }
@@ -67,7 +69,8 @@ class GpuTarget final : public Target {
     by_value.addByValAttr(llvm::ArrayType::get(ir.getInt64Ty(), kernel.argument_bytes / 8))
         .addAlignmentAttr(8);
     function->addParamAttrs(0, by_value);
-    if (max_registers_ > 0) function->addFnAttr("nvvm.maxnreg", std::to_string(max_registers_));
+    if (options_.max_registers > 0)
+      function->addFnAttr("nvvm.maxnreg", std::to_string(options_.max_registers));
     return function;
   }
 
@@ -99,19 +102,19 @@ class GpuTarget final : public Target {
   }
 
   void team_barrier(IrBuilder& ir) const override {
-    ir.CreateIntrinsic(Intrinsic::nvvm_bar_warp_sync, {team_mask(ir)});
+    ir.CreateIntrinsic(Intrinsic::nvvm_bar_warp_sync, {whole_warp(ir)});
   }
 
   // The hardware moves 32 bits at a time.
-  Value* team_exchange(IrBuilder& ir, Value* value, int bits) const override {
+  Value* team_shuffle(IrBuilder& ir, Value* value, Value* rank) const override {
+    Value* const within_team = ir.getInt32((warp_size - team_size()) << 8 | (warp_size - 1));
     const unsigned width = value->getType()->getScalarSizeInBits();
     Value* const own = ir.CreateZExt(ir.CreateBitCast(value, ir.getIntNTy(width)), ir.getInt64Ty());
     Value* other = ir.getInt64(0);
     for (unsigned shift = 0; shift < width; shift += 32) {
-      Value* const word =
-          ir.CreateIntrinsic(Intrinsic::nvvm_shfl_sync_bfly_i32,
-                             {team_mask(ir), ir.CreateTrunc(ir.CreateLShr(own, shift), ir.getInt32Ty()),
-                              ir.getInt32(bits), ir.getInt32(warp_size - 1)});
+      Value* const word = ir.CreateIntrinsic(
+          Intrinsic::nvvm_shfl_sync_idx_i32,
+          {whole_warp(ir), ir.CreateTrunc(ir.CreateLShr(own, shift), ir.getInt32Ty()), rank, within_team});
       other = ir.CreateOr(other, ir.CreateShl(ir.CreateZExt(word, ir.getInt64Ty()), shift));
     }
     return ir.CreateBitCast(ir.CreateTrunc(other, ir.getIntNTy(width)), value->getType());
@@ -165,12 +168,6 @@ class GpuTarget final : public Target {
 
   static Value* thread(IrBuilder& ir) { return ir.CreateIntrinsic(Intrinsic::nvvm_read_ptx_sreg_laneid, {}); }
 
-  Value* team_mask(IrBuilder& ir) const {
-    if (team_size() == warp_size) return whole_warp(ir);
-    return ir.CreateShl(ir.getInt32((1 << team_size()) - 1),
-                        ir.CreateAnd(thread(ir), warp_size - team_size()));
-  }
-
   // A team's last thread votes for it, so that none of its threads counts it as a lower lane.
   Value* ballot(IrBuilder& ir, Value* condition) const {
     std::uint32_t voters = 0;
@@ -179,7 +176,7 @@ class GpuTarget final : public Target {
                         voters);
   }
 
-  int max_registers_;
+  GpuOptions options_;
   kernel::Layout layout_;
 };
 
@@ -205,7 +202,7 @@ void link_libdevice(llvm::Module& module) {
 
 MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
-  backend.emit(kernels, GpuTarget(options.max_registers, kernels.front().layout));
+  backend.emit(kernels, GpuTarget(options, kernels.front().layout));
   link_libdevice(backend.module());
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop("

@@ -24,9 +24,11 @@ Storage::Storage(IrBuilder& ir, const Target& target, const kernel::Kernel& kern
 void Storage::declare(const Instruction& array, llvm::Type* element) {
   if (is_in_memory(&array)) return;
   std::vector<Value*>& registers = registers_[&array];
-  registers.resize(is_distributed(&array) ? llvm::divideCeil(array.integer, target_.team_size())
-                                          : array.integer);
+  registers.resize(is_distributed(&array) ? distribution().slots(array.integer) : array.integer);
   for (Value*& slot : registers) slot = new_slot(ir_, element);
+  // A slot that only some threads write would otherwise stay alive from one step to the next.
+  if (is_distributed(&array))
+    for (Value* slot : registers) ir_.CreateStore(llvm::PoisonValue::get(element), slot);
 }
 
 Value* Storage::memory_of(const Instruction* array) const {
@@ -44,8 +46,8 @@ Value* Storage::in_scratch(const Instruction* array, std::int64_t offset, Value*
   return ir_.CreateInBoundsGEP(row, start, {index, target_.lane_index(ir_)});
 }
 
-Value* Storage::place_of(const Instruction* array, Value* index, int iteration) const {
-  if (is_distributed(array)) return registers_.at(array).at(iteration);
+Value* Storage::place_of(const Instruction* array, Value* index, int slot) const {
+  if (is_distributed(array)) return registers_.at(array).at(slot);
   const auto constant_index = [&] { return llvm::cast<llvm::ConstantInt>(index)->getSExtValue(); };
   if (const auto found = frame_.scratch_offsets.find(array); found != frame_.scratch_offsets.end())
     if (!frame_.parked_elements.contains(array) || constant_index() < frame_.parked_elements.at(array))

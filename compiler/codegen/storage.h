@@ -20,13 +20,14 @@ class Storage {
     return array->code == kernel::Opcode::parameter || frame_.offsets.contains(array) ||
            (frame_.scratch_offsets.contains(array) && !frame_.parked_elements.contains(array));
   }
-  bool is_distributed(const kernel::Instruction* array) const { return frame_.distributed.contains(array); }
+  const Distribution& distribution() const { return frame_.distribution; }
+  bool is_distributed(const kernel::Instruction* array) const { return distribution().has(array); }
 
   void declare(const kernel::Instruction& array, llvm::Type* element);
   void bind(const kernel::Instruction* parameter, llvm::Value* memory) { parameters_[parameter] = memory; }
   llvm::Value* memory_of(const kernel::Instruction* array) const;
-  // `iteration` says which of a thread's own elements is meant, if the array is distributed.
-  llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int iteration) const;
+  // Of a distributed array, `slot` is meant and not `index`.
+  llvm::Value* place_of(const kernel::Instruction* array, llvm::Value* index, int slot) const;
   // Whether each access must stay as it is, or LLVM would bring the element back into a register.
   bool is_parked(const kernel::Instruction& access) const {
     const auto parked = frame_.parked_elements.find(access.operands[0]);

@@ -38,13 +38,13 @@ class Target {
   virtual llvm::Value* in_one_lane(IrBuilder& ir, llvm::function_ref<llvm::Value*()> once) const = 0;
 
   // A team is the threads that work on one lane. They all compute its scalars, and so agree on every branch,
-  // and they divide the iterations of its independent loops.
+  // and they divide the iterations of its independent loops. All teams of a group wait and shuffle together.
   virtual int team_size() const { return 1; }
   virtual llvm::Value* team_rank(IrBuilder& ir) const { return ir.getInt32(0); }
   // Waits for the team's threads, and lets each see what the others have written.
   virtual void team_barrier(IrBuilder& /*ir*/) const {}
-  // The value in the thread whose rank differs by these bits.
-  virtual llvm::Value* team_exchange(IrBuilder& /*ir*/, llvm::Value* value, int /*bits*/) const {
+  // The value in the thread of this rank, modulo the size of the team.
+  virtual llvm::Value* team_shuffle(IrBuilder& /*ir*/, llvm::Value* value, llvm::Value* /*rank*/) const {
     return value;
   }
 

@@ -4,20 +4,10 @@
 
 #include <unordered_map>
 
+#include "compiler/codegen/scalar_emitter.h"
 #include "compiler/codegen/storage.h"
 
 namespace odec::codegen {
-
-// What vector loops leave to the emitter: all that is the same in a vector's iterations.
-class ScalarEmitter {
- public:
-  virtual ~ScalarEmitter() = default;
-
-  virtual void emit_scalar(const kernel::Instruction& instruction) = 0;
-  virtual void define(const kernel::Instruction& instruction, llvm::Value* value) = 0;
-  virtual llvm::Value* value(const kernel::Instruction* operand) = 0;
-  virtual llvm::Value* table_entry(const kernel::Instruction& table, llvm::Value* index) = 0;  // its address
-};
 
 class VectorLoops {
  public:

@@ -29,7 +29,7 @@ using symbolic::Op;
 // Of judging a step and choosing the next.
 constexpr double control_operations = 70;
 // How many steps a Runge-Kutta method takes for each of a Taylor series of the same order.
-constexpr double runge_kutta_steps = 0.75;
+constexpr double runge_kutta_steps = 0.9;
 // Beyond this a series is no cheaper than stages are, and it takes long to find that out.
 constexpr double most_operations_for_taylor = 400;
 // The rounding of a tableau is the same error in every step, which no compensation removes: over a thousand
@@ -127,9 +127,11 @@ MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const 
   // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
   const double waste =
       std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
+  // The error of vern7 is several times further below its tolerance than that of the others.
+  const double caution = name == "vern7" ? 0.88 : 1;
   const double live_values = runge_kutta_live_values(method, size);
-  const double steps =
-      count_steps(method, runge_kutta_steps * waste * steps_per_pilot_step(method.order, real, rtol), pilot);
+  const double steps = count_steps(
+      method, runge_kutta_steps * waste * caution * steps_per_pilot_step(method.order, real, rtol), pilot);
   return {std::move(method), steps, operations, spill_penalty(live_values, real)};
 }
 
@@ -140,7 +142,7 @@ EvaluationCost series_cost(const Problem& problem, int order) {
 }
 
 double taylor_operations(double series_operations, double size, int order) {
-  return control_operations + series_operations + size * (1.5 * order + 8);
+  return control_operations + series_operations + size * (2.5 * order + 12);
 }
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
@@ -249,7 +251,8 @@ double step_cost(const Method& method, const Problem& problem) {
 }
 
 bool is_latency_bound(const Method& method, const Problem& problem) {
-  constexpr size_t most_variables = 6;
+  // The substitutions of a sparse LU are chains even in a longer system.
+  const size_t most_variables = method.family == Family::rosenbrock ? 12 : 6;
   // Calls of library functions cannot overlap anyway; a Taylor step has few.
   constexpr double most_rate_operations = 100;
   return problem.variables.size() <= most_variables &&
@@ -258,8 +261,9 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 
 // The thresholds are where forecasts for an H100 cross, on Lorenz 96 and on the Pleiades. An implicit
 // method's time goes into its factorisation, which one thread would have to do, so it has no teams.
-kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor) {
-  constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 7;
+kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor,
+                             bool allows_teams) {
+  constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 8;
   kernel::Layout layout;
   // The convolutions of a series make poor loops, which a CPU takes several times as long over. The limit
   // rises no further than the series needs, since it holds for the other formulas too.
@@ -277,12 +281,13 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
   if (method.is_implicit()) return implicit_gpu_layout(method, problem);
 
   const size_t size = problem.variables.size();
-  if (layout.is_rolled(size) ||
-      (method.family == Family::explicit_rk && outgrows_thread(method, problem, real))) {
+  const bool needs_team = layout.is_rolled(size) ||
+                          (method.family == Family::explicit_rk && outgrows_thread(method, problem, real));
+  if (needs_team && allows_teams) {
     layout.longest_unrolled_vector = std::min(layout.longest_unrolled_vector, size - 1);
     layout.team_size = static_cast<int>(
         std::clamp(std::bit_ceil((size - 1) / most_elements_in_thread + 1), smallest_team, warp_size));
-  } else if (method.family == Family::explicit_rk) {
+  } else if (method.family == Family::explicit_rk && !layout.is_rolled(size)) {
     layout.rolls_stages = outgrows_cache(method, problem);
   }
   return layout;

@@ -15,7 +15,7 @@ bool is_latency_bound(const Method& method, const derive::Problem& problem);
 
 enum class Processor { cpu, gpu };
 kernel::Layout choose_layout(const Method& method, const derive::Problem& problem, kernel::Type real,
-                             Processor processor);
+                             Processor processor, bool allows_teams = true);
 
 // The method that is expected to reach this tolerance soonest: an explicit one, or `implicit`. The pilot run
 // may be empty.

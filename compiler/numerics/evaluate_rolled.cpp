@@ -79,9 +79,14 @@ class LoopRoller {
     }
   }
 
+  // A team unrolls its loops, beside which a lone tree, as at a stencil's edge, counts for little.
   size_t code_size() const {
+    constexpr size_t lone_trees_per_loop = 6;
     size_t total = 0;
-    for (const auto& [key, columns] : loops_) total += code_size(shapes_[std::get<1>(key)]);
+    for (const auto& [key, columns] : loops_) {
+      const bool is_light = columns.back().size() == 1 && builder_.layout().has_teams();
+      total += code_size(shapes_[std::get<1>(key)]) / (is_light ? lone_trees_per_loop : 1);
+    }
     return total;
   }
 

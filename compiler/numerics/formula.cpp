@@ -61,6 +61,17 @@ bool should_roll(const Layout& layout, size_t cost, size_t longest_vector) {
          (layout.has_teams() ? layout.longest_unrolled_vector : layout.most_straight_operations_on_arrays);
 }
 
+// Where a team has to read the copies from memory, the vectors themselves can stay in its registers. The
+// branch is always taken, and lets the copies of all calls share their memory.
+void with_copies(const std::vector<Vec>& vectors, const std::function<void(const std::vector<Vec>&)>& use) {
+  if_(lane_count(vectors.front().builder()) > 0, [&] {
+    std::vector<Vec> copies;
+    copies.reserve(vectors.size());
+    for (const Vec& vector : vectors) copies.emplace_back(VecVar(vector).elements());
+    use(copies);
+  });
+}
+
 }  // namespace
 
 EvaluationCost evaluation_cost(std::span<const Expr> outputs, std::span<const Expr> variables, Expr time) {
@@ -268,6 +279,12 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
   all.emplace_back(builder, Type::f64, std::vector{time});
   if (buffers_.empty()) return evaluate_straight(builder, bound_to(all));
 
+  if (!routine_) {
+    const LocalArray<Real> results(builder, computation_.type, size_);
+    with_copies(all, [&](const std::vector<Vec>& copies) { evaluate_rolled(bound_to(copies), results); });
+    return Vec(results).map([&](Int i) { return results[i]; });
+  }
+
   // Long vectors are passed where they are, unless a team would rather keep them in its registers.
   const auto is_copied = [&](size_t size) {
     return !builder.layout().is_rolled(size) || builder.layout().has_teams();
@@ -279,9 +296,8 @@ Vec Formula::operator()(Real time, const std::vector<Vec>& arguments) const {
     else
       arrays[i] = all[i].in_memory();
   }
-  if (!is_copied(size_) || !routine_) arrays.back() = LocalArray<Real>(builder, computation_.type, size_);
-  routine_ ? (*routine_)(arrays)
-           : evaluate_rolled(bound_to(std::vector<Vec>(arrays.begin(), arrays.end())), arrays.back());
+  if (!is_copied(size_)) arrays.back() = LocalArray<Real>(builder, computation_.type, size_);
+  (*routine_)(arrays);
   const Vec results(arrays.back());
   return is_copied(size_) ? results.map([&](Int i) { return results[i]; }) : results;
 }

@@ -38,6 +38,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
                           options.save, options.summary, options.sensitivity, expression_of(options.start),
                           expression_of(options.warmup), expression_of(options.duration),
                           options.max_registers, batch.continues_sensitivities}};
+  request.essentials.has_plain_layout = options.plain_layout;
   request.essentials.warmup_set = options.warmup_set;
   request.essentials.gradient = options.gradient;
   // One backward sweep gives one gradient, and that of the continuous solution.

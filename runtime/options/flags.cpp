@@ -140,6 +140,7 @@ constexpr Flag table[] = {
     flag<&Options::arch>("Resources", "arch", "sm_N", "Compile for an older GPU than this one"),
     flag<&Options::isa>("Resources", "isa", "ISA", "Compile for avx512, avx2, sse2 or neon (the best at hand)"),
     flag<&Options::max_registers>("Resources", "max-registers", "N", "A cap on a GPU thread's registers"),
+    flag<&Options::plain_layout>("Resources", "plain-layout", "", "One GPU thread for each run, without shared memory"),
 
     flag<&Options::output>("Output", "output", "DIR", "Write a result folder"),
     flag<&Options::resume>("Output", "resume", "", "Finish an interrupted result"),

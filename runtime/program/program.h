@@ -56,6 +56,7 @@ struct ProgramRequest {
     std::string save_every, summary_every, sample_every;  // where they are expressions
     std::vector<std::string> scaled;
     bool is_backward = false;
+    bool has_plain_layout = false;
     ModelVariant variant;
 
     bool operator==(const Essentials&) const = default;

@@ -119,6 +119,13 @@ class Race {
     }
   }
 
+  void race_plain_layout() {
+    if (given_.options.plain_layout) return;
+    Candidate candidate = best_;
+    candidate.set("plain-layout", "true");
+    attempt(candidate, [&] { time_and_rank(candidate); });
+  }
+
   TunedSettings finish() const {
     say(best_.changes.empty() ? "nothing was clearly faster than the job as given"
                               : fmt::format("the winner is {:.2f} times as fast as the job as given",
@@ -219,8 +226,9 @@ std::string as_flags(const TunedSettings& settings) {
   std::vector<std::string> words;
   for (const auto& [flag, text] : settings) {
     const bool has_names = text.find('=') != std::string::npos;
-    words.push_back(
-        fmt::format("--{} {}", flag, has_names ? "'" + replaced(text, "'", "'\\''") + "'" : text));
+    words.push_back("--" + flag);
+    if (!find_flag(flag).value.empty())
+      words.push_back(has_names ? "'" + replaced(text, "'", "'\\''") + "'" : text);
   }
   return fmt::to_string(fmt::join(words, " "));
 }
@@ -228,7 +236,10 @@ std::string as_flags(const TunedSettings& settings) {
 TunedSettings race(Options options, const TuningProblem& problem, const TuningLog& report) {
   Race race(keeping_all_in_memory(std::move(options)), problem, report);
   if (problem.is_on_gpu) {
-    if (problem.can_compile) race.race_values("max-registers", {64, 96, 128, 168});
+    if (problem.can_compile) {
+      race.race_plain_layout();
+      race.race_values("max-registers", {64, 96, 128, 168});
+    }
     race.race_values("resident-warps", {4, 6, 8, 12, 16, 24, 32, 64});
     race.race_values("block-size", {32, 128, 256});
   }

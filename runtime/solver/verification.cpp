@@ -40,7 +40,8 @@ Options reference_options(Options options, bool inputs_are_on_gpu) {
   for (const std::string_view flag : {"precision", "controller", "dt", "fixed", "dt-min"})
     find_flag(flag).reset(options);
   if (!inputs_are_on_gpu) {
-    for (const std::string_view flag : {"target", "arch", "max-registers"}) find_flag(flag).reset(options);
+    for (const std::string_view flag : {"target", "arch", "max-registers", "plain-layout"})
+      find_flag(flag).reset(options);
     options.device = "cpu";
   }
   const double rtol = std::clamp(tightening * options.rtol, tightest_rtol, loosest_rtol);

@@ -164,6 +164,7 @@ TEST_P(Speed, TuningLeavesAloneWhatTheJobNames) {
       .tune([&](std::string_view line) { lines += line; });
   EXPECT_THAT(lines, HasSubstr("of 300 runs"));
   EXPECT_THAT(lines, Not(testing::ContainsRegex("--(method|max-registers|resident-warps)")));
+  EXPECT_EQ(lines.find("--plain-layout") != std::string::npos, GetParam() == "gpu");
   EXPECT_EQ(lines.find("--block-size 128") != std::string::npos, GetParam() == "gpu");
   EXPECT_FALSE(exists(scratch.path() / "out"));
 }

@@ -152,6 +152,7 @@ struct Options {
   std::string arch;
   std::string isa;
   std::optional<std::int64_t> max_registers;
+  bool plain_layout = false;
   std::vector<std::string> vary;  // kept settable, beside the names that this job gives values to
 
   std::optional<Time> duration;
