@@ -101,9 +101,10 @@ bool may_need_forward_mode(const Problem& problem) {
   // Beyond this, forward mode would take minutes to compile.
   constexpr size_t most_tangents = 20000;
   if (!problem.adjoint) return false;
+  if (problem.may_slide()) return true;
   // Switches in time that coincide are judged as forward mode would, and their events set off no others.
-  return problem.may_slide() || (!std::ranges::all_of(problem.state_switches, &Switch::is_kink) &&
-                                 problem.variables.size() * problem.perturbations.size() <= most_tangents);
+  return (problem.holds_time || !std::ranges::all_of(problem.state_switches, &Switch::is_kink)) &&
+         problem.variables.size() * problem.perturbations.size() <= most_tangents;
 }
 
 std::vector<SavedValue> gradient_columns(const Problem& problem, bool of_summaries) {

@@ -12,8 +12,8 @@ void add_derivatives(Problem& problem, const Choices& choices);
 // The columns that reverse mode adds to the summaries or to the final values. They have only names.
 std::vector<SavedValue> gradient_columns(const Problem& problem, bool of_summaries);
 
-// Whether some runs may be beyond reverse mode: those that slide, or in which switches coincide or too many
-// events fire at once.
+// Whether some runs may be beyond reverse mode: those that slide, in which switches coincide or too many
+// events fire at once, or whose costates come to no rest.
 bool may_need_forward_mode(const Problem& problem);
 
 }  // namespace odec::derive

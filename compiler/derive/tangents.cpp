@@ -78,12 +78,27 @@ void check_supported(const Problem& problem) {
   }
 }
 
+// What the rates are linear in, with factors that depend on no variable.
+std::vector<Expr> fluxes_of(const Problem& problem) {
+  const std::vector<Expr> rates = problem.equations(), symbols = problem.symbols();
+  const ExprSet varying = dependents(rates, {symbols.begin(), symbols.end()});
+  const auto is_flux = [&](Expr e) {
+    if (e.op() == Op::multiply) return varying.contains(e[0]) && varying.contains(e[1]);
+    if (e.op() == Op::divide) return varying.contains(e[1]);
+    return e.op() != Op::add && e.op() != Op::subtract && e.op() != Op::negate;
+  };
+  std::vector<Expr> fluxes = post_order(rates, [&](Expr e) { return !varying.contains(e) || is_flux(e); });
+  std::erase_if(fluxes, [&](Expr e) { return !varying.contains(e) || !is_flux(e); });
+  return fluxes;
+}
+
 class TangentAdder {
  public:
   explicit TangentAdder(Problem& problem)
       : problem_(problem),
         primal_(problem),
-        jacobian_(jacobian(problem.equations(), problem.symbols(), symbolic::Products::held)) {
+        fluxes_(fluxes_of(problem)),
+        jacobian_(jacobian(fluxes_, problem.symbols(), symbolic::Products::held)) {
     if (has_state_jumps(problem))
       for (size_t i = 0; i < problem.differential; ++i)
         problem.saltation.slopes.push_back(problem.graph->symbol("slope"));
@@ -160,21 +175,25 @@ class TangentAdder {
     return values;
   }
 
-  // The rates are written with the Jacobian's own entries, which all directions share, and by which an
-  // implicit method sees that it can share their factors.
+  // The fluxes' tangents are written with their Jacobian's entries, which all directions share, and by which
+  // an implicit method sees that it can share their factors. They are summed as the fluxes are, so that a
+  // conserved sum cancels exactly: an entry of the rates' Jacobian would round a slow flux into a fast one.
   Direction add_direction(Expr perturbation, const std::function<std::string(const Variable&)>& name_of) {
     Direction direction{problem_.variables.size(), problem_.time, problem_.graph->symbol("shift")};
     if (perturbation) direction.seeds[perturbation] = one();
     seed_taps(primal_, direction.seeds);
     if (perturbation) seed_infusions(problem_, direction);
-    std::vector<Expr> rates = differentiate(primal_.equations(), direction.seeds);
+    ExprMap<Expr> of_fluxes = direction.seeds;
+    std::vector<Expr> changes = differentiate(fluxes_, direction.seeds);
     for (const Variable& variable : primal_.variables) {
       const Expr symbol = direction.seeds[variable.symbol] = problem_.graph->symbol(name_of(variable));
       problem_.variables.push_back({symbol.name(), variable.span, symbol, problem_.graph->constant(0)});
     }
     add_tangent_taps(problem_, primal_, direction.seeds);
     for (const auto& [row, column, value] : jacobian_)
-      rates[row] = rates[row] + value * tangent(direction, column).symbol;
+      changes[row] = changes[row] + value * tangent(direction, column).symbol;
+    for (size_t i = 0; i < fluxes_.size(); ++i) of_fluxes[fluxes_[i]] = changes[i];
+    std::vector<Expr> rates = differentiate(primal_.equations(), of_fluxes);
     add_change_through_products(direction, rates);
     for (size_t i = 0; i < rates.size(); ++i) tangent(direction, i).equation = rates[i];
     for (const Expr invariant : differentiate(primal_.invariants, direction.seeds))
@@ -242,7 +261,8 @@ class TangentAdder {
 
   Problem& problem_;
   const Problem primal_;
-  std::vector<symbolic::MatrixEntry> jacobian_;
+  std::vector<Expr> fluxes_;
+  std::vector<symbolic::MatrixEntry> jacobian_;  // of those
 };
 
 }  // namespace

@@ -34,6 +34,8 @@ class Integrator {
   // Unlike the others, it also sees what is solved again; see Run::is_recording.
   void set_tape(Observer& tape) { tape_ = &tape; }
 
+  const SteadySearch* steady_search() const { return steady_.get(); }
+
   Int phase() const { return phase_; }
   Bool is(Phase phase) const { return phase_ == static_cast<int>(phase); }
   Bool is(Status status) const { return phase_ == static_cast<int>(status); }

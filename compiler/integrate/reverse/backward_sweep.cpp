@@ -5,6 +5,7 @@
 
 #include "compiler/integrate/steady/handover.h"
 #include "compiler/integrate/time_table_view.h"
+#include "compiler/symbolic/derivative.h"
 
 namespace odec::integrate {
 namespace {
@@ -32,7 +33,7 @@ BackwardSweep::BackwardSweep(Run& forward, const Tape& tape)
       steps_(run_.integer(0)),
       status_(run_.integer(0)),
       is_active_(boolean(run_.builder, false)) {
-  if (config_.leg.until == Leg::Until::rest) rest_.emplace(run_, solver_.rhs());
+  if (config_.leg.until == Leg::Until::rest) rest_.emplace(make_rest());
   for (const derive::AdjointJump& event : adjoint_.events) events_.push_back(make_jump(event));
   const std::vector<std::string> files = forward.problem.data_files();
   for (size_t i = 0; i < adjoint_.operands.size(); ++i) {
@@ -44,6 +45,31 @@ BackwardSweep::BackwardSweep(Run& forward, const Tape& tape)
                      summary.term ? 2U : 1U, make_jump(operand.row, operand.cells), Var(run_.integer(0)),
                      Var(run_.time(0))});
   }
+}
+
+BackwardSweep::Rest BackwardSweep::make_rest() {
+  const std::vector<Expr> states = forward_.problem.symbols();
+  std::vector<Expr> changes;
+  ExprMap<Expr> seeds;
+  for (const Expr state : states) seeds[state] = changes.emplace_back(problem_.graph->symbol("change"));
+  return {RestTest(run_, solver_.rhs()),
+          Formula(run_.environment, differentiate(adjoint_.rates, seeds),
+                  {.arguments = {states, problem_.symbols(), changes}, .is_rare = true}),
+          run_.new_vector()};
+}
+
+// It takes a few times the solution's error to be sure of a bound on its effect.
+Bool BackwardSweep::are_costates_at_rest(Real now) const {
+  constexpr double margin = 16;
+  const Vec costates = run_.y.get(), y = solver_.solution_at(now);
+  const Vec floors = costates.map(
+      [&](Int i) { return select(now > 0, RestTest::floor_for(solver_.tolerance().atol(i)), 0); });
+  const Vec errors = RestTest::largest_effect(
+      y.map([&](Int i) {
+        return margin * fma(2 * epsilon(y.type()), abs(y[i]), rest_->uncertainties.elements()[i]);
+      }),
+      [&](const Vec& change) { return rest_->change_of_rates(now, {y, costates, change}); });
+  return rest_->test.is_at_rest(now, costates, floors, errors);
 }
 
 BackwardSweep::Jump BackwardSweep::make_jump(const derive::AdjointJump& places,
@@ -122,7 +148,7 @@ void BackwardSweep::take_row(Rows& rows, Real now) {
   move_to(rows, rows.row - 1);
 }
 
-void BackwardSweep::start(Int status) {
+void BackwardSweep::start(Int status, const SteadySearch* search) {
   const Leg::Role role = config_.leg.role;
   status_ = status;
   is_active_ = status <= static_cast<int>(Status::stopped);
@@ -130,6 +156,7 @@ void BackwardSweep::start(Int status) {
   by_time_ = 0;
   steps_ = 0;
   solver_.start();
+  if (rest_) rest_->uncertainties.set(search->uncertainties());
   gradient_.fill(run_.number(0));
   if (role == Leg::Role::warmup_in_reverse) Handover(run_).take(run_.y);
   const Windows windows(forward_);
@@ -177,7 +204,7 @@ void BackwardSweep::go_back_through(const Tape::Times& times, Bool is_end) {
   const Real first = run_.clock.recording_start();
   Var<Bool> meets_warmup(boolean(run_.builder, adjoint_.has_integrand) && !is_end &&
                          times.start < first - run_.clock.rounding_at(first));
-  Var<Bool> goes_on(is_active_.get());
+  Var<Bool> goes_on(is_active_.get()), looked_at_rest(boolean(run_.builder, false));
   while_(
       run_.builder, [&] { return goes_on && is_active_; },
       [&] {
@@ -194,14 +221,16 @@ void BackwardSweep::go_back_through(const Tape::Times& times, Bool is_end) {
         });
         if (rest_) {
           if_(is_end && now >= span, [&] {
-            const Vec costates = run_.y.get();
-            const Vec floors = costates.map(
-                [&](Int i) { return select(now > 0, RestTest::floor_for(solver_.tolerance().atol(i)), 0); });
-            if_(!rest_->is_at_rest(now, costates, floors), [&] {
-              span = select(now > 0, RestTest::lengthening * span, rest_->first_length(now, costates));
+            // Rounding in a fast flux can hide what a slow one has still to do, so the test must pass twice.
+            const Bool looks_at_rest = are_costates_at_rest(now),
+                       is_at_rest = looks_at_rest && looked_at_rest;
+            looked_at_rest = looks_at_rest;
+            if_(!is_at_rest, [&] {
+              span =
+                  select(now > 0, RestTest::lengthening * span, rest_->test.first_length(now, run_.y.get()));
             });
           });
-          end_if(span > longest_rest, Status::not_steady);
+          end_if(span > longest_rest, unless_forward_mode_can(config_, Status::not_steady));
         }
         goes_on = now < span;
         for (const Rows& rows : rows_) goes_on = goes_on || is_within(rows);

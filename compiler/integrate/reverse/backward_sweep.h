@@ -6,6 +6,7 @@
 #include "compiler/integrate/reverse/costate_solver.h"
 #include "compiler/integrate/reverse/tape.h"
 #include "compiler/integrate/steady/rest_test.h"
+#include "compiler/integrate/steady/search.h"
 
 namespace odec::integrate {
 
@@ -22,7 +23,8 @@ class BackwardSweep {
   // It is recorded after all else; see Environment::load.
   void load(Int index);
   // Where the forward run is over and has written its results.
-  void start(Int status);
+  // `search` has led it to rest, if it lasts that long.
+  void start(Int status, const SteadySearch* search);
   Bool is_active() const { return is_active_; }
   // One entry of the tape.
   void read(Int entry);
@@ -45,6 +47,16 @@ class BackwardSweep {
     Var<Real> time;  // -infinity before the first that counts
   };
 
+  // A variable that tends to 0 is left a little off it. On a line of rest points, as after an epidemic, that
+  // gives the costates a slow drift, which would change them wholly if it were followed.
+  struct Rest {
+    RestTest test;
+    Formula change_of_rates;  // of the solution, the costates, and a change of the solution
+    VecVar uncertainties;     // of the solution
+  };
+
+  Rest make_rest();
+  Bool are_costates_at_rest(Real now) const;
   Jump make_jump(const derive::AdjointJump& places, const std::vector<Expr>& cells = {});
   void apply(const Jump& jump, Real time, const Vec& y, const Vec& cells = {});
   void load_entry(Int entry, const Tape::Times& times);
@@ -63,7 +75,7 @@ class BackwardSweep {
   const KernelConfig config_;
   Run run_;
   CostateSolver solver_;
-  std::optional<RestTest> rest_;
+  std::optional<Rest> rest_;
   Jump end_, after_jump_, before_jump_, start_;
   std::deque<Jump> events_;
   std::deque<Rows> rows_;

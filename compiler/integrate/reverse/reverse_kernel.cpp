@@ -45,7 +45,7 @@ class ReverseKernel {
           // The tape holds `window_`.
           const Bool has_ended = is_first_time_ && !any_lane(is_running_);
           if_(has_ended, [&] {
-            if_(has_run_, [&] { sweep_.start(retire()); });
+            if_(has_run_, [&] { sweep_.start(retire(), integrator_.steady_search()); });
             is_first_time_ = false;
             wanted_ = window_;
           });

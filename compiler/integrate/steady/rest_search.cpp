@@ -111,9 +111,21 @@ class RestSearch final : public SteadySearch {
 
   Int earlier_steps() const override { return run_.integer(0); }
 
+  Vec uncertainties() const override {
+    const Vec y = run_.y.get(), floors = this->floors();
+    return y.map(
+        [&](Int i) { return select(RestTest::has_decayed(y[i], floors[i]), max(floors[i], abs(y[i])), 0); });
+  }
+
  private:
   Vec peaks() const {
     return peaks_.get().map([&](Int i) { return max(peaks_.elements()[i], window_.magnitude(i)); });
+  }
+
+  Vec floors() const {
+    const Vec largest = peaks();
+    return largest.map(
+        [&](Int i) { return max(floor_of_peak * largest[i], RestTest::floor_for(tolerance_.atol(i))); });
   }
 
   // An extent recurs if, at its pace, it would not change by its own width within the budget of steps.
@@ -157,9 +169,7 @@ class RestSearch final : public SteadySearch {
 
   Int judge() {
     const Vec y = run_.y.get(), largest = peaks();
-    const Vec floors = y.map(
-        [&](Int i) { return max(floor_of_peak * largest[i], RestTest::floor_for(tolerance_.atol(i))); });
-    const Bool looks_at_rest = test_.is_at_rest(run_.t(), y, floors);
+    const Bool looks_at_rest = test_.is_at_rest(run_.t(), y, floors());
     const Bool has_stayed = all_of(y, [&](Int i) {
       return abs(y[i] - at_last_end_.elements()[i]) <= fma(most_movement, largest[i], tolerance_.atol(i));
     });

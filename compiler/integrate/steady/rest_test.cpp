@@ -48,28 +48,38 @@ Bool RestTest::grows_from(Real t, const Vec& y, const Vec& seeds) const {
   return largest_magnitude(left.get()) > 0;
 }
 
-Bool RestTest::is_at_rest(Real t, const Vec& y, const Vec& floors) const {
+Bool RestTest::has_decayed(Real value, Real floor) { return abs(value) <= decayed_floors * floor; }
+
+Vec RestTest::largest_effect(const Vec& sizes, const std::function<Vec(const Vec&)>& effect) {
+  const VecVar largest(sizes.map([&](Int i) { return real_like(sizes[i], 0); }));
+  for_(sizes.builder(), perturbations, [&](Int round) {
+    const Vec effects = effect(
+        sizes.map([&](Int i) { return patternless(sizes.type(), i + round * sizes.size()) * sizes[i]; }));
+    largest.set(sizes.map([&](Int i) {
+      return max(largest.elements()[i], select(is_finite(effects[i]), abs(effects[i]), 0));
+    }));
+  });
+  return largest.get();
+}
+
+Bool RestTest::is_at_rest(Real t, const Vec& y, const Vec& floors,
+                          const std::optional<Vec>& rate_errors) const {
   const size_t size = y.size();
   const double rounding = roundings * epsilon(y.type());
   const Vec both = rates_and_terms_(t, y);
-  const auto has_decayed = [&](Int i) { return abs(y[i]) <= decayed_floors * floors[i]; };
+  const Vec effects = largest_effect(y.map([&](Int i) {
+    return fma(rounding, abs(y[i]), select(has_decayed(y[i], floors[i]), floors[i], 0));
+  }),
+                                     [&](const Vec& change) { return product(t, y, change); });
 
-  const VecVar bounds(
-      y.map([&](Int i) { return select(is_finite(both[i + size]), rounding * both[i + size], 0); }));
-  for_(y.builder(), perturbations, [&](Int round) {
-    const Vec effects = product(t, y, y.map([&](Int i) {
-      return patternless(y.type(), i + round * size) *
-             fma(rounding, abs(y[i]), select(has_decayed(i), floors[i], 0));
-    }));
-    bounds.set(y.map(
-        [&](Int i) { return max(bounds.elements()[i], select(is_finite(effects[i]), abs(effects[i]), 0)); }));
-  });
-
-  Var<Bool> is_explained(all_of(y, [&](Int i) { return abs(both[i]) <= bounds.elements()[i]; }));
+  Var<Bool> is_explained(all_of(y, [&](Int i) {
+    const Real bound = max(select(is_finite(both[i + size]), rounding * both[i + size], 0), effects[i]);
+    return abs(both[i]) <= (rate_errors ? max(bound, (*rate_errors)[i]) : bound);
+  }));
   if_(is_explained, [&] {
     is_explained = !grows_from(t, y, y.map([&](Int i) {
       const Bool rises = select(y[i] < 0, -both[i], both[i]) > 0;
-      return select(rhs_.is_differential(i) && has_decayed(i) && rises, y[i], 0);
+      return select(rhs_.is_differential(i) && has_decayed(y[i], floors[i]) && rises, y[i], 0);
     }));
   });
   return is_explained;

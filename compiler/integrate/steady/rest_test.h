@@ -14,7 +14,11 @@ class RestTest {
  public:
   RestTest(Run& run, const RightHandSide& rhs);
 
-  Bool is_at_rest(Real t, const Vec& y, const Vec& floors) const;
+  // `rate_errors` are what the rates are uncertain by for other reasons.
+  Bool is_at_rest(Real t, const Vec& y, const Vec& floors, const std::optional<Vec>& rate_errors = {}) const;
+  static Bool has_decayed(Real value, Real floor);
+  // The largest of `effect` on some changes of these sizes, but for what is not finite.
+  static Vec largest_effect(const Vec& sizes, const std::function<Vec(const Vec&)>& effect);
   // For how long to follow a solution before it is first tested; an f64.
   Real first_length(Real t, const Vec& y) const;
   // Each further length is so many times the last.

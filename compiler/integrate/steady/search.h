@@ -19,6 +19,8 @@ class SteadySearch {
   virtual Int after_end(Int phase, Int steps) = 0;
   // Of the times that the run has started over.
   virtual Int earlier_steps() const = 0;
+  // Of a rest point: what each variable that has decayed is uncertain by, and 0 for the others.
+  virtual Vec uncertainties() const { return {}; }
 };
 
 std::unique_ptr<SteadySearch> make_rest_search(Run& run, const RightHandSide& rhs,
