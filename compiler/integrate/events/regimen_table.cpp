@@ -148,8 +148,14 @@ void RegimenTable::end_cycle(const TimeTableView& rows, const Tolerance& toleran
   steady.cycles = steady.cycles + 1;
   if_(steady.cycles == steady.next_check, [&] {
     const Vec y = run_.y.get(), earlier = steady.checked.get(), weights = tolerance.weights(earlier, y);
+    // The solver's errors differ from cycle to cycle, by some roundings at least, and need not be within the
+    // tolerance of a variable that is small just then. What they hide counts for less, the more cycles it
+    // took.
+    constexpr double roundings = 32, cycles_per_tolerance = 32;
+    const Real allowed = max(roundings * epsilon(y.type()) * estimate_reciprocal(tolerance.rtol()), 1) *
+                         max(to_real(y.type(), steady.cycles) * (1 / cycles_per_tolerance), 1);
     const Bool repeats = all_of(y, [&](Int i) {
-      return settles[i] == 0 || y[i] == earlier[i] || abs(y[i] - earlier[i]) * weights[i] <= 1;
+      return settles[i] == 0 || y[i] == earlier[i] || abs(y[i] - earlier[i]) * weights[i] <= allowed;
     });
     steady.checked.set(y);
     steady.next_check = steady.cycles + ((steady.cycles >> 2) | 1);
