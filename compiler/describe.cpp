@@ -151,7 +151,8 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   for (const derive::ModelValue& value : problem.settable)
     manifest.settable_values.push_back({value.is_state, value.default_value});
   manifest.constants = {plan.model.constants.begin(), plan.model.constants.end()};
-  describe_matrices(*plan.model.graph, manifest);
+  // The later passes use the first one's.
+  if (&pass == &plan.passes.front()) describe_matrices(*plan.model.graph, manifest);
   manifest.folded = columns_of(problem.folded);
   manifest.sensitivities = sensitivity_columns(problem);
   manifest.is_continuable = options.choices.is_continuable;
