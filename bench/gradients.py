@@ -28,6 +28,7 @@ ERROR_LIMIT = 1e-5  # of a run's largest derivative
 TOLERANCES = [10 ** (-k / 2) for k in range(7, 19)]
 REFERENCE_TOLERANCE = 1e-11
 REPEATS = 5
+KERNEL_REPEATS = 100  # these times are on the wall clock, and short
 TARGET_RATIO, TARGET_SOLVES = 2, 5
 
 Gradients = Callable[[float], Any]  # at a tolerance, as [run, parameter]
@@ -55,7 +56,7 @@ def _beside_diffrax(device: str) -> str:
         return np.stack([final[name] for name in final.derivatives().values()], axis=1)
 
     def kernel_seconds(solver: odec.Solver, rtol: float) -> float:
-        return min(solver.solve(rtol=rtol).timing["kernel_ms"] for _ in range(REPEATS)) / 1e3
+        return min(solver.solve(rtol=rtol).timing["kernel_ms"] for _ in range(KERNEL_REPEATS)) / 1e3
 
     with jax.enable_x64(True), jax.default_device(jax.devices(device)[0]):
         reference = np.asarray(_diffrax(diffrax.Dopri8(), growth, 1024)(REFERENCE_TOLERANCE))
