@@ -34,7 +34,7 @@ Program read_program(const fs::path& folder, const CodeTarget& target) {
   check_target(program.manifest, target, folder);
   program.code = read_file(folder / (target.gpu ? program.manifest.gpu->file : program.manifest.cpu->file),
                            abi::program_file_limit);
-  if (program.manifest.matrix_bytes == 0 || program.manifest.passes.front().takes) return program;
+  if (program.manifest.matrix_bytes == 0) return program;
   program.matrices = read_file(folder / abi::matrix_file, abi::program_file_limit);
   if (std::ssize(program.matrices) != program.manifest.matrix_bytes)
     throw UserError(
@@ -109,7 +109,7 @@ std::optional<Program> unpack_if_fresh(std::string_view entry) {
   Program program{abi::parse_manifest(entry.substr(hash_length, end - hash_length), "a cache entry"),
                   std::string(entry.substr(end + 1))};
   program.for_gpu = program.manifest.gpu.has_value();
-  if (!program.code.empty() && !program.manifest.passes.front().takes) {
+  if (!program.code.empty()) {
     program.matrices = program.code.substr(program.code.size() - program.manifest.matrix_bytes);
     program.code.resize(program.code.size() - program.matrices.size());
   }
