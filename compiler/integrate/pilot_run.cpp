@@ -39,6 +39,8 @@ constexpr double largest_budget = 1e7, fewest_useful_attempts = 10;
 // Beyond this, planning the factors would take longer than a wrong guess costs.
 constexpr size_t most_entries = 3000;
 
+double norm(const Numbers& v) { return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0)); }
+
 // What SparseLu records, on numbers and without a check of the pivots.
 class HostLu {
  public:
@@ -140,9 +142,6 @@ class Pilot {
   // The fastest rate of decay now, and the solution's own rate of change.
   std::pair<double, double> rates() {
     update_modes();
-    const auto norm = [](const Numbers& v) {
-      return std::sqrt(std::inner_product(v.begin(), v.end(), v.begin(), 0.0));
-    };
     return {fastest_decay(jacobian_.run()), norm(f_.run()) / norm(y_)};
   }
 
@@ -220,14 +219,33 @@ class Pilot {
   Numbers largest_;
 };
 
+// Without a step or a Jacobian. For random signs s, the mean of sᵢ·(J·s)ᵢ estimates that of J's diagonal
+// (Hutchinson, 1989); only what exceeds its scatter counts.
+PilotRun look_at_start(const derive::Problem& problem, double duration) {
+  constexpr double relative_move = 1e-6, standard_errors = 5;
+  const Numbers y = values_by_default(problem, column(problem.variables, &derive::Variable::initial));
+  const double root_of_size = std::sqrt(static_cast<double>(y.size())),
+               move = relative_move * (norm(y) > 0 ? norm(y) / root_of_size : 1);
+  const auto sign = [&](size_t i) { return problem.variables[i].symbol.hash() % 2 == 0 ? 1.0 : -1.0; };
+  symbolic::ExprMap<Expr> moved;
+  for (size_t i = 0; i < y.size(); ++i)
+    moved[problem.variables[i].symbol] = problem.graph->constant(y[i] + sign(i) * move);
+  const Numbers rates = values_by_default(problem, problem.equations());
+  Numbers decays = values_by_default(problem, substitute(problem.equations(), moved));
+  for (size_t i = 0; i < y.size(); ++i) decays[i] = sign(i) * (rates[i] - decays[i]) / move;
+  const double decay = (std::reduce(decays.begin(), decays.end()) - standard_errors * norm(decays)) /
+                       static_cast<double>(y.size());
+  return {.decays_in_duration = decay * duration, .decays_in_time_scale = decay * norm(y) / norm(rates)};
+}
+
 }  // namespace
 
 PilotRun make_pilot_run(const derive::Problem& problem, double duration) {
   const std::vector<Expr> equations = problem.equations();
+  if (symbolic::has_products(equations)) return {};
   // An attempt evaluates the equations twice, and their Jacobian once.
-  if (3 * fewest_useful_attempts * written_size(equations) > largest_budget ||
-      symbolic::has_products(equations))
-    return {};
+  if (3 * fewest_useful_attempts * written_size(equations) > largest_budget)
+    return look_at_start(problem, duration);
   auto [size, entries] = symbolic::bordered_jacobian(equations, problem.symbols());
   const bool is_large = entries.size() > most_entries || size > equations.size();
   if (is_large)

@@ -22,7 +22,7 @@ struct PilotRun {
   double solve_operations = 0;
 };
 
-// It is empty for a model that is too large even for a few steps.
+// For a model that is too large even for a few steps, it has only the mean rate of decay at the start.
 PilotRun make_pilot_run(const derive::Problem& problem, double duration);
 
 }  // namespace odec::integrate
