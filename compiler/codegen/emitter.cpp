@@ -177,15 +177,19 @@ class Emitter final : public ScalarEmitter {
   Value* table_entry(const Instruction& table, Value* index) override {
     Value*& global = values_[&table];
     if (!global) {
-      std::vector<llvm::Constant*> entries;
-      entries.reserve(table.entries.size());
-      for (const double entry : table.entries)
-        entries.push_back(
-            llvm::cast<llvm::Constant>(constant(table.type, entry, is_real(table.type) ? 0 : entry)));
-      auto* const type = llvm::ArrayType::get(type_of(table), entries.size());
-      global = new llvm::GlobalVariable(module_, type, true, llvm::GlobalValue::PrivateLinkage,
-                                        llvm::ConstantArray::get(type, entries), "table", nullptr,
-                                        llvm::GlobalValue::NotThreadLocal, target_.device_address_space());
+      ensure(size_in_bytes(table.type) >= 4, "a table of narrow integers");
+      const auto as = [&]<class Entry>(Entry) {
+        return llvm::ConstantDataArray::get(
+            module_.getContext(),
+            llvm::ArrayRef(std::vector<Entry>(table.entries.begin(), table.entries.end())));
+      };
+      llvm::Constant* const entries = table.type == Type::f64   ? as(double{})
+                                      : table.type == Type::f32 ? as(float{})
+                                      : table.type == Type::i64 ? as(std::int64_t{})
+                                                                : as(std::int32_t{});
+      global = new llvm::GlobalVariable(module_, entries->getType(), true, llvm::GlobalValue::PrivateLinkage,
+                                        entries, "table", nullptr, llvm::GlobalValue::NotThreadLocal,
+                                        target_.device_address_space());
     }
     return ir_.CreateInBoundsGEP(type_of(table), global, index);
   }

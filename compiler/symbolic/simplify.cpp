@@ -8,6 +8,7 @@
 #include <ranges>
 
 #include "compiler/symbolic/angles.h"
+#include "compiler/symbolic/arrays.h"
 #include "compiler/symbolic/exponentials.h"
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/powers.h"
@@ -235,10 +236,8 @@ class Simplifier {
   ExprMap<Scaled> done_;
 };
 
-}  // namespace
-
-std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time,
-                           Rounding rounding) {
+std::vector<Expr> simplify_formulas(std::span<const Expr> roots, const ExprSet& variables, Expr time,
+                                    Rounding rounding) {
   const auto inexact = [&](std::span<const Expr> of, const ExprSet& varying) {
     const ExprSet exact = exact_nodes(of, varying, rounding);
     ExprSet nodes;
@@ -252,6 +251,15 @@ std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables
   const Simplifier simplifier(result, variables, time, rounding);
   for (Expr& root : result) root = simplifier.value(root);
   return result;
+}
+
+}  // namespace
+
+std::vector<Expr> simplify(std::span<const Expr> roots, const ExprSet& variables, Expr time,
+                           Rounding rounding) {
+  return rewrite_formulas(roots, variables, [&](std::span<const Expr> formulas, const ExprSet& moving) {
+    return simplify_formulas(formulas, moving, time, rounding);
+  });
 }
 
 }  // namespace odec::symbolic
