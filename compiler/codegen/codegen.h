@@ -36,7 +36,6 @@ struct CpuOptions {
   kernel::Type element = kernel::Type::f64;
   int vectors = 1;
   OutputFormat format = OutputFormat::loadable;
-  bool optimises = true;
 };
 
 // Both throw UserError for an architecture that they do not know.

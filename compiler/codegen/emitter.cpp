@@ -11,7 +11,6 @@
 #include <llvm/Support/SaveAndRestore.h>
 
 #include <cstddef>
-#include <unordered_map>
 
 #include "compiler/codegen/arithmetic.h"
 #include "compiler/codegen/lane_memory.h"
@@ -60,7 +59,12 @@ bool is_unsafe_if_inactive(const Instruction& instruction) {
 class Emitter final : public ScalarEmitter {
  public:
   Emitter(llvm::Module& module, const kernel::Kernel& kernel, const Target& target)
-      : module_(module), kernel_(kernel), target_(target), ir_(module.getContext()) {}
+      : module_(module),
+        kernel_(kernel),
+        target_(target),
+        ir_(module.getContext()),
+        values_(kernel),
+        mask_at_declaration_(kernel) {}
 
   std::int64_t emit() {
     llvm::Function* const function = target_.declare_kernel(module_, kernel_);
@@ -104,7 +108,7 @@ class Emitter final : public ScalarEmitter {
   Value* value(const Instruction* operand) override {
     if (operand->is_constant()) return constant(operand->type, operand->real, operand->integer);
     if (operand->code == Opcode::argument) return argument(type_of(*operand), operand->integer);
-    return values_.at(operand);
+    return values_[operand];
   }
 
   Value* in_every_lane(const Instruction* operand) {
@@ -428,8 +432,8 @@ class Emitter final : public ScalarEmitter {
 
   Value* arguments_ = nullptr;
   Value* mask_ = nullptr;  // the active lanes, of which there is at least one; null where lanes are threads
-  std::unordered_map<const Instruction*, Value*> values_;
-  std::unordered_map<const Instruction*, Value*> mask_at_declaration_;
+  kernel::InstructionMap<Value*> values_;
+  kernel::InstructionMap<Value*> mask_at_declaration_;
 };
 
 }  // namespace

@@ -23,17 +23,22 @@ RootFinder::RootFinder(Run& run, std::vector<Expr> expressions, int derivative, 
       max_bisections_(max_bisections),
       bounds_(enclosure(joined(expressions_, by_theta(expressions_)), 2)) {}
 
+// Where all are of one kind, a loop over them needs no code for the other.
+Bool RootFinder::is_sign(Int i) const {
+  return signs_ == 0 || signs_ == expressions_.size() ? boolean(run_.builder, signs_ > 0) : i < signs_;
+}
+
 Real RootFinder::mode_of(Real value, Int i) const {
-  return select(i < signs_, to_real(value.type(), value > 0), floor(value));
+  return select(is_sign(i), to_real(value.type(), value > 0), floor(value));
 }
 
 // A NaN keeps any floor.
 Bool RootFinder::keeps_mode(Real value, Real mode, Int i) const {
-  return select(i < signs_, (value > 0) == (mode != 0), !(value < mode || value >= mode + 1));
+  return select(is_sign(i), (value > 0) == (mode != 0), !(value < mode || value >= mode + 1));
 }
 
 Real RootFinder::margin(Real value, Real mode, Int i) const {
-  return select(i < signs_, select(mode != 0, value, -value), min(value - mode, mode + 1 - value));
+  return select(is_sign(i), select(mode != 0, value, -value), min(value - mode, mode + 1 - value));
 }
 
 Vec RootFinder::modes_at(const DenseOutput& dense, Real theta) const {
@@ -54,7 +59,7 @@ Real RootFinder::locate(const DenseOutput& dense, Real before, Real past, const 
     const Real nearest = reduce(Op::min, modes.size(), run_.number(INFINITY), [&](Real so_far, Int i) {
       // Towards the side on which the expression leaves, if it does.
       const Real wall = modes[i] + to_real(theta.type(), values_past[i] > modes[i]);
-      const Real own = select(i < signs_, margin(values[i], modes[i], i),
+      const Real own = select(is_sign(i), margin(values[i], modes[i], i),
                               select(wall > modes[i], wall - values[i], values[i] - wall));
       return select(keeps_mode(values_past[i], modes[i], i), so_far, min(so_far, own));
     });
@@ -67,7 +72,7 @@ RootFinder::Crossing RootFinder::first_crossing(const DenseOutput& dense, Real f
   const size_t count = modes.size();
   const auto stays_within = [&](const Vec& bounds, Int i) {
     const Real low = bounds[i], high = bounds[i + 2 * count], mode = modes[i];  // a NaN proves nothing
-    return select(i < signs_, select(mode != 0, low > 0, high <= 0), low >= mode && high < mode + 1);
+    return select(is_sign(i), select(mode != 0, low > 0, high <= 0), low >= mode && high < mode + 1);
   };
   // Whether the values at the end of a piece tell all about it.
   const auto is_resolved = [&](const Vec& bounds, const Vec& values) {

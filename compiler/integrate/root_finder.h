@@ -27,6 +27,7 @@ class RootFinder : public StepFunction {
                           double precision) const;
 
  private:
+  Bool is_sign(Int i) const;
   Real mode_of(Real value, Int i) const;
   Bool keeps_mode(Real value, Real mode, Int i) const;
   Real margin(Real value, Real mode, Int i) const;

@@ -76,22 +76,4 @@ void PeakFinder::see(const DenseOutput& dense, Real theta, Real value) {
   last_value_ = value;
 }
 
-// It searches in three levels: a part, a block, and an index.
-void at_own_place(Int place, size_t count, const std::function<void(Int, Bool)>& visit) {
-  constexpr int block = 4, part = 8 * block;
-  Builder& builder = place.builder();
-  const auto visit_from = [&](Int first, size_t size) {
-    for (size_t i = 0; i < size; ++i) visit(min(first + i, count - 1), place == first + i);
-  };
-  if (count <= 2 * block) return visit_from(int32(builder, 0), count);
-  for_(builder, (count + part - 1) / part, [&](Int outer) {
-    if_((place & -part) == outer * part, [&] {
-      for_(builder, part / block, [&](Int inner) {
-        const Int first = outer * part + inner * block;
-        if_((place & -block) == first, [&] { visit_from(first, block); });
-      });
-    });
-  });
-}
-
 }  // namespace odec::integrate

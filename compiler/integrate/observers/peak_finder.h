@@ -44,8 +44,4 @@ class PeakFinder : public MaximumSeeker {
   Var<Bool> is_plateau_;
 };
 
-// Calls `visit` for `place`, which is below `count` and may differ between lanes, with an index that is the
-// same in all, as that of an array must be. Other indices may come too, with `is_own` false.
-void at_own_place(Int place, size_t count, const std::function<void(Int index, Bool is_own)>& visit);
-
 }  // namespace odec::integrate

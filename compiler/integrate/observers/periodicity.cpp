@@ -76,9 +76,7 @@ class Periodicity final : public PeakFinder {
   }
 
   void record(const Peak& peak) override {
-    at_own_place(count_ & (kept_peaks - 1), kept_peaks, [&](Int slot, Bool is_own) {
-      heights_.set(slot, select(is_own, peak.value, heights_[slot]));
-    });
+    heights_.set(count_ & (kept_peaks - 1), peak.value);
     count_ = count_ + 1;
     last_foot_ = peak.foot;
     longest_wait_ = max(longest_wait_, peak.time - last_peak_);
