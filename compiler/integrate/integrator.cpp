@@ -7,20 +7,9 @@
 namespace odec::integrate {
 namespace {
 
-// Between two looks at whether the launch is cancelled.
-constexpr int most_fixed_steps_at_once = 4096;
 // The residual of a constraint can spoil a step however short it is, so the constraints are solved again
 // after this many rejections. It is a power of 2.
 constexpr int rejections_per_reinitialisation = 8;
-// A crossing within this share of a step has made next to no progress.
-constexpr double early_crossing = 1.0 / 64;
-// A step that crosses before this share has been mostly wasted, and the next must not be longer.
-constexpr double wasteful_crossing = 0.5;
-// Of a step that crossed early, and of the time to a crossing that the next step is to end just past.
-constexpr double shrinkage_if_early = 0.25, just_past = 1.25;
-// Fixed steps stop ending at switches after this many early crossings in a row that assign nothing, which
-// lets them slide along a switch.
-constexpr int most_idle_crossings = 4;
 
 Observers make_observers(Run& run, const Tolerance& tolerance) {
   Observers observers;
@@ -30,11 +19,6 @@ Observers make_observers(Run& run, const Tolerance& tolerance) {
   add_observations(observers, run);
   add_combinations(observers, run);
   return observers;
-}
-
-Real samples_until(const Clock& clock, const TimeStep& step, Bool may_end_at_jump) {
-  return select(may_end_at_jump, step.end - clock.rounding_at(step.end),
-                clock.first_time_after(step.elapsed));
 }
 
 }  // namespace
@@ -49,14 +33,16 @@ Integrator::Integrator(Builder& builder, const derive::Problem& problem, const K
       observers_(make_observers(run_, tolerance_)),
       stepper_(make_stepper({run_, rhs_, tolerance_, is_interpolated()})),
       control_(run_, tolerance_),
+      cutter_(run_, discontinuities_, control_),
       singular_start_(run_, rhs_, tolerance_),
       steady_(make_steady_search(run_, rhs_, tolerance_)),
       final_(run_.formula(derive::values_of(problem.final), 1)),
       phase_(run_.integer(static_cast<int>(Phase::vacant))),
       steps_(run_.integer(0)),
-      attempts_(run_.integer(0)),
-      may_run_fixed_steps_(boolean(builder, true)),
-      idle_crossings_(run_.integer(0)) {
+      attempts_(run_.integer(0)) {
+  if (!config.method.is_adaptive() && !config.method.is_implicit() && !past_ &&
+      !discontinuities_.switches().watches_state() && !problem.lyapunov.decay)
+    fixed_steps_.emplace(run_, *stepper_, control_);
   if (config.method.is_adaptive() && tolerance_.follows_variables()) decays_.emplace(run_, rhs_, tolerance_);
   if (past_) delays_.emplace(run_, *past_, tolerance_);
   if (CompensatedSteps::serves(config)) compensation_.emplace(run_);
@@ -138,8 +124,8 @@ void Integrator::service() {
   if_(is(Phase::starting) || is(Status::bad_input), [&] {
     steps_ = 0;
     attempts_ = 0;
-    may_run_fixed_steps_ = true;
-    idle_crossings_ = 0;
+    if (fixed_steps_) fixed_steps_->start();
+    cutter_.note_progress();
     tolerance_.start(run_.y.get());
     discontinuities_.start();
     notify(&Observer::start);
@@ -164,7 +150,7 @@ void Integrator::reinitialise() {
   run_.clock.restart();
   const Bool is_start = run_.problem.has_restarts() ? is(Phase::starting) : boolean(run_.builder, true);
   const auto on_fire = [&](Int event, bool assigns) {
-    if (assigns) idle_crossings_ = 0;
+    if (assigns) cutter_.note_progress();
     if_(!discontinuities_.is_hidden(),
         [&] { notify([&](Observer& observer) { observer.note_event(event); }); });
   };
@@ -172,10 +158,10 @@ void Integrator::reinitialise() {
     if_(!discontinuities_.is_hidden(),
         [&] { notify([&](Observer& observer) { observer.note_jump(side); }); });
   };
-  phase_ =
-      discontinuities_.reinitialise({[&] { return dae_.initialise(); }, on_fire, on_jump,
-                                     [&] { notify(&Observer::note_firing); }, [&] { idle_crossings_ = 0; }},
-                                    run_.integer(static_cast<int>(Phase::stepping)));
+  phase_ = discontinuities_.reinitialise(
+      {[&] { return dae_.initialise(); }, on_fire, on_jump, [&] { notify(&Observer::note_firing); },
+       [&] { cutter_.note_progress(); }},
+      run_.integer(static_cast<int>(Phase::stepping)));
   if (regimen) phase_ = regimen->ending(phase_);
 
   singular_start_.step_off();
@@ -190,57 +176,11 @@ void Integrator::reinitialise() {
   enter_if(is(Phase::stepping) && !is_finite(y), Status::not_finite);
 }
 
-bool Integrator::can_run_fixed_steps() const {
-  const Method& method = run_.config.method;
-  return !method.is_adaptive() && !method.is_implicit() && !past_ &&
-         !discontinuities_.switches().watches_state() && !run_.problem.lyapunov.decay;
-}
-
-int Integrator::steps_at_once() const { return can_run_fixed_steps() ? most_fixed_steps_at_once : 1; }
-
-// The fixed steps before the next thing that happens are taken in a bare loop. If they go wrong, they are
-// taken again one by one, to find out when.
-void Integrator::run_fixed_steps() {
-  const Real dt = run_.arguments[&SolveArguments::dt];
-  const Real free_time = min(discontinuities_.limit(), observers_idle_until()) - run_.t();
-  // The margin leaves a step that ends right on that time to the careful loop.
-  constexpr double margin = 0.01;
-  const Int free_steps = to_int(Type::i32, max(min(free_time / dt - margin, most_fixed_steps_at_once), 0));
-  const Int count = min(free_steps, run_.count(&SolveArguments::max_steps) - attempts_ - 1);
-  const Int first = control_.grid_steps();
-  if_(may_run_fixed_steps_ && count > 0 &&
-          abs(run_.t() - control_.grid_time(first)) <= run_.clock.rounding_at(run_.t()),
-      [&] {
-        const Real h = run_.to_working(dt);
-        const VecVar y(run_.y.get());
-        Var<Int> step(first);
-        while_(
-            run_.builder, [&] { return step < first + count; },
-            [&] {
-              const TimeStep interval{control_.grid_time(step), control_.grid_time(step + 1), h};
-              const Trial trial = stepper_->attempt(
-                  interval.start, y.get(),
-                  {h, [&](Real) { return interval; }, control_.is_fixed(), steps_ + (step - first)});
-              trial.commit();
-              y.set(trial.y);
-              step = step + 1;
-            });
-        may_run_fixed_steps_ = is_finite(y.get());
-        if_(
-            may_run_fixed_steps_,
-            [&] {
-              run_.y.set(y.get());
-              run_.clock.reset(control_.grid_time(first + count));
-              control_.skip_grid_steps(count);
-              steps_ = steps_ + count;
-              attempts_ = attempts_ + count;
-            },
-            [&] { stepper_->restart(run_.t(), run_.y.get()); });
-      });
-}
+int Integrator::steps_at_once() const { return fixed_steps_ ? FixedStepLoop::most_steps : 1; }
 
 void Integrator::step() {
-  if (can_run_fixed_steps()) run_fixed_steps();
+  if (fixed_steps_)
+    fixed_steps_->advance(min(discontinuities_.limit(), observers_idle_until()), steps_, attempts_);
   if (growing_modes_) control_.cap(growing_modes_->longest_step());
   if (delays_) control_.cap(delays_->begin_attempt());
   const Vec y = run_.y.get();
@@ -289,50 +229,6 @@ void Integrator::review() {
       [&] { enter_if(stiffness_->review(attempts_), Phase::suspected_stiff); });
 }
 
-// Ends the step at its first zero crossing.
-AcceptedStep Integrator::cross(const Trial& trial, const VecVar& y, TimeStep& taken) {
-  const DenseOutput dense = trial.interpolant();
-  const RootFinder::Crossing crossing = discontinuities_.switches().first_crossing(dense);
-  // Where the stages went on with another formula, they may have seen nothing of the part before the
-  // crossing. Unless that is most of the step, the step ends where it began, and the next goes just past the
-  // crossing.
-  // A Taylor series has no stages.
-  const Real before_crossing = crossing.theta * dense.length;
-  const Bool is_void = boolean(run_.builder, run_.problem.has_unheld_switches &&
-                                                 run_.config.method.family != Family::taylor) &&
-                       !control_.is_fixed() && crossing.is_found && crossing.theta < wasteful_crossing &&
-                       before_crossing > run_.to_working(run_.clock.finest_step()) &&
-                       !control_.is_shortest(dense.length);
-  const Real theta = select(is_void, 0, crossing.theta);
-  const Bool may_cut = boolean(run_.builder, run_.problem.noises.empty()) &&
-                       !(control_.is_fixed() && idle_crossings_ >= most_idle_crossings);
-  const Bool cuts = crossing.is_found && may_cut;
-  const Bool is_early = crossing.theta < early_crossing;
-  idle_crossings_ = select(cuts && is_early, idle_crossings_ + 1, 0);
-  Var<Real> theta_end(run_.number(1)), end(taken.end), elapsed(taken.elapsed);
-  if_(cuts, [&] {
-    y.set(trial.value_at ? trial.value_at(theta) : dense.at(theta));
-    theta_end = theta;
-    discontinuities_.arrive(dense, theta);
-    end = min(dense.time_at(theta), taken.end);
-    elapsed = min(run_.clock.elapsed() + to_f64(dense.length * theta), taken.elapsed);
-    // Just after a switch, a long step's interpolant can miss a small rebound or a fast transient, and so
-    // cross where the solution does not. Early crossings bring the step down to their own scale.
-    const Bool can_shrink = is_early && dense.length > run_.to_working(run_.clock.finest_step());
-    if_(crossing.theta < wasteful_crossing,
-        [&] { control_.cap(select(can_shrink, shrinkage_if_early * dense.length, dense.length)); });
-    if_(is_void, [&] { control_.cap(just_past * before_crossing); });
-  });
-  enter_if(crossing.is_found, Phase::reinitialising);
-  // A switch that reads the time must be given the very time at which it was seen to have changed.
-  const Bool needs_time =
-      boolean(run_.builder, discontinuities_.switches().reads_time()) || control_.is_fixed();
-  taken.is_pinned = select(cuts, needs_time, taken.is_pinned);
-  taken.end = end;
-  taken.elapsed = elapsed;
-  return {dense, theta_end, end, samples_until(run_.clock, taken, cuts || taken.is_pinned)};
-}
-
 void Integrator::advance(const Trial& trial) {
   TimeStep taken = trial.step;
   const auto observe = [&](const std::function<AcceptedStep()>& accepted) {
@@ -345,8 +241,9 @@ void Integrator::advance(const Trial& trial) {
   Vec y = compensation_ ? compensation_->advance(trial) : trial.y;
   if (discontinuities_.switches().watches_state()) {
     const VecVar reached(y);
-    AcceptedStep accepted = cross(trial, reached, taken);
-    observe([&] { return accepted; });
+    const StepCutter::Outcome outcome = cutter_.cut(trial, reached, taken);
+    enter_if(outcome.has_crossed, Phase::reinitialising);
+    observe([&] { return outcome.accepted; });
     y = reached.get();
   } else {
     observe([&] {

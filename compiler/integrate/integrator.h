@@ -2,6 +2,7 @@
 
 #include "compiler/integrate/control/compensated_steps.h"
 #include "compiler/integrate/control/decay_watch.h"
+#include "compiler/integrate/control/fixed_step_loop.h"
 #include "compiler/integrate/control/growing_modes.h"
 #include "compiler/integrate/control/singular_start.h"
 #include "compiler/integrate/control/step_control.h"
@@ -9,6 +10,7 @@
 #include "compiler/integrate/dae_initialiser.h"
 #include "compiler/integrate/delays/delay_control.h"
 #include "compiler/integrate/events/discontinuities.h"
+#include "compiler/integrate/events/step_cutter.h"
 #include "compiler/integrate/observer.h"
 #include "compiler/integrate/steady/search.h"
 
@@ -71,11 +73,8 @@ class Integrator {
   Bool is_observed(const TimeStep& step) const;
   void load_inputs();
   void reinitialise();
-  bool can_run_fixed_steps() const;
-  void run_fixed_steps();
   void conclude(const Trial& trial, const Vec& y);
   void advance(const Trial& trial);
-  AcceptedStep cross(const Trial& trial, const VecVar& y, TimeStep& taken);
   void review();
 
   Run run_;
@@ -88,7 +87,9 @@ class Integrator {
   Observer* tape_ = nullptr;
   std::unique_ptr<Stepper> stepper_;
   StepControl control_;
+  StepCutter cutter_;
   SingularStart singular_start_;
+  std::optional<FixedStepLoop> fixed_steps_;
   std::optional<CompensatedSteps> compensation_;
   std::optional<DecayWatch> decays_;
   std::optional<StiffnessTest> stiffness_;
@@ -100,8 +101,6 @@ class Integrator {
   Var<Int> phase_;
   Var<Int> steps_;
   Var<Int> attempts_;
-  Var<Bool> may_run_fixed_steps_;
-  Var<Int> idle_crossings_;
 };
 
 }  // namespace odec::integrate

@@ -108,7 +108,7 @@ StepRequest StepControl::request(Real limit, Int number) const {
     const Real length = bounded(select(leaves_room, share_before_last * left, wanted));
     const Real next_on_grid = grid_time(grid_steps_ + 1);
     const Real fixed_end = select(next_on_grid >= limit - run_.clock.rounding_at(limit), limit, next_on_grid);
-    // A whole step is exactly dt long, as it is in run_fixed_steps.
+    // A whole step is exactly dt long, as it is in FixedStepLoop.
     const Bool is_whole =
         abs(fixed_end - t - run_.arguments[&SolveArguments::dt]) <= run_.clock.rounding_at(fixed_end);
     const Real fixed_length = select(is_whole, h_, run_.to_working(fixed_end - t));
