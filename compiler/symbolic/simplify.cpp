@@ -194,6 +194,12 @@ class Simplifier {
   Scaled sum(Expr a, Expr b, bool subtracts) const {
     const Expr right = subtracts ? -value(b) : value(b);
     const auto first = fusable(a, false), second = fusable(b, subtracts);
+    // The order of a sum's terms depends on their leaves, and the elements of an array must come out alike.
+    const auto form = [](const std::pair<Expr, Expr>& term) {
+      const Op left = term.first.op(), right = term.second.op();
+      return std::tuple(std::min(left, right), std::max(left, right), term.first.constant().value_or(0));
+    };
+    if (!subtracts && first && second && form(*second) < form(*first)) return sum(b, a, false);
     if (second && value(a) != -right) return plain(apply(Op::fma, second->first, second->second, value(a)));
     if (first && value(a) != -right) return plain(apply(Op::fma, first->first, first->second, right));
     return plain(value(a) + right);
