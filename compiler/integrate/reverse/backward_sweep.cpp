@@ -196,6 +196,8 @@ void BackwardSweep::load_entry(Int entry, const Tape::Times& times) {
 // until they are at rest too, since the solution has been there for ever.
 void BackwardSweep::go_back_through(const Tape::Times& times, Bool is_end) {
   constexpr double longest_rest = 1e30;
+  // In first lengths. Over more, the rounding of a fast reversible reaction can add up in the costates.
+  constexpr double longest_precise_rest = 1e11;
   Var<Real> span(times.theta_end * times.length), now(run_.time(0));
   const auto place_of = [&](Real time) { return min(max(span - (time - times.start), 0), span); };
   const auto is_within = [&](const Rows& rows) {
@@ -230,6 +232,11 @@ void BackwardSweep::go_back_through(const Tape::Times& times, Bool is_end) {
                   select(now > 0, RestTest::lengthening * span, rest_->test.first_length(now, run_.y.get()));
             });
           });
+          if (config_.marks.contains(left_to_forward_mode))
+            if_(is_end && now >= span, [&] {
+              end_if(span > longest_precise_rest * rest_->test.first_length(now, run_.y.get()),
+                     left_to_forward_mode);
+            });
           end_if(span > longest_rest, unless_forward_mode_can(config_, Status::not_steady));
         }
         goes_on = now < span;
