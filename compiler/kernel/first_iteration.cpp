@@ -1,6 +1,8 @@
 #include "compiler/kernel/first_iteration.h"
 
 #include <algorithm>
+#include <climits>
+#include <map>
 #include <ranges>
 #include <span>
 #include <unordered_map>
@@ -14,8 +16,9 @@ using InstructionSet = std::unordered_set<const Instruction*>;
 
 // Fewer values stay in registers anyway.
 constexpr size_t least_values = 24;
-// ptxas would turn a shorter branch into predicated stores, which every iteration has to issue.
-constexpr size_t stores_in_branch = 14;
+// A stretch holds so many in registers until its end. ptxas would turn a much shorter branch into predicated
+// stores, which every iteration has to issue.
+constexpr size_t values_in_stretch = 16;
 
 bool is_zero(const Instruction* value) { return value->is_constant() && value->integer == 0; }
 
@@ -31,6 +34,85 @@ InstructionSet operands_in(const Region& region) {
   return operands;
 }
 
+// Moves the work of the branch that needs only what is in registers at the end of one stretch to that place.
+// A gate's rate then hands over its two derivatives, and not the eight values that they come from.
+class EarlyWork {
+ public:
+  EarlyWork(Kernel& kernel, const std::vector<Region>& stretches, const InstructionSet& short_lived)
+      : kernel_(kernel), moved_(stretches.size()) {
+    for (int i = 0; i < std::ssize(stretches); ++i)
+      for (Instruction* value : stretches[i]) {
+        lives_[value] = {i, short_lived.contains(value) ? i : INT_MAX};
+        for (const Instruction* operand : operands_in({value}))
+          if (short_lived.contains(operand)) lives_[operand].last = i;
+      }
+  }
+
+  // Returns what goes to the end of each stretch.
+  std::vector<Region> take_from(Region& branch) && {
+    walk(branch, [&](const Instruction& each) { lives_[&each] = {INT_MAX, 0}; });
+    for (const Instruction* value : branch)
+      if (value->is_pure() && (is_real(value->type) || value->type == Type::boolean)) note_life(*value);
+    choose_early(branch);
+    std::erase_if(branch, [&](const Instruction* value) { return early_.contains(value); });
+    walk(branch, [&](Instruction& user) {
+      for (Instruction*& operand : user.operands)
+        if (early_.contains(operand)) operand = copy_to(lives_[operand].first, operand);
+    });
+    return std::move(moved_);
+  }
+
+ private:
+  // The stretches at whose ends a value is in registers, or could be computed from those that are.
+  struct Life {
+    int first = 0;
+    int last = INT_MAX;
+  };
+
+  void note_life(const Instruction& value) {
+    Life life;
+    for (const Instruction* operand : value.operands)
+      life = {std::max(life.first, lives_[operand].first), std::min(life.last, lives_[operand].last)};
+    lives_[&value] = life;
+    if (life.first <= life.last) movable_.insert(&value);
+  }
+
+  // A result stays in the branch if its operands are no more to hand over than it is, each shared among its
+  // users.
+  void choose_early(const Region& branch) {
+    std::unordered_map<const Instruction*, int> users;
+    walk(branch, [&](const Instruction& user) {
+      for (const Instruction* operand : user.operands) ++users[operand];
+    });
+    InstructionSet needed;
+    for (Instruction* value : std::views::reverse(branch)) {
+      double added = 0;
+      for (const Instruction* operand : value->operands)
+        if (lives_[operand].last < INT_MAX && !needed.contains(operand)) added += 1.0 / users[operand];
+      const bool stays = needed.contains(value) && (added <= 1 || value->type == Type::boolean);
+      if (movable_.contains(value) && lives_[value].last < INT_MAX && !stays)
+        early_.insert(value);
+      else
+        needed.merge(operands_in({value}));
+    }
+  }
+
+  Instruction* copy_to(int stretch, Instruction* value) {
+    if (!movable_.contains(value)) return value;
+    Instruction*& copy = copies_[{stretch, value}];
+    if (copy) return copy;
+    copy = kernel_.own(*value);
+    for (Instruction*& operand : copy->operands) operand = copy_to(stretch, operand);
+    return moved_[stretch].emplace_back(copy);
+  }
+
+  Kernel& kernel_;
+  std::unordered_map<const Instruction*, Life> lives_;
+  InstructionSet movable_, early_;
+  std::map<std::pair<int, const Instruction*>, Instruction*> copies_;
+  std::vector<Region> moved_;
+};
+
 class HandOver {
  public:
   HandOver(Kernel& kernel, Instruction& loop, Instruction& branch)
@@ -43,13 +125,22 @@ class HandOver {
 
   void apply() {
     if (wanted_.size() < least_values) return;
-    for (Instruction* value : before_) {
-      body_.push_back(value);
-      if (!wanted_.contains(value)) continue;
-      is_recomputed(*value) ? recompute(*value) : store(*value);
-      if (stores_.size() >= 2 * stores_in_branch) flush();
+    const std::vector<Region> stretches = cut_into_stretches();
+    const std::vector<Region> early = EarlyWork(kernel_, stretches, short_lived_).take_from(branch_.body);
+    before_.clear();
+    for (size_t i = 0; i < stretches.size(); ++i)
+      for (const Region* part : {&stretches[i], &early[i]})
+        before_.insert(before_.end(), part->begin(), part->end());
+    find_wanted();
+
+    for (size_t i = 0; i < stretches.size(); ++i) {
+      body_.insert(body_.end(), stretches[i].begin(), stretches[i].end());
+      stores_ = early[i];
+      for (const Region* part : {&stretches[i], &early[i]})
+        for (Instruction* value : *part)
+          if (wanted_.contains(value)) is_recomputed(*value) ? recompute(*value) : store(*value);
+      flush();
     }
-    flush();
     walk(branch_.body, [&](Instruction& user) { use_copies(user); });
     load_where_needed();
     body_.push_back(&branch_);
@@ -60,6 +151,7 @@ class HandOver {
  private:
   // What the branch needs and would otherwise be dead by then.
   void find_wanted() {
+    wanted_.clear();
     InstructionSet written, needed = operands_in(branch_.body);
     walk(loop_.body, [&](const Instruction& each) {
       if (each.code == Opcode::write) written.insert(each.operands[0]);
@@ -77,6 +169,17 @@ class HandOver {
         continue;
       wanted_.insert(value);
     }
+  }
+
+  std::vector<Region> cut_into_stretches() const {
+    std::vector<Region> stretches(1);
+    size_t held = 0;
+    for (Instruction* value : before_) {
+      const bool is_held = wanted_.contains(value) && !is_recomputed(*value);
+      if (is_held && ++held % values_in_stretch == 0) stretches.emplace_back();
+      stretches.back().push_back(value);
+    }
+    return stretches;
   }
 
   bool is_recomputed(const Instruction& value) const {
