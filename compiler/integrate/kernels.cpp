@@ -27,7 +27,7 @@ constexpr int units_between_polls = 2048, units_for_service = 128;
 
 // Where steps are costly, an event takes only this share of one, and so a tenth of what a search takes. Lanes
 // that wait for a search are then left out of the service, until their own waiting has cost as much.
-constexpr double event_steps = 0.25;
+constexpr double costly_step_operations = 6000, event_steps = 0.25;
 
 class SearchQueue {
  public:
@@ -113,8 +113,9 @@ Kernel record_solve_kernel(const derive::Problem& problem, const KernelConfig& c
   Builder builder(std::string(abi::solve_kernel), sizeof(SolveArguments), config.layout);
   RunQueue queue(builder);
   Integrator integrator(builder, problem, config);
-  SearchQueue searches(builder, integrator,
-                       config.layout.rolls_stages && config.method.is_implicit() && problem.has_restarts());
+  SearchQueue searches(
+      builder, integrator,
+      config.step_cost > costly_step_operations && config.method.is_implicit() && problem.has_restarts());
   Var<Int> since_poll(int32(builder, 0), Sharing::uniform);
   Var<Bool> goes_on(boolean(builder, true), Sharing::uniform);
   while_(
