@@ -37,7 +37,8 @@ StepMatrix::StepMatrix(Run& run) : run_(run) {
 }
 
 LuPlan StepMatrix::plan(Factorisation factorisation) const {
-  return {jacobian_.size, run_.problem.differential, jacobian_.entries, factorisation};
+  return {jacobian_.size, run_.problem.differential, jacobian_.entries, factorisation,
+          run_.builder.layout().panel_speed};
 }
 
 void StepMatrix::prepare_iteration() {

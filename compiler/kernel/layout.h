@@ -39,6 +39,8 @@ struct Layout {
   // Either of them is instead straight code on arrays if it has less than this. All solves then share a
   // routine.
   size_t most_straight_lu_operations = 0;
+  // How many multiply-adds of an LU's dense panels take as long as one on single entries.
+  double panel_speed = 6;
 
   // The same arithmetic, to the bit, in as little code as may be.
   Layout compact() const {

@@ -17,9 +17,11 @@ constexpr size_t largest_without_panels = 64;
 // Markowitz's rule sees an unsymmetric pattern as it is, but takes about as long as a factorisation.
 constexpr size_t largest_for_markowitz = 1000;
 constexpr double most_markowitz_operations = 1e6;
-// How many multiply-adds of a panel take as long as one that goes through index tables: where they are done
-// one by one, and in a vector. The choice goes by the first, since it holds for all layouts.
-constexpr double panel_speed = 6, vector_panel_speed = 10;
+// Layout::panel_speed where a panel's multiply-adds are done in a vector. It does not choose the
+// factorisation, which must be the same for all of a CPU's layouts.
+constexpr double vector_panel_speed = 10;
+// No other order saves more than this on the minimum degree.
+constexpr double most_gain_of_order = 2;
 constexpr double solves_per_factorisation = 8;
 
 double work_of(const EliminationTree::Fill& fill) {
@@ -47,11 +49,12 @@ std::vector<size_t> block_numbers(const Pattern& blocks, size_t size) {
 class LuPlanner {
  public:
   LuPlanner(LuPlan& plan, size_t shifted_rows, std::span<const MatrixEntry> entries,
-            Factorisation factorisation)
+            Factorisation factorisation, double panel_speed)
       : plan_(plan),
         shifted_rows_(shifted_rows),
         entries_(entries),
         factorisation_(factorisation),
+        panel_speed_(panel_speed),
         rows_(plan.size) {
     Pattern pattern(plan.size), unshifted(plan.size);
     for (size_t i = 0; i < entries.size(); ++i) {
@@ -110,12 +113,14 @@ class LuPlanner {
       plan_.factor_cost = plan_.solve_cost = INFINITY;
       return {};
     }
+    std::optional<Panels> panels;
+    if (factorisation_ == Factorisation::supernodal) panels.emplace(tree);
+    const double panel_work = panels ? work_of(panels->count_fill()) / panel_speed_ : INFINITY;
     std::optional<symbolic::Elimination> by_markowitz;
-    if (block.size() <= largest_for_markowitz && fill.operations <= most_markowitz_operations)
+    if (block.size() <= largest_for_markowitz && fill.operations <= most_markowitz_operations &&
+        most_gain_of_order * panel_work > work_of(fill))
       fill = fill_of(by_markowitz.emplace(eliminate_with_least_fill(pattern)));
-    if (factorisation_ == Factorisation::supernodal)
-      if (const Panels panels(tree); work_of(panels.count_fill()) < panel_speed * work_of(fill))
-        return factor(block, panels);
+    if (panel_work < work_of(fill)) return factor(block, *panels);
     return factor(block, by_markowitz ? *by_markowitz : tree.elimination());
   }
 
@@ -220,6 +225,7 @@ class LuPlanner {
   size_t shifted_rows_;
   std::span<const MatrixEntry> entries_;
   Factorisation factorisation_;
+  double panel_speed_;
   std::vector<std::map<size_t, int>> rows_;  // each column's entry
   std::vector<size_t> block_of_;
   std::vector<size_t> unshifted_block_of_;
@@ -229,9 +235,9 @@ class LuPlanner {
 }  // namespace
 
 LuPlan::LuPlan(size_t size, size_t shifted_rows, std::span<const MatrixEntry> entries,
-               Factorisation factorisation)
+               Factorisation factorisation, double panel_speed)
     : size(size) {
-  const LuPlanner planner(*this, shifted_rows, entries, factorisation);
+  const LuPlanner planner(*this, shifted_rows, entries, factorisation, panel_speed);
 }
 
 std::vector<bool> LuPlan::unchanged_slots() const {

@@ -25,7 +25,8 @@ struct LuPlan {
   static constexpr double most_entries = 5e7;
 
   LuPlan(size_t size, size_t shifted_rows, std::span<const symbolic::MatrixEntry> entries,
-         Factorisation factorisation = Factorisation::by_entries);
+         Factorisation factorisation = Factorisation::by_entries,
+         double panel_speed = kernel::Layout().panel_speed);
   // Of a factorisation and a solve, but for the panels.
   size_t operations() const;
   // Whether each slot ends up as the entry that it starts from.

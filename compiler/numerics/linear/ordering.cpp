@@ -52,9 +52,9 @@ void visit_row_of_l(const EliminationTree& tree, size_t row, std::vector<size_t>
     }
 }
 
-// Counting the fill of every candidate takes several times as long as a factorisation.
-constexpr size_t largest_for_local_fill = 512;
-constexpr double most_local_fill_operations = 5e5;
+// Counting the fill of every candidate takes a few milliseconds at these sizes.
+constexpr size_t largest_for_local_fill = 256;
+constexpr double most_local_fill_operations = 5e4;
 
 // Greedy elimination. A pivot's fill is taken per entry that it removes from the rest of the matrix.
 class LocalFillOrder {
