@@ -9,6 +9,7 @@
 #include "compiler/codegen/backend.h"
 #include "compiler/codegen/gpu_literals.h"
 #include "compiler/codegen/gpu_math.h"
+#include "compiler/codegen/gpu_outlining.h"
 #include "compiler/codegen/gpu_scalings.h"
 #include "compiler/support/embedded.h"
 #include "compiler/support/errors.h"
@@ -134,6 +135,8 @@ class GpuTarget final : public Target {
     const bool is_single = x->getType()->isFloatTy();
     if (op == Op::fma) return ir.CreateFMA(x, operands[1], operands[2]);
     if (op == Op::reciprocal) return gpu::reciprocal(ir, x);
+    if ((op == Op::exp2 || op == Op::log || op == Op::log2) && !is_single && layout_.rolls_stages)
+      return gpu::call_outlinable(ir, op, x);
     if (op == Op::exp2) return gpu::exp2(ir, x);
     if ((op == Op::log || op == Op::log2) && !is_single) return gpu::logarithm(ir, op, x);
     if (op == Op::rsqrt) return gpu::rsqrt(ir, x);
@@ -203,6 +206,7 @@ void link_libdevice(llvm::Module& module) {
 MachineCode compile_for_gpu(std::span<const kernel::Kernel> kernels, const GpuOptions& options) {
   Backend backend("nvptx64-nvidia-cuda", options.arch, "");
   backend.emit(kernels, GpuTarget(options, kernels.front().layout));
+  gpu::outline_calls(backend.module());
   link_libdevice(backend.module());
   backend.optimise(
       "nvvm-reflect,always-inline,function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,loop("

@@ -38,12 +38,19 @@ std::vector<LiteralUses> find_literals(llvm::Module& module) {
   return {uses.begin(), uses.end()};
 }
 
+// A use in a function counts for each of its calls.
+size_t count_uses(const LiteralUses& literal) {
+  size_t count = 0;
+  for (const llvm::Use* use : literal.second)
+    count += std::max(llvm::cast<llvm::Instruction>(use->getUser())->getFunction()->getNumUses(), 1U);
+  return count;
+}
+
 }  // namespace
 
 void pool_literals(llvm::Module& module) {
   std::vector<LiteralUses> literals = find_literals(module);
-  std::ranges::stable_sort(literals, std::greater(),
-                           [](const LiteralUses& each) { return each.second.size(); });
+  std::ranges::stable_sort(literals, std::greater(), count_uses);
   literals.resize(std::min(literals.size(), most_pooled_literals));
   if (literals.empty()) return;
 

@@ -138,23 +138,36 @@ Value* rsqrt(IrBuilder& ir, Value* x) {
 }
 
 Value* exp2(IrBuilder& ir, Value* x) {
-  if (is_single(x)) return estimate_exp2(ir, x);
+  return is_single(x) ? estimate_exp2(ir, x) : exp2_of_each(ir, x).front();
+}
+
+std::vector<Value*> exp2_of_each(IrBuilder& ir, llvm::ArrayRef<Value*> arguments) {
   // Adding this rounds to a whole number, which is then in the low word.
-  Value* const rounder = number(x, 0x1.8p52);
-  Value* const shifted = ir.CreateFAdd(x, rounder);
-  Value* const whole = low_word(ir, shifted);
-  Value* const fraction = exp2_of_fraction(ir, ir.CreateFSub(x, ir.CreateFSub(shifted, rounder)));
+  Value* const rounder = number(ir.getDoubleTy(), 0x1.8p52);
   // LLVM would make an integer instruction of its own fabs, whereas this one is free.
   auto* const magnitude = llvm::InlineAsm::get(
       llvm::FunctionType::get(ir.getFloatTy(), {ir.getFloatTy()}, false), "abs.f32 $0, $1;", "=f,f", false);
-  Value* const is_extreme =
-      ir.CreateFCmpUGE(ir.CreateCall(magnitude, {high_word_as_f32(ir, x)}),
-                       number(ir.getFloatTy(), std::bit_cast<float>(high_word_of(exponent_bias - 2))));
+  Value* const limit = number(ir.getFloatTy(), std::bit_cast<float>(high_word_of(exponent_bias - 2)));
+  std::vector<Value*> wholes, factors, results;
+  Value* is_any_extreme = ir.getFalse();
+  for (Value* x : arguments) {
+    Value* const shifted = ir.CreateFAdd(x, rounder);
+    wholes.push_back(low_word(ir, shifted));
+    ir.CreateStore(exp2_of_fraction(ir, ir.CreateFSub(x, ir.CreateFSub(shifted, rounder))),
+                   factors.emplace_back(new_slot(ir, x->getType())));
+    is_any_extreme = ir.CreateOr(ir.CreateFCmpUGE(ir.CreateCall(magnitude, {high_word_as_f32(ir, x)}), limit),
+                                 is_any_extreme);
+  }
+  const auto load = [&](Value* factor) { return ir.CreateLoad(ir.getDoubleTy(), factor); };
   // The branch undoes the scaling beforehand, which spares the other path a copy.
-  Value* const factor = replaced_if(ir, is_extreme, fraction, [&] {
-    return times_power_of_2(ir, exp2_at_extremes(ir, x, fraction, whole), ir.CreateNeg(whole));
+  branch(ir, is_any_extreme, [&] {
+    for (const auto& [x, factor, whole] : llvm::zip(arguments, factors, wholes))
+      ir.CreateStore(times_power_of_2(ir, exp2_at_extremes(ir, x, load(factor), whole), ir.CreateNeg(whole)),
+                     factor);
   });
-  return times_power_of_2(ir, factor, whole);
+  for (const auto& [factor, whole] : llvm::zip(factors, wholes))
+    results.push_back(times_power_of_2(ir, load(factor), whole));
+  return results;
 }
 
 // With x = m·2^e and m between √½ and √2, log(m) = 2·atanh(s) for s = (m - 1)/(m + 1). The series of

@@ -15,6 +15,8 @@ llvm::Value* estimate_log2(IrBuilder& ir, llvm::Value* x);  // f32 only
 llvm::Value* reciprocal(IrBuilder& ir, llvm::Value* x);
 llvm::Value* rsqrt(IrBuilder& ir, llvm::Value* x);
 llvm::Value* exp2(IrBuilder& ir, llvm::Value* x);
+// Of several f64, with one branch for all.
+std::vector<llvm::Value*> exp2_of_each(IrBuilder& ir, llvm::ArrayRef<llvm::Value*> arguments);
 // Op::log or Op::log2, of an f64.
 llvm::Value* logarithm(IrBuilder& ir, kernel::Op op, llvm::Value* x);
 
