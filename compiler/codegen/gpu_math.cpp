@@ -121,10 +121,10 @@ Value* estimate_log2(IrBuilder& ir, Value* x) {
 // f64, one cubic Newton step takes the estimate's 20 bits to 60.
 Value* reciprocal(IrBuilder& ir, Value* x) {
   const auto quarter = [&](Value* value) { return ir.CreateFMul(value, number(x, 0.25)); };
-  Value* const seed = quarter(estimate_reciprocal(ir, quarter(x)));
-  if (is_single(x)) return seed;
-  Value* const defect = finite_defect(ir, ir.CreateFMA(ir.CreateFNeg(x), seed, number(x, 1)));
-  return refined_reciprocal(ir, seed, defect);
+  Value *const scaled = quarter(x), *const seed = estimate_reciprocal(ir, scaled);
+  if (is_single(x)) return quarter(seed);
+  Value* const defect = finite_defect(ir, ir.CreateFMA(ir.CreateFNeg(scaled), seed, number(x, 1)));
+  return quarter(refined_reciprocal(ir, seed, defect));
 }
 
 // With d = 1 - x·seed², the result is seed·(1 + d/2 + 3d²/8). A subnormal x counts as 0.

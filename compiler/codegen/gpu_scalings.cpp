@@ -18,10 +18,10 @@ bool is_fma(Value* x, Value*& a, Value*& b, Value*& c) {
   return match(x, pattern::m_Intrinsic<llvm::Intrinsic::fma>(m_Value(a), m_Value(b), m_Value(c)));
 }
 
-Value* scaled_for_free(IrBuilder& ir, Value* x, float factor, unsigned uses = 1);
+Value* scaled_for_free(IrBuilder& ir, Value* x, double factor, unsigned uses = 1);
 
 // Changes the two factors of a product, or tells that this would cost an instruction.
-bool scale_factors(IrBuilder& ir, Value*& a, Value*& b, float factor) {
+bool scale_factors(IrBuilder& ir, Value*& a, Value*& b, double factor) {
   for (Value** each : {&b, &a}) {
     Value* const scaled = scaled_for_free(ir, *each, factor);
     if (!scaled) continue;
@@ -29,7 +29,7 @@ bool scale_factors(IrBuilder& ir, Value*& a, Value*& b, float factor) {
     return true;
   }
   const bool is_negative = match(a, pattern::m_FNeg(pattern::m_Specific(b)));
-  Value* const root = (a == b || is_negative) && factor == 0.25F ? scaled_for_free(ir, b, 0.5F, 2) : nullptr;
+  Value* const root = (a == b || is_negative) && factor == 0.25 ? scaled_for_free(ir, b, 0.5, 2) : nullptr;
   if (!root) return false;
   a = is_negative ? ir.CreateFNeg(root) : root;
   b = root;
@@ -37,10 +37,11 @@ bool scale_factors(IrBuilder& ir, Value*& a, Value*& b, float factor) {
 }
 
 // A replacement for all the `uses` of x, or null.
-Value* scaled_for_free(IrBuilder& ir, Value* x, float factor, unsigned uses) {
+Value* scaled_for_free(IrBuilder& ir, Value* x, double factor, unsigned uses) {
   if (const auto* literal = llvm::dyn_cast<llvm::ConstantFP>(x)) {
-    const float product = literal->getValue().convertToFloat() * factor;
-    return std::isnormal(product) ? llvm::ConstantFP::get(x->getType(), product) : nullptr;
+    auto* const product = llvm::cast<llvm::ConstantFP>(
+        llvm::ConstantFP::get(x->getType(), literal->getValue().convertToDouble() * factor));
+    return product->getValue().isNormal() ? product : nullptr;
   }
   if (!x->hasNUses(uses)) return nullptr;
   Value *a = nullptr, *b = nullptr, *c = nullptr;
@@ -60,10 +61,10 @@ Value* scaled_for_free(IrBuilder& ir, Value* x, float factor, unsigned uses) {
 }
 
 // What `user` computes from `product`, which is x times `factor`, but without it. Null if that costs more.
-Value* absorbed_by(IrBuilder& ir, llvm::Instruction& user, const Value& product, Value* x, float factor) {
+Value* absorbed_by(IrBuilder& ir, llvm::Instruction& user, const Value& product, Value* x, double factor) {
   Value *a = nullptr, *b = nullptr, *c = nullptr;
   const auto own = pattern::m_Specific(&product);
-  const auto literal = [&](float value) { return llvm::ConstantFP::get(x->getType(), value); };
+  const auto literal = [&](double value) { return llvm::ConstantFP::get(x->getType(), value); };
   if (match(&user, pattern::m_c_FAdd(own, pattern::m_Value(c)))) return ir.CreateFMA(x, literal(factor), c);
   if (match(&user, pattern::m_FSub(own, pattern::m_Value(c))))
     return ir.CreateFMA(x, literal(factor), ir.CreateFNeg(c));
@@ -77,11 +78,9 @@ Value* absorbed_by(IrBuilder& ir, llvm::Instruction& user, const Value& product,
 void absorb(llvm::Instruction& product) {
   Value* x = nullptr;
   const llvm::APFloat* literal = nullptr;
-  if (!product.getType()->isFloatTy() ||
-      !match(&product, pattern::m_FMul(pattern::m_Value(x), pattern::m_APFloat(literal))))
-    return;
-  const float factor = literal->convertToFloat();
-  if (std::abs(factor) != 0.25F) return;
+  if (!match(&product, pattern::m_FMul(pattern::m_Value(x), pattern::m_APFloat(literal)))) return;
+  const double factor = literal->convertToDouble();
+  if (std::abs(factor) != 0.25) return;
   IrBuilder ir(&product);
   if (Value* const scaled = scaled_for_free(ir, x, factor)) return product.replaceAllUsesWith(scaled);
   if (!product.hasOneUse()) return;
