@@ -1,5 +1,4 @@
 odec_library(cli USES odec_runtime odec_support PRIVATE CLI11::CLI11)
-set_source_files_properties(command_line.cpp PROPERTIES COMPILE_OPTIONS -O0)
 add_executable(oderun main.cpp)
 target_link_libraries(oderun PRIVATE odec_cli)
 # Only ../lib, so that nothing comes from the toolchain unnoticed.
