@@ -55,7 +55,13 @@ def _race(path: Path) -> list[str]:
     ours, method = _time_at_limit(partial(_odec, model, peer), reference)
     theirs = min(_time_at_limit(partial(peer.solve, ratio), reference)[0] for ratio in ATOL_RATIOS)
     times = [number(ours * 1e3), number(theirs * 1e3), number(theirs / ours)]
-    return [path.parent.name, str(len(peer.names)), method, *times, "yes" if theirs >= TARGET * ours else "no"]
+    return [
+        path.parent.name,
+        str(len(peer.names)),
+        method,
+        *times,
+        "yes" if theirs >= TARGET * ours else "no",
+    ]
 
 
 def _experiment(path: Path) -> tuple[Path, float]:
