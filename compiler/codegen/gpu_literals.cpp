@@ -6,6 +6,7 @@
 #include <llvm/IR/IntrinsicInst.h>
 
 #include <algorithm>
+#include <utility>
 #include <vector>
 
 namespace odec::codegen::gpu {
@@ -23,8 +24,12 @@ bool is_arithmetic(const llvm::Instruction& user) {
          (call != nullptr && call->getIntrinsicID() == llvm::Intrinsic::fma);
 }
 
-bool needs_low_word(const llvm::ConstantFP& literal) {
-  return literal.getType()->isDoubleTy() && literal.getValue().bitcastToAPInt().countr_zero() < 32;
+// An instruction has room for one literal.
+bool is_immediate(const llvm::ConstantFP& literal, const llvm::Use& use) {
+  const auto is_literal = [](const llvm::Value* operand) { return llvm::isa<llvm::ConstantFP>(operand); };
+  return !literal.getType()->isDoubleTy() ||
+         (literal.getValue().bitcastToAPInt().countr_zero() >= 32 &&
+          std::none_of(&use + 1, std::as_const(*use.getUser()).op_end(), is_literal));
 }
 
 std::vector<LiteralUses> find_literals(llvm::Module& module) {
@@ -33,7 +38,7 @@ std::vector<LiteralUses> find_literals(llvm::Module& module) {
     for (llvm::Instruction& user : llvm::make_filter_range(llvm::instructions(function), is_arithmetic))
       for (llvm::Use& operand : user.operands())
         if (auto* const literal = llvm::dyn_cast<llvm::ConstantFP>(operand.get());
-            literal != nullptr && needs_low_word(*literal))
+            literal != nullptr && !is_immediate(*literal, operand))
           uses[literal].push_back(&operand);
   return {uses.begin(), uses.end()};
 }
