@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <map>
+#include <utility>
 
 #include "compiler/derive/domain_edges.h"
 #include "compiler/symbolic/arrays.h"
@@ -9,6 +10,7 @@
 #include "compiler/symbolic/facts.h"
 #include "compiler/symbolic/radii.h"
 #include "compiler/symbolic/singular_points.h"
+#include "compiler/symbolic/singularities.h"
 #include "compiler/symbolic/traverse.h"
 
 namespace odec::derive {
@@ -123,7 +125,7 @@ class ResolutionAnalysis {
     }
     for (const SingularPoint& pole : poles_) {
       Expr worst = graph_.constant(0);
-      for (const Expr excess : factor_excesses(pole, quick)) {
+      for (const Expr excess : pole_excesses(pole, quick, epsilon)) {
         excesses.insert(only_if(pole.applies, excess));
         worst = larger(worst, excess);
       }
@@ -197,7 +199,14 @@ class ResolutionAnalysis {
     for (Exponent& exponent : exponents_)
       if (const auto [u, slope] = without_affine_map(exponent.argument); slope.constant() > 0)
         families[u].emplace(*slope.constant(), &exponent);
+    // The cheap radius of a whole formula is far too large, as for a sigmoid of a sum of currents.
+    const auto is_formula = [](const auto& family) { return family.first.op() != Op::symbol; };
+    const bool has_few_formulas =
+        exponents_.size() > 4 * most_steep_exponents &&
+        std::cmp_less_equal(std::ranges::count_if(families, is_formula), 2 * most_steep_exponents);
     for (const auto& [u, family] : families) {
+      for (const auto& [slope, exponent] : family)
+        exponent->is_steep = has_few_formulas && u.op() != Op::symbol;
       if (family.size() <= 4 * most_steep_exponents) continue;
       const double ordinary = std::next(family.begin(), most_steep_exponents)->first;
       for (const auto& [slope, exponent] : family) exponent->is_steep = slope > steepness * ordinary;
@@ -216,6 +225,23 @@ class ResolutionAnalysis {
     ExprSet excesses;
     for (const auto& [u, slope] : steepest) excesses.insert(slope * radii.of(u) - exponent_radius);
     return excesses;
+  }
+
+  // A gate's rate u/(exp(u) - 1) is positive, and resolved where its exponent is. So an exponential can stand
+  // in for it, as long as no excess needs its value.
+  ExprSet pole_excesses(const SingularPoint& pole, Radii& radii, double epsilon) {
+    const Expr marker = graph_.symbol("stand-in");
+    SingularPoint simpler = pole;
+    simpler.argument =
+        rewrite(std::span(&pole.argument, 1), [&](Expr original, Expr e) {
+          if (const auto multiple = as_multiple_of_exprel(original, epsilon))
+            return multiple->literal * (multiple->rest * apply(Op::exp, multiple->argument + marker));
+          const bool subtracts_negative = e != original && e.op() == Op::subtract &&
+                                          e[1].op() == Op::multiply && e[1][0].constant().value_or(0) < 0;
+          return subtracts_negative ? e[0] + -e[1][0] * e[1][1] : e;
+        }).front();
+    const ExprSet excesses = factor_excesses(simpler, radii);
+    return count_uses(excesses.values()).contains(marker) ? factor_excesses(pole, radii) : excesses;
   }
 
   // A product, a power or a sum of positive terms stays clear of 0 if its parts do. Exponentials always do,

@@ -30,8 +30,8 @@ struct ResolutionTest {
   // The test itself: each radius as a share of its limit.
   std::vector<Expr> shares;
 
-  // A few exponents that are far steeper than the others of their variable may fail the cheap test in most
-  // steps. Where only they do, their own shares are enough.
+  // A few exponents that are far steeper than the others of their variable, or are whole formulas, may fail
+  // the cheap test in most steps. Where only they do, their own shares are enough.
   std::vector<Expr> steep_excesses;
   std::vector<Expr> steep_shares;
 };

@@ -162,6 +162,23 @@ std::vector<double> quotient_series(Op function, bool inverted, size_t terms) {
   return inverted ? inverse : direct;
 }
 
+// Beyond that radius exp(u) - 1 loses only two or three bits, so the model's own formula serves.
+double series_radius(Op function) { return function == Op::expm1 ? 0.5 : 0.125; }
+
+// function(u)/u or its reciprocal, within that radius.
+Expr series_near_zero(Op function, Expr u, bool inverted, double epsilon) {
+  const std::vector<double> coefficients = quotient_series(function, inverted, 20);
+  Expr parts[2];  // the even and the odd terms, as polynomials in u^2
+  for (size_t k = coefficients.size(); k-- > 0;) {
+    const double coefficient =
+        std::abs(coefficients[k]) * std::pow(series_radius(function), k) < epsilon ? 0 : coefficients[k];
+    Expr& part = parts[k % 2];
+    if (part || coefficient != 0)
+      part = part ? coefficient + (u * u) * part : u.graph().constant(coefficient);
+  }
+  return parts[1] ? parts[0] + u * parts[1] : parts[0];
+}
+
 class Remover {
  public:
   explicit Remover(double epsilon) : epsilon_(epsilon) {}
@@ -197,20 +214,8 @@ class Remover {
 
   // value/u, or u/value, where `zero` stands for `value`: a blend of the series near 0 and the quotient.
   Expr quotient(Expr value, const SimpleZero& zero, bool inverted) const {
-    // Beyond this radius exp(u) - 1 loses only two or three bits, so the model's own formula serves.
-    const double radius = zero.function == Op::expm1 ? 0.5 : 0.125;
-    const Expr u = zero.argument;
-    const std::vector<double> coefficients = quotient_series(zero.function, inverted, 20);
-    Expr parts[2];  // the even and the odd terms, as polynomials in u^2
-    for (size_t k = coefficients.size(); k-- > 0;) {
-      const double coefficient =
-          std::abs(coefficients[k]) * std::pow(radius, k) < epsilon_ ? 0 : coefficients[k];
-      Expr& part = parts[k % 2];
-      if (part || coefficient != 0)
-        part = part ? coefficient + (u * u) * part : u.graph().constant(coefficient);
-    }
-    const Expr is_near = apply(Op::less, apply(Op::abs, u), u.graph().constant(radius));
-    const Expr series = parts[1] ? parts[0] + u * parts[1] : parts[0];
+    const Expr u = zero.argument, series = series_near_zero(zero.function, u, inverted, epsilon_);
+    const Expr is_near = apply(Op::less, apply(Op::abs, u), u.graph().constant(series_radius(zero.function)));
     return inverted ? apply(Op::blend, is_near, series / zero.scale, u / value)
                     : apply(Op::blend, is_near, series * zero.scale, value / u);
   }
@@ -284,6 +289,27 @@ class Remover {
 };
 
 }  // namespace
+
+std::optional<ExprelMultiple> as_multiple_of_exprel(Expr e, double epsilon) {
+  const bool is_blend_near_zero = e.op() == Op::blend && e[0].op() == Op::less && e[0][0].op() == Op::abs &&
+                                  e[0][1].is(series_radius(Op::expm1));
+  if (!is_blend_near_zero) return std::nullopt;
+  const Expr u = e[0][0][0];
+  const std::array series{series_near_zero(Op::expm1, u, false, epsilon),
+                          series_near_zero(Op::expm1, u, true, epsilon)};
+  Fraction fraction = factorise(e[1]);
+  double literal = 1;
+  bool has_series = false;
+  for (auto* side : {&fraction.above, &fraction.below})
+    std::erase_if(*side, [&](Expr factor) {
+      const bool is_series = std::ranges::count(series, factor) > 0;
+      has_series = has_series || is_series;
+      if (factor.constant()) literal *= side == &fraction.above ? *factor.constant() : 1 / *factor.constant();
+      return is_series || factor.constant();
+    });
+  if (!has_series) return std::nullopt;
+  return ExprelMultiple{u, literal, multiply_out(e.graph(), fraction)};
+}
 
 std::vector<Expr> remove_singularities(std::span<const Expr> roots, double epsilon) {
   return rewrite_formulas(roots, {}, [&](std::span<const Expr> formulas, const ExprSet&) {

@@ -13,4 +13,13 @@ std::vector<Expr> remove_singularities(std::span<const Expr> roots, double epsil
 // another formula.
 bool may_hide_singularities(std::span<const Expr> roots);
 
+// literal * rest * exprel(argument), or the same over exprel(argument), which is always positive.
+struct ExprelMultiple {
+  Expr argument;
+  double literal;
+  Expr rest;
+};
+// If `remove_singularities` has made the expression of such a product.
+std::optional<ExprelMultiple> as_multiple_of_exprel(Expr e, double epsilon);
+
 }  // namespace odec::symbolic
