@@ -41,8 +41,9 @@ Real Clock::elapsed_after(Real length) const {
   return is_paired() ? pair().plus(length).sum() : elapsed_ + to_f64(length);
 }
 
+// A paired clock takes the steps that an f64 would. The time that it drops of them is below its 48 bits.
 Bool Clock::is_moved_by(Real length, Real elapsed) const {
-  return is_paired() ? low_ + length > low_ : elapsed > elapsed_;
+  return is_paired() ? length > 0x1p-53 * high_ : elapsed > elapsed_;
 }
 
 void Clock::advance(Real length, Real elapsed, Bool lands) {

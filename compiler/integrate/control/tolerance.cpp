@@ -68,6 +68,8 @@ void Tolerance::load(Bool repeats) { share_ = select(repeats, share_, first_shar
 
 void Tolerance::deepen() {
   const Real factor = select(is_deep(), 0, run_.number(deeper_range));
+  floors_->set(own_atol_->get().map(
+      [&](Int i) { return select(has_scale(i) && !is_deep(), -followed_atol(i), floors_->elements()[i]); }));
   share_ = factor * share_;
   own_atol_->set(
       own_atol_->get().map([&](Int i) { return select(has_scale(i), factor * atol(i), atol(i)); }));
@@ -125,7 +127,9 @@ Vec Tolerance::rounding_errors(const Vec& y, Real largest) const {
 //
 // provided that e is below that. In a deep run it is only 64εR·h, what rounding can do in the step. A kink's
 // error also falls slowly, so neither may exceed the rounding of the largest variable. Where time cannot
-// resolve a shorter step, any error is excused.
+// resolve a shorter step, any error is excused in a variable that is leaving 0 or reaching it, but a deep run
+// excuses no more than the first solve allowed. Other variables may be in a fast jump, as a relaxation
+// oscillator's are, and need their shorter steps.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length,
                                     Bool stagnates) {
   if (!terms_) return;
@@ -154,8 +158,13 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
         min(max(select(select(is_deep(), cancels, is_all_error), per_rounding * roundings[i], 0),
                 select(is_all_error, per_error * size, 0)),
             most);
+    const Real floor = floors_->elements()[i];
+    const Bool is_at_zero =
+        all_error * abs(y[i]) <= old[i] || (is_deep() && floor == smallest_scale && abs(next[i]) < abs(y[i]));
+    const Real unresolved =
+        select(floor < 0, min(headroom * size, -floor), select(is_at_zero, headroom * size, 0));
     const Real excused = max(select(size <= noise, noise, 0),
-                             select(is_all_error && is_unresolved && is_finite(size), headroom * size, 0));
+                             select(is_all_error && is_unresolved && is_finite(size), unresolved, 0));
     return select(old[i] > 0 && fma(0.5 * rtol_, abs(y[i]), old[i]) < size, max(excused, old[i]), old[i]);
   });
   raise_floors(raised);
@@ -164,7 +173,10 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
 
 void Tolerance::raise_floors(const Vec& atol) const {
   const Vec old = own_atol_->get();
-  floors_->set(old.map([&](Int i) { return select(atol[i] > old[i], atol[i], floors_->elements()[i]); }));
+  floors_->set(old.map([&](Int i) {
+    const Real floor = floors_->elements()[i];
+    return select(atol[i] > old[i] && atol[i] != -floor, atol[i], floor);
+  }));
   own_atol_->set(atol);
 }
 

@@ -59,8 +59,10 @@ class Tolerance {
   Var<Real> share_;
   std::vector<Expr> periods_;
   std::optional<VecVar> own_atol_;  // negative where it was given, and so stays
-  std::optional<VecVar> floors_;    // the last own atol that did not come from the variable's magnitude
-  std::optional<Formula> terms_;    // the size of what cancels in each rate
+  // The last own atol that did not come from the variable's magnitude. Until a deep run has one, it is minus
+  // the atol of the first solve.
+  std::optional<VecVar> floors_;
+  std::optional<Formula> terms_;  // the size of what cancels in each rate
   const Formula* rates_and_product_ = nullptr;
   std::optional<NoiseProbe> probe_;  // where there are sensitivities
 };
