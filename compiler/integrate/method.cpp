@@ -53,8 +53,21 @@ Matrix matrix(const json& rows) {
   return result;
 }
 
-Method parse(std::string_view name, std::string_view text) {
-  json file = json::parse(text);  // not const: a missing key then reads as empty
+// Null if there is none.
+json read_method_file(std::string_view name) {
+  for (const EmbeddedFile& file : stdlib_files()) {
+    if (file.name != fmt::format("{}{}{}", folder, name, extension)) continue;
+    json fields = json::parse(file.content);
+    if (!fields.contains("like")) return fields;
+    json inherited = read_method_file(fields.at("like").get<std::string>());
+    inherited.update(fields);
+    return inherited;
+  }
+  return {};
+}
+
+// The file is not const, so that a missing key reads as empty.
+Method parse(std::string_view name, json file) {
   const auto* const family = std::ranges::find(family_names, file.at("family").get<std::string>());
   ensure(family != std::end(family_names), "a method of no known family");
   json& dense = file["dense"];
@@ -101,8 +114,7 @@ std::vector<std::string> method_names() {
 }
 
 Method find_method(std::string_view name) {
-  for (const EmbeddedFile& file : stdlib_files())
-    if (file.name == fmt::format("{}{}{}", folder, name, extension)) return parse(name, file.content);
+  if (json file = read_method_file(name); !file.is_null()) return parse(name, std::move(file));
 
   constexpr std::string_view taylor = "taylor";
   int order = 0;

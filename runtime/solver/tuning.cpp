@@ -30,7 +30,7 @@ constexpr double largest_telling_error = 0.05;
 
 constexpr std::string_view methods[] = {"bs3",     "tsit5",    "vern7",    "dop853",   "taylor6",
                                         "taylor8", "taylor10", "taylor12", "taylor16", "taylor20",
-                                        "rodas3p", "rodas4p",  "rodas5p",  "radau5"};
+                                        "rodas3p", "rodas4p",  "rodas5p",  "rodas5pe", "radau5"};
 
 struct TooSlow {};
 
