@@ -68,6 +68,12 @@ double spill_penalty(double live_values, Type real) {
   return std::min(1 + spilled / spilled_for_double_time, worst_penalty);
 }
 
+// A CPU has spilled most of a series at any order, but long code outgrows its cache of decoded instructions.
+double decoding_penalty(double operations) {
+  constexpr double operations_for_double_time = 5000, worst_penalty = 1.6;
+  return std::min(1 + operations / operations_for_double_time, worst_penalty);
+}
+
 double count_nonzero(const Matrix& rows) {
   double count = 0;
   for (const Weights& row : rows) count += std::ssize(row) - std::ranges::count(row, 0.0);
@@ -127,8 +133,8 @@ MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const 
   // Longer steps are rejected more often, and gain nothing where stability or a switch ends them.
   const double waste =
       std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.15 : 1.06, method.order - 3);
-  // The error of vern7 is several times further below its tolerance than that of the others.
-  const double caution = name == "vern7" ? 0.88 : 1;
+  // At one tolerance, the higher orders leave a smaller error.
+  const double caution = method.order > 5 ? 0.88 : 1;
   const double live_values = runge_kutta_live_values(method, size);
   const double steps = count_steps(
       method, runge_kutta_steps * waste * caution * steps_per_pilot_step(method.order, real, rtol), pilot);
@@ -147,7 +153,7 @@ double taylor_operations(double series_operations, double size, int order) {
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
 MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const PilotRun& pilot,
-                           bool counts_spills = true) {
+                           Processor processor = Processor::gpu) {
   const EvaluationCost first = series_cost(problem, 1), second = series_cost(problem, 4),
                        third = series_cost(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
@@ -166,8 +172,9 @@ MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const
         std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
     Method method = taylor_method(order);
     const double steps = count_steps(method, waste * steps_per_pilot_step(order, real, rtol), pilot);
-    const MethodEstimate estimate{std::move(method), steps, operations,
-                                  counts_spills ? spill_penalty(live_values + size, real) : 1};
+    const MethodEstimate estimate{
+        std::move(method), steps, operations,
+        processor == Processor::gpu ? spill_penalty(live_values + size, real) : decoding_penalty(operations)};
     if (!best || estimate.time() < best->time()) best = estimate;
   }
   return *best;
@@ -312,9 +319,8 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   }
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
   if (favours_implicit(implicit, best, problem, real, rtol, pilot)) return implicit;
-  // A CPU has spilled most of a series at any order, so a higher one costs only its operations.
   if (processor == Processor::cpu && best.method.family == Family::taylor)
-    return best_taylor(problem, real, rtol, pilot, false).method;
+    return best_taylor(problem, real, rtol, pilot, processor).method;
   return best.method;
 }
 
