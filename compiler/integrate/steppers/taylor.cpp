@@ -76,10 +76,17 @@ Vec slope_at(const DenseOutput& series, Real theta) {
   });
 }
 
+Real whole_power(Real base, int exponent) {
+  if (exponent == 1) return base;
+  const Real root = whole_power(base, exponent / 2);
+  return exponent % 2 == 0 ? root * root : root * root * base;
+}
+
 class Taylor final : public Stepper {
  public:
   Taylor(const StepperContext& context, const TaylorExpansion& expansion)
       : run_(context.run),
+        rhs_(context.rhs),
         tolerance_(context.tolerance),
         order_(run_.config.method.order),
         size_(run_.problem.variables.size()),
@@ -110,11 +117,13 @@ class Taylor final : public Stepper {
     const TimeStep step = request.interval(natural);
     const Real theta = step.length * reciprocal(scale);
     const Vec at_end = defect(series, step.end, theta), weights = tolerance_.weights(y, series.at(theta));
-    const Real tail_per_defect = theta * (1.0 / (order_ + 1)), error_per_defect = tail_share * tail_per_defect;
+    const Real tail_per_defect = theta * (1.0 / (order_ + 1)),
+               error_per_defect = tail_share * tail_per_defect;
     Trial trial = with_tail(series, step, theta, tail_per_defect, at_end);
 
     Var<Real> error_size(select(ratio > least_step_ratio,
-                                error_per_defect * (error_per_defect * mean_square(at_end, weights)), INFINITY));
+                                error_per_defect * (error_per_defect * mean_square(at_end, weights)),
+                                INFINITY));
     if_(boolean(run_.builder, checks_inside_) && (is_untried_ || ratio > most_step_ratio / 2), [&] {
       const Vec inside = defect(series, step.at(inner_point), inner_point * theta);
       error_size = fma(theta, theta * mean_square(inside, weights), error_size);
@@ -136,10 +145,16 @@ class Taylor final : public Stepper {
  private:
   Vec carried_part(const Vec& values) const { return values.slice(size_, values.size() - size_); }
 
-  // The model's slope less the polynomial's, both by θ.
+  // The model's slope less the polynomial's, both by θ. Where x' = u, that is just the last term of u.
   Vec defect(const DenseOutput& series, Real time, Real theta) const {
     const Vec rates = at_point_(time, series.at(theta)), slope = slope_at(series, theta);
-    return slope.map([&](Int i) { return fma(series.length, rates[i], -slope[i]); });
+    const std::vector<size_t>& positions = rhs_.positions();
+    return slope.map([&](Int i) {
+      const auto place = std::ranges::find(positions, i.constant());
+      if (place == positions.end()) return fma(series.length, rates[i], -slope[i]);
+      const Real last = series.coefficients.back()[rhs_.velocities()[place - positions.begin()]];
+      return series.length * (whole_power(theta, order_) * last);
+    });
   }
 
   // The step to `theta`, with the tail factor·defect.
@@ -194,6 +209,7 @@ class Taylor final : public Stepper {
   }
 
   Run& run_;
+  const RightHandSide& rhs_;
   const Tolerance& tolerance_;
   int order_;
   size_t size_;
