@@ -61,17 +61,29 @@ double count_steps(const Method& method, double per_pilot_step, const PilotRun& 
   return std::max(steps, per_pilot_step);
 }
 
-double spill_penalty(double live_values, Type real) {
+double spilled_registers(double live_values, Type real) {
   // A thread has 255 registers, of which the loop around the step takes some.
-  constexpr double free_registers = 230, spilled_for_double_time = 300, worst_penalty = 3;
-  const double spilled = std::max(live_values * size_in_bytes(real) / 4 - free_registers, 0.0);
-  return std::min(1 + spilled / spilled_for_double_time, worst_penalty);
+  constexpr double free_registers = 230;
+  return std::max(live_values * size_in_bytes(real) / 4 - free_registers, 0.0);
 }
 
-// A CPU has spilled most of a series at any order, but long code outgrows its cache of decoded instructions.
-double decoding_penalty(double operations) {
-  constexpr double operations_for_double_time = 5000, worst_penalty = 1.6;
-  return std::min(1 + operations / operations_for_double_time, worst_penalty);
+double spill_penalty(double live_values, Type real) {
+  constexpr double spilled_for_double_time = 300, worst_penalty = 3;
+  return std::min(1 + spilled_registers(live_values, real) / spilled_for_double_time, worst_penalty);
+}
+
+// What slows a series. A thread has neither a team nor shared memory for what it spills, while a CPU's stack
+// is in its cache. Between orders that all spill there, it is long code that counts: it outgrows the cache of
+// decoded instructions.
+enum class SeriesLimit { gpu_spills, cpu_spills, cpu_decoding };
+
+double series_penalty(SeriesLimit limit, double operations, double live_values, Type real) {
+  constexpr double spilled_for_double_time = 100, worst_cpu_spills = 3;
+  constexpr double operations_for_double_time = 5000, worst_decoding = 1.6;
+  if (limit == SeriesLimit::cpu_decoding)
+    return std::min(1 + operations / operations_for_double_time, worst_decoding);
+  const double penalty = 1 + spilled_registers(live_values, real) / spilled_for_double_time;
+  return limit == SeriesLimit::cpu_spills ? std::min(penalty, worst_cpu_spills) : penalty;
 }
 
 double count_nonzero(const Matrix& rows) {
@@ -108,13 +120,19 @@ size_t count_shapes(const Problem& problem) {
 }
 
 // Whether a thread would spend its time on spilled stages, and a team could share the equations evenly: they
-// are light and alike, as a stencil's are.
+// are light and alike, as a stencil's are. Those of a ring or a chain stay in the team's registers, and so
+// gain as soon as a thread is full.
 bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
-  constexpr double most_registers = 380, most_operations_per_equation = 12, least_equations_per_shape = 6;
-  const auto size = static_cast<double>(problem.variables.size());
-  return runge_kutta_live_values(method, size) * size_in_bytes(real) / 4 > most_registers &&
-         rate_cost(problem).operations <= most_operations_per_equation * size &&
-         count_shapes(problem) * least_equations_per_shape <= size;
+  constexpr double full_thread = 230, spilling_thread = 380;  // registers
+  constexpr double most_operations_per_equation = 12;
+  constexpr size_t least_equations_per_shape = 6, shapes_of_chain = 2;
+  const size_t size = problem.variables.size();
+  const double registers = runge_kutta_live_values(method, size) * size_in_bytes(real) / 4;
+  if (registers <= full_thread || rate_cost(problem).operations > most_operations_per_equation * size)
+    return false;
+  const size_t shapes = count_shapes(problem);
+  return shapes * least_equations_per_shape <= size &&
+         (shapes <= shapes_of_chain || registers > spilling_thread);
 }
 
 // Whether the stages, unrolled, would be much more than the 32 KiB of code that a GPU's nearest cache holds.
@@ -153,7 +171,7 @@ double taylor_operations(double series_operations, double size, int order) {
 
 // The operations are quadratic in the order, and the live values linear, so three short series give them all.
 MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const PilotRun& pilot,
-                           Processor processor = Processor::gpu) {
+                           SeriesLimit limit) {
   const EvaluationCost first = series_cost(problem, 1), second = series_cost(problem, 4),
                        third = series_cost(problem, 7);
   const double slope = (second.operations - first.operations) / 3,
@@ -172,9 +190,8 @@ MethodEstimate best_taylor(const Problem& problem, Type real, double rtol, const
         std::pow(problem.has_breakpoints() || !problem.state_switches.empty() ? 1.08 : 1.005, order);
     Method method = taylor_method(order);
     const double steps = count_steps(method, waste * steps_per_pilot_step(order, real, rtol), pilot);
-    const MethodEstimate estimate{
-        std::move(method), steps, operations,
-        processor == Processor::gpu ? spill_penalty(live_values + size, real) : decoding_penalty(operations)};
+    const MethodEstimate estimate{std::move(method), steps, operations,
+                                  series_penalty(limit, operations, live_values + size, real)};
     if (!best || estimate.time() < best->time()) best = estimate;
   }
   return *best;
@@ -270,7 +287,7 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 // method's time goes into its factorisation, which one thread would have to do, so it has no teams.
 kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor,
                              bool allows_teams) {
-  constexpr size_t smallest_team = 4, warp_size = 32, most_elements_in_thread = 8;
+  constexpr size_t warp_size = 32, most_bytes_in_thread = 64;  // of a vector
   kernel::Layout layout;
   // The convolutions of a series make poor loops, which a CPU takes several times as long over. The limit
   // rises no further than the series needs, since it holds for the other formulas too.
@@ -292,8 +309,8 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
                           (method.family == Family::explicit_rk && outgrows_thread(method, problem, real));
   if (needs_team && allows_teams) {
     layout.longest_unrolled_vector = std::min(layout.longest_unrolled_vector, size - 1);
-    layout.team_size = static_cast<int>(
-        std::clamp(std::bit_ceil((size - 1) / most_elements_in_thread + 1), smallest_team, warp_size));
+    const size_t threads = (size * size_in_bytes(real) - 1) / most_bytes_in_thread + 1;
+    layout.team_size = static_cast<int>(std::clamp<size_t>(std::bit_ceil(threads), 2, warp_size));
   } else if (method.family == Family::explicit_rk && !layout.is_rolled(size)) {
     layout.rolls_stages = outgrows_cache(method, problem);
   }
@@ -309,9 +326,12 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   // A series keeps even more values than stages do, and is slow as loops.
   const bool needs_series = real == Type::f64 && rtol < rtol_of_tableaus;
   if (rates.operations <= (needs_series ? most_operations_for_precise_taylor : most_operations_for_taylor) &&
-      !choose_layout(candidates[1].method, problem, real, processor).is_rolled(problem.variables.size()) &&
+      !choose_layout(candidates[1].method, problem, real, processor, !needs_series)
+           .is_rolled(problem.variables.size()) &&
       !holds_every_series(real, rtol, pilot) && is_analytic(problem)) {
-    MethodEstimate series = best_taylor(problem, real, rtol, pilot);
+    MethodEstimate series =
+        best_taylor(problem, real, rtol, pilot,
+                    processor == Processor::gpu ? SeriesLimit::gpu_spills : SeriesLimit::cpu_spills);
     if (!is_held_by_stability(series, real, rtol, pilot)) {
       if (needs_series) candidates.clear();
       candidates.push_back(std::move(series));
@@ -320,12 +340,12 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
   const MethodEstimate& best = *std::ranges::min_element(candidates, {}, &MethodEstimate::time);
   if (favours_implicit(implicit, best, problem, real, rtol, pilot)) return implicit;
   if (processor == Processor::cpu && best.method.family == Family::taylor)
-    return best_taylor(problem, real, rtol, pilot, processor).method;
+    return best_taylor(problem, real, rtol, pilot, SeriesLimit::cpu_decoding).method;
   return best.method;
 }
 
 Method cheapest_taylor_method(const Problem& problem, Type real, double rtol) {
-  return best_taylor(problem, real, rtol, {}).method;
+  return best_taylor(problem, real, rtol, {}, SeriesLimit::cpu_spills).method;
 }
 
 }  // namespace odec::integrate
