@@ -43,7 +43,8 @@ def petab_models() -> str:
         return "`ODEC_BENCH_PETAB` names no folder of PEtab problems."
     rows = [row for path in sorted(Path(folder).glob("*/model_*.xml")) if (row := _race(path))]
     head = ["Model", "States", "Method", "odec", "roadrunner", "Ratio", "Met"]
-    return f"Milliseconds for one run, at an error of {LIMIT}. The target is a ratio of {TARGET}.\n\n{table(head, rows)}"
+    title = f"Milliseconds for one run, at an error of {LIMIT}. The target is a ratio of {TARGET}."
+    return f"{title}\n\n{table(head, rows)}"
 
 
 def _race(path: Path) -> list[str]:
@@ -65,7 +66,7 @@ def _race(path: Path) -> list[str]:
 
 
 def _experiment(path: Path) -> tuple[Path, float]:
-    """The model at its nominal values and in its most measured condition, and the time of the last measurement."""
+    """The model at its nominal values and in its most measured condition, and that one's last time."""
 
     def rows(kind: str) -> list[dict[str, str]]:
         text = min(path.parent.glob(f"{kind}*.tsv")).read_text()

@@ -210,8 +210,8 @@ const InstructionSet& instruction_set(std::string_view name) {
 
 // SLEEF's scalar functions have the bits of its vector ones.
 std::optional<MachineCode> compile_to_bytecode(std::span<const kernel::Kernel> kernels,
-                                               std::string_view name) {
-  InstructionSet isa = instruction_set(name);
+                                               std::string_view isa_name) {
+  InstructionSet isa = instruction_set(isa_name);
   isa.vector_bits = 64;
   isa.sleef_suffix = isa.has_fma_and_rounding ? "purecfma" : "purec";
   llvm::LLVMContext context;

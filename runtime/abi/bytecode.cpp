@@ -1,7 +1,5 @@
 #include "runtime/abi/bytecode.h"
 
-#include <cstring>
-
 namespace odec::abi {
 namespace {
 
@@ -23,8 +21,7 @@ void append_part(std::string& bytes, const std::vector<T>& part) {
 template <class T>
 bool take_items(std::string_view& bytes, T* items, std::size_t count) {
   if (bytes.size() / sizeof(T) < count) return false;
-  if (count > 0) std::memcpy(items, bytes.data(), count * sizeof(T));
-  bytes.remove_prefix(count * sizeof(T));
+  bytes.remove_prefix(bytes.copy(reinterpret_cast<char*>(items), count * sizeof(T)));
   return true;
 }
 

@@ -31,13 +31,13 @@ constexpr std::int64_t repeats_before_giving_up = 4000;
 template <class T>
 T read_at(const std::byte* place) {
   T value;
-  std::memcpy(&value, place, sizeof value);
+  std::memcpy(static_cast<void*>(&value), place, sizeof value);
   return value;
 }
 
 template <class T>
 void write_at(std::byte* place, T value) {
-  std::memcpy(place, &value, sizeof value);
+  std::memcpy(place, static_cast<const void*>(&value), sizeof value);
 }
 
 template <class T>
