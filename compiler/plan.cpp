@@ -86,7 +86,10 @@ std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Probl
   }
   for (PassPlan& pass : passes)
     if (!problem.delays.empty()) pass.config.marks.insert(abi::Status::history_full);
-  for (PassPlan& pass : passes) pass.config.is_brief = choice.is_brief;
+  const bool is_brief =
+      expectations.job_size == abi::JobSize::single &&
+      integrate::is_brief(choice, passes.front().config.step_cost, problem.variables.size());
+  for (PassPlan& pass : passes) pass.config.is_brief = is_brief;
   if (problem.may_slide() && !problem.adjoint) add_sliding_passes(passes, model, options);
   return passes;
 }

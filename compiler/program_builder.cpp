@@ -60,8 +60,8 @@ codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
 void ProgramBuilder::start() {
   // The CPU's code takes longer to generate, so it starts first.
   if (std::ranges::count(options_.targets, "cpu") > 0) {
-    const codegen::CpuOptions cpu = cpu_options(OutputFormat::loadable);
     const std::span<const kernel::Kernel> kernels = kernels_for(Processor::cpu);
+    const codegen::CpuOptions cpu = cpu_options(OutputFormat::loadable);
     if (is_interpreted()) bytecode_ = codegen::compile_to_bytecode(kernels, cpu.isa);
     manifest_.cpu = {manifest_.name + (bytecode_ ? ".bytecode" : ".so"), cpu.isa};
     if (!bytecode_) cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels, cpu);

@@ -34,20 +34,13 @@ void check_suits(const Method& method, const derive::Problem& problem) {
                                 method.name));
 }
 
-// Interpreting takes about 4 ns for each operation that is counted here. Compiling takes 80 ms, and more with
-// the cost of a step until its code is loops. A wrong guess costs little, since the interpreter gives up.
-bool is_brief(const Method& method, const derive::Problem& problem, const PilotRun& pilot, double rtol) {
-  constexpr double least_budget = 5e6, most_budget = 1e8, steps_in_budget = 2000, guessed_steps = 300;
-  const double cost =
-      step_cost(method, problem) + (method.is_implicit() ? pilot.lu_operations.value_or(0) : 0);
-  const double per_pilot_step = std::max(0.2 * std::pow(rtol, -1.0 / method.order), 1.0);
+Choice with_expected_work(Choice choice, const PilotRun& pilot, double rtol) {
+  if (!pilot.lu_operations || pilot.covered <= 0) return choice;
   // A run that an explicit method finds stiff does not stay with it for long.
-  const double steps = pilot.lu_operations && pilot.covered > 0
-                           ? per_pilot_step * pilot.reaches.size() / pilot.covered
-                           : guessed_steps;
-  const bool is_large = kernel::Layout().is_rolled(problem.variables.size());
-  return steps * cost <
-         (is_large ? most_budget / 4 : std::clamp(steps_in_budget * cost, least_budget, most_budget));
+  const double per_pilot_step = std::max(0.2 * std::pow(rtol, -1.0 / choice.method.order), 1.0);
+  choice.steps = per_pilot_step * pilot.reaches.size() / pilot.covered;
+  if (choice.method.is_implicit()) choice.lu_operations = *pilot.lu_operations;
+  return choice;
 }
 
 Method named_method(std::string_view name, const derive::Problem& problem, kernel::Type real, double rtol) {
@@ -57,9 +50,7 @@ Method named_method(std::string_view name, const derive::Problem& problem, kerne
   return method;
 }
 
-// Leaves its pilot run in `pilot`, if it makes one.
-Choice automatic_choice(const derive::Problem& problem, kernel::Type real, const Expectations& expectations,
-                        PilotRun& pilot) {
+Choice automatic_choice(const derive::Problem& problem, kernel::Type real, const Expectations& expectations) {
   if (!problem.noises.empty()) return {named_method(noise_method, problem, real, expectations.rtol)};
   if (expectations.is_never_solved)
     return {find_method(problem.has_constraints() ? one_step_method : "tsit5")};
@@ -68,25 +59,34 @@ Choice automatic_choice(const derive::Problem& problem, kernel::Type real, const
   if (problem.has_constraints()) return {implicit};
   // A pilot run has no past. A series would have to follow the past one step at a time.
   if (!problem.delays.empty()) return {find_method(expectations.rtol < 1e-8 ? "vern7" : "tsit5"), implicit};
-  if (expectations.duration) pilot = make_pilot_run(problem, *expectations.duration);
+  const PilotRun pilot = expectations.duration ? make_pilot_run(problem, *expectations.duration) : PilotRun{};
   // Where the cost model's implicit method wins, a cheaper one does too.
   const Method method =
       starts_plainly_stiff(problem, pilot)
           ? implicit
           : cheapest_method(problem, real, processor, expectations.rtol, pilot, find_method(one_step_method));
-  return method.is_implicit() ? Choice{for_tolerance(implicit, expectations.rtol)} : Choice{method, implicit};
+  return with_expected_work(
+      method.is_implicit() ? Choice{for_tolerance(implicit, expectations.rtol)} : Choice{method, implicit},
+      pilot, expectations.rtol);
 }
 
 }  // namespace
 
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations) {
-  PilotRun pilot;
-  Choice choice = name == "auto" ? automatic_choice(problem, real, expectations, pilot)
-                                 : Choice{named_method(name, problem, real, expectations.rtol)};
-  choice.is_brief = expectations.job_size == abi::JobSize::single &&
-                    is_brief(choice.method, problem, pilot, expectations.rtol);
-  return choice;
+  if (name == "auto") return automatic_choice(problem, real, expectations);
+  return {named_method(name, problem, real, expectations.rtol)};
+}
+
+// Interpreting takes about 4 ns for each operation that is counted here. Compiling takes 80 ms, and more with
+// the cost of a step until its code is loops. A wrong guess costs little, since the interpreter gives up.
+bool is_brief(const Choice& choice, double step_cost, size_t variables) {
+  constexpr double least_budget = 5e6, most_budget = 1e8, steps_in_budget = 2000, guessed_steps = 300;
+  const double cost = step_cost + choice.lu_operations;
+  const double budget = kernel::Layout().is_rolled(variables)
+                            ? most_budget / 4
+                            : std::clamp(steps_in_budget * cost, least_budget, most_budget);
+  return choice.steps.value_or(guessed_steps) * cost < budget;
 }
 
 // The lanes of a large model would crowd one another out of the cache, and those of a multistep method would

@@ -20,12 +20,18 @@ struct Expectations {
 struct Choice {
   Method method;
   std::optional<Method> fallback;  // for the runs that turn out stiff
-  bool is_brief = false;           // see KernelConfig
+  // As far as a pilot run tells.
+  std::optional<double> steps;
+  double lu_operations = 0;  // in each
 };
 
 // `name` is a method's or "auto". Throws UserError if that method cannot solve the problem.
 Choice choose_method(std::string_view name, const derive::Problem& problem, kernel::Type real,
                      const Expectations& expectations);
+
+// See KernelConfig. It goes by numbers alone: new symbols would change how later formulas round, which must
+// not depend on the size of the job.
+bool is_brief(const Choice& choice, double step_cost, size_t variables);
 
 // Whether a CPU thread should solve one run at a time, with its vectors across the variables.
 bool takes_one_lane(const Method& method, const derive::Problem& problem, const Expectations& expectations);

@@ -89,6 +89,16 @@ TEST(CpuCode, GivesARunTheSameBitsAloneAndInABatch) {
   }
 }
 
+// The order of a product's factors follows the numbers of the symbols that the compiler has made.
+TEST(CpuCode, RoundsASeriesAlikeForEachSizeOfJob) {
+  const auto bits = [](std::string_view runs) {
+    return bits_of_run(test::solve("state y = 1, z = 1\ny' = sqrt(t*(1 - t))\nz' = 1e19*t^30*(1 - t)^30",
+                                   fmt::format("--duration 1 --method taylor --threads 1 --runs {}", runs)),
+                       0);
+  };
+  EXPECT_EQ(bits("1"), bits("5"));
+}
+
 // The pilot run has the default of k, and takes the job for brief.
 TEST(CpuCode, IsInterpretedUntilTheJobTurnsOutLong) {
   constexpr std::string_view model = R"(
