@@ -27,6 +27,12 @@ Method with_midstep_stage(Method method) {
   return method;
 }
 
+// With a first column for y.
+Matrix after_weight_of_y(double weight, Matrix rows) {
+  for (Weights& row : rows) row.insert(row.begin(), weight);
+  return rows;
+}
+
 class Rosenbrock final : public Stepper {
  public:
   explicit Rosenbrock(const StepperContext& context)
@@ -93,12 +99,12 @@ class Rosenbrock final : public Stepper {
     Builder& builder = run_.builder;
     const size_t count = method_.c.size();
     const Method tableau = is_interpolated_.constant() == 0 ? method_ : with_midstep_stage(method_);
-    const StageWeights a(builder, y.type(), tableau.a, count),
-        coupling(builder, y.type(), tableau.coupling, count);
-    // After the stages come the values at which the first and the last one evaluate f.
+    // It holds y, the stages, and the value at which the last of them evaluates f. With y among its terms a
+    // sum is never empty, and needs no branch around its loop.
     const StoredStages stored(builder, y.type(), y.size(), count + 2);
-    const Vec first_value = stored[count], last_value = stored[count + 1];
-    stored.set(run_.integer(count), y);
+    stored.set(run_.integer(0), y);
+    const StageWeights a(builder, y.type(), after_weight_of_y(1, tableau.a), count + 1),
+        coupling(builder, y.type(), after_weight_of_y(0, tableau.coupling), count + 1);
     const Real per_step = reciprocal(step.length);
 
     Stages stages{rhs_.make_linear_solver()};
@@ -108,13 +114,12 @@ class Rosenbrock final : public Stepper {
     for_(run_.integer(0), to_int(Type::i32, is_interpolated_) + count, [&](Int i) {
       const VecVar value = run_.new_vector();
       const auto weights = [&](Int j) { return std::array{a(i, j), per_step * coupling(i, j)}; };
-      const Int previous = max(i - 1, 0);
-      const StoredStages::Pair of_latest = weights(previous);
+      const StoredStages::Pair of_latest = weights(i);
       stored.sum_twice(
-          previous, weights,
+          max(i, 1), weights,
           [&](size_t k) {
             const Real u = latest.elements()[k];
-            return std::array{fma(of_latest[0], u, first_value[k]), of_latest[1] * u};
+            return std::array{of_latest[0] * u, of_latest[1] * u};
           },
           [&](size_t k, StoredStages::Pair sums) {
             value.elements().set(k, sums[0]);
@@ -137,15 +142,16 @@ class Rosenbrock final : public Stepper {
         return reads_time ? fma(of_time, time_derivative.elements()[k], side.elements()[k])
                           : side.elements()[k];
       })));
-      if_(i < count, [&] { stored.set(i, latest.get()); });
+      if_(i < count, [&] { stored.set(i + 1, latest.get()); });
     });
     stages.is_regular = is_regular;
     stages.stored = stored;
-    for (size_t i = 0; i < count; ++i) stages.u.push_back(stored[i]);
+    for (size_t i = 0; i < count; ++i) stages.u.push_back(stored[i + 1]);
     // For a stiffly accurate method, that is the last stage alone.
     Weights rest = method_.b;
     rest.resize(count);
     for (size_t j = 0; j < method_.a.back().size(); ++j) rest[j] -= method_.a.back()[j];
+    const Vec last_value = stored[count + 1];
     stages.y = combine(&last_value, run_.number(1), rest, stages.u);
     if (tableau.c.size() > count) stages.midstep_error = latest.get();
     return stages;
@@ -155,11 +161,12 @@ class Rosenbrock final : public Stepper {
   // the crossing that was found.
   Vec value_from_loop(const DenseOutput& dense, const StoredStages& stored, Real theta) const {
     const Vec &y = dense.coefficients.front(), by_coefficients = dense.at(theta);
-    const StageWeights of_power(run_.builder, y.type(), method_.dense.weights, method_.c.size());
+    const StageWeights of_power(run_.builder, y.type(), after_weight_of_y(0, method_.dense.weights),
+                                method_.c.size() + 1);
     const Real zero = run_.number(0);
     const VecVar value = run_.new_vector();
     stored.sum_twice(
-        run_.integer(std::ssize(method_.c)),
+        run_.integer(std::ssize(method_.c) + 1),
         [&](Int stage) {
           Real weight = zero;
           for (auto power = std::ssize(method_.dense.weights); power-- > 0;)
