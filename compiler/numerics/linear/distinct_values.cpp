@@ -37,6 +37,11 @@ void DistinctValues::share_multiples(std::span<const Real> values) {
       ++multiples_[without_literal(value).core];
 }
 
+bool DistinctValues::is_shared(Real value) const {
+  const auto found = multiples_.find(without_literal(value).core);
+  return found != multiples_.end() && (value.constant() || found->second > 1);
+}
+
 void DistinctValues::set(size_t number, Real value) {
   if (value.constant()) {
     values_[number] = {*value.constant()};

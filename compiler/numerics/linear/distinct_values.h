@@ -15,6 +15,8 @@ class DistinctValues {
   // Of these values, those that differ only by a literal factor will share a place too. Reading one then
   // costs a multiplication.
   void share_multiples(std::span<const Real> values);
+  // Whether it would take no place of its own.
+  bool is_shared(Real value) const;
   void set(size_t number, Real value);
   // What has been read so far, by its place. A stretch of code that shares one reads each place once.
   using Reads = std::map<size_t, Real>;

@@ -246,7 +246,7 @@ std::vector<bool> LuPlan::unchanged_slots() const {
   for (size_t row = 0; row < row_pivot.size(); ++row)
     for (int slot = row_begin[row]; slot < row_begin[row + 1]; ++slot) {
       const int column = slot_column[slot];
-      is_unchanged[slot] = slot < row_pivot[row] && changed_in[column] != row;
+      is_unchanged[slot] = slot != row_pivot[row] && changed_in[column] != row;
       if (slot >= row_pivot[row]) continue;
       for (int upper = row_pivot[column] + 1; upper < row_begin[column + 1]; ++upper)
         changed_in[slot_column[upper]] = row;

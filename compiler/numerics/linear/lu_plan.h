@@ -29,7 +29,7 @@ struct LuPlan {
          double panel_speed = kernel::Layout().panel_speed);
   // Of a factorisation and a solve, but for the panels.
   size_t operations() const;
-  // Whether each slot ends up as the entry that it starts from.
+  // Whether each slot ends up as the entry that it starts from, or in U as that over its pivot.
   std::vector<bool> unchanged_slots() const;
 
   size_t size;

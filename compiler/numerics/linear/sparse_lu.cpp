@@ -89,9 +89,13 @@ void SparseLu::repeat(size_t count, const std::function<void(Int)>& body) const 
 
 SparseLu::Number SparseLu::in_slot(Int slot, DistinctValues::Reads& reads) const {
   if (is_rolled_) return Number::read(slots_, slot);
-  const size_t first = parts_ * static_cast<size_t>(*slot.constant());
-  return {unrolled_slots_.get(first, reads),
-          parts_ > 1 ? std::optional(unrolled_slots_.get(first + 1, reads)) : std::nullopt};
+  const auto kept = [&](size_t index) {
+    const size_t first = parts_ * index;
+    return Number{unrolled_slots_.get(first, reads),
+                  parts_ > 1 ? std::optional(unrolled_slots_.get(first + 1, reads)) : std::nullopt};
+  };
+  const auto index = static_cast<size_t>(*slot.constant());
+  return unscaled_slots_.contains(index) ? kept(index).times(kept(unscaled_slots_.at(index))) : kept(index);
 }
 
 void SparseLu::set_slot(Int slot, const Number& value) {
@@ -141,6 +145,7 @@ class SparseLu::Elimination {
 
  private:
   Int at(size_t index) const { return int32(lu_.builder_, index); }
+  bool is_unchanged(Int slot) const { return !lu_.is_rolled_ && is_unchanged_[*slot.constant()]; }
   Real initial(Int slot) const {
     return entries_.size() == 0 ? zero_ : select(entry_[slot] < 0, zero_, -entries_[max(entry_[slot], 0)]);
   }
@@ -164,8 +169,7 @@ class SparseLu::Elimination {
   void subtract_row_above(Int slot, const Parts& row, DistinctValues::Reads& reads) {
     const Int above = column_[slot];
     const Number multiplier = Number::read(row, above);
-    lu_.set_slot(slot,
-                 !lu_.is_rolled_ && is_unchanged_[*slot.constant()] ? Number{initial(slot)} : multiplier);
+    lu_.set_slot(slot, is_unchanged(slot) ? Number{initial(slot)} : multiplier);
     lu_.repeat(pivot_[above] + 1, begin_[above + 1], [&](Int upper) {
       Number::read(row, column_[upper])
           .minus_product(multiplier, lu_.in_slot(upper, reads))
@@ -178,8 +182,12 @@ class SparseLu::Elimination {
     diagonal.re = pivots_.checked(diagonal.re, diagonal.magnitude(), scale, shifted_[i] != 0);
     const Number inverse = diagonal.inverse();
     lu_.set_slot(pivot_[i], inverse);
-    lu_.repeat(pivot_[i] + 1, begin_[i + 1],
-               [&](Int slot) { lu_.set_slot(slot, Number::read(row, column_[slot]).times(inverse)); });
+    lu_.repeat(pivot_[i] + 1, begin_[i + 1], [&](Int slot) {
+      if (!is_unchanged(slot) || !lu_.unrolled_slots_.is_shared(initial(slot)))
+        return lu_.set_slot(slot, Number::read(row, column_[slot]).times(inverse));
+      lu_.set_slot(slot, {initial(slot)});
+      lu_.unscaled_slots_[*slot.constant()] = *pivot_[i].constant();
+    });
   }
 
   // Where the factors are in a GPU's memory, a multiplication is far cheaper than a load.

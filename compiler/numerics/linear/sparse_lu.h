@@ -44,7 +44,8 @@ class SparseLu final : public LinearSolver {
   bool
       has_loops_;  // of what is being recorded. Without them, rolled code still keeps its factors in `slots_`
   Parts slots_;    // for loops
-  DistinctValues unrolled_slots_;  // the parts of each, one after the other
+  DistinctValues unrolled_slots_;            // the parts of each, one after the other
+  std::map<size_t, size_t> unscaled_slots_;  // of U that are kept without their pivots, which these are
   Parts work_;
   std::optional<PanelLu> panels_;
   std::optional<Routine> straight_solve_;  // of `work_`
