@@ -174,8 +174,10 @@ class ResolutionAnalysis {
   void note_removed_poles(Expr is_near, Expr is_used) {
     if (is_near.op() == Op::logical_or)
       for (const Expr part : is_near.operands()) note_removed_poles(part, is_used);
-    if (is_near.op() == Op::less && is_near[0].op() == Op::abs && is_near[1].constant())
+    if (is_near.op() == Op::less && is_near[0].op() == Op::abs && is_near[1].constant()) {
       exponents_.push_back({is_near[0][0], end_of_saturation, is_used});
+      has_removed_poles_ = true;
+    }
   }
 
   // The u and the |a| of a*u + b, for fixed a and b.
@@ -230,16 +232,17 @@ class ResolutionAnalysis {
   // A gate's rate u/(exp(u) - 1) is positive, and resolved where its exponent is. So an exponential can stand
   // in for it, as long as no excess needs its value.
   ExprSet pole_excesses(const SingularPoint& pole, Radii& radii, double epsilon) {
+    if (!has_removed_poles_) return factor_excesses(pole, radii);
     const Expr marker = graph_.symbol("stand-in");
+    const auto stand_in = [&](Expr original, Expr e) {
+      if (const auto multiple = as_multiple_of_exprel(original, epsilon))
+        return multiple->literal * (multiple->rest * apply(Op::exp, multiple->argument + marker));
+      const bool subtracts_negative = e != original && e.op() == Op::subtract && e[1].op() == Op::multiply &&
+                                      e[1][0].constant().value_or(0) < 0;
+      return subtracts_negative ? e[0] + -e[1][0] * e[1][1] : e;
+    };
     SingularPoint simpler = pole;
-    simpler.argument =
-        rewrite(std::span(&pole.argument, 1), [&](Expr original, Expr e) {
-          if (const auto multiple = as_multiple_of_exprel(original, epsilon))
-            return multiple->literal * (multiple->rest * apply(Op::exp, multiple->argument + marker));
-          const bool subtracts_negative = e != original && e.op() == Op::subtract &&
-                                          e[1].op() == Op::multiply && e[1][0].constant().value_or(0) < 0;
-          return subtracts_negative ? e[0] + -e[1][0] * e[1][1] : e;
-        }).front();
+    simpler.argument = rewrite(std::span(&pole.argument, 1), stand_in).front();
     const ExprSet excesses = factor_excesses(simpler, radii);
     return count_uses(excesses.values()).contains(marker) ? factor_excesses(pole, radii) : excesses;
   }
@@ -315,6 +318,7 @@ class ResolutionAnalysis {
   std::vector<Power> powers_;
   ExprMap<Power> as_powers_;
   ExprMap<bool> looks_positive_;
+  bool has_removed_poles_ = false;
 };
 
 }  // namespace

@@ -51,7 +51,7 @@ enum class Opcode {
   team_reduce,  // value: combines, as `op` says, what each thread accumulated in an independent loop
 
   // A lane's own storage.
-  declare,    // `integer` elements
+  declare,    // `integer` elements; see fast_memory.h for `real`
   parameter,  // an array that a routine is given
   read,       // storage, index
   write,      // storage, index, value

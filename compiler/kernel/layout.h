@@ -20,8 +20,8 @@ struct Layout {
   // A longer vector is an array, and operations on it are loops.
   size_t longest_unrolled_vector = 64;
 
-  // For a step whose code would not fit the instruction cache: the stages of an explicit Runge-Kutta
-  // method are a loop, with their slopes in memory.
+  // For a step whose code would not fit the instruction cache: the stages of an explicit or a Rosenbrock
+  // method are a loop, and are kept in memory.
   bool rolls_stages = false;
 
   // The rest count operations. A formula that would add more than this in all the places that call it is

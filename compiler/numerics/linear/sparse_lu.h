@@ -41,11 +41,12 @@ class SparseLu final : public LinearSolver {
   Type type_;
   size_t parts_;
   bool is_rolled_;
-  bool
-      has_loops_;  // of what is being recorded. Without them, rolled code still keeps its factors in `slots_`
-  Parts slots_;    // for loops
-  DistinctValues unrolled_slots_;            // the parts of each, one after the other
-  std::map<size_t, size_t> unscaled_slots_;  // of U that are kept without their pivots, which these are
+  // Of what is being recorded. Without them, rolled code still keeps its factors in `slots_`.
+  bool has_loops_;
+  Parts slots_;
+  DistinctValues unrolled_slots_;  // the parts of each, one after the other
+  // The slots of U that are kept undivided, and their pivots' slots.
+  std::map<size_t, size_t> unscaled_slots_;
   Parts work_;
   std::optional<PanelLu> panels_;
   std::optional<Routine> straight_solve_;  // of `work_`
