@@ -49,9 +49,13 @@ void DistinctValues::set(size_t number, Real value) {
   }
   ScaledValue kept = without_literal(value);
   if (multiples_[kept.core] < 2) kept = without_sign({1, value.instruction()});
-  const auto [found, is_new] = places_.try_emplace(kept.core, array_.size());
-  if (is_new) array_.set(array_.grow(), Real(array_.builder(), kept.core));
+  const auto [found, is_new] = places_.try_emplace(kept.core, places_.size());
+  if (is_new) array_.set(found->second, Real(array_.builder(), kept.core));
   values_[number] = {kept.factor, found->second};
+}
+
+void DistinctValues::trim() const {
+  if (array_.storage()->depth > 0) array_.storage()->integer = std::ssize(places_);
 }
 
 Real DistinctValues::get(size_t number, Reads& reads) const {

@@ -10,7 +10,7 @@ namespace odec::numerics {
 // multiples of others, since a flux leaves one variable and enters another.
 class DistinctValues {
  public:
-  DistinctValues(Builder& builder, Type type) : array_(builder, type, 0) {}
+  DistinctValues(Builder& builder, Type type, size_t count) : array_(builder, type, count) {}
 
   // Of these values, those that differ only by a literal factor will share a place too. Reading one then
   // costs a multiplication.
@@ -22,6 +22,8 @@ class DistinctValues {
   using Reads = std::map<size_t, Real>;
   Real get(size_t number, Reads& reads) const;
 
+  // Once all are set. Storage at the top of a kernel keeps its size, which checkpoints have taken by then.
+  void trim() const;
   const LocalArray<Real>& array() const { return array_; }
 
  private:

@@ -47,7 +47,7 @@ SparseLu::SparseLu(Builder& builder, Type type, const LuPlan& plan, Field field)
                  plan.operations() * parts_ * parts_ > builder.layout().most_unrolled_lu_operations),
       has_loops_(needs_loops(plan.term_slot.size() + plan.size)),
       slots_(declare(is_rolled_ ? plan.slot_entry.size() + 1 : 0)),
-      unrolled_slots_(builder, type),
+      unrolled_slots_(builder, type, is_rolled_ ? 0 : parts_ * plan.slot_entry.size()),
       work_(declare(is_rolled_ ? plan.size + 1 : 0)) {
   if (std::isinf(plan.factor_cost))
     throw UserError(
@@ -239,6 +239,7 @@ Bool SparseLu::setup(const Vec& jacobian, const Shift& shift, Bool regularises) 
   const Vec entries = is_rolled_ ? Vec(jacobian.in_memory()) : jacobian;
   StaticPivots pivots(regularises);
   Elimination(*this, entries, shift, pivots).run();
+  unrolled_slots_.trim();
   if (panels_) panels_->factor(entries, shift.re, pivots);
   return pivots.are_good();
 }
