@@ -69,7 +69,7 @@ def _experiment(path: Path) -> tuple[Path, float]:
     """The model at its nominal values and in its most measured condition, and that one's last time."""
 
     def rows(kind: str) -> list[dict[str, str]]:
-        text = min(path.parent.glob(f"{kind}*.tsv")).read_text()
+        text = min(path.parent.glob(f"{kind}*.tsv")).read_text("utf-8-sig")
         return list(csv.DictReader(text.splitlines(), delimiter="\t"))
 
     measurements = rows("measurement")
