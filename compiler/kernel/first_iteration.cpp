@@ -55,10 +55,13 @@ class EarlyWork {
       if (value->is_pure() && (is_real(value->type) || value->type == Type::boolean)) note_life(*value);
     choose_early(branch);
     std::erase_if(branch, [&](const Instruction* value) { return early_.contains(value); });
+    // A user may itself be copied to another stretch, so none changes until all copies are made.
+    std::vector<std::pair<Instruction**, Instruction*>> changes;
     walk(branch, [&](Instruction& user) {
       for (Instruction*& operand : user.operands)
-        if (early_.contains(operand)) operand = copy_to(lives_[operand].first, operand);
+        if (early_.contains(operand)) changes.emplace_back(&operand, copy_to(lives_[operand].first, operand));
     });
+    for (const auto& [operand, copy] : changes) *operand = copy;
     return std::move(moved_);
   }
 

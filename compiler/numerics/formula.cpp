@@ -177,7 +177,8 @@ Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
     const auto keep = [&](Int i) {
       hoisted->values.in_memory().set(i, to_real(hoisted->type(), values[i + first]));
     };
-    if (hoisted->expressions.size() > builder_.layout().most_straight_operations_on_arrays)
+    if (hoisted->expressions.size() > builder_.layout().most_straight_operations_on_arrays &&
+        builder_.layout().is_rolled(values.size()))
       for_(builder_, hoisted->expressions.size(), keep);
     else
       for (size_t i = 0; i < hoisted->expressions.size(); ++i) keep(int32(builder_, i));
