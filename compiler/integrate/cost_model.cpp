@@ -135,10 +135,12 @@ bool outgrows_thread(const Method& method, const Problem& problem, Type real) {
          (shapes <= shapes_of_chain || registers > spilling_thread);
 }
 
-// Whether the stages, unrolled, would be much more than the 32 KiB of code that a GPU's nearest cache holds.
+// Whether explicit stages, unrolled, would be much more than the 32 KiB of code that the nearest cache of a
+// GPU or a CPU holds.
 bool outgrows_cache(const Method& method, const Problem& problem) {
   constexpr double most_operations = 2500;
-  return method.c.size() > 2 && method.c.size() * rate_cost(problem).operations > most_operations;
+  return method.family == Family::explicit_rk && !kernel::Layout().is_rolled(problem.variables.size()) &&
+         method.c.size() > 2 && method.c.size() * rate_cost(problem).operations > most_operations;
 }
 
 MethodEstimate runge_kutta(std::string_view name, const Problem& problem, const EvaluationCost& rates,
@@ -264,6 +266,23 @@ bool favours_implicit(const Method& implicit, const MethodEstimate& explicit_one
                                   (pilot.moved ? many_steps : many_steps_at_rest);
 }
 
+kernel::Layout cpu_layout(const Method& method, const Problem& problem) {
+  // A short loop over a table waits for its indices and mispredicts its end, so that a reaction network takes
+  // up to 2.5 times as long. Compiling this much instead takes up to a second.
+  constexpr size_t most_irregular_operations = 16000, most_straight_lu_operations = 12000;
+  kernel::Layout layout{.rolls_stages = outgrows_cache(method, problem),
+                        .most_unrolled_irregular_operations = most_irregular_operations};
+  if (method.is_implicit()) layout.most_straight_lu_operations = most_straight_lu_operations;
+  // The convolutions of a series make poor loops, which take several times as long. The limit rises no
+  // further than the series needs, since it holds for the other formulas too.
+  constexpr double most_straight_series_operations = 40000, margin = 2;
+  if (method.family == Family::taylor)
+    layout.most_straight_operations = static_cast<size_t>(
+        std::clamp<double>(margin * series_cost(problem, method.order).operations,
+                           layout.most_straight_operations, most_straight_series_operations));
+  return layout;
+}
+
 }  // namespace
 
 double step_cost(const Method& method, const Problem& problem) {
@@ -287,23 +306,11 @@ bool is_latency_bound(const Method& method, const Problem& problem) {
 // method's time goes into its factorisation, which one thread would have to do, so it has no teams.
 kernel::Layout choose_layout(const Method& method, const Problem& problem, Type real, Processor processor,
                              bool allows_teams) {
-  constexpr size_t warp_size = 32, most_bytes_in_thread = 64;  // of a vector
-  kernel::Layout layout;
-  // The convolutions of a series make poor loops, which a CPU takes several times as long over. The limit
-  // rises no further than the series needs, since it holds for the other formulas too.
-  constexpr double most_straight_series_operations = 40000, margin = 2;
-  if (processor == Processor::cpu && method.family == Family::taylor)
-    layout.most_straight_operations = static_cast<size_t>(
-        std::clamp<double>(margin * series_cost(problem, method.order).operations,
-                           layout.most_straight_operations, most_straight_series_operations));
-  // A loop over a short row waits for its indices and mispredicts its end. Compiling this much takes half a
-  // second.
-  constexpr size_t most_straight_lu_operations = 6000;
-  if (processor == Processor::cpu && method.is_implicit())
-    layout.most_straight_lu_operations = most_straight_lu_operations;
-  if (processor == Processor::cpu) return layout;
+  if (processor == Processor::cpu) return cpu_layout(method, problem);
   if (method.is_implicit()) return implicit_gpu_layout(method, problem);
 
+  constexpr size_t warp_size = 32, most_bytes_in_thread = 64;  // of a vector
+  kernel::Layout layout;
   const size_t size = problem.variables.size();
   const bool needs_team = layout.is_rolled(size) ||
                           (method.family == Family::explicit_rk && outgrows_thread(method, problem, real));
@@ -311,7 +318,7 @@ kernel::Layout choose_layout(const Method& method, const Problem& problem, Type 
     layout.longest_unrolled_vector = std::min(layout.longest_unrolled_vector, size - 1);
     const size_t threads = (size * size_in_bytes(real) - 1) / most_bytes_in_thread + 1;
     layout.team_size = static_cast<int>(std::clamp<size_t>(std::bit_ceil(threads), 2, warp_size));
-  } else if (method.family == Family::explicit_rk && !layout.is_rolled(size)) {
+  } else {
     layout.rolls_stages = outgrows_cache(method, problem);
   }
   return layout;

@@ -34,6 +34,8 @@ struct Layout {
   // A formula of more than this becomes loops over its repeating terms; sooner if its vectors are arrays.
   size_t most_straight_operations = 12000;
   size_t most_straight_operations_on_arrays = 500;
+  // Such loops are unrolled again up to this size, where they would read their indices from tables.
+  size_t most_unrolled_irregular_operations = 0;
   // A factorisation and a solve of more than this are loops over index tables.
   size_t most_unrolled_lu_operations = 3000;
   // Either of them is instead straight code on arrays if it has less than this. All solves then share a
@@ -47,7 +49,7 @@ struct Layout {
     Layout small = *this;
     small.most_inlined_operations = small.most_rare_inlined_operations = small.most_unrolled_lu_operations =
         0;
-    small.most_straight_lu_operations = 0;
+    small.most_straight_lu_operations = small.most_unrolled_irregular_operations = 0;
     return small;
   }
   bool has_teams() const { return team_size > 1; }

@@ -25,6 +25,8 @@ struct Computation {
   std::function<VecElement(Expr leaf, Type wanted)> locate;
   // For loops: where each root's elements go among the results, unless the roots are the results in order.
   std::vector<std::vector<size_t>> places;
+  // Loops that would read their indices from tables are unrolled, if together they come to no more than this.
+  size_t most_unrolled_operations = 0;
 
   bool is_leaf(Expr node) const { return !computed.contains(node); }
   Type type_of(Expr node) const { return in_f64.contains(node) ? Type::f64 : type; }

@@ -23,6 +23,8 @@ constexpr size_t short_code = 2000;  // operations
 // Terms with evenly spaced indices get a loop without tables, if there are enough of them to pay for its
 // code, and few enough such loops: a stencil has its interior and its edges.
 constexpr size_t smallest_strided_group = 16, most_groups = 5;
+// Unrolling may add this many operations to spare a loop, which LLVM takes far longer to compile.
+constexpr size_t loop_overhead = 32;
 
 // The value of a literal, or the index of an element.
 struct TreeLeaf {
@@ -91,14 +93,34 @@ class LoopRoller {
   }
 
   void emit() const {
+    std::vector<Loop> loops;
+    size_t with_tables = 0;  // operations
     for (const auto& [key, columns] : loops_) {
       const auto& [level, shape, array] = key;
-      for (const LeafColumns& group : strided_groups(columns, shapes_[shape]))
-        emit_loop(shapes_[shape], arrays_[array], group);
+      for (LeafColumns& group : strided_groups(columns, shapes_[shape])) {
+        const Loop& loop = loops.emplace_back(shapes_[shape], arrays_[array], std::move(group));
+        if (needs_tables(loop)) with_tables += loop.turns() * code_size(loop.shape);
+      }
+    }
+    for (const Loop& loop : loops) {
+      const bool is_short = (loop.turns() - 1) * code_size(loop.shape) <= loop_overhead;
+      const bool spares_tables = with_tables <= computation_.most_unrolled_operations && needs_tables(loop);
+      if (loop.turns() > 1 && (builder_.layout().has_teams() || !(is_short || spares_tables)))
+        independent_for(builder_, loop.turns(), [&](Int turn) { emit_turn(loop, turn); });
+      else
+        for (size_t turn = 0; turn < loop.turns(); ++turn) emit_turn(loop, int32(builder_, turn));
     }
   }
 
  private:
+  struct Loop {
+    const TreeShape& shape;
+    const LocalArray<Real>& destination;
+    LeafColumns columns;
+
+    size_t turns() const { return columns.back().size(); }
+  };
+
   size_t code_size(const TreeShape& shape) const {
     size_t total = shape.operands.empty() ? 2 : cost_of(shape.op);
     for (const size_t operand : shape.operands) total += code_size(shapes_[operand]);
@@ -110,14 +132,26 @@ class LoopRoller {
     for (const size_t operand : shape.operands) mark_indices(shapes_[operand], is_index);
   }
 
+  std::vector<bool> index_columns(const TreeShape& shape) const {
+    std::vector<bool> is_index;
+    mark_indices(shape, is_index);
+    is_index.push_back(true);
+    return is_index;
+  }
+
+  bool needs_tables(const Loop& loop) const {
+    const std::vector<bool> is_index = index_columns(loop.shape);
+    for (size_t i = 0; i < is_index.size(); ++i)
+      if (is_index[i] && needs_table(loop.columns[i])) return true;
+    return false;
+  }
+
   // A stencil's indices advance evenly but for its edges. Those get a loop of their own, which spares the
   // rest the tables.
   std::vector<LeafColumns> strided_groups(const LeafColumns& columns, const TreeShape& shape) const {
     // Most of a team would idle in the loops of the edges.
     if (builder_.layout().has_teams()) return {columns};
-    std::vector<bool> is_index;
-    mark_indices(shape, is_index);
-    is_index.push_back(true);
+    const std::vector<bool> is_index = index_columns(shape);
     const auto keeps_stride = [&](size_t turn) {
       for (size_t i = 0; i < is_index.size(); ++i)
         if (is_index[i] &&
@@ -141,15 +175,10 @@ class LoopRoller {
     return groups;
   }
 
-  void emit_loop(const TreeShape& shape, const LocalArray<Real>& destination,
-                 const LeafColumns& columns) const {
-    const size_t turns = columns.back().size();
-    const auto body = [&](Int member) {
-      auto column = columns.cbegin();
-      const StagedValue value = evaluate(shape, member, column);
-      destination.set(look_up_index(*column, member), as_real(destination.type(), value));
-    };
-    turns > 1 ? independent_for(builder_, turns, body) : body(int32(builder_, 0));
+  void emit_turn(const Loop& loop, Int turn) const {
+    auto column = loop.columns.cbegin();
+    const StagedValue value = evaluate(loop.shape, turn, column);
+    loop.destination.set(look_up_index(*column, turn), as_real(loop.destination.type(), value));
   }
 
   size_t intern(const TreeShape& shape) {
@@ -261,6 +290,7 @@ class LoopRoller {
     if (shape.op == Op::symbol) return arrays_[shape.array][look_up_index(*column++, member)];
     if (shape.op == Op::constant) {
       const std::vector<double>& values = *column++;
+      if (member.constant()) return real(builder_, shape.type, values[*member.constant()]);
       const bool differs = std::ranges::adjacent_find(values, std::not_equal_to()) != values.end();
       return differs ? ConstantTable<Real>(builder_, shape.type, values)[member]
                      : real(builder_, shape.type, values[0]);

@@ -222,6 +222,7 @@ Formula::Formula(Environment& environment, std::span<const Expr> written, Signat
   else
     computation_.in_f64 = f64_nodes(computation_, variables, std::move(in_f64));
   computation_.places = std::move(grouped.places);
+  if (!signature.is_rare) computation_.most_unrolled_operations = layout.most_unrolled_irregular_operations;
   const bool is_inlined =
       signature.is_rare ? size <= layout.most_rare_inlined_operations
                         : signature.calls == 1 || size * signature.calls <= layout.most_inlined_operations;
