@@ -76,8 +76,8 @@ std::unique_ptr<Stepper> make_formula_step(const StepperContext& context);
 // y plus scale times the sum of θ^j weights[j - 1][i] terms[i].
 inline DenseOutput weighted_dense_output(const TimeStep& step, const Vec& y, Real scale,
                                          const Matrix& weights, std::span<const Vec> terms) {
-  DenseOutput dense{step.start, step.length, {y}};
-  for (const Weights& row : weights) dense.coefficients.push_back(combine(nullptr, scale, row, terms));
+  DenseOutput dense{step.start, step.length, combine_rows(scale, weights, terms)};
+  dense.coefficients.insert(dense.coefficients.begin(), y);
   return dense;
 }
 

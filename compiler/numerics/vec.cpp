@@ -137,6 +137,21 @@ Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::s
   });
 }
 
+std::vector<Vec> combine_rows(Real scale, std::span<const std::vector<double>> weights,
+                              std::span<const Vec> terms) {
+  const Vec& shape = terms.front();
+  Builder& builder = shape.builder();
+  std::vector<VecVar> sums;
+  for (size_t row = 0; row < weights.size(); ++row) sums.emplace_back(builder, shape.type(), shape.size());
+  each(builder, shape.size(), [&](Int i) {
+    std::vector<Vec> elements;
+    for (const Vec& term : terms) elements.emplace_back(builder, shape.type(), std::vector{term[i]});
+    for (size_t row = 0; row < weights.size(); ++row)
+      sums[row].elements().set(i, combine(nullptr, scale, weights[row], elements)[0]);
+  });
+  return values_of(sums);
+}
+
 void combine_ahead(std::span<const std::vector<double>> weights, std::span<const Vec> terms) {
   if (weights.size() >= terms.size()) return;
   Builder& builder = terms.front().builder();

@@ -80,6 +80,11 @@ Real mean_square(const Vec& values, const Vec& weights);
 // emit nothing.
 Vec combine(const Vec* base, Real scale, std::span<const double> weights, std::span<const Vec> terms);
 
+// The same without a base, for each row of weights. It takes one element of all the terms at a time, which is
+// then loaded only once.
+std::vector<Vec> combine_rows(Real scale, std::span<const std::vector<double>> weights,
+                              std::span<const Vec> terms);
+
 // Starts the sums that later calls of `combine` with these weights will finish, with the terms so far. Where
 // there are fewer sums than terms, that frees registers.
 void combine_ahead(std::span<const std::vector<double>> weights, std::span<const Vec> terms);

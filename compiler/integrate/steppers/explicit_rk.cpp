@@ -118,7 +118,8 @@ class ExplicitRk final : public Stepper {
       slopes.push_back(
           rhs_(step.at(method_.dense.c[i]), combine(&y, step.length, method_.dense.a[i], slopes)));
     for (Vec& slope : std::span(slopes).subspan(1))
-      slope = slope.map([&](Int i) { return slope[i] - slopes[0][i]; });
+      slope = Vec(y.builder(), y.type(), y.size(),
+                  [slope, first = slopes[0]](Int i) { return slope[i] - first[i]; });
     Matrix weights = method_.dense.weights;
     for (Weights& row : weights) row[0] = &row == &weights.front() ? 1 : 0;  // the sum of the row
     return weighted_dense_output(step, y, step.length, weights, slopes);
