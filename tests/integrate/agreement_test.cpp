@@ -76,9 +76,17 @@ TEST(CpuCode, GivesARunTheSameBitsAloneAndInABatch) {
     param k = 1
     state u[i in 0..N-1, j in 0..N-1] = sin(i + j^2)
     u[i in 0..N-1, j in 0..N-1]' =
-        20*k*(u[(i+1)%N, j] + u[(i-1)%N, j] + u[i, (j+1)%N] - 3*u[i,j]) + cos(u[i,j]) - sum(u)/N^2)";
-  for (const auto& [model, flags] :
-       {std::pair(small, ""), {grid, "--method rodas5p"}, {grid, "--method tsit5"}}) {
+        20*k*(u[(i+1)%N, j] + u[(i-1)%N, j] + u[i, (j+1)%N] - 3*u[i,j]) + cos(u[i,j]) - sum(u)/N^2)",
+                             network = R"(
+    const N = 70
+    param k = 1
+    state u[i in 0..N-1] = 1 + sin(i)^2
+    flux[i in 0..N-1] = k*(1 + i/9)*u[i]*u[(i^2 + 3)%N]/(2 + u[(i^3)%N])
+    u[i in 0..N-1]' = flux[(11*i + 1)%N] - flux[i])";
+  for (const auto& [model, flags] : {std::pair(small, ""),
+                                     {grid, "--method rodas5p"},
+                                     {grid, "--method tsit5"},
+                                     {network, "--method rodas5p"}}) {
     const auto bits = [&](std::string_view batch) {
       return bits_of_run(test::solve(model, fmt::format("--duration 10 --threads 1 {} {}", flags, batch)), 0);
     };

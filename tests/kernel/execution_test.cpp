@@ -1,5 +1,7 @@
 #include <algorithm>
 #include <cmath>
+#include <numeric>
+#include <random>
 
 #include "compiler/numerics/evaluate.h"
 #include "tests/kernel/running.h"
@@ -65,6 +67,61 @@ TEST_P(Execution, ArraysTablesAndRoutinesChangeOnlyActiveLanes) {
   for (int n = 1; n <= std::ssize(outputs); ++n) {
     const double calls = int(n > 10) + int(n % 2 == 0);
     EXPECT_EQ(outputs[n - 1], (std::vector{100 * n * std::exp2(calls), calls}));
+  }
+}
+
+// Appends sums, products and quotients of random values among the last `reach`.
+template <class Number>
+void add_random_values(std::vector<Number>& values, size_t count, size_t reach, std::mt19937& random) {
+  for (size_t i = 0; i < count; ++i) {
+    const auto pick = [&] { return values[values.size() - 1 - random() % std::min(reach, values.size())]; };
+    const Number a = pick(), b = pick();
+    const auto kind = random() % 4;
+    values.push_back(kind == 0 ? 1 / (1 + a * a) : kind == 1 ? a * b : 0.5 * (a - 0.25 * b));
+  }
+}
+
+// Like a Jacobian beside the rates, the branch needs many of the loop's values; see kernel/first_iteration.h.
+TEST_P(Execution, TheFirstIterationGetsItsValuesFromAllOverALoop) {
+  constexpr size_t in_loop = 200, in_branch = 600, kept = 300;
+  const auto mean_of = [](auto first, auto last) {
+    return std::reduce(first + 1, last, *first) * (1.0 / in_loop);
+  };
+  for (const unsigned seed : {1, 2, 3}) {
+    // `when_first` is given what to do in the first iteration.
+    const auto iterate = [&]<class Number>(Number x, const auto& when_first) {
+      std::mt19937 random(seed);
+      std::vector values{x, 1 - x};
+      add_random_values(values, in_loop, 30, random);
+      const Number next = mean_of(values.begin(), values.end());
+      when_first([&] {
+        add_random_values(values, in_branch, in_loop + in_branch, random);
+        return std::vector(values.end() - kept, values.end());
+      });
+      return next;
+    };
+    const Rows outputs = run(Type::f64, {{0.3}, {0.9}},
+                             [&](Builder& builder, const std::vector<Real>& in) {
+                               Var<Real> x(in[0]);
+                               std::vector<Var<Real>> results;
+                               for (size_t k = 0; k < kept; ++k) results.emplace_back(in[0]);
+                               for_(builder, 3, [&](Int i) {
+                                 x = iterate(x.get(), [&](const auto& compute) {
+                                   if_(i == 0, [&] { std::ranges::copy(compute(), results.begin()); });
+                                 });
+                               });
+                               std::vector<Real> values(results.begin(), results.end());
+                               values.push_back(x);
+                               return values;
+                             },
+                             {.rolls_stages = true});
+    for (size_t row = 0; row < outputs.size(); ++row) {
+      std::vector<double> expected;
+      double x = iterate(row == 0 ? 0.3 : 0.9, [&](const auto& compute) { expected = compute(); });
+      for (int i = 1; i < 3; ++i) x = iterate(x, [](const auto&) {});
+      expected.push_back(x);
+      for (size_t k = 0; k <= kept; ++k) EXPECT_NEAR(outputs[row][k], expected[k], 1e-9) << seed << " " << k;
+    }
   }
 }
 

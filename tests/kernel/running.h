@@ -26,8 +26,8 @@ class OnEachTarget : public testing::TestWithParam<std::string> {
   }
 
   // What `lane` makes of each row of inputs, in the precision `type`.
-  Rows run(Type type, const Rows& inputs, const Lane& lane) const {
-    Builder builder("test", sizeof(Buffers));
+  Rows run(Type type, const Rows& inputs, const Lane& lane, const Layout& layout = {}) const {
+    Builder builder("test", sizeof(Buffers), layout);
     const Arguments<Buffers> arguments(builder);
     const size_t width = inputs.front().size();
     size_t results = 0;
