@@ -159,6 +159,7 @@ Real StepControl::next_length(const Trial& trial, Bool is_accepted, Bool is_in_d
       const Vec error = y.map([&](Int i) { return select(is_too_deep, trial.y[i] - y[i], trial.error[i]); });
       tolerance_.raise_atol_to_noise(y, trial.y, error, trial.step.length, stagnates || is_too_deep);
     });
+    tolerance_.raise_atol_of_rounded_zeros(y, trial.y, trial.error, trial.step.length);
   }
   if (!run_.config.method.is_implicit())
     tolerance_.raise_atol_to_measured_noise(y, trial.y, trial.step.length, trial.error_size, nullptr);

@@ -19,6 +19,9 @@ constexpr double deeper_range = 1e-54;
 // steps.
 constexpr double smallest_scale = 1e-30;
 
+// Noise is random, so what it can add up to over a run has room.
+constexpr double roundings_of_run = 8;
+
 double smallest_atol(Type type) { return type == Type::f32 ? 1e-37 : 1e-300; }
 
 // Of the variables and of their scales. A variable that is known to start away from 0 has a scale of its own,
@@ -58,6 +61,7 @@ Tolerance::Tolerance(Run& run, const RightHandSide& rhs)
   terms_.emplace(terms_of_rates(run));
   rates_and_product_ = &rhs.followed_by_product();
   if (!run.problem.perturbations.empty() && !run.problem.adjoint) probe_.emplace(run, rhs);
+  if (RoundedZeros::can_occur(run)) rounded_zeros_.emplace(run, rhs);
 }
 
 Real Tolerance::at_full_scale(Int i) const { return atol(i) * (1 / followed_range); }
@@ -79,6 +83,7 @@ void Tolerance::deepen() {
 void Tolerance::start(const Vec& y) {
   if (!own_atol_) return;
   if (probe_) probe_->start();
+  if (rounded_zeros_) rounded_zeros_->start(y);
   std::vector<int> places(y.size());
   std::ranges::transform(run_.problem.variables, places.begin(), &derive::Variable::declared);
   const ConstantTable<Int> declared(run_.builder, Type::i32, places);
@@ -136,16 +141,14 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   constexpr double all_error = 1e-3;  // the share of a variable that its error must be
   // In a deep run, the terms of a noisy rate would move the variable by this many times its size in a step.
   constexpr double cancellation = 1024;
-  // Noise is random, so its bounds have room. One that follows from a single step lets the steps grow by that
-  // much.
-  constexpr double roundings_of_run = 8, roundings_of_largest = 16, headroom = 64;
+  // A bound that follows from a single step lets the steps grow by this much.
+  constexpr double headroom = 64;
   const double eps = epsilon(y.type());
-  const Real span = run_.to_working(run_.clock.end() - run_.clock.start()),
-             elapsed = run_.to_working(run_.t() - run_.clock.start());
+  const Real span = this->span(), elapsed = run_.to_working(run_.t() - run_.clock.start());
   const Bool is_short = length <= std::sqrt(eps) * select(elapsed > 0, elapsed, span);
   // Right after a restart, the clock resolves any step.
   const Bool is_unresolved = length <= run_.to_working(min(run_.clock.finest_step(), run_.clock.elapsed()));
-  const Real largest = largest_magnitude(y), most = roundings_of_largest * eps * largest;
+  const Real largest = largest_magnitude(y), most = rounding_of_largest(y);
   const Real per_rounding = eps * select(is_deep(), headroom * length, roundings_of_run * span),
              per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0);
   const Vec old = own_atol_->get();
@@ -170,6 +173,20 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   raise_floors(raised);
   if (probe_) probe_->suspect();
 }
+
+void Tolerance::raise_atol_of_rounded_zeros(const Vec& y, const Vec& next, const Vec& error, Real length) {
+  if (!rounded_zeros_) return;
+  rounded_zeros_->when_due([&] {
+    const Vec noise = rounded_zeros_->noise_of_rates(y, next, error, length), old = own_atol_->get();
+    const Real most = rounding_of_largest(y);
+    raise_floors(y.map([&](Int i) {
+      return select(old[i] > 0 && noise[i] > 0 && !is_deep(),
+                    max(min(roundings_of_run * span() * noise[i], most), old[i]), old[i]);
+    }));
+  });
+}
+
+Real Tolerance::span() const { return run_.to_working(run_.clock.end() - run_.clock.start()); }
 
 void Tolerance::raise_floors(const Vec& atol) const {
   const Vec old = own_atol_->get();

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/integrate/control/noise_probe.h"
+#include "compiler/integrate/control/rounded_zeros.h"
 
 namespace odec::integrate {
 
@@ -25,6 +26,8 @@ class Tolerance {
   // noise, or be leaving 0 too abruptly for the time to resolve.
   // A deep run does this for every rejected step, whether or not the error `stagnates`.
   void raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length, Bool stagnates);
+  // For every attempt; see rounded_zeros.h.
+  void raise_atol_of_rounded_zeros(const Vec& y, const Vec& next, const Vec& error, Real length);
   // For every attempt; see noise_probe.h. It costs little unless the tangents have shown signs of noise.
   void raise_atol_to_measured_noise(const Vec& y, const Vec& next, Real length, Real error_size,
                                     const NoiseProbe::Solve& solve);
@@ -46,6 +49,7 @@ class Tolerance {
 
  private:
   Vec rounding_errors(const Vec& y, Real largest) const;
+  Real span() const;  // of the run
   void raise_floors(const Vec& atol) const;
   Real period(Int i) const;
   // What rtol is a share of, twice over.
@@ -65,6 +69,7 @@ class Tolerance {
   std::optional<Formula> terms_;  // the size of what cancels in each rate
   const Formula* rates_and_product_ = nullptr;
   std::optional<NoiseProbe> probe_;  // where there are sensitivities
+  std::optional<RoundedZeros> rounded_zeros_;
 };
 
 }  // namespace odec::integrate
