@@ -111,17 +111,17 @@ void Tolerance::set_atol(const Vec& atol) const {
   own_atol_->set(atol.map([&](Int i) { return max(atol[i], smallest_atol(atol.type())); }));
 }
 
-// Of the rates, in units of the precision: that of their terms, or what the variables' own rounding does to
-// them.
-Vec Tolerance::rounding_errors(const Vec& y, Real largest) const {
+// The rates, and their rounding errors in units of the precision: that of their terms, or what the variables'
+// own rounding does to them.
+std::pair<Vec, Vec> Tolerance::rates_and_roundings(const Vec& y, Real largest) const {
   const Real per_atol = select(is_deep(), 0, estimate_reciprocal(first_share_));
   const Vec scales = y.map([&](Int i) {
     return select(i < run_.problem.differential, max(abs(y[i]), followed_atol(i) * per_atol), largest);
   });
   const Vec terms = (*terms_)(run_.t(), {y, scales});
   const Vec perturbation = y.map([&](Int i) { return y[i] * patternless(y.type(), i); });
-  const Vec effects = (*rates_and_product_)(run_.t(), {y, perturbation}).slice(y.size(), y.size());
-  return y.map([&](Int i) { return max(terms[i], abs(effects[i])); });
+  const Vec both = (*rates_and_product_)(run_.t(), {y, perturbation});
+  return {both.slice(0, y.size()), y.map([&](Int i) { return max(terms[i], abs(both[i + y.size()])); })};
 }
 
 // With ε the precision, T the run's length, h the step's, e a variable's error and εR the rounding error of
@@ -130,11 +130,12 @@ Vec Tolerance::rounding_errors(const Vec& y, Real largest) const {
 //   8εR·T    what rounding can add up to over the run
 //   e·T/h    if the step is so short that e can be nothing but rounding
 //
-// provided that e is below that. In a deep run it is only 64εR·h, what rounding can do in the step. A kink's
-// error also falls slowly, so neither may exceed the rounding of the largest variable. Where time cannot
-// resolve a shorter step, any error is excused in a variable that is leaving 0 or reaching it, but a deep run
-// excuses no more than the first solve allowed. Other variables may be in a fast jump, as a relaxation
-// oscillator's are, and need their shorter steps.
+// provided that e is below that. The first is not for the initial layer of a small, fast variable, whose rate
+// is real and dies away within the step. In a deep run it is only 64εR·h, what rounding can do in the step. A
+// kink's error also falls slowly, so neither may exceed the rounding of the largest variable. Where time
+// cannot resolve a shorter step, any error is excused in a variable that is leaving 0 or reaching it, but a
+// deep run excuses no more than the first solve allowed. Other variables may be in a fast jump, as a
+// relaxation oscillator's are, and need their shorter steps.
 void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& error, Real length,
                                     Bool stagnates) {
   if (!terms_) return;
@@ -152,15 +153,17 @@ void Tolerance::raise_atol_to_noise(const Vec& y, const Vec& next, const Vec& er
   const Real per_rounding = eps * select(is_deep(), headroom * length, roundings_of_run * span),
              per_error = select(is_short && !is_deep(), span * estimate_reciprocal(length), 0);
   const Vec old = own_atol_->get();
-  const Vec roundings = rounding_errors(y, largest);
+  const auto [rates, roundings] = rates_and_roundings(y, largest);
   const Vec raised = y.map([&](Int i) {
     const Real size = abs(error[i]);
     const Bool is_all_error = stagnates && size > all_error * abs(y[i]);
     const Bool cancels = length * roundings[i] > cancellation * (abs(y[i]) + abs(next[i]));
-    const Real noise =
-        min(max(select(select(is_deep(), cancels, is_all_error), per_rounding * roundings[i], 0),
-                select(is_all_error, per_error * size, 0)),
-            most);
+    const Bool is_in_layer =
+        cancellation * abs(rates[i]) > roundings[i] && length * abs(rates[i]) > 2 * abs(next[i] - y[i]);
+    const Bool is_noisy = is_all_error && !is_in_layer;
+    const Real noise = min(max(select(select(is_deep(), cancels, is_noisy), per_rounding * roundings[i], 0),
+                               select(is_all_error, per_error * size, 0)),
+                           most);
     const Real floor = floors_->elements()[i];
     const Bool is_at_zero =
         all_error * abs(y[i]) <= old[i] || (is_deep() && floor == smallest_scale && abs(next[i]) < abs(y[i]));

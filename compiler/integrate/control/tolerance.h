@@ -48,7 +48,7 @@ class Tolerance {
   Vec initial_weights(const Vec& y) const;
 
  private:
-  Vec rounding_errors(const Vec& y, Real largest) const;
+  std::pair<Vec, Vec> rates_and_roundings(const Vec& y, Real largest) const;
   Real span() const;  // of the run
   void raise_floors(const Vec& atol) const;
   Real period(Int i) const;
