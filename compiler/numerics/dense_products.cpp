@@ -16,8 +16,8 @@ namespace {
 constexpr size_t least_rows = 16, least_terms = 16;
 // A sum joins a matrix if it shares this much of its terms with it, and the matrix must be this full.
 constexpr double least_density = 0.5;
-// So many sources are read at once, for one pass over the sums.
-constexpr size_t sources_per_pass = 10;
+// One pass over the sums takes so many sources of so many products, whose values stay in registers.
+constexpr size_t most_sources_in_pass = 10, most_products_at_once = 4, most_values_in_pass = 20;
 
 // A part of a long sum: factor * the sum of weight*source.
 struct ProductRow {
@@ -129,37 +129,70 @@ std::vector<DenseBlock> group_into_blocks(const std::vector<ProductRow>& rows) {
   return blocks;
 }
 
-LocalArray<Real> multiply(const DenseProduct& product, const MatrixBuffer& matrices,
-                          const LocalArray<Real>& sources) {
-  Builder& builder = sources.builder();
-  const size_t rows = product.rows.size(), passes = sources.size() / sources_per_pass;
+bool share_matrix(const DenseProduct& a, const DenseProduct& b) {
+  return a.rows.size() == b.rows.size() && a.is_absolute == b.is_absolute && a.weights == b.weights &&
+         a.row_offsets == b.row_offsets && a.source_offsets == b.source_offsets;
+}
+
+// Products with one matrix that do not need one another, in an order in which the groups can be computed.
+std::vector<std::vector<const DenseProduct*>> group_by_matrix(std::span<const DenseProduct> products) {
+  std::vector<std::vector<const DenseProduct*>> groups;
+  ExprMap<size_t> group_of_row;
+  for (const DenseProduct& product : products) {
+    size_t earliest = 0;
+    for (const Expr node : post_order(product.sources))
+      if (group_of_row.contains(node)) earliest = std::max(earliest, group_of_row.at(node) + 1);
+    const auto fitting = std::find_if(groups.begin() + earliest, groups.end(), [&](const auto& group) {
+      return group.size() < most_products_at_once && share_matrix(*group.front(), product);
+    });
+    const size_t number = fitting - groups.begin();
+    if (number == groups.size()) groups.emplace_back();
+    groups[number].push_back(&product);
+    for (const Expr row : product.rows) group_of_row[row] = number;
+  }
+  return groups;
+}
+
+// The matrix of `product` times each of the vectors, so that a weight is loaded once for all.
+std::vector<LocalArray<Real>> multiply(const DenseProduct& product, const MatrixBuffer& matrices,
+                                       std::span<const LocalArray<Real>> vectors) {
+  Builder& builder = vectors.front().builder();
+  const Type type = vectors.front().type();
+  const size_t rows = product.rows.size(), sources = product.sources.size(),
+               per_pass = std::min(most_sources_in_pass, most_values_in_pass / vectors.size());
   std::optional<ConstantTable<Real>> literals;
-  if (!product.weights.empty()) literals.emplace(builder, sources.type(), product.weights);
+  if (!product.weights.empty()) literals.emplace(builder, type, product.weights);
   const std::optional<Pointer<Real>> buffer = literals ? std::nullopt : std::optional(matrices());
-  const LocalArray<Real> sums(builder, sources.type(), rows);
+  std::vector<LocalArray<Real>> sums;
+  for (size_t v = 0; v < vectors.size(); ++v) sums.emplace_back(builder, type, rows);
   const auto pass = [&](Int first, size_t count) {
-    std::vector<Real> values;
+    std::vector<std::vector<Real>> values(vectors.size());
     std::vector<Pointer<Real>> columns;
     for (size_t k = 0; k < count; ++k) {
-      values.push_back(sources[first + k]);
+      for (size_t v = 0; v < vectors.size(); ++v) values[v].push_back(vectors[v][first + k]);
       if (buffer) columns.push_back(*buffer + look_up_index(product.source_offsets, first + k));
     }
     independent_for(builder, rows, [&](Int i) {
-      const auto weight = [&](size_t k) {
+      const auto weight_of = [&](size_t k) {
         if (literals) return (*literals)[first * rows + i + k * rows];
-        const Real entry = to_real(sources.type(), columns[k][look_up_index(product.row_offsets, i)]);
+        const Real entry = to_real(type, columns[k][look_up_index(product.row_offsets, i)]);
         return product.is_absolute ? abs(entry) : entry;
       };
-      Real sum = sums[i];
-      for (size_t k = 0; k < count; ++k) sum = fma(weight(k), values[k], sum);
-      sums.set(i, sum);
+      std::vector<Real> totals;
+      for (const LocalArray<Real>& sum : sums) totals.push_back(sum[i]);
+      for (size_t k = 0; k < count; ++k) {
+        const Real weight = weight_of(k);
+        for (size_t v = 0; v < vectors.size(); ++v) totals[v] = fma(weight, values[v][k], totals[v]);
+      }
+      for (size_t v = 0; v < vectors.size(); ++v) sums[v].set(i, totals[v]);
     });
   };
-  independent_for(builder, rows, [&](Int i) { sums.set(i, real(builder, sources.type(), 0)); });
-  if (passes > 0)
-    for_(builder, passes, [&](Int number) { pass(number * sources_per_pass, sources_per_pass); });
-  if (const size_t left = sources.size() % sources_per_pass; left > 0)
-    pass(int32(builder, sources.size() - left), left);
+  independent_for(builder, rows, [&](Int i) {
+    for (const LocalArray<Real>& sum : sums) sum.set(i, real(builder, type, 0));
+  });
+  if (sources >= per_pass)
+    for_(builder, sources / per_pass, [&](Int number) { pass(number * per_pass, per_pass); });
+  if (const size_t left = sources % per_pass; left > 0) pass(int32(builder, sources - left), left);
   return sums;
 }
 
@@ -213,12 +246,15 @@ void evaluate_with_products(const Computation& computation, std::span<const Dens
       part.computed.erase(nodes[i]);
     }
   };
-  for (const DenseProduct& product : products) {
-    const LocalArray<Real> sources(results.builder(), computation.type, product.sources.size());
-    part.roots = product.sources;
-    evaluate_rolled(part, sources);
-    remember(product.sources, sources);
-    remember(product.rows, multiply(product, matrices, sources));
+  for (const std::vector<const DenseProduct*>& group : group_by_matrix(products)) {
+    std::vector<LocalArray<Real>> sources;
+    for (const DenseProduct* product : group) {
+      part.roots = product->sources;
+      evaluate_rolled(part, sources.emplace_back(results.builder(), computation.type, part.roots.size()));
+      remember(product->sources, sources.back());
+    }
+    const std::vector<LocalArray<Real>> sums = multiply(*group.front(), matrices, sources);
+    for (size_t i = 0; i < group.size(); ++i) remember(group[i]->rows, sums[i]);
   }
   part.roots = computation.roots;
   part.places = computation.places;
