@@ -205,15 +205,17 @@ WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& var
   std::set<const ProductRow*> in_products;
   for (const DenseBlock& block : group_into_blocks(rows)) {
     DenseProduct& product = found.products.emplace_back(block.sources.values());
+    // The first weight is made positive, so that the two products of sin(a - b) share their matrix.
+    const double sign = block.rows.front()->weights.begin()->second < 0 ? -1 : 1;
     for (const ProductRow* row : block.rows) {
-      const Expr part = row->factor * product.rows.emplace_back(row->sum.graph().symbol("row"));
+      const Expr part = sign * (row->factor * product.rows.emplace_back(row->sum.graph().symbol("row")));
       Expr& sum = definitions[row->sum];
       sum = sum ? sum + part : part;
       in_products.insert(row);
     }
     for (const Expr source : product.sources)
       for (const ProductRow* row : block.rows)
-        product.weights.push_back(row->weights.contains(source) ? row->weights.at(source) : 0);
+        product.weights.push_back(row->weights.contains(source) ? sign * row->weights.at(source) : 0);
   }
   if (definitions.empty()) return found;
 
