@@ -328,8 +328,10 @@ Method cheapest_method(const Problem& problem, Type real, Processor processor, d
                        const PilotRun& pilot, const Method& implicit) {
   const EvaluationCost rates = rate_cost(problem);
   std::vector<MethodEstimate> candidates;
-  for (const std::string_view name : {"tsit5", "vern7", "dop853"})
+  for (const std::string_view name : {"tsit5", "vern7"})
     candidates.push_back(runge_kutta(name, problem, rates, real, rtol, pilot));
+  // In f32, the rounding in its error estimate makes it take up to three times the steps.
+  if (real == Type::f64) candidates.push_back(runge_kutta("dop853", problem, rates, real, rtol, pilot));
   // A series keeps even more values than stages do, and is slow as loops.
   const bool needs_series = real == Type::f64 && rtol < rtol_of_tableaus;
   if (rates.operations <= (needs_series ? most_operations_for_precise_taylor : most_operations_for_taylor) &&
