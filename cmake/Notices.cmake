@@ -1,7 +1,7 @@
 # Copies the licences of all that the executables and libraries contain into DESTINATION, a folder for each:
 #   cmake -DTOOLS=build/tools -DDESTINATION=DIR -P cmake/Notices.cmake
 # They come from the conda packages that were linked, so they are those of the very versions.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 
 # An installation for one's own use can do without them.
 set(severity WARNING)

@@ -2,7 +2,8 @@
 # Contraction is off so that constants fold to the same bits on every host.
 add_compile_options(-O1 -Wall -Wextra -Wno-missing-field-initializers -ffp-contract=off
                     -ffunction-sections -fdata-sections)
-add_link_options(-fuse-ld=lld LINKER:--gc-sections,--as-needed)
+set(CMAKE_LINKER_TYPE LLD)
+add_link_options(LINKER:--gc-sections,--as-needed)
 
 set(ODEC_SANITIZE "" CACHE STRING "A list for -fsanitize=, such as address,undefined")
 if(ODEC_SANITIZE)

@@ -1,8 +1,7 @@
 # For the Python package, its tests and its pictures. The executables need none of this.
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.12
-  - nanobind=2
+  - python=3.12  # the oldest with the stable ABI that the module needs, so its wheel serves all later ones
   - numpy=2
   - matplotlib-base=3
   - pandas
@@ -11,3 +10,5 @@ dependencies:
   - pytest
   - mypy
   - pip
+  - pip:
+      - nanobind>=3.1,<4

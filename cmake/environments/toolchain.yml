@@ -1,8 +1,8 @@
 channels: [conda-forge, nodefaults]
 dependencies:
-  - gxx=15
+  - gxx=16
   - sysroot_linux-64=2.28
-  - cmake=4
+  - cmake=4.4
   - ninja=1
   - llvmdev=22
   - lld=22
@@ -21,7 +21,6 @@ dependencies:
   - xxhash=0.8
   - unordered_dense=4
   - eigen=5
-  - cuda-nvvm-tools=13.0
-  - cuda-nvcc-tools=13.0
-  - cuda-cudart-dev=13.0
-  - cuda-nvtx-dev=13.0
+  - cuda-nvvm-tools=13.2
+  - cuda-cudart-dev=13.2
+  - cuda-nvtx-dev=13.2

@@ -1,5 +1,5 @@
 # Also builds by itself, against an installed odec: cmake -S . -B build -DCMAKE_PREFIX_PATH=ODEC_FOLDER
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 project(swing LANGUAGES CXX)
 if(PROJECT_IS_TOP_LEVEL)
   find_package(odec REQUIRED)

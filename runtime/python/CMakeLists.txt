@@ -1,6 +1,6 @@
 # The Python module is a client of the shared library. In the main build it goes into build/python, for the
 # tests. As a project of its own, it is what a wheel is made of: it has ./dev build the rest first.
-cmake_minimum_required(VERSION 3.25)
+cmake_minimum_required(VERSION 4.4)
 if(SKBUILD)
   cmake_path(SET checkout NORMALIZE ${CMAKE_CURRENT_SOURCE_DIR}/../..)
   set(stage ${CMAKE_BINARY_DIR}/stage)
@@ -16,13 +16,13 @@ else()
 endif()
 
 find_package(Python 3.10 ${demand} COMPONENTS Interpreter Development.Module OPTIONAL_COMPONENTS Development.SABIModule)
-find_package(nanobind 2.12 CONFIG ${demand} QUIET HINTS ${Python_SITELIB}/nanobind/cmake)
+find_package(nanobind 3.1 CONFIG ${demand} QUIET HINTS ${Python_SITELIB}/nanobind/cmake)
 if(NOT nanobind_FOUND)
   return()
 endif()
 
 nanobind_add_module(odec_python STABLE_ABI NOMINSIZE native.cpp)
-target_compile_features(odec_python PRIVATE cxx_std_20)
+target_compile_features(odec_python PRIVATE cxx_std_23)
 target_link_libraries(odec_python PRIVATE ${odec_library})
 target_link_options(odec_python PRIVATE -static-libstdc++ LINKER:--exclude-libs,ALL)
 set_target_properties(odec_python PROPERTIES OUTPUT_NAME _native BUILD_WITH_INSTALL_RPATH ON INSTALL_RPATH $ORIGIN/lib)
