@@ -1,4 +1,5 @@
 # find_package(odec) gives odec::runtime, odec::compiler and odec_add_model().
+cmake_policy(VERSION 4.4)
 if(NOT TARGET odec::runtime)
   get_filename_component(odec_ROOT_DIR ${CMAKE_CURRENT_LIST_DIR}/../../.. ABSOLUTE)
   add_library(odec::runtime SHARED IMPORTED)

@@ -69,7 +69,7 @@ abi::Columns summary_columns(const derive::Problem& problem) {
   for (const derive::SavedValue& column : gradient_columns(problem, true))
     builder.add(column.name, group_of(column));
   abi::Columns columns = std::move(builder).finish();
-  columns.groups.insert(columns.groups.end(), parts.begin(), parts.end());
+  columns.groups.append_range(parts);
   return columns;
 }
 
@@ -144,7 +144,7 @@ abi::Manifest describe(const CompilePlan& plan, const PassPlan& pass, const Comp
   manifest.passes = list_passes(plan, pass);
   manifest.handover = static_cast<std::int64_t>(plan.handover);
   for (const abi::Feature feature : config.features)
-    manifest.features.emplace_back(abi::feature_names[static_cast<int>(feature)]);
+    manifest.features.emplace_back(abi::feature_names[std::to_underlying(feature)]);
   manifest.step_cost = static_cast<std::int64_t>(config.step_cost);
 
   manifest.settable = columns_of(problem.settable);

@@ -36,7 +36,7 @@ void check_can_be_steady(const model::Model& model, const CompileOptions& option
 }
 
 void leave_out(CompileOptions& options, abi::Feature feature) {
-  options.without.emplace_back(abi::feature_names[static_cast<int>(feature)]);
+  options.without.emplace_back(abi::feature_names[std::to_underlying(feature)]);
 }
 
 void record_only_final_values(model::Model& model, CompileOptions& options) {
@@ -204,8 +204,8 @@ void Legs::add_forward_mode(CompilePlan& plan) const {
     leg.replaces_reverse_mode = true;
     (leg.is_warmup() ? of_warmup : of_run).push_back(pass);
   }
-  plan.passes.insert(plan.passes.end(), of_warmup.begin(), of_warmup.end());
-  plan.passes.insert(plan.passes.end(), of_run.begin(), of_run.end());
+  plan.passes.append_range(of_warmup);
+  plan.passes.append_range(of_run);
 }
 
 void Legs::complete(CompilePlan& plan) const {

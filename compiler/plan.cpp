@@ -75,7 +75,7 @@ std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Probl
                                    step_cost(method, problem)};
   };
   integrate::Expectations expectations = options.expectations;
-  expectations.may_use_gpu = std::ranges::count(options.targets, "gpu") > 0;
+  expectations.may_use_gpu = std::ranges::contains(options.targets, "gpu");
   integrate::Choice choice = choose_method(options.method, problem, options.real(), expectations);
   // No explicit method comes to rest.
   if (problem.holds_time && choice.fallback) choice = {*choice.fallback};
@@ -95,7 +95,7 @@ std::vector<PassPlan> plan_passes(const model::Model& model, const derive::Probl
 }
 
 bool compiles_later_passes(const CompileOptions& options, std::string_view name) {
-  return options.pass.empty() ? !options.defers_later_passes : options.pass.find(name) != std::string::npos;
+  return options.pass.empty() ? !options.defers_later_passes : options.pass.contains(name);
 }
 
 std::span<const PassPlan> passes_to_compile(const CompilePlan& plan, const CompileOptions& options) {

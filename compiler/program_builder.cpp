@@ -59,14 +59,14 @@ codegen::CpuOptions ProgramBuilder::cpu_options(OutputFormat format) const {
 
 void ProgramBuilder::start() {
   // The CPU's code takes longer to generate, so it starts first.
-  if (std::ranges::count(options_.targets, "cpu") > 0) {
+  if (std::ranges::contains(options_.targets, "cpu")) {
     const std::span<const kernel::Kernel> kernels = kernels_for(Processor::cpu);
     const codegen::CpuOptions cpu = cpu_options(OutputFormat::loadable);
     if (is_interpreted()) bytecode_ = codegen::compile_to_bytecode(kernels, cpu.isa);
     manifest_.cpu = {manifest_.name + (bytecode_ ? ".bytecode" : ".so"), cpu.isa};
     if (!bytecode_) cpu_ = std::async(std::launch::async, codegen::compile_for_cpu, kernels, cpu);
   }
-  if (std::ranges::count(options_.targets, "gpu") > 0) {
+  if (std::ranges::contains(options_.targets, "gpu")) {
     manifest_.gpu = {manifest_.name + ".ptx", options_.arch, block_size};
     gpu_ = std::async(std::launch::async, codegen::compile_for_gpu, kernels_for(Processor::gpu),
                       gpu_options(OutputFormat::loadable));

@@ -156,7 +156,7 @@ void Distribution::note_loop(const Instruction& loop, Accesses& accesses, Arrays
     accesses[array].push_back({access.instruction, &loop});
     if (is_consecutive(access.indices) && access.indices.front() == offset) continue;
     if (access.indices.empty() || written.contains(array) ||
-        std::ranges::count(loop.body, access.instruction) == 0 ||
+        !std::ranges::contains(loop.body, access.instruction) ||
         end_of(loop) + offset > team_size_ * most_slots)
       excluded.insert(array);
     else

@@ -25,8 +25,7 @@ void add_shared_storage(const Instruction& routine, StorageSet& in_memory) {
 StorageSet storage_in_memory(const kernel::Kernel& kernel, int team_size, Distribution& distribution) {
   StorageSet in_memory;
   walk(kernel.body, [&](const Instruction& instruction) {
-    if (instruction.code == Opcode::call)
-      in_memory.insert(instruction.operands.begin(), instruction.operands.end());
+    if (instruction.code == Opcode::call) in_memory.insert_range(instruction.operands);
     if (instruction.code == Opcode::routine) add_shared_storage(instruction, in_memory);
   });
   if (team_size > 1) distribution = Distribution(kernel, team_size, in_memory);
@@ -79,7 +78,7 @@ std::vector<const Instruction*> stage_storage(const kernel::Kernel& kernel) {
     if (loop.code != Opcode::for_ || !kernel.layout.rolls_stages || loop.operands[1]->is_constant()) return;
     for (const Instruction* read : loop.body)
       if (read->code == Opcode::read && read->type == kernel::Type::f64 &&
-          !read->operands[1]->is_constant() && std::ranges::count(arrays, read->operands[0]) == 0)
+          !read->operands[1]->is_constant() && !std::ranges::contains(arrays, read->operands[0]))
         arrays.push_back(read->operands[0]);
   });
   return arrays;
@@ -103,8 +102,7 @@ std::vector<const Instruction*> busy_storage(const kernel::Kernel& kernel) {
 ElementCounts scratch_storage(const kernel::Kernel& kernel, const StorageSet& in_memory, std::int64_t limit) {
   StorageSet by_tables, in_routines;
   walk(kernel.body, [&](const Instruction& instruction) {
-    if (instruction.code == Opcode::call)
-      in_routines.insert(instruction.operands.begin(), instruction.operands.end());
+    if (instruction.code == Opcode::call) in_routines.insert_range(instruction.operands);
     if (instruction.code == Opcode::routine)
       walk(instruction.body, [&](const Instruction& inner) {
         if (is_access(inner)) in_routines.insert(inner.operands[0]);

@@ -160,7 +160,7 @@ class AdjointMaker {
     const std::vector<Expr>& integrands = adjoint_.integrands;
     const ExprSet with_time = dependents(integrands, {problem_.time});
     std::vector<size_t> order(integrands.size()), names;
-    std::iota(order.begin(), order.end(), 0);
+    std::ranges::iota(order, 0);
     std::ranges::stable_sort(order, {}, arbitrary);
     ExprMap<int> seen;
     for (const size_t j : order) {
@@ -261,7 +261,7 @@ std::string_view obstacle_to_reverse_mode(const Problem& problem, const std::str
   for (const Event& event : problem.events)
     if (event.delay || event.priority || !event.captures.empty() || !event.draws.empty())
       return "events with delays, priorities, captures or draws";
-  if (std::ranges::count(problem.summaries, Kind::lyapunov, &Summary::kind) > 0) return "Lyapunov exponents";
+  if (std::ranges::contains(problem.summaries, Kind::lyapunov, &Summary::kind)) return "Lyapunov exponents";
   if (!is_summary) return {};
   for (const size_t operand : operands_of(problem, find_summary(problem, name))) {
     const Kind kind = problem.summaries[operand].kind;
@@ -279,7 +279,7 @@ void add_adjoint(Problem& problem, const std::string& name, bool is_summary) {
   ExprMap<Expr> unperturbed;
   for (const Perturbation& by : problem.perturbations) unperturbed[by.symbol] = problem.graph->constant(0);
   std::vector<Expr*> expressions = problem.all_expressions();
-  std::ranges::copy(adjoint->expressions(), std::back_inserter(expressions));
+  expressions.append_range(adjoint->expressions());
   rewrite_in_place(expressions, [&](auto roots) { return substitute(roots, unperturbed); });
   problem.adjoint = adjoint;
 }

@@ -17,7 +17,7 @@ namespace {
 bool is_summary(const Problem& problem, const std::string& name) {
   for (const Summary& summary : problem.summaries)
     if (summary.name == name && !summary.is_hidden) return true;
-  if (std::ranges::count(problem.final, name, &SavedValue::name) > 0) return false;
+  if (std::ranges::contains(problem.final, name, &SavedValue::name)) return false;
   std::vector<std::string> known;
   const auto note = [&](const auto& output) {
     if (output.array.name == name)

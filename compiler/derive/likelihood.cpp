@@ -75,10 +75,9 @@ void add_likelihood(Problem& problem, const model::Model& model, const Choices& 
   for (const auto& [name, span, distribution, arguments] : model.observations) {
     const Expr datum = observations.cells.emplace_back(problem.graph->symbol("observed " + name));
     term = term + unless_missing(datum, log_density(distribution, datum, arguments), zero);
-    std::ranges::copy(arguments, std::back_inserter(observations.arguments));
+    observations.arguments.append_range(arguments);
     const bool is_additive = distribution == Distribution::normal || distribution == Distribution::laplace;
-    std::ranges::copy(std::span(arguments).subspan(is_additive ? 1 : 0),
-                      std::back_inserter(observations.logarithms));
+    observations.logarithms.append_range(std::span(arguments).subspan(is_additive ? 1 : 0));
   }
   ExprMap<Expr> by_row;
   for (const std::string& name : choices.per_row) {

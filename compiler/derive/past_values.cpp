@@ -138,7 +138,7 @@ class PastResolver {
 std::vector<Expr> changing_symbols(const Problem& problem) {
   std::vector<Expr> symbols = problem.symbols();
   for (size_t group = 0; group < discrete_groups; ++group)
-    std::ranges::copy(problem.discrete_symbols(static_cast<Discrete>(group)), std::back_inserter(symbols));
+    symbols.append_range(problem.discrete_symbols(static_cast<Discrete>(group)));
   return symbols;
 }
 

@@ -26,7 +26,7 @@ void resolve_primes(Problem& problem) {
     return differentiate(e[0], rates);
   };
   rewrite_in_place(problem.all_expressions(), [&](auto roots) { return rewrite(roots, resolve); });
-  problem.variables.insert(problem.variables.end(), added.begin(), added.end());
+  problem.variables.append_range(added);
 }
 
 }  // namespace odec::derive

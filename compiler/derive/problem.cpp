@@ -70,7 +70,7 @@ std::vector<Expr> Problem::discrete_symbols(Discrete group) const {
       std::vector<Expr> locals;
       for (const Event& event : events) {
         for (const Assignment& capture : event.captures) locals.push_back(capture.symbol);
-        locals.insert(locals.end(), event.draws.begin(), event.draws.end());
+        locals.append_range(event.draws);
       }
       return locals;
     }
@@ -94,7 +94,7 @@ std::vector<Switch> Problem::signs_then_floors() const {
 std::vector<std::string> Problem::data_files() const {
   std::vector<std::string> files;
   for (const model::Summary& summary : summaries)
-    if (!summary.data_file.empty() && std::ranges::find(files, summary.data_file) == files.end())
+    if (!summary.data_file.empty() && !std::ranges::contains(files, summary.data_file))
       files.push_back(summary.data_file);
   return files;
 }
@@ -103,8 +103,7 @@ std::vector<Expr*> Problem::followed_expressions() {
   std::vector<Expr*> found;
   for (Variable& variable : variables) found.push_back(&variable.equation);
   for (Expr& invariant : invariants) found.push_back(&invariant);
-  for (Surface& surface : surfaces)
-    std::ranges::copy(surface.followed_expressions(), std::back_inserter(found));
+  for (Surface& surface : surfaces) found.append_range(surface.followed_expressions());
   for (Event& event : events)
     found.insert(found.end(), {&event.level, &event.jumping_difference, &event.guard});
   for (Summary& summary : summaries) found.push_back(&summary.subject);
@@ -118,8 +117,8 @@ std::vector<Expr*> Problem::all_expressions() {
                              &schedule.summary_every, &schedule.sample_every});
   for (Perturbation& perturbation : perturbations) found.push_back(&perturbation.value);
   for (Expr& requirement : requirements) found.push_back(&requirement);
-  std::ranges::copy(delays.expressions(), std::back_inserter(found));
-  for (Surface& surface : surfaces) std::ranges::copy(surface.other_expressions(), std::back_inserter(found));
+  found.append_range(delays.expressions());
+  for (Surface& surface : surfaces) found.append_range(surface.other_expressions());
   for (Expr& margin : domain_margins) found.push_back(&margin);
   for (Variable& variable : variables) found.push_back(&variable.initial);
   for (auto* switches : {&time_switches, &state_switches})

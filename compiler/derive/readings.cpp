@@ -42,7 +42,7 @@ std::vector<std::pair<Expr, Expr>> arguments_read(const Problem& problem) {
     if (summary.subject) roots.push_back(summary.subject);
     if (summary.subject && looks_at_shape(summary.kind)) arguments.emplace_back(summary.subject, always);
   }
-  std::ranges::copy(problem.observations.arguments, std::back_inserter(roots));
+  roots.append_range(problem.observations.arguments);
   for (const Expr argument : problem.observations.logarithms) arguments.emplace_back(argument, always);
   for (const Expr magnified : magnified_factors(roots, problem)) arguments.emplace_back(magnified, always);
   for (const Expr rate : problem.equations()) roots.push_back(rate);

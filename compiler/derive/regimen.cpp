@@ -26,7 +26,7 @@ model::DoseRule rule_of(Expr state, const model::Model& model) {
 void check_supported(const Problem& problem, const model::Model& model, const Choices& choices,
                      Records records) {
   if (records != Records::none &&
-      std::ranges::count(model.summaries, model::SummaryKind::lyapunov, &model::Summary::kind) > 0)
+      std::ranges::contains(model.summaries, model::SummaryKind::lyapunov, &model::Summary::kind))
     throw UserError("lyapunov() does not support records with resets, steady states or changing covariates");
   if (has_delays(model) && (records == Records::with_steady_states || !choices.covariates.empty()))
     throw UserError("a delay equation does not support steady-state doses (SS) or covariates that change");

@@ -26,7 +26,7 @@ ExprSet modes_in_use(Problem problem, const std::vector<Switch>& switches) {
 
 std::vector<Switch> all_switches(const Problem& problem) {
   std::vector<Switch> switches = problem.time_switches;
-  switches.insert(switches.end(), problem.state_switches.begin(), problem.state_switches.end());
+  switches.append_range(problem.state_switches);
   return switches;
 }
 
@@ -97,7 +97,7 @@ void add_saltation(Problem& problem, const Problem& primal, const Direction& dir
   const ExprMap<Expr> arriving = rates_on_arrival(primal, saltation);
   const Expr zero = problem.graph->constant(0);
   std::vector<ArrivalShift> delayed = add_arrival_shifts(problem, primal, arriving, direction.seeds);
-  delayed.insert(delayed.end(), direction.firings.begin(), direction.firings.end());
+  delayed.append_range(direction.firings);
   saltation.shifts.push_back(
       {direction.shift,
        can_shift ? shift_of(primal, switches, saltation.changes, arriving, direction, delayed) : zero});

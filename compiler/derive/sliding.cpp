@@ -351,9 +351,7 @@ void add_surfaces(Problem& problem, bool slides) {
   if (slides && hold_first(candidates.size())) return;
   hold_first(walls);
   // A run that this pass cannot let slide either goes on until its switches pile up.
-  if (!slides)
-    std::ranges::copy(surfaces_of(std::span(candidates).subspan(walls), problem),
-                      std::back_inserter(problem.surfaces));
+  if (!slides) problem.surfaces.append_range(surfaces_of(std::span(candidates).subspan(walls), problem));
 }
 
 }  // namespace odec::derive

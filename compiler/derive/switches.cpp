@@ -60,7 +60,7 @@ bool can_hide_hump(const Summary& summary) {
 bool can_lock_cuts(const Problem& problem) {
   const bool has_tangents =
       !problem.perturbations.empty() ||
-      std::ranges::count(problem.summaries, model::SummaryKind::lyapunov, &Summary::kind) > 0;
+      std::ranges::contains(problem.summaries, model::SummaryKind::lyapunov, &Summary::kind);
   return problem.noises.empty() && !(has_tangents && problem.has_constraints());
 }
 

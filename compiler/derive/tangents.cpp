@@ -160,7 +160,7 @@ class TangentAdder {
       (i % size < primal_.differential ? differential : algebraic).push_back(problem_.variables[i]);
     problem_.differential = differential.size();
     problem_.variables = std::move(differential);
-    problem_.variables.insert(problem_.variables.end(), algebraic.begin(), algebraic.end());
+    problem_.variables.append_range(algebraic);
   }
 
  private:

@@ -129,7 +129,7 @@ bool is_smooth_comparison(Expr condition, const Problem& problem, const model::M
   if (condition.op() != Op::less && condition.op() != Op::less_equal) return false;
   const std::vector<Expr> nodes = post_order(condition.operands());
   const auto can_jump = [&](Expr e) {
-    return e.op() == Op::rate || std::ranges::count(model.inputs, e, &model::Input::symbol) > 0;
+    return e.op() == Op::rate || std::ranges::contains(model.inputs, e, &model::Input::symbol);
   };
   const auto is_state = [&](Expr e) {
     return e.op() == Op::symbol && problem.index_of(e) < problem.variables.size();

@@ -16,7 +16,7 @@ void add_uses(Links& uses, const std::string& user, const Expression& formula,
   for_each_node(formula, [&](const Expression& node) {
     if (node.kind == Kind::call) uses.emplace(user, node.name + "()");
     if ((node.kind == Kind::name || node.kind == Kind::index) &&
-        std::ranges::count(locals, node.name, &Expression::name) == 0)
+        !std::ranges::contains(locals, node.name, &Expression::name))
       uses.emplace(user, node.name);
   });
 }
@@ -108,7 +108,7 @@ void freeze_start_values(syntax::File& file) {
       statement.role = Role::state;
       rates.push_back({Role::rate, statement.target, make_number(statement.target.span, 0)});
     }
-  file.statements.insert(file.statements.end(), rates.begin(), rates.end());
+  file.statements.append_range(rates);
 }
 
 void extend_initial_values_backwards(syntax::File& file) {

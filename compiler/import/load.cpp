@@ -19,7 +19,7 @@ syntax::File read_xml_model(const syntax::SourcePtr& source, const model::Reques
 // Other formats allow names that ours cannot spell, even in backticks.
 void check_name(const syntax::Expression& name) {
   const auto is_unspeakable = [](unsigned char c) { return c < ' ' || c == '`'; };
-  if (std::ranges::any_of(name.name, is_unspeakable) || name.name.find("\ufffd") != std::string::npos)
+  if (std::ranges::any_of(name.name, is_unspeakable) || name.name.contains("\ufffd"))
     fail(name.span, "a name cannot hold a backtick, a control character or what is not valid UTF-8");
 }
 

@@ -123,7 +123,7 @@ Element parse(const syntax::SourcePtr& source) {
 }
 
 const Element& LinkedFiles::root(const std::string& link, const Span& mention) {
-  if (link.find("://") != std::string::npos)
+  if (link.contains("://"))
     refuse(mention, "imports from an address", "put the file beside the model, and give its relative path");
   const std::filesystem::path path = path_beside(mention, link).lexically_normal();
   if (!roots_.contains(path)) roots_.emplace(path, parse(syntax::read_source(path, mention)));

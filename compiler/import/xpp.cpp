@@ -67,7 +67,7 @@ class XppImporter {
     for (const xpp::Network& network : networks) {
       file_.statements.push_back(network.outputs);
       file_.functions.push_back(network.lookup);
-      structure.insert(structure.end(), network.structure.begin(), network.structure.end());
+      structure.append_range(network.structure);
     }
     declare_states();
     xpp::add_flags(file_, std::move(flags_), states_, derived_);
@@ -108,8 +108,7 @@ class XppImporter {
 
   void read_line(const Span& line) {
     const std::string_view text = line.text(), command = xpp::command_of(text);
-    if (text.find("int{") != std::string::npos || text.find("int[") != std::string::npos)
-      refuse(line, "Volterra equations");
+    if (text.contains("int{") || text.contains("int[")) refuse(line, "Volterra equations");
     if (command.empty()) return read_equation(line);
     const Span rest{line.source, static_cast<std::uint32_t>(command.size()), line.end};
     for (const auto& [prefix, features] : refused_commands)
@@ -124,9 +123,9 @@ class XppImporter {
     if (command.starts_with('g')) return read_flag(rest);
     // Named sets, boundary conditions, and the choice of output do not bear on the solution.
     if (command.starts_with("se") || command.starts_with('b') || command.starts_with('o')) return;
-    if (std::string_view("@pniw").find(command.front()) == std::string::npos) {
+    if (!std::string_view("@pniw").contains(command.front())) {
       // XPPAUT passes over lines of prose.
-      if (text.find('=') == std::string::npos) return;
+      if (!text.contains('=')) return;
       fail(line, fmt::format("XPPAUT has no command `{}`", command));
     }
     for (const Setting& setting : xpp::settings_in(rest)) read_setting(command.front(), setting);
@@ -153,8 +152,7 @@ class XppImporter {
   }
 
   void read_equation(const Span& line) {
-    if (line.text().substr(0, line.text().find('=')).find("(t+1)") != std::string::npos)
-      refuse(line, "difference equations");
+    if (line.text().substr(0, line.text().find('=')).contains("(t+1)")) refuse(line, "difference equations");
     auto [form, names, written] = syntax::xpp::parse_equation(line);
     if (could_be_ours_) require_one_reading(line, written);
     Expression value = translator_.translated(std::move(written));
@@ -194,7 +192,7 @@ class XppImporter {
   }
 
   void read_network(const Span& rest) {
-    if (rest.text().find("gill(") != std::string::npos) refuse(rest, "Gillespie's reactions");
+    if (rest.text().contains("gill(")) refuse(rest, "Gillespie's reactions");
     networks_.push_back(named_formula(Role::definition, rest));
   }
 

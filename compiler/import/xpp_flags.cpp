@@ -40,7 +40,7 @@ class FlagWriter {
         statement.role = Role::state;
         rates.push_back({Role::rate, statement.target, make_number(statement.target.span, 0)});
       }
-    file_.statements.insert(file_.statements.end(), rates.begin(), rates.end());
+    file_.statements.append_range(rates);
   }
 
   // Gives a formula of an event a name, so that later ones can use it without a copy. It is a function of the

@@ -55,7 +55,7 @@ std::string spaced(std::string_view text) {
 
 std::string normalised(std::string_view text) { return lower_case(spaced(text)); }
 
-bool is_done(std::string_view line) { return command_of(line).starts_with('d') && line.find('=') == npos; }
+bool is_done(std::string_view line) { return command_of(line).starts_with('d') && !line.contains('='); }
 
 // In lower case, but for the path in `table NAME PATH`.
 std::string normalised_statement(const Line& line) {
@@ -148,7 +148,7 @@ class Expander {
 
   // Puts numbers in the place of [1..5], [j], [j+1], [j*2] and [3].
   static std::string with_index(const Line& line, std::optional<long> j) {
-    if (line.text.find("int[") != npos && line.text.find("]{") != npos) return line.text;
+    if (line.text.contains("int[") && line.text.contains("]{")) return line.text;
     std::string result;
     std::string_view rest = line.text;
     for (size_t open = 0, close = 0;
@@ -163,7 +163,7 @@ class Expander {
   }
 
   static long index_value(std::string_view inside, const Line& line, std::optional<long> j) {
-    if (!inside.starts_with('j') && inside.find("..") == npos) return whole_number(inside, line);
+    if (!inside.starts_with('j') && !inside.contains("..")) return whole_number(inside, line);
     if (!j) fail(span_of(line), "`[j]` needs a range such as `[1..10]` on its line");
     if (inside == "j" || !inside.starts_with('j')) return *j;
     return inside[1] == '*' ? *j * whole_number(inside.substr(2), line)
@@ -207,7 +207,7 @@ std::string_view command_of(std::string_view line) {
   const std::string_view word = line.substr(0, line.find_first_of(" \t=/'("));
   const std::string_view rest = trimmed(line.substr(word.size()));
   const bool is_equation =
-      !rest.empty() && std::string_view("=/'(").find(rest.front()) != npos && line.find('=') != npos;
+      !rest.empty() && std::string_view("=/'(").contains(rest.front()) && line.contains('=');
   return is_equation || word.ends_with("’") || word.ends_with("′") ? "" : word;
 }
 

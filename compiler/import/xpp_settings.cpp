@@ -14,7 +14,7 @@ std::vector<Setting> settings_in(Span rest) {
   std::vector<Setting> settings;
   for (Span word = take_word(rest); !word.text().empty(); word = take_word(rest)) {
     Span ahead = rest;
-    if (word.text().find('=') == std::string::npos && take_word(ahead).text().starts_with('='))
+    if (!word.text().contains('=') && take_word(ahead).text().starts_with('='))
       word = word.through(take_word(rest));
     if (word.text().ends_with('=') && !trimmed(rest.text()).starts_with(','))
       word = word.through(take_word(rest));
@@ -43,7 +43,7 @@ Expression number_at(const Span& span, syntax::File& file) {
   std::from_chars(text.data() + text.starts_with('+'), text.data() + text.size(), value);
   const std::string warning = fmt::format("{}:{}: `{}` is read as {}, since XPPAUT takes no formula here",
                                           span.source->name, span.source->first_line, text, value);
-  if (file.warnings.size() < most_warnings && std::ranges::count(file.warnings, warning) == 0)
+  if (file.warnings.size() < most_warnings && !std::ranges::contains(file.warnings, warning))
     file.warnings.push_back(warning);
   return make_number(span, value);
 }

@@ -56,7 +56,7 @@ Expression Translator::translated(Expression e) {
 Expression Translator::count(const Expression& e) { return call(e.span, "trunc", {counts_.emplace_back(e)}); }
 
 void Translator::fix_counts(std::span<const Expression> more) {
-  counts_.insert(counts_.end(), more.begin(), more.end());
+  counts_.append_range(more);
   const std::set<std::string> fixed = names_behind(file_, counts_);
   for (syntax::Statement& statement : file_.statements)
     if (statement.role == Role::parameter && fixed.contains(statement.target.name))

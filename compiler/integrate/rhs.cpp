@@ -66,8 +66,7 @@ void RightHandSide::prepare_linearisation() {
   // The order of the outputs is that of the code. Where stages are a loop, most evaluate f alone.
   outputs.insert(run_.builder.layout().rolls_stages ? outputs.begin() : outputs.end(), f.begin(), f.end());
   const std::vector<Expr> by_time = differentiate(f, {{problem.time, problem.graph->constant(1)}});
-  if (!std::ranges::all_of(by_time, [](Expr e) { return e.is(0); }))
-    outputs.insert(outputs.end(), by_time.begin(), by_time.end());
+  if (!std::ranges::all_of(by_time, [](Expr e) { return e.is(0); })) outputs.append_range(by_time);
   linearisation_.emplace(run_.formula(outputs, 1));
 }
 
@@ -81,7 +80,7 @@ const Formula& RightHandSide::followed_by_product() const {
 
 Formula RightHandSide::followed_by(std::span<const Expr> more, Formula::Signature signature) const {
   std::vector<Expr> outputs = run_.problem.equations();
-  outputs.insert(outputs.end(), more.begin(), more.end());
+  outputs.append_range(more);
   return {run_.environment, outputs, std::move(signature)};
 }
 

@@ -9,7 +9,7 @@ namespace odec::integrate {
 namespace {
 
 std::vector<Expr> joined(std::vector<Expr> first, const std::vector<Expr>& second) {
-  first.insert(first.end(), second.begin(), second.end());
+  first.append_range(second);
   return first;
 }
 

@@ -1,5 +1,7 @@
 #pragma once
 
+#include <utility>
+
 #include "compiler/derive/problem.h"
 #include "compiler/integrate/control/clock.h"
 #include "compiler/integrate/kernel_config.h"
@@ -53,7 +55,7 @@ struct Run {
     return generate(builder, config.real, problem.variables.size(), [&](Int) { return number(0); });
   }
 
-  const VecVar& discrete(Discrete group) const { return environment.discrete(static_cast<size_t>(group)); }
+  const VecVar& discrete(Discrete group) const { return environment.discrete(std::to_underlying(group)); }
 
   // A function of time and the variables.
   Formula formula(std::span<const Expr> outputs, int calls);

@@ -68,7 +68,7 @@ Formula StepFunction::enclosure(std::span<const Expr> expressions, int calls) co
     lows.push_back(low);
     highs.push_back(high);
   }
-  lows.insert(lows.end(), highs.begin(), highs.end());
+  lows.append_range(highs);
   return {run_.environment, lows, {arguments, calls}};
 }
 

@@ -30,7 +30,7 @@ bool is_for_first_iteration(const Instruction& branch, const Instruction& loop) 
 
 InstructionSet operands_in(const Region& region) {
   InstructionSet operands;
-  walk(region, [&](const Instruction& user) { operands.insert(user.operands.begin(), user.operands.end()); });
+  walk(region, [&](const Instruction& user) { operands.insert_range(user.operands); });
   return operands;
 }
 
@@ -132,12 +132,11 @@ class HandOver {
     const std::vector<Region> early = EarlyWork(kernel_, stretches, short_lived_).take_from(branch_.body);
     before_.clear();
     for (size_t i = 0; i < stretches.size(); ++i)
-      for (const Region* part : {&stretches[i], &early[i]})
-        before_.insert(before_.end(), part->begin(), part->end());
+      for (const Region* part : {&stretches[i], &early[i]}) before_.append_range(*part);
     find_wanted();
 
     for (size_t i = 0; i < stretches.size(); ++i) {
-      body_.insert(body_.end(), stretches[i].begin(), stretches[i].end());
+      body_.append_range(stretches[i]);
       stores_ = early[i];
       for (const Region* part : {&stretches[i], &early[i]})
         for (Instruction* value : *part)
@@ -147,7 +146,7 @@ class HandOver {
     walk(branch_.body, [&](Instruction& user) { use_copies(user); });
     load_where_needed();
     body_.push_back(&branch_);
-    body_.insert(body_.end(), after_.begin(), after_.end());
+    body_.append_range(after_);
     loop_.body = std::move(body_);
   }
 
@@ -167,7 +166,7 @@ class HandOver {
       short_lived_.insert(value);
       if (!needed.contains(value)) continue;
       if (value->type == Type::boolean && value->is_pure())
-        needed.insert(value->operands.begin(), value->operands.end());
+        needed.insert_range(value->operands);
       else if (!is_real(value->type))
         continue;
       wanted_.insert(value);

@@ -2,6 +2,7 @@
 #include <fmt/ranges.h>
 
 #include <unordered_map>
+#include <utility>
 
 #include "compiler/kernel/ir.h"
 
@@ -54,11 +55,11 @@ class KernelPrinter {
     std::string words;
     if (instruction.type != Type::none || instruction.code == Opcode::routine)
       words = fmt::format("{}: {}{} = ", name(instruction), instruction.uniform ? "uniform " : "",
-                          type_names[static_cast<int>(instruction.type)]);
+                          type_names[std::to_underlying(instruction.type)]);
     if (instruction.code == Opcode::atomic) words += "atomic ";
     if (instruction.code == Opcode::team_reduce) words += "team_reduce ";
     if (instruction.is_independent) words += "independent ";
-    words += instruction.op == Op::constant ? code_names[static_cast<int>(instruction.code)]
+    words += instruction.op == Op::constant ? code_names[std::to_underlying(instruction.code)]
                                             : info(instruction.op).name;
     if (instruction.code == Opcode::declare) words += fmt::format(" [{}]", instruction.integer);
     for (const Instruction* operand : instruction.operands) words += " " + name(*operand);

@@ -67,7 +67,7 @@ class DataStatements : Assembly {
       }
       for (size_t i = 0; i < shape.size(); ++i) {
         Index index = index_of(observation.target, instance);
-        std::ranges::copy(shape.index_at(i), std::back_inserter(index));
+        index.append_range(shape.index_at(i));
         Observation element{element_name(observation.target.name, index), observation.target.span,
                             distribution};
         for (const Value& argument : arguments) element.arguments.push_back(argument.at(i));

@@ -127,7 +127,7 @@ void add_histories(const Assembly& assembly) {
 }
 
 bool has_delays(const Model& model) {
-  return std::ranges::count(symbolic::post_order(expressions_of(model)), Op::past, &Expr::op) > 0;
+  return std::ranges::contains(symbolic::post_order(expressions_of(model)), Op::past, &Expr::op);
 }
 
 }  // namespace odec::model

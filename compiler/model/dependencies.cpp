@@ -134,7 +134,7 @@ void lower_second_derivatives(Model& model) {
 }
 
 void resolve_rates(Model& model) {
-  if (std::ranges::count(symbolic::post_order(expressions_of(model)), Op::rate, &Expr::op) == 0) return;
+  if (!std::ranges::contains(symbolic::post_order(expressions_of(model)), Op::rate, &Expr::op)) return;
   // What needs what is a question about single elements.
   replace_expressions(model, symbolic::write_out_arrays(expressions_of(model)));
   while (make_cyclic_rates_implicit(model)) {

@@ -161,7 +161,7 @@ class Dynamics : Assembly {
   }
 
   static bool mentions_rate(Expr e) {
-    return std::ranges::count(symbolic::post_order(std::span(&e, 1)), Op::rate, &Expr::op) > 0;
+    return std::ranges::contains(symbolic::post_order(std::span(&e, 1)), Op::rate, &Expr::op);
   }
 
   void add_constraints(const Statement& statement) {
@@ -182,8 +182,7 @@ class Dynamics : Assembly {
                 .rests = written.rests};
     const std::vector<Expression>& arguments = written.arguments;
     if (written.trigger == syntax::Trigger::at) {
-      for (const Expression& times : arguments)
-        std::ranges::copy(expander.expand(times, scope).items, std::back_inserter(event.times));
+      for (const Expression& times : arguments) event.times.append_range(expander.expand(times, scope).items);
       if (event.times.empty()) fail(written.span, "this event has no times");
     } else if (written.trigger == syntax::Trigger::every) {
       event.period = expander.scalar(arguments[0], scope);

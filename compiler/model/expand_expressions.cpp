@@ -4,6 +4,7 @@
 #include <algorithm>
 #include <cmath>
 #include <ranges>
+#include <utility>
 
 #include "compiler/model/delays.h"
 #include "compiler/model/expander.h"
@@ -25,18 +26,18 @@ Op op_of(Operator op) {
   static constexpr Op ops[] = {Op::add,        Op::subtract, Op::multiply,    Op::divide,     Op::modulo,
                                Op::power,      Op::dot,      Op::logical_and, Op::logical_or, Op::less,
                                Op::less_equal, Op::less,     Op::less_equal,  Op::equal,      Op::not_equal};
-  return ops[static_cast<size_t>(op)];
+  return ops[std::to_underlying(op)];
 }
 
 // Puts values of one shape in a row, along a new first dimension.
 Value stack(const std::vector<Value>& rows, const Span& span) {
   Value result{counted_from_one(rows.size())};
   if (rows.empty()) return result;
-  std::ranges::copy(rows.front().shape.ranges, std::back_inserter(result.shape.ranges));
+  result.shape.ranges.append_range(rows.front().shape.ranges);
   check_size(result.shape, span);
   for (const Value& row : rows) {
     check_same_size(row, rows.front().shape, span);
-    std::ranges::copy(row.items, std::back_inserter(result.items));
+    result.items.append_range(row.items);
   }
   return result;
 }

@@ -31,7 +31,7 @@ void refuse_in_loop(const Scope& scope, const Span& span) {
 std::optional<Turns> Expander::many_turns(const syntax::Statement& statement) {
   const Expression& target = statement.target;
   if (choices_.writes_all_out || target.kind != Kind::index ||
-      std::ranges::count(target.operands, Kind::range, &Expression::kind) > 0)
+      std::ranges::contains(target.operands, Kind::range, &Expression::kind))
     return std::nullopt;
   Turns turns;
   for_each_instance(statement, {}, [&](const Scope& scope) {
@@ -62,7 +62,7 @@ Value Expander::expand_turns(const Expression& e, const Turns& turns) {
   };
   Value result{counted_from_one(turns.count), std::vector<Expr>(turns.count)};
   std::vector parts(1, std::vector<size_t>(turns.count));
-  std::iota(parts[0].begin(), parts[0].end(), 0);
+  std::ranges::iota(parts[0], 0);
   std::vector<size_t> single;
   for (int splits = 0; !parts.empty();) {
     const std::vector<size_t> part = std::move(parts.back());
@@ -87,7 +87,7 @@ Value Expander::expand_turns(const Expression& e, const Turns& turns) {
       if (evaluator_.pending() != pending) throw;
       steps_ = steps;
     }
-    single.insert(single.end(), part.begin(), part.end());
+    single.append_range(part);
   }
   std::ranges::sort(single);
   for (const size_t turn : single) result.items[turn] = formula_for(std::span(&turn, 1));
@@ -98,7 +98,7 @@ std::optional<bool> Expander::known_truth(const Value& condition) {
   if (!condition.shape.is_scalar()) return std::nullopt;
   const Expr holds = without_arrays(condition.at(0));
   if (holds.op() != Op::numbers) return holds.constant() ? std::optional(!holds.is(0)) : std::nullopt;
-  if (std::ranges::count(holds.numbers(), 0) == 0) return true;
+  if (!std::ranges::contains(holds.numbers(), 0)) return true;
   throw MixedCondition{holds};
 }
 

@@ -180,7 +180,7 @@ std::optional<Operand> Expander::tabulate(const syntax::Statement& piece, const 
   for (std::int64_t i = shape.ranges[0].first; i <= shape.ranges[0].last; ++i) {
     const auto row = body->tabulate(formula, std::array{static_cast<double>(i)});
     if (!row) return std::nullopt;
-    numbers.insert(numbers.end(), row->begin(), row->end());
+    numbers.append_range(*row);
   }
   Operand array = array_of(graph_, shape, std::move(numbers), piece.target.span);
   if (auto* large = std::get_if<LargeMatrix>(&array)) large->factor = factor;
@@ -204,7 +204,7 @@ std::optional<Operand> Expander::large_matrix_of(const syntax::Statement& piece)
     fail(piece.target.span,
          fmt::format("this makes {} elements, more than the limit of {}", shape.size(), max_matrix_entries));
 
-  if (std::ranges::count(subscripts, Kind::binding, &Expression::kind) == 0) {
+  if (!std::ranges::contains(subscripts, Kind::binding, &Expression::kind)) {
     Operand whole = as_large_if_possible(operand(piece.value, {}), piece.value.span);
     if (auto* large = std::get_if<LargeMatrix>(&whole)) {
       check_same_size({large->shape}, shape, piece.value.span);

@@ -170,7 +170,7 @@ Value Expander::reference(const Expression& e, const Scope& scope) {
   const VariableLayout* own = variable ? &layout(*variable) : nullptr;
   const Shape& whole = own ? own->shape : local->shape;
   if (e.kind == Kind::index && scope.is_in_loop() &&
-      std::ranges::count(e.operands, Kind::range, &Expression::kind) == 0)
+      !std::ranges::contains(e.operands, Kind::range, &Expression::kind))
     return element_in_loop(e, scope, whole);
   if (local && e.kind != Kind::index) {
     charge(local->items.size(), e.span);

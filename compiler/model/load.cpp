@@ -18,7 +18,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   const Names names(std::move(file), read, request.constants);
   for (const syntax::File& used : names.files()) {
     if (!names.is_in_library({used.source})) model.files.push_back(used.source);
-    model.warnings.insert(model.warnings.end(), used.warnings.begin(), used.warnings.end());
+    model.warnings.append_range(used.warnings);
   }
   Expander expander(names, *model.graph, request.arrays);
   model.time = expander.time();
@@ -35,7 +35,7 @@ Model build_model(syntax::File file, const Request& request, const Reader& read)
   resolve_rates(model);
   check_model(model, diagnostics);
   diagnostics.throw_if_any();
-  model.files.insert(model.files.end(), expander.data_files().begin(), expander.data_files().end());
+  model.files.append_range(expander.data_files());
   return model;
 }
 

@@ -110,7 +110,7 @@ class Names::Checker {
     }
   }
 
-  bool is_local(std::string_view name) const { return std::ranges::find(locals_, name) != locals_.end(); }
+  bool is_local(std::string_view name) const { return std::ranges::contains(locals_, name); }
 
   bool is_value(const Expression& e) const {
     return is_local(e.name) || names_.find_variable(e.name, e.span) || e.name == "t" || e.name == "pi";

@@ -98,8 +98,7 @@ void add_outputs(const Assembly& assembly, const Request& request) {
       if (!trimmed(item).empty()) diagnostics.attempt([&] { outputs.save(flag_source("--save", item)); });
 
   std::vector<syntax::Summary> summaries;
-  for (const syntax::File& file : assembly.names.files())
-    summaries.insert(summaries.end(), file.summaries.begin(), file.summaries.end());
+  for (const syntax::File& file : assembly.names.files()) summaries.append_range(file.summaries);
   for (const std::string& text : request.summaries)
     diagnostics.attempt([&] { summaries.push_back(syntax::parse_summary(flag_source("--summary", text))); });
   add_summaries(assembly, summaries);

@@ -1,7 +1,7 @@
 #include "compiler/model/separable_sum.h"
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 #include <utility>
 
 #include "runtime/tables/array_file.h"
@@ -46,7 +46,7 @@ SeparableSum::Terms SeparableSum::separate(Expr e) const {
 
   const auto concatenated = [](Terms first, const Terms& second) -> Terms {
     if (!first || !second || first->size() + second->size() > most_terms) return std::nullopt;
-    first->insert(first->end(), second->begin(), second->end());
+    first->append_range(*second);
     return first;
   };
   const auto negated = [&](Expr operand) { return product(separate(-one), separate(operand)); };
@@ -121,7 +121,7 @@ bool SeparableSum::prepare(const Term& term) {
       return false;
   terms_.push_back(term);
   if (term.weight.is(1))
-    sources_.emplace_back(std::accumulate(elements.begin(), elements.end(), graph.constant(0)));
+    sources_.emplace_back(std::ranges::fold_left(elements, graph.constant(0), std::plus()));
   else
     sources_.emplace_back(Multiplicand(graph, std::move(elements)));
   return true;
@@ -153,7 +153,7 @@ Expr SeparableSum::weighted_sum(size_t number, std::span<const double> outer) {
   std::vector<double>& entries = rows.matrix->entries;
   if (!std::exchange(rows.is_latest_stored, true)) {
     if (std::ssize(entries) >= max_matrix_entries) return {};
-    entries.insert(entries.end(), rows.latest.begin(), rows.latest.end());
+    entries.append_range(rows.latest);
   }
   return vector.times({matrix_number(graph, rows.matrix), rows.matrix->rows() - 1});
 }

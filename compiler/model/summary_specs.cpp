@@ -69,7 +69,7 @@ SummaryKind summary_kind(const Expression& spec) {
 std::string_view summary_name(SummaryKind kind) { return form_of(kind).name; }
 
 bool has_summary_form(const Expression& e) {
-  return e.kind == Kind::call && std::ranges::count(summary_forms, e.name, &SummaryForm::name) > 0;
+  return e.kind == Kind::call && std::ranges::contains(summary_forms, e.name, &SummaryForm::name);
 }
 
 std::vector<std::string> value_names(const Summary& summary) {

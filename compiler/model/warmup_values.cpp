@@ -12,8 +12,8 @@ namespace {
 bool can_be_held(const Model& model, Expr symbol) {
   const auto state = std::ranges::find(model.states, symbol, &State::symbol);
   if (state != model.states.end()) return bool(state->rate);
-  return std::ranges::count(model.parameters, symbol, &Parameter::symbol) > 0 ||
-         std::ranges::count(model.inputs, symbol, &Input::symbol) > 0;
+  return std::ranges::contains(model.parameters, symbol, &Parameter::symbol) ||
+         std::ranges::contains(model.inputs, symbol, &Input::symbol);
 }
 
 void add_warmup_value(const Assembly& assembly, std::string_view text) {

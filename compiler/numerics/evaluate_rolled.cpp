@@ -268,7 +268,7 @@ class LoopRoller {
     Tree tree{.size = 1};
     for (const Tree& operand : operands) {
       shape.operands.push_back(operand.shape);
-      tree.leaves.insert(tree.leaves.end(), operand.leaves.begin(), operand.leaves.end());
+      tree.leaves.append_range(operand.leaves);
       tree.level = std::max(tree.level, operand.level);
       tree.size += operand.size;
     }

@@ -43,7 +43,7 @@ ExprSet f64_nodes(const Computation& computation, const ExprSet& variables, Expr
 std::vector<Expr> with_sources(const WithProducts& found, ExprSet& variables) {
   std::vector<Expr> all = found.roots;
   for (const DenseProduct& product : found.products) {
-    all.insert(all.end(), product.sources.begin(), product.sources.end());
+    all.append_range(product.sources);
     variables.insert(product.rows.begin(), product.rows.end());
   }
   return all;
@@ -142,8 +142,7 @@ Environment::Table Environment::table(std::span<const Expr> invariants) {
 
 Vec Environment::load(const Vec& inputs, std::span<const Expr> more) {
   std::vector<Expr> roots(more.begin(), more.end());
-  for (const Hoisted* hoisted : {&working_, &f64_, &tables_})
-    roots.insert(roots.end(), hoisted->expressions.begin(), hoisted->expressions.end());
+  for (const Hoisted* hoisted : {&working_, &f64_, &tables_}) roots.append_range(hoisted->expressions);
   roots = expand_whole_powers(roots);
 
   ExprMap<size_t> places;

@@ -13,7 +13,7 @@ bool same_letter(unsigned char a, unsigned char b) { return std::tolower(a) == s
 // Insertions, deletions, replacements and swaps of neighbours, ignoring case.
 size_t edit_distance(std::string_view a, std::string_view b) {
   std::vector<size_t> two_above(b.size() + 1), above(b.size() + 1), row(b.size() + 1);
-  std::iota(above.begin(), above.end(), 0);
+  std::ranges::iota(above, 0);
   for (size_t i = 1; i <= a.size(); ++i) {
     row[0] = i;
     for (size_t j = 1; j <= b.size(); ++j) {

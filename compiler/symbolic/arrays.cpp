@@ -71,7 +71,7 @@ GroupedElements group_elements(std::span<const Expr> scalars) {
     if (leaves->size() >= least_grouped)
       add(*leaves);
     else
-      others.insert(others.end(), leaves->begin(), leaves->end());
+      others.append_range(*leaves);
   if (grouped.roots.empty()) return {{scalars.begin(), scalars.end()}};
   for (const size_t place : others) add({place});
   return grouped;
@@ -95,7 +95,7 @@ Expr join_elements(std::span<const Expr> scalars) {
     if (places[i].size() >= least_grouped && scalars[places[i][0]].op() == Op::element)
       formulas.push_back(i);
     else
-      other_places.insert(other_places.end(), places[i].begin(), places[i].end());
+      other_places.append_range(places[i]);
   if (formulas.empty() || formulas.size() > most_masks) return graph.array(scalars);
 
   std::vector<Expr> others(other_places.size());

@@ -63,7 +63,7 @@ BorderedJacobian bordered_jacobian(std::span<const Expr> roots, std::span<const 
     residuals.push_back(rebuilt - unknown);
     return unknown;
   });
-  rows.insert(rows.end(), residuals.begin(), residuals.end());
+  rows.append_range(residuals);
 
   std::vector<MatrixEntry> entries = jacobian(rows, unknowns, products);
   std::vector<Expr> values(entries.size());

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <utility>
 
 #include "compiler/support/errors.h"
 #include "compiler/symbolic/arrays.h"
@@ -173,7 +174,7 @@ Expr Graph::simpler_element(Expr index, Expr array) {
 Expr Graph::apply(Op op, std::span<const Expr> operands) {
   if (op == Op::array) return array(operands);
   ensure(!operands.empty() && std::ssize(operands) == info(op).arity, "wrong number of operands");
-  Node node{.graph = this, .op = op, .arity = info(op).arity, .hash = mix(3, static_cast<int>(op))};
+  Node node{.graph = this, .op = op, .arity = info(op).arity, .hash = mix(3, std::to_underlying(op))};
   const std::span<Expr> own = std::span(node.operands).first(operands.size());
   std::ranges::copy(operands, own.begin());
 

@@ -87,7 +87,7 @@ Expr map_magnitudes(Expr node, const std::function<Expr(Expr)>& of) {
 
 bool has_products(std::span<const Expr> roots) {
   return !roots.empty() && !roots.front().graph().matrices.empty() &&
-         std::ranges::count(post_order(roots), Op::dot, &Expr::op) > 0;
+         std::ranges::contains(post_order(roots), Op::dot, &Expr::op);
 }
 
 void check_written_terms(size_t terms) {

@@ -2,6 +2,7 @@
 
 #include <cmath>
 #include <numbers>
+#include <utility>
 
 #include "compiler/support/errors.h"
 #include "compiler/symbolic/expr.h"
@@ -250,7 +251,7 @@ static_assert(rows_follow_the_enum());
 
 }  // namespace
 
-const OpInfo& info(Op op) { return table[static_cast<size_t>(op)]; }
+const OpInfo& info(Op op) { return table[std::to_underlying(op)]; }
 
 std::span<const OpInfo> all_ops() { return table; }
 

@@ -4,7 +4,7 @@
 #include "compiler/symbolic/schedule.h"
 
 #include <algorithm>
-#include <numeric>
+#include <functional>
 
 #include "compiler/symbolic/traverse.h"
 
@@ -44,7 +44,7 @@ std::vector<Expr> eager_order(std::span<const Expr> depth_first, const ExprSet& 
 
 size_t pressure(std::span<const Expr> order, std::span<const Expr> roots) {
   const std::vector<size_t> alive = live_values(order, roots);
-  return std::accumulate(alive.begin(), alive.end(), size_t{0});
+  return std::ranges::fold_left(alive, size_t{0}, std::plus());
 }
 
 }  // namespace

@@ -262,8 +262,8 @@ class Remover {
           near_zero_.insert(blend[0]);
           factor = other = factor.graph().constant(1);
           add_factors(remainder, others, zeros);
-          zeros.insert(zeros.end(), rest.above.begin(), rest.above.end());
-          others.insert(others.end(), rest.below.begin(), rest.below.end());
+          zeros.append_range(rest.above);
+          others.append_range(rest.below);
           (zeros_are_below ? others : zeros).push_back(guarded ? blend : blend[1]);
           remove_common(zeros, others);
           return true;
@@ -302,7 +302,7 @@ std::optional<ExprelMultiple> as_multiple_of_exprel(Expr e, double epsilon) {
   bool has_series = false;
   for (auto* side : {&fraction.above, &fraction.below})
     std::erase_if(*side, [&](Expr factor) {
-      const bool is_series = std::ranges::count(series, factor) > 0;
+      const bool is_series = std::ranges::contains(series, factor);
       has_series = has_series || is_series;
       if (factor.constant()) literal *= side == &fraction.above ? *factor.constant() : 1 / *factor.constant();
       return is_series || factor.constant();

@@ -45,7 +45,7 @@ SourcePtr decode(const Source& source) {
                     " MiB");
   std::string text = is_utf16(source.text) ? from_utf16(source.text, source.name) : source.text;
   if (text.starts_with("\ufeff")) text.erase(0, std::string_view("\ufeff").size());
-  if (text.find('\0') != std::string::npos) throw UserError(source.name + " is not a text file in UTF-8");
+  if (text.contains('\0')) throw UserError(source.name + " is not a text file in UTF-8");
   if (std::ranges::any_of(text, [](unsigned char c) { return c >= 0x80; }))
     text = antlrcpp::Utf8::lenientEncode(antlrcpp::Utf8::lenientDecode(text));
   return std::make_shared<Source>(source.name, std::move(text));

@@ -13,9 +13,7 @@ using T = grammar::OdeLexer;
 constexpr size_t max_statements = 250'000;
 constexpr size_t max_statement_tokens = 500'000;
 
-bool is_among(size_t type, std::initializer_list<size_t> types) {
-  return std::ranges::find(types, type) != types.end();
-}
+bool is_among(size_t type, std::initializer_list<size_t> types) { return std::ranges::contains(types, type); }
 bool is_opener(size_t type) { return is_among(type, {T::OPEN_PAREN, T::OPEN_BRACKET, T::OPEN_BRACE}); }
 bool is_closer(size_t type) { return is_among(type, {T::CLOSE_PAREN, T::CLOSE_BRACKET, T::CLOSE_BRACE}); }
 size_t closer_of(size_t opener) {

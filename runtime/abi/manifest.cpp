@@ -4,6 +4,7 @@
 
 #include <algorithm>
 #include <nlohmann/json.hpp>
+#include <utility>
 
 #include "compiler/support/errors.h"
 #include "runtime/abi/columns_json.h"
@@ -58,7 +59,7 @@ bool is_plausible(const Manifest& manifest) {
          !manifest.sources.empty() && manifest.hidden_summaries >= 0 && manifest.handover >= 0 &&
          manifest.handover <= 1 << 30 && manifest.states.size() <= manifest.final.size() &&
          manifest.settable.size() == std::ssize(manifest.settable_values) &&
-         std::ranges::count(manifest.passes, solve_kernel, &Pass::kernel) > 0 &&
+         std::ranges::contains(manifest.passes, solve_kernel, &Pass::kernel) &&
          std::ranges::all_of(manifest.passes, takes_a_mark) && has_lanes(manifest.cpu) &&
          has_lanes(manifest.gpu) && (!manifest.gpu || manifest.gpu->block_size >= manifest.gpu->lanes);
 }
@@ -66,7 +67,7 @@ bool is_plausible(const Manifest& manifest) {
 }  // namespace
 
 bool Manifest::has(Feature feature) const {
-  return std::ranges::find(features, feature_names[static_cast<int>(feature)]) != features.end();
+  return std::ranges::contains(features, feature_names[std::to_underlying(feature)]);
 }
 
 std::string to_json(const Manifest& manifest) {

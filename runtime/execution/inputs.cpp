@@ -33,7 +33,7 @@ abi::SampleArguments distribution(const Sample& sample, const abi::ExpandArgumen
 template <class T>
 DeviceInputs::Place DeviceInputs::add(std::span<const T> values) {
   const std::int64_t offset = std::ssize(image_);
-  image_.insert(image_.end(), std::as_bytes(values).begin(), std::as_bytes(values).end());
+  image_.append_range(std::as_bytes(values));
   return {.offset = offset};
 }
 
@@ -94,7 +94,7 @@ DeviceInputs::Tables DeviceInputs::add_tables(const Varied& varied) {
   if (const auto* draw = std::get_if<Draw>(&varied.source)) {
     std::vector<std::int64_t> directions;
     for (int i = draw->weights.empty() ? draw->dimension : 0; job_.options.sobol && i <= draw->dimension; ++i)
-      std::ranges::copy(sobol_directions(i), std::back_inserter(directions));
+      directions.append_range(sobol_directions(i));
     return {add<std::int64_t>(directions), add<double>(draw->weights)};
   }
   if (const auto* column = std::get_if<Column>(&varied.source))

@@ -41,7 +41,7 @@ void add_failures(Failures& total, Failures more) {
 }  // namespace
 
 void PartialResult::add(PartialResult other, const Job& job) {
-  other.done.insert(other.done.end(), done.begin(), done.end());
+  other.done.append_range(done);
   std::ranges::sort(other.done, {}, &WorkRange::begin);
   done.clear();
   for (const WorkRange& range : other.done) {

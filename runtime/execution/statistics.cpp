@@ -119,7 +119,7 @@ class CellStatistics {
 };
 
 bool has_quantiles(const Job& job) {
-  return std::ranges::count(job.options.reduce, Statistic::Kind::quantile, &Statistic::kind) > 0;
+  return std::ranges::contains(job.options.reduce, Statistic::Kind::quantile, &Statistic::kind);
 }
 
 }  // namespace

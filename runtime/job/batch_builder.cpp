@@ -67,7 +67,7 @@ Batch BatchBuilder::finish() && {
     throw option_error("--sample needs the number of runs: add --runs N");
   for (const std::size_t i : by_subject_)
     batch.varied[i].period = batch.runs / std::get<Column>(batch.varied[i].source).size;
-  batch.fixed.assign(fixed_.begin(), fixed_.end());
+  batch.fixed.assign_range(fixed_);
   return std::move(batch);
 }
 

@@ -51,8 +51,7 @@ void branch_ids(const Result& earlier, std::vector<std::string>& ids) {
     throw option_error(
         "--branch-from: the earlier runs have ids, so --table cannot give others; --ignore that column");
   const std::vector<std::string> own = ids;
-  for (std::int64_t run = 1; run < earlier.status.columns(); ++run)
-    ids.insert(ids.end(), own.begin(), own.end());
+  for (std::int64_t run = 1; run < earlier.status.columns(); ++run) ids.append_range(own);
 }
 
 // By the chain rule, the tangent of a state that is taken over starts where the earlier one ended. A
@@ -64,7 +63,7 @@ std::vector<Varied> carried_sensitivities(const InputFiles::Earlier& earlier, co
   std::vector<std::string> sensitivities = model.sensitivities.labels;  // of a program folder
   for (const std::string& typed : options.sensitivity)
     for (const int target : names.find(typed))
-      if (std::ranges::count(sensitivities, names.name_of(target)) == 0)
+      if (!std::ranges::contains(sensitivities, names.name_of(target)))
         sensitivities.push_back(names.name_of(target));
   std::map<std::string_view, const std::vector<double>*> columns;
   for (std::size_t i = 0; i < earlier.final.size(); ++i)

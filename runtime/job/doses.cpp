@@ -38,8 +38,7 @@ void DoseWriter::append(std::span<Dose> doses, std::span<const double> covariate
   for (const Dose& dose : doses) {
     out.insert(out.end(), {dose.time, static_cast<double>(dose.kind), dose.interval,
                            static_cast<double>(dose.state), dose.amount, dose.duration, dose.rate});
-    std::ranges::copy(covariates.subspan(dose.covariates, program_.covariates.size()),
-                      std::back_inserter(out));
+    out.append_range(covariates.subspan(dose.covariates, program_.covariates.size()));
   }
 }
 
@@ -77,7 +76,7 @@ std::vector<std::string> dosed_states(const RunTable& doses, const abi::Manifest
   std::vector<std::string> meanings;
   for (const std::string& typed : column.labels) {
     const auto label = static_cast<double>(meanings.size());
-    if (std::ranges::count(states, meanings.emplace_back(name_for_heading(typed, states))) == 0)
+    if (!std::ranges::contains(states, meanings.emplace_back(name_for_heading(typed, states))))
       throw UserError(
           fmt::format("{}: the model has no state `{}`{}",
                       doses.table().where(std::ranges::find(column.numbers, label) - column.numbers.begin()),
@@ -94,7 +93,7 @@ HostTimeTable dose_table(const RunTable& doses, const abi::Manifest& program, co
   std::vector<Dose> by_label;
   for (const std::string& state : dosed_states(doses, program))
     by_label.push_back({.state = writer.place_of(state),
-                        .rate = std::ranges::count(program.infused, state) > 0 ? rate_by_rule : 0});
+                        .rate = std::ranges::contains(program.infused, state) ? rate_by_rule : 0});
   const std::size_t most_rows = table.rows * (durations != nullptr && !program.has_regimen ? 2 : 1);
   std::vector<Dose> own;
   return doses.by_run(subjects, most_rows, writer.width(), [&](RowsOfRun rows, std::vector<double>& out) {

@@ -56,12 +56,12 @@ void take_over(BatchBuilder& builder, const InputFiles::Earlier& earlier, std::s
   for (std::size_t i = 0; i < result.names.varied.size(); ++i)
     if (scaled_by(result.names.varied[i]).empty())
       take(result.names.varied[i], false, elements<double>(result.varied, i));
-  batch.varied.insert(batch.varied.end(), factors.begin(), factors.end());
+  batch.varied.append_range(factors);
   const std::vector<std::string>& labels = names.manifest().states.labels;
   const std::set<std::string_view> states(labels.begin(), labels.end());
   for (std::size_t i = 0; i < result.names.final.size(); ++i)
     if (states.contains(result.names.final[i])) take(result.names.final[i], true, earlier.final[i].data());
-  batch.varied.insert(batch.varied.end(), tangents.begin(), tangents.end());
+  batch.varied.append_range(tangents);
   for (Varied& taken : std::span(batch.varied).subspan(own)) taken.period = period;
   batch.continues_sensitivities = !tangents.empty();
   for (const Assignment& set : result.set) take_over_value(builder, set);

@@ -35,9 +35,8 @@ bool is_dash(char32_t c) { return c == '-' || is_within(c, 0x2010, 0x2015) || c 
 
 // Blanks, visible or not, and punctuation that only parts words.
 bool is_filler(char32_t c) {
-  return std::u32string_view(U" \t_.,'`\"\u00a0\u00ad\u2060\u3000\ufeff").find(c) !=
-             std::u32string_view::npos ||
-         is_dash(c) || is_within(c, 0x2000, 0x202f);
+  return std::u32string_view(U" \t_.,'`\"\u00a0\u00ad\u2060\u3000\ufeff").contains(c) || is_dash(c) ||
+         is_within(c, 0x2000, 0x202f);
 }
 
 // In lower case for Latin-1, Greek and Cyrillic, and narrow for full-width forms.
@@ -100,7 +99,7 @@ std::optional<std::pair<std::size_t, std::size_t>> find_look_alikes(std::span<co
 
 bool says_total(const std::string& id) {
   constexpr std::u32string_view words[] = {U"total", U"totals", U"grandtotal", U"sum", U"summe", U"gesamt"};
-  return std::ranges::count(words, skeleton_of(id.ends_with(':') ? id.substr(0, id.size() - 1) : id)) > 0;
+  return std::ranges::contains(words, skeleton_of(id.ends_with(':') ? id.substr(0, id.size() - 1) : id));
 }
 
 }  // namespace
@@ -173,7 +172,7 @@ std::vector<std::string> collect_ids(std::span<const IdColumn> columns) {
   const auto twins = find_look_alikes(ids);
   if (!twins) return ids;
   const auto where = [&](const std::string& id) {
-    const auto has_it = [&](const IdColumn& each) { return std::ranges::count(each.ids->labels, id) > 0; };
+    const auto has_it = [&](const IdColumn& each) { return std::ranges::contains(each.ids->labels, id); };
     const auto& [table, column] = *std::ranges::find_if(columns, has_it);
     return table->where(
         first_row_with(*column, std::ranges::find(column->labels, id) - column->labels.begin()));

@@ -16,7 +16,7 @@ std::string variable_of(std::string_view typed) {
 
 std::vector<Assignment> all_assignments(const Options& options, const Result* earlier) {
   std::vector<Assignment> all = earlier != nullptr ? earlier->set : std::vector<Assignment>();
-  all.insert(all.end(), options.set.begin(), options.set.end());
+  all.append_range(options.set);
   return all;
 }
 
@@ -59,7 +59,7 @@ void choose_variant(ProgramSource& source, SettableNames& names, const Options& 
   if (!matrices.empty() || !source.variant().by_element.empty())
     for (const std::string& name : used_by_element(options, earlier))
       if (source.variant().by_element.contains(name) ||
-          std::ranges::count(matrices, name, &abi::MatrixParameter::name) > 0)
+          std::ranges::contains(matrices, name, &abi::MatrixParameter::name))
         wanted.by_element.insert(name);
   if (wanted != source.variant()) choose();
 }

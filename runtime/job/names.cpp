@@ -66,7 +66,7 @@ void SettableNames::refuse(const Message& context, std::string_view typed, const
     throw option_error("{}: `{}` is a `const`, so only --set can change it; make it a `param`", context,
                        name);
   if (const std::string array = name.substr(0, name.find('['));
-      std::ranges::count(manifest_->matrices, array, &abi::MatrixParameter::name) > 0)
+      std::ranges::contains(manifest_->matrices, array, &abi::MatrixParameter::name))
     throw option_error("{}: `{}` is a large matrix, which is replaced whole; for its elements, add --vary {}",
                        context, array, array);
   if (const auto [first, end] = by_lower_case_.equal_range(lower_case(name)); std::distance(first, end) > 1) {

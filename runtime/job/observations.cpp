@@ -24,7 +24,7 @@ std::vector<std::string> unobserved_parameters(const abi::Manifest& model) {
   std::vector<std::string> names;
   for (std::size_t i = 0; i < model.settable_values.size(); ++i)
     if (!model.settable_values[i].is_state &&
-        std::ranges::count(model.observed, model.settable.labels[i]) == 0)
+        !std::ranges::contains(model.observed, model.settable.labels[i]))
       names.push_back(model.settable.labels[i]);
   return names;
 }
@@ -48,10 +48,10 @@ double ObservationWriter::datum(const Table& table, const TableColumn& column, s
 void ObservationWriter::append(std::span<const Observation> observations, std::span<const double> cells,
                                double last_time, std::span<HostTimeTable> out) {
   const auto add_cells = [&](const Observation& of, std::size_t count, std::vector<double>& rows) {
-    std::ranges::copy(cells.subspan(of.cells, count), std::back_inserter(rows));
+    rows.append_range(cells.subspan(of.cells, count));
   };
   order_.resize(observations.size());
-  std::iota(order_.begin(), order_.end(), 0);
+  std::ranges::iota(order_, 0);
   const auto time_of = [&](std::size_t place) { return observations[place].time; };
   if (!std::ranges::is_sorted(order_, {}, time_of)) std::ranges::stable_sort(order_, {}, time_of);
   for (const std::size_t place : order_) {
@@ -67,9 +67,9 @@ void ObservationWriter::append(std::span<const Observation> observations, std::s
 
 RunTable read_observations(InputFiles& files, const TableSource& source, const abi::Manifest& model) {
   std::vector<std::string> headings{"t"};
-  std::ranges::copy(model.observed, std::back_inserter(headings));
+  headings.append_range(model.observed);
   const std::size_t listed = headings.size();
-  if (!model.observed.empty()) std::ranges::copy(unobserved_parameters(model), std::back_inserter(headings));
+  if (!model.observed.empty()) headings.append_range(unobserved_parameters(model));
   return {files,
           "observe",
           source,

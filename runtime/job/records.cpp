@@ -20,17 +20,14 @@ const std::vector<std::string> own_headings{"t",    "AMT", "EVID", "CMT", "RATE"
                                             "ADDL", "II",  "SS",   "MDV", "DV",   "DVID"};
 constexpr std::int64_t most_doses = 100'000'000;
 
-bool has(const std::vector<std::string>& names, const std::string& name) {
-  return std::ranges::find(names, name) != names.end();
-}
-
 RunTable read_records(InputFiles& files, const TableSource& source, const abi::Manifest& model) {
   std::vector<std::string> headings = own_headings;
   for (const std::string& name : model.observed)
-    if (!has(own_headings, name)) headings.push_back(name);
+    if (!std::ranges::contains(own_headings, name)) headings.push_back(name);
   const std::size_t listed = headings.size();
   for (const std::string& name : model.settable.labels)
-    if (!has(own_headings, name) && !has(model.observed, name)) headings.push_back(name);
+    if (!std::ranges::contains(own_headings, name) && !std::ranges::contains(model.observed, name))
+      headings.push_back(name);
   const auto kind_of = [](std::string_view name) {
     if (name == "CMT" || name == "DVID") return CellKind::id;
     return name == "t" ? CellKind::number : CellKind::number_or_empty;
@@ -83,8 +80,9 @@ Records::Records(InputFiles& files, const TableSource& source, const abi::Manife
   find_data_columns();
   survey_rows();
   for (std::size_t i = 0; i < model.settable_values.size(); ++i)
-    if (const std::string& name = model.settable.labels[i];
-        rows_.find(name) != nullptr && !has(own_headings, name) && !has(model.observed, name))
+    if (const std::string& name = model.settable.labels[i]; rows_.find(name) != nullptr &&
+                                                            !std::ranges::contains(own_headings, name) &&
+                                                            !std::ranges::contains(model.observed, name))
       add_covariate(name, model.settable_values[i].is_state);
 }
 
@@ -176,7 +174,7 @@ void Records::read_dose(std::int64_t row, Record& record) const {
   require(record.steady_state == 0 || is_constant || record.amount != 0 || record.rate == 0,
           "a constant infusion, with an AMT of 0, needs a positive RATE");
   if (record.rate >= 0) return;
-  if (!has(model_->infused, states[record.state]))
+  if (!std::ranges::contains(model_->infused, states[record.state]))
     refuse(row, fmt::format("a RATE of {} needs `dose {} {{ {} = … }}` in the model", record.rate,
                             states[record.state], record.rate == -1 ? "rate" : "duration"));
   record.rate = rate_by_rule;
@@ -191,7 +189,8 @@ void Records::survey_rows() {
     doses += record.additional;
     if (doses > most_doses)
       refuse(row, fmt::format("ADDL adds up to more than the limit of {} doses", most_doses));
-    const bool has_scaled_rate = record.rate > 0 && has(model_->ruled, model_->states.labels[record.state]);
+    const bool has_scaled_rate =
+        record.rate > 0 && std::ranges::contains(model_->ruled, model_->states.labels[record.state]);
     if (record.steady_state != 0) needs_ = "steady_states";
     if (needs_.empty() && (record.resets || has_scaled_rate)) needs_ = "changes";
   }

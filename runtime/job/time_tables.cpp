@@ -82,7 +82,7 @@ HostTimeTable data_table(const std::filesystem::path& path, InputFiles& files) {
         {finite_cell(table, table.columns[time], row), finite_cell(table, table.columns[1 - time], row)});
   std::ranges::sort(points);
   HostTimeTable time_table{.ranges = {0, static_cast<std::int32_t>(table.rows)}};
-  for (const auto& point : points) time_table.rows.insert(time_table.rows.end(), point.begin(), point.end());
+  for (const auto& point : points) time_table.rows.append_range(point);
   return time_table;
 }
 
@@ -94,14 +94,14 @@ ForcingFiles read_forcing(const Options& options, const abi::Manifest& model, In
     if (model.inputs.empty())
       throw option_error("--input: the model has no inputs; declare one, such as `input I = 0`");
     std::vector<std::string> headings{"t"};
-    headings.insert(headings.end(), model.inputs.begin(), model.inputs.end());
+    headings.append_range(model.inputs);
     forcing.input.emplace(files, "input", options.input, std::move(headings));
   }
   if (!options.doses.empty()) {
     forcing.doses = read_doses(files, options.doses);
     const std::vector<std::string> states = dosed_states(*forcing.doses, model);
     const std::set<std::string> distinct(states.begin(), states.end());
-    forcing.dosed.assign(distinct.begin(), distinct.end());
+    forcing.dosed.assign_range(distinct);
   }
   if (!options.observe.empty()) forcing.observations = read_observations(files, options.observe, model);
   if (!options.records.empty()) {

@@ -42,7 +42,7 @@ void within(std::string_view flag, std::optional<std::int64_t> value, std::int64
 }
 
 void one_of(std::string_view flag, std::string_view value, std::span<const std::string_view> choices) {
-  if (std::ranges::find(choices, value) != choices.end()) return;
+  if (std::ranges::contains(choices, value)) return;
   throw option_error("{} takes {}, not `{}`{}", flag_name(flag), fmt::to_string(fmt::join(choices, ", ")),
                      value, did_you_mean(value, std::vector<std::string>(choices.begin(), choices.end())));
 }
@@ -178,7 +178,7 @@ void check_output(const Options& options) {
     require(memory->amount > 0 && memory->amount <= (memory->is_share ? 1 : 0x1p60),
             "--memory must be above 0, and at most 100%");
   constexpr std::string_view file_types[] = {".csv", ".tsv", ".npy", ".npz"};
-  require(std::ranges::count(file_types, options.output.extension().native()) == 0,
+  require(!std::ranges::contains(file_types, options.output.extension().native()),
           "-o DIR names a folder, not a file like {}; for one table as CSV, use --print",
           options.output.native());
   require(!options.resume || !options.output.empty(), "--resume needs the result folder: add -o DIR");

@@ -48,7 +48,7 @@ void parse(const Flag& flag, const ValueReader& reader, std::string_view text, T
     if constexpr (std::is_same_v<T, std::vector<Assignment>>)
       if (std::ranges::count(items, "", &Assignment::name) > 1)
         throw UserError("values are not matched by their order; write NAME=VALUE for each");
-    field.insert(field.end(), items.begin(), items.end());
+    field.append_range(items);
   } else {
     reader.read(text, field);
   }
@@ -175,7 +175,7 @@ const Flag& find_flag(std::string_view name) {
   std::vector<std::string> names;
   for (const Flag& known : table) {
     names.emplace_back(known.name);
-    if (name.find('_') != std::string_view::npos) std::ranges::replace(names.back(), '-', '_');
+    if (name.contains('_')) std::ranges::replace(names.back(), '-', '_');
   }
   const std::string suggestion = did_you_mean(name, names);
   throw option_error("there is no option `{}`{}", name,

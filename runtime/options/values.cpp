@@ -6,6 +6,7 @@
 #include <algorithm>
 #include <charconv>
 #include <cmath>
+#include <utility>
 
 #include "compiler/support/spelling.h"
 #include "compiler/support/text.h"
@@ -87,10 +88,10 @@ std::optional<NumberArray> ValueReader::array(std::string_view text) const {
   for (const std::string& item : split_list(text.substr(1, text.size() - 2))) {
     const std::optional<NumberArray> inner = array(item);
     const NumberArray row = inner ? *inner : NumberArray{{}, {number(item)}};
-    if (list.shape[0]++ == 0) list.shape.insert(list.shape.end(), row.shape.begin(), row.shape.end());
+    if (list.shape[0]++ == 0) list.shape.append_range(row.shape);
     if (!std::ranges::equal(row.shape, std::span(list.shape).subspan(1)))
       throw UserError("the rows of this list differ in length");
-    list.values.insert(list.values.end(), row.values.begin(), row.values.end());
+    list.values.append_range(row.values);
   }
   return list;
 }
@@ -233,7 +234,7 @@ std::string to_text(const Sequence& value) {
   if (const std::size_t count = value.values.size(); count > longest_shown)
     return fmt::format("{} values with the hash {}", count, hash(std::as_bytes(std::span(value.values))));
   if (value.kind == Sequence::Kind::list) return fmt::to_string(fmt::join(value.values, ","));
-  return fmt::format("{}({},{})", sequences[static_cast<int>(value.kind)], fmt::join(value.values, ","),
+  return fmt::format("{}({},{})", sequences[std::to_underlying(value.kind)], fmt::join(value.values, ","),
                      value.count);
 }
 
@@ -247,7 +248,7 @@ std::string to_text(const Assignment& value) {
 std::string to_text(const Sweep& value) { return value.name + "=" + to_text(value.values); }
 
 std::string to_text(const Sample& value) {
-  return fmt::format("{}={}({},{})", value.name, distributions[static_cast<int>(value.kind)], value.a,
+  return fmt::format("{}={}({},{})", value.name, distributions[std::to_underlying(value.kind)], value.a,
                      value.b);
 }
 

@@ -53,7 +53,7 @@ MemoryState host_memory() {
     const std::string group = line.substr(line.find('/') + 1);
     if (line.starts_with("0::/")) apply_limits("/sys/fs/cgroup", group, "memory.max", state);
     // The first version of control groups, which is still the default of RHEL 8.
-    if (line.find(":memory:/") != std::string::npos)
+    if (line.contains(":memory:/"))
       apply_limits("/sys/fs/cgroup/memory", group, "memory.limit_in_bytes", state);
   }
   return state;

@@ -17,7 +17,7 @@ std::filesystem::path Compiler::path() const {
 std::string Compiler::run(const std::vector<std::string>& arguments, std::string_view input) const {
   constexpr int wrong_input = 2;
   std::vector<std::string> command{path()};
-  command.insert(command.end(), arguments.begin(), arguments.end());
+  command.append_range(arguments);
   ProcessOutcome outcome = run_process(std::move(command), input, meanwhile_);
   const std::string messages(trimmed(outcome.errors));
   if (!outcome.signal.empty()) {

@@ -4,6 +4,7 @@
 #include <fmt/ranges.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/support/labels.h"
 #include "compiler/support/text.h"
@@ -54,7 +55,7 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
   agree("warmup", wanted.warmup, manifest.warmup);
   agree("duration", wanted.duration, manifest.duration);
   for (const std::string& value : wanted.warmup_set)
-    if (std::ranges::count(manifest.warmup_set, value) == 0) agree("warmup-set", value, "");
+    if (!std::ranges::contains(manifest.warmup_set, value)) agree("warmup-set", value, "");
   agree("gradient", wanted.gradient, manifest.gradient);
   if (wanted.gradient_mode != "auto" && !manifest.gradient.empty())
     agree("gradient-mode", wanted.gradient_mode, manifest.gradient_mode);
@@ -92,13 +93,13 @@ void check_request(const abi::Manifest& manifest, const ProgramRequest& request,
     refuse(folder, "for other covariates than change in these records",
            fmt::format("with --covariates '{}'", fmt::join(wanted.covariates, ",")));
   for (const std::string& name : wanted.per_row)
-    if (std::ranges::count(manifest.per_row, name) == 0) agree("per-row", name, "");
+    if (!std::ranges::contains(manifest.per_row, name)) agree("per-row", name, "");
   for (const std::string& name : request.dosed)
-    if (std::ranges::count(manifest.dosed, name) == 0) agree("dosed", name, "");
+    if (!std::ranges::contains(manifest.dosed, name)) agree("dosed", name, "");
   for (const abi::Feature feature : request.features)
     if (!manifest.has(feature) &&
         (manifest.adaptive || (feature != abi::Feature::state_atol && feature != abi::Feature::step_options)))
-      refuse(folder, fmt::format("--without {}", abi::feature_names[static_cast<int>(feature)]),
+      refuse(folder, fmt::format("--without {}", abi::feature_names[std::to_underlying(feature)]),
              "with that feature");
 }
 

@@ -9,6 +9,7 @@
 #include <nanobind/stl/vector.h>
 
 #include <algorithm>
+#include <utility>
 
 #include "odec/solver.h"
 
@@ -46,7 +47,7 @@ nb::object padded_array(const Array& array) {
   shape.back() = array.stride;
   const nb::capsule owner(new std::shared_ptr(array.data),
                           [](void* data) noexcept { delete static_cast<std::shared_ptr<std::byte>*>(data); });
-  const auto type = types[static_cast<int>(array.type)];
+  const auto type = types[std::to_underlying(array.type)];
   if (!array.gpu)
     return nb::ndarray<nb::numpy>(array.data.get(), shape.size(), shape.data(), owner, nullptr, type).cast();
   return nb::ndarray<nb::array_api>(array.data.get(), shape.size(), shape.data(), owner, nullptr, type,
@@ -115,7 +116,7 @@ void bind_errors(nb::module_& module) {
 void bind_options(nb::module_& module) {
   module.def("is_option", [](std::string name) {
     std::ranges::replace(name, '_', '-');
-    return std::ranges::count(flags(), name, &Flag::name) > 0;
+    return std::ranges::contains(flags(), name, &Flag::name);
   });
   module.def("is_repeatable", [](std::string_view name) { return find_flag(name).repeatable; });
   nb::class_<PythonOptions>(module, "Options")

@@ -35,7 +35,7 @@ bool is_part(const fs::path& file) { return file.extension() == part_extension; 
 bool is_ours(const fs::path& file) {
   const std::vector<std::string> names = result_files();
   return is_part(file) || file.extension() == ".draft" || file.filename() == resume_key_file ||
-         std::ranges::find(names, file.filename().string()) != names.end();
+         std::ranges::contains(names, file.filename().string());
 }
 
 void check_same(const Fingerprint& now, const fs::path& file, const fs::path& folder) {
@@ -181,7 +181,7 @@ void ResultFolder::publish() const {
   std::vector<std::string> kept = listed_arrays(work_ / record_file);
   std::ranges::transform(kept, kept.begin(), array_file);
   for (const std::string& name : result_files())
-    if (std::ranges::count(kept, name) == 0) fs::remove(path_ / name);
+    if (!std::ranges::contains(kept, name)) fs::remove(path_ / name);
   for (const fs::path& file : files_in(work_)) {
     if (file.extension() == ".npy")
       fs::rename(file, path_ / file.filename());

@@ -189,7 +189,7 @@ Result parse_record(std::string_view text, const std::filesystem::path& file,
     for (const auto& [name, value] : json.at("set").items()) result.set.push_back({name, number(value)});
     const std::vector<std::string> present = json.at("arrays");
     const auto map = [&](std::string_view name, Array& array) {
-      if (std::ranges::find(present, name) != present.end()) array = load_array(name);
+      if (std::ranges::contains(present, name)) array = load_array(name);
     };
     for (const RunArrayInfo& info : run_arrays) map(info.name, result.*info.array);
     for (const BatchArrayInfo& info : batch_arrays) map(info.name, result.*info.array);

@@ -127,7 +127,7 @@ TableView observations_view(const Result& result) {
   add_column(view, "t", observed(0));
   add_reals(view, result.predictions, result.names.predictions);
   for (Position i = 0; const std::string& name : result.names.observed)
-    add_column(view, std::ranges::count(result.names.predictions, name) > 0 ? name + ".observed" : name,
+    add_column(view, std::ranges::contains(result.names.predictions, name) ? name + ".observed" : name,
                observed(++i));
   return view;
 }

@@ -47,7 +47,7 @@ std::string methods_used(const abi::Manifest& manifest, const PartialResult& par
   std::vector<std::string> methods{manifest.method};
   for (std::size_t i = 0; i < partial.runs_by_pass.size(); ++i) {
     const std::string& method = manifest.passes.at(i).method;
-    if (partial.runs_by_pass[i] > 0 && !method.empty() && std::ranges::count(methods, method) == 0)
+    if (partial.runs_by_pass[i] > 0 && !method.empty() && !std::ranges::contains(methods, method))
       methods.push_back(method);
   }
   return fmt::to_string(fmt::join(methods, "+"));

@@ -76,7 +76,7 @@ std::vector<int> choose_gpus(const Options& options, const Batch& batch, const P
   if (optional && !is_worth_a_gpu(options, batch, source.description(), gpu_peak(number))) return {};
   if (wanted != "all") return {number};
   std::vector<int> all(census.count);
-  std::iota(all.begin(), all.end(), 0);
+  std::ranges::iota(all, 0);
   return all;
 }
 

@@ -1,5 +1,7 @@
 #include "runtime/solver/dry_run.h"
 
+#include <utility>
+
 #include <fmt/format.h>
 #include <fmt/ranges.h>
 
@@ -13,7 +15,7 @@ namespace {
 
 std::string shape_text(const Array& array) {
   constexpr std::string_view types[] = {"uint8", "int32", "int64", "float32", "float64"};
-  return fmt::format("{} {}, {}", array.shape, types[static_cast<int>(array.type)],
+  return fmt::format("{} {}, {}", array.shape, types[std::to_underlying(array.type)],
                      size_text(static_cast<double>(array.rows()) *
                                static_cast<double>(array.columns() * size_of(array.type))));
 }

@@ -225,7 +225,7 @@ class Race {
 std::string as_flags(const TunedSettings& settings) {
   std::vector<std::string> words;
   for (const auto& [flag, text] : settings) {
-    const bool has_names = text.find('=') != std::string::npos;
+    const bool has_names = text.contains('=');
     words.push_back("--" + flag);
     if (!find_flag(flag).value.empty())
       words.push_back(has_names ? "'" + replaced(text, "'", "'\\''") + "'" : text);

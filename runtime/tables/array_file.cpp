@@ -183,7 +183,7 @@ class TextReader {
 NumberArray parse_array(std::string_view content, const std::string& origin) {
   if (content.starts_with("\x93NUMPY")) return from_npy(content, origin);
   if (is_utf16(content)) return parse_array(from_utf16(content, origin), origin);
-  if (content.substr(0, 4096).find('\0') != std::string_view::npos)
+  if (content.substr(0, 4096).contains('\0'))
     throw UserError(fmt::format("{} is not text; save the array as CSV, or as .npy", origin));
   constexpr std::string_view byte_order_mark = "\ufeff";
   if (content.starts_with(byte_order_mark)) content.remove_prefix(byte_order_mark.size());

@@ -8,7 +8,7 @@ void reserve_numbers(std::vector<double>& numbers, std::size_t count) {
   std::vector<double> larger;
   larger.reserve(count);
   prefer_large_pages(larger.data(), count * sizeof(double));
-  larger.assign(numbers.begin(), numbers.end());
+  larger.assign_range(numbers);
   numbers = std::move(larger);
 }
 

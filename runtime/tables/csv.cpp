@@ -116,7 +116,7 @@ void read_csv(std::string_view text, Table& table, const ExpectedColumns& expect
               const std::function<void()>& on_header) {
   constexpr std::string_view byte_order_mark = "\ufeff";
   if (text.starts_with(byte_order_mark)) text.remove_prefix(byte_order_mark.size());
-  if (text.substr(0, 4096).find('\0') != std::string_view::npos)
+  if (text.substr(0, 4096).contains('\0'))
     throw UserError(fmt::format("{} is not text; save the table as CSV in UTF-8, or as .npz", table.path));
 
   Records record = find_header(text, table, expected);

@@ -22,7 +22,7 @@ std::vector<std::string> words_of(std::string_view text) {
 }
 
 bool is_among(std::string_view word, std::initializer_list<std::string_view> list) {
-  return std::ranges::find(list, word) != list.end();
+  return std::ranges::contains(list, word);
 }
 
 bool names_a_span_of_time(std::string_view word) {
@@ -50,11 +50,11 @@ std::string_view without_unit(std::string_view heading) {
 
 std::string name_for_heading(std::string_view heading, std::span<const std::string> names) {
   for (const std::string_view text : {heading, without_unit(heading)}) {
-    if (std::ranges::find(names, text) != names.end()) return std::string(text);
+    if (std::ranges::contains(names, text)) return std::string(text);
     const std::string lower = lower_case(text);
     const auto same = [&](const std::string& name) { return lower_case(name) == lower; };
     if (std::ranges::count_if(names, same) == 1) return *std::ranges::find_if(names, same);
-    if (lower == "time" && std::ranges::find(names, "t") != names.end()) return "t";
+    if (lower == "time" && std::ranges::contains(names, "t")) return "t";
   }
   return "";
 }

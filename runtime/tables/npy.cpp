@@ -8,6 +8,7 @@
 #include <bit>
 #include <cmath>
 #include <cstring>
+#include <utility>
 
 #include "compiler/support/errors.h"
 #include "compiler/support/text.h"
@@ -127,7 +128,7 @@ std::vector<std::string> to_texts(const NpyView& array, std::string_view origin)
 
 std::string npy_header(Type type, std::span<const std::int64_t> shape) {
   std::string text = fmt::format("{{'descr': '{}', 'fortran_order': False, 'shape': ({},), }}",
-                                 dtypes[static_cast<int>(type)], fmt::join(shape, ", "));
+                                 dtypes[std::to_underlying(type)], fmt::join(shape, ", "));
   constexpr std::size_t prefix = magic.size() + 4, alignment = 64;
   text.resize((prefix + text.size()) / alignment * alignment + alignment - prefix - 1, ' ');
   text += '\n';

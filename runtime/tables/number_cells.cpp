@@ -26,13 +26,13 @@ bool may_group_thousands(std::string_view cell, char mark) {
 
 bool says_missing(std::string_view cell) {
   constexpr std::string_view words[] = {"", "na", "n/a", "#n/a", "<na>", ".", "null", "none"};
-  return std::ranges::count(words, lower_case(cell)) > 0;
+  return std::ranges::contains(words, lower_case(cell));
 }
 
 bool is_number(std::string_view cell) { return parse_with_comma(cell).has_value(); }
 
 void NumberCells::note(Mark& mark, bool is_expected, std::string_view cell, std::int64_t line) {
-  if (mark.is_decimal || cell.find(mark.character) == std::string_view::npos) return;
+  if (mark.is_decimal || !cell.contains(mark.character)) return;
   if (mark.first_line == 0) mark.first_cell = cell, mark.first_line = line;
   mark.is_decimal = is_expected || !may_group_thousands(cell, mark.character);
 }

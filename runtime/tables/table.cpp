@@ -192,7 +192,7 @@ TableColumn copy_column(const Column& given, CellKind kind, std::string_view ori
   if (has_labels && !std::ranges::all_of(values, is_label)) throw refuse("must hold names");
   TableColumn column{.name = given.name, .kind = kind, .labels = given.labels};
   reserve_numbers(column.numbers, values.size());
-  column.numbers.assign(values.begin(), values.end());
+  column.numbers.assign_range(values);
   if (kind == CellKind::id) has_labels ? order_labels(column) : label_numbers(column);
   if (kind == CellKind::number_or_empty && has_labels && !read_labels_as_numbers(column))
     throw refuse("must hold numbers");

@@ -41,7 +41,7 @@ TEST_P(Agreement, ARunsBitsDoNotDependOnItsNeighbours) {
   std::vector<double> values{-5, NAN, 3e4, 1e5};
   for (int i = 0; i < 41; ++i) values.push_back(0.1 * std::pow(1.1, i));
   std::vector<size_t> order(values.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   std::shuffle(order.begin(), order.end(), std::mt19937(1));  // NOLINT(bugprone-random-generator-seed)
   std::vector<double> shuffled;
   for (const size_t i : std::span(order).first(37)) shuffled.push_back(values[i]);
@@ -124,9 +124,8 @@ TEST(CpuCode, IsInterpretedUntilTheJobTurnsOutLong) {
     };
     const auto programs_with = [&](std::string_view signature) {
       return std::ranges::count_if(
-          std::filesystem::directory_iterator(scratch.path()), [&](const auto& entry) {
-            return read_file(entry.path(), 1 << 24).find(signature) != std::string::npos;
-          });
+          std::filesystem::directory_iterator(scratch.path()),
+          [&](const auto& entry) { return read_file(entry.path(), 1 << 24).contains(signature); });
     };
     const Result brief = solve("1.5");
     EXPECT_EQ(programs_with("odec bytecode"), 1);

@@ -110,7 +110,7 @@ std::map<std::string, Words> columns_of(const std::string& csv) {
 
 bool matches(const std::string& column, const std::string& wanted, const std::string& cell,
              const Expectation& tolerances) {
-  if (column == "status" || column == "event") return std::ranges::count(split(wanted, "|"), cell) > 0;
+  if (column == "status" || column == "event") return std::ranges::contains(split(wanted, "|"), cell);
   const double value = std::strtod(cell.c_str(), nullptr);
   if (wanted == "nan") return std::isnan(value);
   if (wanted.starts_with('<')) return value < std::stod(wanted.substr(1));
@@ -147,7 +147,7 @@ class CaseTest : public testing::Test {
   void run(const Solve& solve, const std::string& variant) const {
     SCOPED_TRACE(solve.flags + " " + variant);
     Options options = test::options_for(case_.model, solve.flags + " " + variant, device_);
-    options.log_events = std::ranges::count(solve.expectations, "events", &Expectation::table) > 0;
+    options.log_events = std::ranges::contains(solve.expectations, "events", &Expectation::table);
     if (variant.ends_with("f32")) options.rtol = std::max(options.rtol, 0x1p-23);  // a finer one is refused
     const Result result = Solver(options).solve();
     for (Expectation expectation : solve.expectations) {

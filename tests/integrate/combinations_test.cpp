@@ -153,7 +153,7 @@ class Trial {
     for (size_t run = 0; run < ks_.size() && !testing::Test::HasFailure(); run += spacing) {
       const Truth& truth = truths_.try_emplace(run, job_, ks_[run]).first->second;
       if (!truth.is_well_conditioned()) continue;
-      if (!tight_ && spelling.flags.find("lyapunov") != std::string::npos)
+      if (!tight_ && spelling.flags.contains("lyapunov"))
         tight_ = test::solve(spelling.model, spelling.flags + " --rtol 1e-11 --method radau5");
       expect_agreement(result, run, truth, tight_ ? &*tight_ : nullptr, job_.accuracy);
       ++checked_;
@@ -225,7 +225,7 @@ TEST_P(Gradients, InReverseModeAgreeWithTheOracleAndWithForwardMode) {
   try {
     const Result forward = test::solve(spelling.model, flags);
     std::vector<std::string> names = forward.names.final;
-    std::ranges::copy(forward.names.summaries, std::back_inserter(names));
+    names.append_range(forward.names.summaries);
     std::erase_if(names, [](const std::string& name) { return !name.starts_with("d("); });
     const std::string label = names[names.size() - 1 - GetParam() % std::min<size_t>(names.size(), 5)];
     const std::string gradient =

@@ -44,7 +44,7 @@ Matrix all_stages(const Method& method) {
   Matrix a = method.a;
   if (method.family != Family::explicit_rk) return a;
   a.push_back(method.b);
-  a.insert(a.end(), method.dense.a.begin(), method.dense.a.end());
+  a.append_range(method.dense.a);
   return a;
 }
 

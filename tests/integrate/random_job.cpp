@@ -74,7 +74,7 @@ std::string add_term(Dice& dice, RandomJob& job, bool is_narrow) {
   const std::string number = std::to_string(job.terms.size() + 1), state = dice.one_of({"x", "y", "z"});
   for (std::string& text : spellings) text = replaced(text, "U", state);
   for (const std::string value : {"A", "B", "D"}) {
-    if (spellings.front().find(value) == std::string::npos) continue;
+    if (!spellings.front().contains(value)) continue;
     const std::string name = value + number;
     job.values[name] = value == "D" ? dice.one_of<double>({0.01, 0.02}) : draw_number(dice);
     for (std::string& text : spellings) text = replaced(text, value, name);

@@ -219,8 +219,8 @@ Answers answer(const std::string& model, const Question& question, Trajectory::R
   std::vector<Summary> summaries;
   for (const auto& [name, spec] : question.summaries)
     if (spec != "lyapunov()")
-      std::ranges::copy(summaries.emplace_back(read_summary(written, name, parsed(spec))).subject,
-                        std::back_inserter(request.subjects));
+      request.subjects.append_range(
+          summaries.emplace_back(read_summary(written, name, parsed(spec))).subject);
   const Node duration = written.scalar(parsed(question.duration));
   const double recording_start = question.start + question.warmup;
   request.start = question.start;

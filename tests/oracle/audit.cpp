@@ -42,7 +42,7 @@ std::map<Output, Node> quantities_of(WrittenModel& model) {
 void Findings::operator+=(const Findings& other) {
   compared += other.compared;
   sharp += other.sharp;
-  differences.insert(differences.end(), other.differences.begin(), other.differences.end());
+  differences.append_range(other.differences);
 }
 
 Audit::Audit(Source source, std::vector<Point> points, const Precision& precision)

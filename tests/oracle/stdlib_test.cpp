@@ -148,7 +148,7 @@ TEST_P(Stdlib, IsAsAccurateAsItsArgumentsAllow) {
 std::vector<std::string> modules() {
   std::vector<std::string> names;
   for (const EmbeddedFile& file : stdlib_files())
-    if (file.name.ends_with(".ode") && file.content.find("\nfn ") != std::string_view::npos)
+    if (file.name.ends_with(".ode") && file.content.contains("\nfn "))
       names.push_back(std::filesystem::path(file.name).stem());
   return names;
 }

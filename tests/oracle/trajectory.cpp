@@ -125,7 +125,7 @@ void Trajectory::read_model(WrittenModel& model) {
   for (const syntax::Statement& statement : model.file().statements)
     if (statement.role == Role::constraint) residual_ = model.scalar(statement.value);
   std::vector<Node> roots = rates_;
-  roots.insert(roots.end(), request_.subjects.begin(), request_.subjects.end());
+  roots.append_range(request_.subjects);
   for (const syntax::Event& written : model.file().events) {
     const Event& event = events_.emplace_back(read_event(model, written));
     roots.push_back(event.level);

@@ -25,7 +25,7 @@ std::string_view function_of(Operator op) {
   constexpr std::string_view names[] = {"add",        "subtract", "multiply",      "divide", "modulo",
                                         "power",      "@",        "and",           "or",     "less",
                                         "less_equal", "greater",  "greater_equal", "equal",  "not_equal"};
-  return names[static_cast<int>(op)];
+  return names[std::to_underlying(op)];
 }
 
 std::string name_of(const std::string& array, const Index& index) {
@@ -118,7 +118,7 @@ std::vector<Node> WrittenModel::needed_for(std::vector<Node> roots) const {
     const Node node = roots.back();
     roots.pop_back();
     if (node != no_node && needed.insert(node).second && operations_[node].kind != Operation::Kind::variable)
-      roots.insert(roots.end(), operations_[node].operands.begin(), operations_[node].operands.end());
+      roots.append_range(operations_[node].operands);
   }
   return {needed.begin(), needed.end()};
 }
@@ -267,10 +267,10 @@ WrittenModel::Array WrittenModel::list(const Expression& e, const Scope& scope) 
   Array result{{1}, {0}};
   const auto append = [&](const Array& row) {
     if (++result.last[0] == 1) {
-      result.first.insert(result.first.end(), row.first.begin(), row.first.end());
-      result.last.insert(result.last.end(), row.last.begin(), row.last.end());
+      result.first.append_range(row.first);
+      result.last.append_range(row.last);
     }
-    result.items.insert(result.items.end(), row.items.begin(), row.items.end());
+    result.items.append_range(row.items);
   };
   if (e.kind == Kind::list)
     for (const Expression& item : e.operands) append(expand(item, scope));

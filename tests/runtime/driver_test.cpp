@@ -121,7 +121,7 @@ TEST_F(RealGpu, MayRefuseToPinMemoryWithAnyError) {
 TEST_F(RealGpu, MayLackTheMemoryForALaunch) {
   for (const char* flags : {"--save-every 0.5", "--reduce mean,median --keep-best 3"}) {
     const std::string job = sweep + flags;
-    const std::string_view table = job.find("--reduce") != std::string::npos ? "reduced" : "series";
+    const std::string_view table = job.contains("--reduce") ? "reduced" : "series";
     const Result undisturbed = solve(job);
     int launches = 0;
     // The second refusal comes when the tallies already hold some runs.
@@ -192,7 +192,7 @@ TEST_F(RealGpu, IsChosenByTheWorkTheCompileAndItsRateOfDoubles) {
                  {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1'800'000},
                  {CU_DEVICE_ATTRIBUTE_SINGLE_TO_DOUBLE_PRECISION_PERF_RATIO, doubles_slower_by}});
     const std::string plan = Solver(test::options_for(model, "--method tsit5 " + flags, "auto")).plan();
-    return plan.find("gpu:") != std::string::npos ? "gpu" : "cpu";
+    return plan.contains("gpu:") ? "gpu" : "cpu";
   };
   EXPECT_STREQ(device_for(decay, 2, "--runs 2e4 --duration 1"), "cpu");
   EXPECT_STREQ(device_for(decay, 2, "--runs 2e4 --duration 1000"), "gpu");

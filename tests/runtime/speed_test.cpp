@@ -107,7 +107,7 @@ TEST_P(Speed, AProfileCountsEveryRunInAnyChunk) {
       timed_oscillator, "--duration 1 --method rk4 --dt 0.125 --runs 256 --profile --resident-warps 3"));
   EXPECT_THAT(even, HasSubstr("8.0 taken and 0.0 rejected"));
   EXPECT_THAT(even, HasSubstr("100% active"));
-  EXPECT_EQ(even.find(", 3 of ") != std::string::npos, GetParam() == "gpu") << even;
+  EXPECT_EQ(even.contains(", 3 of "), GetParam() == "gpu") << even;
 }
 
 TEST_P(Speed, RepeatedSolvesGiveTheSameBits) {
@@ -164,8 +164,8 @@ TEST_P(Speed, TuningLeavesAloneWhatTheJobNames) {
       .tune([&](std::string_view line) { lines += line; });
   EXPECT_THAT(lines, HasSubstr("of 300 runs"));
   EXPECT_THAT(lines, Not(testing::ContainsRegex("--(method|max-registers|resident-warps)")));
-  EXPECT_EQ(lines.find("--plain-layout") != std::string::npos, GetParam() == "gpu");
-  EXPECT_EQ(lines.find("--block-size 128") != std::string::npos, GetParam() == "gpu");
+  EXPECT_EQ(lines.contains("--plain-layout"), GetParam() == "gpu");
+  EXPECT_EQ(lines.contains("--block-size 128"), GetParam() == "gpu");
   EXPECT_FALSE(exists(scratch.path() / "out"));
 }
 

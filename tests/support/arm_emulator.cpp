@@ -72,7 +72,7 @@ std::vector<std::string> sleef_functions_in(std::string_view assembly) {
   std::vector<std::string> names;
   for (size_t at = 0; (at = assembly.find("Sleef_", at)) != std::string_view::npos; ++at) {
     const std::string name(assembly.substr(at, assembly.find_first_of("]\n", at) - at));
-    if (std::ranges::count(names, name) == 0) names.push_back(name);
+    if (!std::ranges::contains(names, name)) names.push_back(name);
   }
   return names;
 }

@@ -40,7 +40,7 @@ std::optional<OutputError> OutputError::of(Run& run, const Tolerance& tolerance)
   for (const derive::NamedExpr& saved : problem.series) candidates.push_back(saved.value);
   for (const derive::Summary& summary : problem.summaries)
     if (summary.subject) candidates.push_back(summary.subject);
-  std::ranges::copy(problem.observations.arguments, std::back_inserter(candidates));
+  candidates.append_range(problem.observations.arguments);
   const std::vector<Expr> symbols = problem.symbols();
   const ExprSet varying = dependents(candidates, {symbols.begin(), symbols.end()});
   ExprSet outputs;

@@ -23,7 +23,7 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
   const derive::ResolutionTest test = derive_resolution_test(problem, epsilon(run.config.real));
   if (!test.shares.empty()) {
     std::vector<Expr> all = test.shares;
-    all.insert(all.end(), test.excesses.begin(), test.excesses.end());
+    all.append_range(test.excesses);
     const ExprMap<int> is_read = symbolic::count_uses(all);
     Formula::Signature signature{.arguments = {{}, {}, {}, {test.half_length}}};
     for (size_t i = 0; i < problem.variables.size(); ++i) {

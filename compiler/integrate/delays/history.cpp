@@ -24,7 +24,7 @@ Formula input_terms(Run& run, std::vector<Expr> inputs, size_t terms) {
   const Expr length = run.problem.graph->symbol("length");
   std::vector<Expr> all;
   for (size_t power = 1; power <= terms; ++power) {
-    all.insert(all.end(), inputs.begin(), inputs.end());
+    all.append_range(inputs);
     inputs = differentiate(inputs, {{run.problem.time, length / static_cast<double>(power)}});
   }
   return {run.environment, all, {{{length}}, 3}};

@@ -60,7 +60,7 @@ Events::Events(Run& run)
                 {.arguments = {run.problem.symbols()}, .rounding = symbolic::Rounding::as_written}),
         FiringQueue(run.builder, queue_capacity(event, events_), run.config.real, event.captures.size()));
   }
-  levels.insert(levels.end(), guards.begin(), guards.end());
+  levels.append_range(guards);
   levels_.emplace(run.environment, levels, in_f64);
   if (run.problem.has_listed_times()) timetable_.emplace(run);
   if (!priorities.empty()) priorities_.emplace(run.environment, priorities, in_f64);

@@ -18,7 +18,7 @@ constexpr double no_form = -1;
 std::vector<Expr> changing_symbols(const derive::Problem& problem) {
   std::vector<Expr> symbols = problem.symbols();
   for (size_t group = 0; group < derive::discrete_groups; ++group)
-    std::ranges::copy(problem.discrete_symbols(static_cast<Discrete>(group)), std::back_inserter(symbols));
+    symbols.append_range(problem.discrete_symbols(static_cast<Discrete>(group)));
   return symbols;
 }
 

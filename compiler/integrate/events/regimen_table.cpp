@@ -20,8 +20,7 @@ constexpr int most_cycles = 100'000;
 std::vector<Expr> formulas_of(const derive::Regimen& regimen) {
   std::vector<Expr> formulas;
   for (const auto list : {&derive::Regimen::Effect::boluses, &derive::Regimen::Effect::rates})
-    for (const derive::Regimen::Effect& effect : regimen.effects)
-      std::ranges::copy(effect.*list, std::back_inserter(formulas));
+    for (const derive::Regimen::Effect& effect : regimen.effects) formulas.append_range(effect.*list);
   for (const derive::Regimen::Effect& effect : regimen.effects)
     formulas.insert(formulas.end(), {effect.lag, effect.length});
   return formulas;

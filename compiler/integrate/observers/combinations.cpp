@@ -20,8 +20,7 @@ Expr undefined_with_its_operands(Expr formula, const ExprSet& operands) {
 
 Formula formulas_of(Run& run) {
   std::vector<Expr> symbols, formulas;
-  for (const derive::Summary& summary : run.problem.summaries)
-    symbols.insert(symbols.end(), summary.symbols.begin(), summary.symbols.end());
+  for (const derive::Summary& summary : run.problem.summaries) symbols.append_range(summary.symbols);
   const ExprSet operands(symbols.begin(), symbols.end());
   for (const derive::Summary& summary : run.problem.summaries)
     if (summary.formula) formulas.push_back(undefined_with_its_operands(summary.formula, operands));
@@ -59,7 +58,7 @@ class Combinations final : public Observer {
 }  // namespace
 
 void add_combinations(Observers& observers, Run& run) {
-  if (std::ranges::count(run.problem.summaries, model::SummaryKind::combination, &derive::Summary::kind) > 0)
+  if (std::ranges::contains(run.problem.summaries, model::SummaryKind::combination, &derive::Summary::kind))
     observers.push_back(std::make_unique<Combinations>(run));
 }
 

@@ -22,7 +22,7 @@ bool can_join_family(const Summary& summary) {
   using enum model::SummaryKind;
   constexpr std::array kinds{mean,        std,   rms,   integral, min,    max, time_of_min,
                              time_of_max, count, first, last,     period, apd};
-  return std::ranges::count(kinds, summary.kind) > 0 && !summary.tangent && !summary.gain_at_jump;
+  return std::ranges::contains(kinds, summary.kind) && !summary.tangent && !summary.gain_at_jump;
 }
 
 auto settings_of(const Summary& summary) {

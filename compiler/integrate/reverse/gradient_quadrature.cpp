@@ -72,8 +72,7 @@ std::deque<Formula> sums_over_nodes(Run& run, const std::vector<Expr>& states,
   // share is still recorded once.
   constexpr size_t names_at_once = 16;
   std::vector<Expr> variables;
-  for (const std::vector<Expr>& symbols : arguments)
-    variables.insert(variables.end(), symbols.begin(), symbols.end());
+  for (const std::vector<Expr>& symbols : arguments) variables.append_range(symbols);
   const Layout& layout = run.builder.layout();
   const bool is_straight = !layout.is_rolled(costates.size()) &&
                            evaluation_cost(sums, variables, run.problem.time).operations + sums.size() <=

@@ -2,8 +2,8 @@
 
 #include <algorithm>
 #include <cmath>
+#include <functional>
 #include <map>
-#include <numeric>
 
 namespace odec::integrate {
 namespace {
@@ -50,7 +50,7 @@ Vec StageSums::sum(const Vec& y, bool from_y, Real h, const Weights& weights,
   Vec plain = plain_sum(from_y ? &y : nullptr, h, weights, slopes);
   if (positions_.empty()) return plain;
 
-  const double total = cleaned(std::accumulate(weights.begin(), weights.end(), 0.0));
+  const double total = cleaned(std::ranges::fold_left(weights, 0.0, std::plus()));
   const double share = total == 0 ? 1 : total;
   const Vec velocity = y.only(velocities_);
   const Vec mean_velocity = combine(total == 0 ? nullptr : &velocity, h * (1 / share),

@@ -9,7 +9,7 @@ constexpr size_t most_elements_at_once = 20;
 Weights padded(const Matrix& rows, size_t columns) {
   Weights entries;
   for (size_t i = 0; i < rows.size(); ++i) {
-    entries.insert(entries.end(), rows[i].begin(), rows[i].end());
+    entries.append_range(rows[i]);
     entries.resize((i + 1) * columns);
   }
   return entries;

@@ -31,7 +31,7 @@ double work_of(const EliminationTree::Fill& fill) {
 // In the given order, which suits a grid best (Duff and Meurant, 1989).
 symbolic::Elimination without_fill(Pattern pattern) {
   std::vector<size_t> order(pattern.size());
-  std::iota(order.begin(), order.end(), 0);
+  std::ranges::iota(order, 0);
   for (const size_t row : order)
     if (const auto place = std::ranges::lower_bound(pattern[row], row);
         place == pattern[row].end() || *place != row)

@@ -28,7 +28,7 @@ Pattern symmetrised(const Pattern& pattern) {
 std::vector<size_t> minimum_degree_order(const Pattern& symmetric) {
   std::vector<int> begins{0}, columns;
   for (const std::vector<size_t>& row : symmetric) {
-    columns.insert(columns.end(), row.begin(), row.end());
+    columns.append_range(row);
     begins.push_back(std::ssize(columns));
   }
   const std::vector<float> ones(columns.size(), 1);

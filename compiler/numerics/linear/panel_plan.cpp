@@ -24,7 +24,7 @@ Pattern partition(const EliminationTree& tree) {
       const bool joins = pivot < size && own.size() + child.size() < panel_width;
       if (!joins && (panels.size() == first_new || panels.back().size() + child.size() > panel_width))
         panels.emplace_back();
-      std::ranges::copy(child, std::back_inserter(joins ? own : panels.back()));
+      (joins ? own : panels.back()).append_range(child);
     }
     own.push_back(pivot);
     if (pivot < size) offered[std::min(tree.parent[pivot], size)].push_back(std::move(own));
@@ -71,7 +71,7 @@ Panels::Panels(const EliminationTree& tree) {
     std::erase_if(rows, [&](size_t row) { return row / panel_width <= panel; });
     std::ranges::sort(rows);
     rows.erase(std::unique(rows.begin(), rows.end()), rows.end());
-    if (!rows.empty()) std::ranges::copy(rows, std::back_inserter(below[rows.front() / panel_width]));
+    if (!rows.empty()) (below[rows.front() / panel_width]).append_range(rows);
   }
 }
 
