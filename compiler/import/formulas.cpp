@@ -46,7 +46,7 @@ std::set<std::string> reachable(const Links& links, std::vector<std::string> roo
 
 std::strong_ordering compare_formulas(const Expression& a, const Expression& b) {
   const auto order = std::tie(a.kind, a.name, a.operators) <=> std::tie(b.kind, b.name, b.operators);
-  if (order != 0) return order;
+  if (std::is_neq(order)) return order;
   if (a.kind == Kind::number) return std::strong_order(a.number, b.number);
   return std::lexicographical_compare_three_way(a.operands.begin(), a.operands.end(), b.operands.begin(),
                                                 b.operands.end(), compare_formulas);

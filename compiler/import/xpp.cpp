@@ -49,7 +49,7 @@ void require_one_reading(const Span& line, const Expression& in_xpp) {
   } catch (const SourceError&) {
     return;
   }
-  if (compare_formulas(rechained(in_ours), in_xpp) != 0)
+  if (std::is_neq(compare_formulas(rechained(in_ours), in_xpp)))
     fail(line, "this file could be XPPAUT's or in odec's language, which group this formula differently",
          "for XPPAUT, end the file with `done`; for odec, write `state x = …` and `x' = …`");
 }
