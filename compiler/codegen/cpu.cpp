@@ -10,6 +10,7 @@
 #include "compiler/codegen/emitter.h"
 #include "compiler/codegen/lane_memory.h"
 #include "compiler/codegen/link.h"
+#include "compiler/codegen/long_blocks.h"
 #include "compiler/support/errors.h"
 #include "runtime/platform/instruction_sets.h"
 
@@ -235,6 +236,7 @@ MachineCode compile_for_cpu(std::span<const kernel::Kernel> kernels, const CpuOp
     const int lanes = options.vectors * isa->vector_bits / (8 * size_in_bytes(options.element));
     backend.emit(kernels, lanes > 0 ? CpuTarget(*isa, lanes) : CpuTarget(*isa, 1, &loop_vectors));
     backend.optimise("function(sroa,early-cse,instcombine<no-verify-fixpoint>,simplifycfg,adce)");
+    split_long_blocks(backend.module());
     code = backend.finish(options.format);
   }
   if (options.format == OutputFormat::loadable)

@@ -270,9 +270,14 @@ kernel::Layout cpu_layout(const Method& method, const Problem& problem) {
   // A short loop over a table waits for its indices and mispredicts its end, so that a reaction network takes
   // up to 2.5 times as long. Compiling this much instead takes up to a second.
   constexpr size_t most_irregular_operations = 16000, most_straight_lu_operations = 12000;
-  kernel::Layout layout{.rolls_stages = outgrows_cache(method, problem),
-                        .most_unrolled_irregular_operations = most_irregular_operations};
-  if (method.is_implicit()) layout.most_straight_lu_operations = most_straight_lu_operations;
+  // In a larger system, so few operations are a long sum or a grid's edges, and gain nothing. Each row of an
+  // LU has code of its own too: a chain of a thousand would take 5 s to compile.
+  constexpr size_t most_irregular_variables = 2000, most_straight_lu_rows = 256;
+  const size_t size = problem.variables.size();
+  kernel::Layout layout{.rolls_stages = outgrows_cache(method, problem)};
+  if (size <= most_irregular_variables) layout.most_unrolled_irregular_operations = most_irregular_operations;
+  if (method.is_implicit() && size <= most_straight_lu_rows)
+    layout.most_straight_lu_operations = most_straight_lu_operations;
   // The convolutions of a series make poor loops, which take several times as long. The limit rises no
   // further than the series needs, since it holds for the other formulas too.
   constexpr double most_straight_series_operations = 40000, margin = 2;

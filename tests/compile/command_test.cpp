@@ -1,5 +1,7 @@
+#include <fmt/format.h>
 #include <gmock/gmock.h>
 
+#include <algorithm>
 #include <cmath>
 
 #include "compiler/support/files.h"
@@ -110,6 +112,16 @@ TEST_F(Command, ChecksAndPrintsWithoutWriting) {
     EXPECT_THAT(odec(std::string("decay.ode ") + flags), HasSubstr(text));
   EXPECT_FALSE(fs::exists(scratch.path() / "decay.out"));
   EXPECT_THAT(odec("decay.ode --time --target gpu"), HasSubstr(" ms\n"));
+}
+
+TEST_F(Command, ThousandsOfStiffStatesAreLoopsAsTensOfThousandsAre) {
+  for (const char* rates : {"x' = 1e6*(sum(x)/N - x) - x", "x[i in 1..N]' = 1e6*(x[i%N + 1] - x[i])"}) {
+    const auto lines_for = [&](int size) {
+      scratch.write("large.ode", fmt::format("const N = {}\nstate x[i in 1..N] = i/N\n{}", size, rates));
+      return std::ranges::count(odec("large.ode --method rodas5p --dump cpu-llvm"), '\n');
+    };
+    EXPECT_LT(lines_for(2100), 2 * lines_for(15000)) << rates;
+  }
 }
 
 }  // namespace
