@@ -20,6 +20,7 @@ LARGEST_UNROLLED = 64  # states; larger models compile too slowly outside compac
 class Heyoka(CompiledSolver):
     driver = "heyoka.cpp.in"
     libraries = ("heyoka",)
+    flags = ("-fabi-version=19",)  # its library has the symbol names of GCC 14
     tightest = 1e-20
     ladder_step = math.e**2  # the tolerance only selects the order, which rises by one at this rate
 
