@@ -18,6 +18,7 @@ void repeat_offsets(llvm::BasicBlock& block) {
   llvm::DenseMap<llvm::Value*, llvm::Instruction*> copies;
   for (llvm::Instruction& user : block)
     for (llvm::Use& operand : user.operands()) {
+      if (llvm::isa<llvm::PHINode>(user)) break;
       auto* const address = llvm::dyn_cast<llvm::GetElementPtrInst>(operand.get());
       if (!address || address->getParent() == &block || !address->hasAllConstantIndices()) continue;
       llvm::Instruction*& copy = copies[address];
@@ -35,18 +36,17 @@ void split(llvm::BasicBlock& block) {
   for (llvm::Instruction& instruction : block)
     if (!llvm::isa<llvm::PHINode, llvm::AllocaInst>(instruction) && ++length % longest_block == 0)
       cuts.push_back(&instruction);
-  std::vector<llvm::BasicBlock*> pieces;
   // From the end, so that each instruction moves once.
-  for (llvm::Instruction* const cut : cuts | std::views::reverse)
-    pieces.push_back(block.splitBasicBlock(cut));
-  for (llvm::BasicBlock* const piece : pieces) repeat_offsets(*piece);
+  for (llvm::Instruction* const cut : cuts | std::views::reverse) block.splitBasicBlock(cut);
 }
 
 }  // namespace
 
 void split_long_blocks(llvm::Module& module) {
-  for (llvm::Function& function : module)
+  for (llvm::Function& function : module) {
     for (llvm::BasicBlock& block : llvm::make_early_inc_range(function)) split(block);
+    for (llvm::BasicBlock& block : function) repeat_offsets(block);
+  }
 }
 
 }  // namespace odec::codegen
