@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <deque>
 #include <map>
-#include <set>
+#include <ranges>
 
 #include "compiler/numerics/index_table.h"
 #include "compiler/symbolic/balance.h"
@@ -16,6 +16,8 @@ namespace {
 constexpr size_t least_rows = 16, least_terms = 16;
 // A sum joins a matrix if it shares this much of its terms with it, and the matrix must be this full.
 constexpr double least_density = 0.5;
+// A term that is in fewer than this share of the sums stays outside the matrix.
+constexpr double least_column_density = 0.1;
 // One pass over the sums takes so many sources of so many products, whose values stay in registers.
 constexpr size_t most_sources_in_pass = 10, most_products_at_once = 4, most_values_in_pass = 20;
 
@@ -29,9 +31,8 @@ struct ProductRow {
 
 struct DenseBlock {
   int depth;
-  ExprSet sources;
+  ExprMap<size_t> sources;  // with the number of rows that have each
   std::vector<const ProductRow*> rows;
-  size_t entries = 0;
 };
 
 struct ScaledProduct {
@@ -115,15 +116,21 @@ std::vector<DenseBlock> group_into_blocks(const std::vector<ProductRow>& rows) {
     const size_t number = fitting == shared.end() ? blocks.size() : fitting->first;
     if (number == blocks.size()) blocks.push_back({row.depth});
     blocks[number].rows.push_back(&row);
-    blocks[number].entries += row.weights.size();
     for (const auto& [source, _] : row.weights) {
-      blocks[number].sources.insert(source);
+      ++blocks[number].sources[source];
       latest_block[source] = number;
     }
   }
+  for (DenseBlock& block : blocks) {
+    ExprMap<size_t> common;
+    for (const auto& [source, rows] : block.sources)
+      if (rows >= least_column_density * block.rows.size()) common.emplace(source, rows);
+    block.sources = std::move(common);
+  }
   std::erase_if(blocks, [](const DenseBlock& block) {
-    return block.rows.size() < least_rows ||
-           block.entries < least_density * block.rows.size() * block.sources.size();
+    const size_t entries = std::ranges::fold_left(block.sources | std::views::values, size_t{0}, std::plus());
+    return block.rows.size() < least_rows || block.sources.size() < least_terms ||
+           entries < least_density * block.rows.size() * block.sources.size();
   });
   std::ranges::stable_sort(blocks, {}, &DenseBlock::depth);
   return blocks;
@@ -202,16 +209,18 @@ WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& var
   const std::vector<ProductRow> rows = find_rows(roots, dependent_operations(roots, variables));
   WithProducts found{{roots.begin(), roots.end()}};
   ExprMap<Expr> definitions;
-  std::set<const ProductRow*> in_products;
-  for (const DenseBlock& block : group_into_blocks(rows)) {
-    DenseProduct& product = found.products.emplace_back(block.sources.values());
+  std::map<const ProductRow*, const DenseBlock*> block_of;
+  const std::vector<DenseBlock> blocks = group_into_blocks(rows);
+  for (const DenseBlock& block : blocks) {
+    DenseProduct& product =
+        found.products.emplace_back(block.sources | std::views::keys | std::ranges::to<std::vector>());
     // The first weight is made positive, so that the two products of sin(a - b) share their matrix.
     const double sign = block.rows.front()->weights.begin()->second < 0 ? -1 : 1;
     for (const ProductRow* row : block.rows) {
       const Expr part = sign * (row->factor * product.rows.emplace_back(row->sum.graph().symbol("row")));
       Expr& sum = definitions[row->sum];
       sum = sum ? sum + part : part;
-      in_products.insert(row);
+      block_of[row] = &block;
     }
     for (const Expr source : product.sources)
       for (const ProductRow* row : block.rows)
@@ -220,9 +229,11 @@ WithProducts find_dense_products(std::span<const Expr> roots, const ExprSet& var
   if (definitions.empty()) return found;
 
   for (const ProductRow& row : rows) {
-    if (!definitions.contains(row.sum) || in_products.contains(&row)) continue;
+    if (!definitions.contains(row.sum)) continue;
     Expr& sum = definitions.at(row.sum);
-    for (const auto& [source, weight] : row.weights) sum = sum + weight * (row.factor * source);
+    for (const auto& [source, weight] : row.weights)
+      if (!block_of.contains(&row) || !block_of.at(&row)->sources.contains(source))
+        sum = sum + weight * (row.factor * source);
   }
   found.roots = expand_definitions(roots, definitions);
   for (DenseProduct& product : found.products)
