@@ -38,6 +38,7 @@ StepControl::StepControl(Run& run, Tolerance& tolerance)
     : run_(run),
       tolerance_(tolerance),
       guard_(run, tolerance),
+      waves_(run, run.problem.equations()),
       has_options_(run.config.has(Feature::step_options)),
       is_fixed_(run.config.method.is_adaptive() && has_options_
                     ? run.arguments[&SolveArguments::fixed] != 0
@@ -64,6 +65,7 @@ void StepControl::start(const Vec& y, const Vec& slope) {
 }
 
 void StepControl::restart() {
+  waves_.restart();
   last_wanted_ = 0;
   older_wanted_ = 0;
   last_log_length_ = NAN;
@@ -201,10 +203,11 @@ StepControl::Verdict StepControl::judge(const Trial& trial, const Vec& y) {
         // NOLINTNEXTLINE(misc-redundant-expression): not NaN
         is_number = trial.error_size == trial.error_size && is_in_domain;
         const Real share = select(is_in_domain, guard_.share_of_resolution(trial, y), INFINITY);
-        is_accepted =
-            is_solved && is_number && trial.error_size <= 1 && (share <= 1 || is_shortest(trial.step.length));
+        const WaveGuard::Verdict waves = waves_.judge(trial, y, guard_.finest_step());
+        is_accepted = is_solved && is_number && trial.error_size <= 1 &&
+                      ((share <= 1 && waves.allows) || is_shortest(trial.step.length));
         has_failed = !is_accepted && is_shortest(trial.step.length);
-        const Real next = next_length(trial, is_accepted, is_in_domain, y);
+        const Real next = waves.limit(next_length(trial, is_accepted, is_in_domain, y), is_accepted);
         h_ = bounded(next);
         if_(share > 0, [&] {
           h_ = bounded(min(next, trial.step.length *

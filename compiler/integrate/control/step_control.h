@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/integrate/control/step_guard.h"
+#include "compiler/integrate/control/wave_guard.h"
 #include "compiler/integrate/stepper.h"
 
 namespace odec::integrate {
@@ -54,6 +55,7 @@ class StepControl {
   Run& run_;
   Tolerance& tolerance_;
   StepGuard guard_;
+  WaveGuard waves_;
   bool has_options_;
   Bool is_fixed_;
   Var<Real> h_;

@@ -55,6 +55,10 @@ StepGuard::StepGuard(Run& run, const Tolerance& tolerance) : run_(run), toleranc
                               Formula::Signature{.arguments = {problem.symbols(), errors}, .is_rare = true});
 }
 
+Real StepGuard::finest_step() const {
+  return run_.to_working(fma(finest_first_step, run_.clock.elapsed_at_end(), run_.clock.finest_step()));
+}
+
 // The path is the parabola through the step's ends that has the solution's slope at the start.
 Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
   if (!shares_) return run_.number(0);
@@ -74,15 +78,13 @@ Real StepGuard::share_of_resolution(const Trial& trial, const Vec& y) const {
   };
   Var<Real> share(run_.number(0));
   const auto measure = [&](const Formula& shares) {
-    // A move within the absolute tolerance is noise. So is a step near the resolution of time, which goes
-    // through because a pole may be harmless, as in atan(1/x).
+    // A move within the absolute tolerance is noise.
     const Vec atol = y.map([&](Int i) { return tolerance_.atol(i); }).only(used_);
     const auto denoised = [&](const Vec& move) {
       return move.map([&](Int i) { return select(abs(move[i]) > atol[i], move[i], 0); });
     };
-    const Real finest = fma(finest_first_step, run_.clock.elapsed_at_end(), run_.clock.finest_step());
     share = min(largest_of(shares(time, {middle, denoised(half_change), denoised(bow), half_length})),
-                0.5 * trial.step.length * estimate_reciprocal(run_.to_working(finest)));
+                0.5 * trial.step.length * estimate_reciprocal(finest_step()));
   };
   if_(
       exceeds(*excesses_), [&] { measure(*shares_); },

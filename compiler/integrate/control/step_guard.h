@@ -13,6 +13,8 @@ class StepGuard {
   // Roughly the step's length as a share of the longest that resolves the model's features, or 0 where that
   // is far off; see derive/resolution.h.
   Real share_of_resolution(const Trial& trial, const Vec& y) const;
+  // A step near the resolution of time goes through, because a pole may be harmless, as in atan(1/x).
+  Real finest_step() const;
   // Whether it ends further outside the domain of a root than its error allows; see derive/domain_edges.h.
   Bool leaves_domain(const Trial& trial) const;
 
