@@ -8,6 +8,7 @@
 #include "compiler/derive/array_rates.h"
 #include "compiler/derive/saltation.h"
 #include "compiler/symbolic/derivative.h"
+#include "compiler/symbolic/matrix.h"
 #include "compiler/symbolic/pull_back.h"
 #include "compiler/symbolic/traverse.h"
 
@@ -179,20 +180,13 @@ class AdjointMaker {
   void add_probes() {
     const std::vector<size_t> names = names_to_probe();
     const size_t count = std::min(names.size(), most_probes);
-    const Terms terms = hamiltonian(problem_.rates());
-    std::vector<Expr> roots(terms.size());
-    std::ranges::transform(terms, roots.begin(), &symbolic::WeightedRoot::root);
     for (size_t probe = 0; probe < count; ++probe) {
-      ExprMap<Expr> seeds;
+      Expr& sum = adjoint_.probes.emplace_back(graph_.constant(0));
       for (size_t k = probe * names.size() / count; k < (probe + 1) * names.size() / count; ++k) {
         const Perturbation& by = problem_.perturbations[names[k]];
-        seeds[by.symbol] = arbitrary(k) * apply(Op::blend, by.value, by.value, graph_.constant(1));
+        const Expr change = arbitrary(k) * apply(Op::blend, by.value, by.value, graph_.constant(1));
+        sum = sum + change * adjoint_.integrands[names[k]];
       }
-      const std::vector<Expr> slopes = differentiate(roots, seeds);
-      Terms changed;
-      for (size_t i = 0; i < terms.size(); ++i)
-        if (!slopes[i].is(0)) changed.push_back({slopes[i], terms[i].weight});
-      adjoint_.probes.push_back(sum_of(changed));
     }
   }
 
@@ -238,6 +232,38 @@ class AdjointMaker {
   Terms at_end_;
   Adjoint adjoint_;
 };
+
+// From which the integrands follow with the least work: the parts that they share with one another or with
+// the rates, or else they themselves, if they are fewer. What depends on time alone is left out, since it may
+// need more precision than a stage's values have.
+ExprSet factors_of_integrands(const Adjoint& adjoint, const ExprSet& variables) {
+  std::vector<Expr> roots = adjoint.rates;
+  roots.append_range(adjoint.integrands);
+  const ExprMap<int> uses = count_uses(roots);
+  const ExprSet varying = dependents(adjoint.integrands, variables);
+  const auto is_factor = [&](Expr e) {
+    return varying.contains(e) && !is_vector(e) && (uses.at(e) > 1 || variables.contains(e));
+  };
+  ExprSet factors, whole;
+  for (const Expr node : post_order(adjoint.integrands, is_factor))
+    if (is_factor(node)) factors.insert(node);
+  for (const Expr integrand : adjoint.integrands)
+    if (varying.contains(integrand)) whole.insert(integrand);
+  return factors.size() < whole.size() ? factors : whole;
+}
+
+// The by-products still read the solution's symbols.
+void split_integrands(Adjoint& adjoint, const Problem& problem) {
+  ExprSet variables(adjoint.costates.begin(), adjoint.costates.end());
+  for (const Variable& variable : problem.variables) variables.insert(variable.symbol);
+  auto& [integrands, symbols, by_products] = adjoint.factored;
+  by_products = factors_of_integrands(adjoint, variables).values();
+  ExprMap<Expr> symbol_of;
+  for (const Expr factor : by_products)
+    symbol_of[factor] = symbols.emplace_back(problem.graph->symbol("factor"));
+  integrands = substitute(adjoint.integrands, symbol_of);
+  by_products.append_range(adjoint.probes);
+}
 
 }  // namespace
 
@@ -313,6 +339,8 @@ Problem backward_problem(const Problem& problem, size_t degree) {
   for (const Adjoint::Operand& operand : adjoint->operands)
     coefficients.insert(coefficients.end(), {operand.value, operand.rows});
 
+  split_integrands(*adjoint, problem);
+  adjoint->factored.by_products = substitute(adjoint->factored.by_products, interpolated);
   const std::vector<Expr> rates = substitute(adjoint->rates, interpolated);
   for (size_t i = 0; i < size; ++i)
     backward.variables[i] = {

@@ -41,6 +41,13 @@ struct Adjoint {
   // A few sums of the integrands, which tell whether a quadrature rule resolves them, at a fraction of their
   // cost.
   std::vector<Expr> probes;
+  // Only in the backward problem: the integrands once more, as formulas of `symbols`. The by-products are
+  // the values of those, which are cheap to compute along with the rates, followed by the probes.
+  struct Factored {
+    std::vector<Expr> integrands;
+    std::vector<Expr> symbols;
+    std::vector<Expr> by_products;
+  } factored;
 
   AdjointJump end;
   AdjointJump after_jump;

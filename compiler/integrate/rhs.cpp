@@ -24,14 +24,18 @@ int evaluation_sites(const Method& method, const Layout& layout) {
 
 }  // namespace
 
-RightHandSide::RightHandSide(Run& run) : run_(run), size_(run.problem.variables.size()) {
+RightHandSide::RightHandSide(Run& run, std::span<const Expr> by_products)
+    : run_(run), size_(run.problem.variables.size()), by_products_(by_products.size()) {
   const Method& method = run.config.method;
   const bool is_unrolled = !run.builder.layout().is_rolled(size_);
   if (is_unrolled) find_second_order_equations();
   const bool has_factors = is_unrolled && method.family == Family::explicit_rk && !method.is_adaptive() &&
                            positions_.empty() && !run.builder.layout().rolls_stages;
-  if (const int sites = evaluation_sites(method, run.builder.layout()); sites > 0)
-    f_.emplace(run.formula(has_factors ? split_off_factors() : drift_of(run.problem), sites));
+  if (const int sites = evaluation_sites(method, run.builder.layout()); sites > 0) {
+    std::vector<Expr> outputs = has_factors ? split_off_factors() : drift_of(run.problem);
+    outputs.append_range(by_products);
+    f_.emplace(run.formula(outputs, sites));
+  }
   if (method.is_implicit()) prepare_linearisation();
 }
 
@@ -82,6 +86,11 @@ Formula RightHandSide::followed_by(std::span<const Expr> more, Formula::Signatur
   std::vector<Expr> outputs = run_.problem.equations();
   outputs.append_range(more);
   return {run_.environment, outputs, std::move(signature)};
+}
+
+RightHandSide::Evaluation RightHandSide::evaluate(Real t, const Vec& y) const {
+  const Vec all = (*f_)(t, y);
+  return {all.view(0, size_), all.view(size_, by_products_)};
 }
 
 Vec RightHandSide::scaled(const Vec& slope) const {

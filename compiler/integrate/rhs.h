@@ -11,7 +11,8 @@ namespace odec::integrate {
 // A kernel has one, for its stepper and all else, with the parts that its method needs.
 class RightHandSide {
  public:
-  explicit RightHandSide(Run& run);
+  // `by_products` are further values that an explicit Runge-Kutta method is to report from each stage.
+  explicit RightHandSide(Run& run, std::span<const Expr> by_products = {});
 
   Vec operator()(Real t, const Vec& y) const { return scaled(unscaled(t, y)); }
   // A formula for f followed by `more`, which share their subexpressions.
@@ -22,7 +23,13 @@ class RightHandSide {
 
   // With a fixed explicit step, a rate's literal factor joins the step's length once instead of each slope:
   // f[i] = factors[i]*unscaled[i]. There are no factors otherwise.
-  Vec unscaled(Real t, const Vec& y) const { return (*f_)(t, y); }
+  Vec unscaled(Real t, const Vec& y) const { return evaluate(t, y).unscaled; }
+  struct Evaluation {
+    Vec unscaled;
+    Vec by_products;
+  };
+  Evaluation evaluate(Real t, const Vec& y) const;
+  size_t count_by_products() const { return by_products_; }
   Vec scaled(const Vec& slope) const;
   const std::vector<double>& factors() const { return factors_; }
 
@@ -54,6 +61,7 @@ class RightHandSide {
 
   Run& run_;
   size_t size_;
+  size_t by_products_;
   std::vector<size_t> positions_;
   std::vector<size_t> velocities_;
   std::vector<double> factors_;

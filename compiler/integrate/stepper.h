@@ -45,6 +45,8 @@ struct Trial {
   std::function<Vec(Real)> value_at;
   std::function<Vec()>
       change;  // from an explicit method: what it added to the variables, before that rounded
+  // From an explicit Runge-Kutta method: the right-hand side's at each stage, and then at the step's end.
+  std::vector<Vec> by_products;
 };
 
 // A method. It proposes steps, and leaves their judgement to StepControl.

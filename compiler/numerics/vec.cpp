@@ -93,6 +93,11 @@ Vec Vec::slice(size_t first, size_t count) const {
                          : generate(*builder_, type_, count, [&](Int i) { return (*this)[i + first]; });
 }
 
+Vec Vec::view(size_t first, size_t count) const {
+  if (count == size()) return *this;
+  return {*builder_, type_, count, [whole = *this, first](Int i) { return whole[i + first]; }};
+}
+
 Bool all_of(const Vec& vector, const std::function<Bool(Int)>& holds) {
   return reduce(Op::logical_and, vector.size(), boolean(vector.builder(), true),
                 [&](Bool so_far, Int i) { return so_far && holds(i); });

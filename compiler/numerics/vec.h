@@ -35,6 +35,8 @@ class Vec {
   Vec map(const std::function<Real(Int)>& element) const;
   Vec only(std::span<const size_t> indices) const;
   Vec slice(size_t first, size_t count) const;
+  // The same without a copy, so that it changes with an array behind this vector.
+  Vec view(size_t first, size_t count) const;
 
  private:
   Builder* builder_ = nullptr;

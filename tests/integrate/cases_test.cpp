@@ -13,6 +13,7 @@
 #include <filesystem>
 #include <fstream>
 #include <map>
+#include <regex>
 #include <sstream>
 
 #include "compiler/model/load.h"
@@ -94,12 +95,16 @@ std::vector<Case> read_cases(const std::filesystem::path& path) {
   return cases;
 }
 
-// No cell of these tables holds a comma.
+// Only a heading may hold a comma, and is then quoted.
 std::map<std::string, Words> columns_of(const std::string& csv) {
   std::istringstream lines(csv);
   std::string line;
   std::getline(lines, line);
-  const Words header = split(line, ",");
+  Words header;
+  const std::regex heading(R"re("([^"]*)"|([^,]+))re");
+  for (std::sregex_iterator match(line.begin(), line.end(), heading); match != std::sregex_iterator();
+       ++match)
+    header.push_back(match->str(1) + match->str(2));
   std::map<std::string, Words> columns;
   while (std::getline(lines, line)) {
     const Words cells = split(line, ",");

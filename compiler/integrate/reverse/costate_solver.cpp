@@ -21,6 +21,13 @@ constexpr double followed_share = 0.03, followed_decay = 1e-5;
 // What leaves 0 like a high power of time has the same relative error in any step.
 constexpr double shortest_share = 1e-20;
 
+std::vector<Expr> formulas_of(const derive::Problem& backward) {
+  std::vector<Expr> formulas = backward.equations();
+  formulas.append_range(backward.adjoint->factored.by_products);
+  formulas.append_range(backward.adjoint->factored.integrands);
+  return formulas;
+}
+
 }  // namespace
 
 KernelConfig costate_config(KernelConfig config) {
@@ -38,10 +45,13 @@ KernelConfig costate_config(KernelConfig config) {
 
 CostateSolver::CostateSolver(Run& run, const std::vector<Expr>& states)
     : run_(run),
-      rhs_(run),
+      rhs_(run, run.config.method.is_implicit() ? std::span<const Expr>()
+                                                : run.problem.adjoint->factored.by_products),
       tolerance_(run, rhs_),
       stepper_(make_stepper({run, rhs_, tolerance_, boolean(run.builder, true)})),
-      quadrature_(run, states),
+      quadrature_(run.config.method.is_implicit() ? make_gauss_quadrature(run, states)
+                                                  : make_stage_quadrature(run, tolerance_)),
+      waves_(run, formulas_of(run.problem)),
       first_slope_(run.new_vector()),
       length_(run.time(0)),
       last_length_(run.number(0)),
@@ -51,7 +61,7 @@ CostateSolver::CostateSolver(Run& run, const std::vector<Expr>& states)
       needs_restart_(boolean(run.builder, true)) {}
 
 void CostateSolver::start() {
-  quadrature_.start();
+  quadrature_->start();
   length_ = INFINITY;
   last_length_ = 0;
   largest_costate_ = 0;
@@ -110,7 +120,8 @@ TimeStep CostateSolver::step_towards(Real now, Real limit, Real wanted) const {
           lands};
 }
 
-void CostateSolver::choose_length(const Trial& trial, Real quadrature_error, Bool is_accepted) {
+void CostateSolver::choose_length(const Trial& trial, const GradientQuadrature::Estimate& quadrature,
+                                  Bool is_solved, Bool is_accepted) {
   const auto factor_for = [&](Real error, int order) {
     const Real factor = safety * to_f64(estimate_exp2(estimate_log2(error) * (-0.5 / order)));
     return min(max(factor, most_shrinkage),
@@ -120,7 +131,8 @@ void CostateSolver::choose_length(const Trial& trial, Real quadrature_error, Boo
   const Real length = to_f64(trial.step.length);
   const Real own = trial.next_length ? to_f64(*trial.next_length)
                                      : length * factor_for(trial.error_size, method.error_order + 1);
-  const Real for_quadrature = length * factor_for(quadrature_error, method.order + 1);
+  const Real for_quadrature =
+      length * factor_for(select(is_solved, quadrature.error_size, INFINITY), quadrature.order);
   const Real next =
       min(own, trial.next_length ? select(is_accepted, max(for_quadrature, length), for_quadrature)
                                  : for_quadrature);
@@ -135,7 +147,8 @@ Real CostateSolver::attempt(Real now, Real limit, const VecVar& gradient) {
   const Vec costates = run_.y.get();
   if_(needs_restart_, [&] {
     first_slope_.set(stepper_->restart(now, costates));
-    quadrature_.restart();
+    quadrature_->restart();
+    waves_.restart();
   });
   needs_restart_ = false;
 
@@ -148,14 +161,15 @@ Real CostateSolver::attempt(Real now, Real limit, const VecVar& gradient) {
       stepper_->attempt(now, costates, {proposal, interval, boolean(run_.builder, false), attempts_});
   attempts_ = attempts_ + 1;
 
-  const GradientQuadrature::Solution forward{solution(), [this](Real time) { return theta_at(time); }};
-  const GradientQuadrature::Estimate estimate = quadrature_.estimate(trial.interpolant(), forward, scale);
+  const GradientQuadrature::Estimate estimate = quadrature_->estimate(trial, scale);
   const Bool is_solved = trial.is_solved.value_or(boolean(run_.builder, true)) && is_finite(trial.y);
-  const Bool is_accepted = (is_solved && trial.error_size <= 1 && estimate.error_size <= 1) ||
+  const WaveGuard::Verdict waves = waves_.judge(trial, costates, run_.number(0));
+  const Bool is_accepted = (is_solved && trial.error_size <= 1 && estimate.error_size <= 1 && waves.allows) ||
                            trial.step.end - now <= max(shortest_share * limit, derive::time_rounding * now);
-  choose_length(trial, select(is_solved, estimate.error_size, INFINITY), is_accepted);
+  choose_length(trial, estimate, is_solved, is_accepted);
+  length_ = min(length_, to_f64(waves.limit(run_.number(INFINITY), is_accepted)));
   if_(is_accepted, [&] {
-    quadrature_.accumulate(trial.step, estimate, gradient);
+    estimate.accumulate(gradient);
     trial.commit();
     run_.y.set(trial.y);
   });

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "compiler/integrate/control/wave_guard.h"
 #include "compiler/integrate/reverse/gradient_quadrature.h"
 #include "compiler/integrate/stepper.h"
 
@@ -30,13 +31,15 @@ class CostateSolver {
   // Returns the objective's scale.
   Real set_tolerances(const Vec& costates, Real length);
   TimeStep step_towards(Real now, Real limit, Real wanted) const;
-  void choose_length(const Trial& trial, Real quadrature_error, Bool is_accepted);
+  void choose_length(const Trial& trial, const GradientQuadrature::Estimate& quadrature, Bool is_solved,
+                     Bool is_accepted);
 
   Run& run_;
   RightHandSide rhs_;
   Tolerance tolerance_;
   std::unique_ptr<Stepper> stepper_;
-  GradientQuadrature quadrature_;
+  std::unique_ptr<GradientQuadrature> quadrature_;
+  WaveGuard waves_;
   VecVar first_slope_;
   Var<Real> length_;
   Var<Real> last_length_;

@@ -6,6 +6,7 @@
 #include "compiler/integrate/stepper.h"
 #include "compiler/integrate/steppers/stage_sums.h"
 #include "compiler/integrate/steppers/stored_stages.h"
+#include "compiler/numerics/vec_stack.h"
 
 namespace odec::integrate {
 namespace {
@@ -18,22 +19,25 @@ class ExplicitRk final : public Stepper {
         rhs_(context.rhs),
         sums_(method_, rhs_),
         slope_(context.run.new_vector()),
+        by_products_(context.run.builder, context.run.config.real, rhs_.count_by_products()),
         outputs_(method_.is_adaptive() ? OutputError::of(context.run, tolerance_) : std::nullopt) {
     if (outputs_) f_and_product_.emplace(rhs_.followed_by_product());
   }
 
   Vec restart(Real t, const Vec& y) override {
-    const Vec slope = rhs_.unscaled(t, y);
-    slope_.set(slope);
-    return rhs_.scaled(slope);
+    const RightHandSide::Evaluation first = rhs_.evaluate(t, y);
+    keep(first);
+    return rhs_.scaled(first.unscaled);
   }
 
   Trial attempt(Real /*t*/, const Vec& y, const StepRequest& request) override {
     const TimeStep step = request.proposed();
-    std::vector<Vec> slopes =
-        y.builder().layout().rolls_stages ? rolled_stages(step, y) : unrolled_stages(step, y);
+    Stages stages = y.builder().layout().rolls_stages ? rolled_stages(step, y) : unrolled_stages(step, y);
+    const std::vector<Vec>& slopes = stages.slopes;
     Trial trial{.step = step, .y = sums_.sum(y, true, step.length, method_.b, slopes)};
-    slopes.push_back(rhs_.unscaled(step.end, trial.y));
+    const RightHandSide::Evaluation last = rhs_.evaluate(step.end, trial.y);
+    stages.add(last);
+    trial.by_products = stages.by_products;
 
     if (method_.is_adaptive()) estimate_error(trial, y, slopes);
     if (outputs_) include_outputs(trial, y);
@@ -45,34 +49,55 @@ class ExplicitRk final : public Stepper {
     trial.change = [=, this] {
       return sums_.sum(y, false, step.length, method_.b, std::span(slopes).first(method_.c.size()));
     };
-    trial.commit = [this, last = slopes.back()] { slope_.set(last); };
+    trial.commit = [this, last] { keep(last); };
     return trial;
   }
 
  private:
-  std::vector<Vec> unrolled_stages(const TimeStep& step, const Vec& y) const {
-    std::vector<Vec> slopes{slope_.get()};
-    for (size_t i = 1; i < method_.c.size(); ++i) {
-      sums_.start_later_sums(slopes);
-      slopes.push_back(
-          rhs_.unscaled(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
+  struct Stages {
+    std::vector<Vec> slopes;
+    std::vector<Vec> by_products;
+
+    void add(const RightHandSide::Evaluation& stage) {
+      slopes.push_back(stage.unscaled);
+      by_products.push_back(stage.by_products);
     }
-    sums_.start_later_sums(slopes);
-    return slopes;
+  };
+
+  void keep(const RightHandSide::Evaluation& first_of_next_step) const {
+    slope_.set(first_of_next_step.unscaled);
+    by_products_.set(first_of_next_step.by_products);
   }
 
-  std::vector<Vec> rolled_stages(const TimeStep& step, const Vec& y) const {
+  Stages unrolled_stages(const TimeStep& step, const Vec& y) const {
+    Stages stages{{slope_.get()}, {by_products_.get()}};
+    const std::vector<Vec>& slopes = stages.slopes;
+    for (size_t i = 1; i < method_.c.size(); ++i) {
+      sums_.start_later_sums(slopes);
+      stages.add(rhs_.evaluate(step.at(method_.c[i]), sums_.sum(y, true, step.length, method_.a[i], slopes)));
+    }
+    sums_.start_later_sums(slopes);
+    return stages;
+  }
+
+  Stages rolled_stages(const TimeStep& step, const Vec& y) const {
     Builder& builder = y.builder();
     const std::vector<size_t> kept = sums_.kept_slopes(y.size());
     const StoredStages stored(builder, y.type(), kept.size(), method_.c.size());
+    const VecStack by_products(builder, y.type(), rhs_.count_by_products(), method_.c.size());
     const VecVar latest(slope_.get().only(kept));
     stored.set(int32(builder, 0), latest.get());
     for_(int32(builder, 1), int32(builder, method_.c.size()), [&](Int i) {
       const Vec value = sums_.stage_value(y, step.length, stored, latest.get(), i);
-      latest.set(rhs_(stage_time(step, method_.c, i), value).only(kept));
+      const RightHandSide::Evaluation stage = rhs_.evaluate(stage_time(step, method_.c, i), value);
+      latest.set(stage.unscaled.only(kept));
+      by_products.set(i, stage.by_products);
       stored.set(i, latest.get());
     });
-    return sums_.whole_slopes(y, step.length, stored);
+    Stages stages{sums_.whole_slopes(y, step.length, stored), {by_products_.get()}};
+    for (size_t i = 1; i < method_.c.size(); ++i)
+      stages.by_products.push_back(by_products[int32(builder, i)]);
+    return stages;
   }
 
   void estimate_error(Trial& trial, const Vec& y, const std::vector<Vec>& slopes) const {
@@ -80,12 +105,8 @@ class ExplicitRk final : public Stepper {
     trial.error = sums_.sum(y, false, trial.step.length, method_.error, slopes);
     trial.error_size = mean_square(trial.error, weights);
     if (method_.coarse_error.empty()) return;
-    // Two estimates of low order extrapolate to one of high order (Hairer, Nørsett and Wanner, II.10):
-    // error = fine²/√(fine² + 0.01·coarse²), here in squares. The last term keeps 0/0 away.
-    const Real fine = trial.error_size;
-    const Real coarse =
-        mean_square(sums_.sum(y, false, trial.step.length, method_.coarse_error, slopes), weights);
-    trial.error_size = fine * (fine * estimate_reciprocal(fma(0.01, coarse, fine) + 1e-30));
+    const Vec coarse = sums_.sum(y, false, trial.step.length, method_.coarse_error, slopes);
+    trial.error_size = extrapolate_error(trial.error_size, mean_square(coarse, weights));
   }
 
   // A fast mode's error is large only near the bound of stability. The high-pass filter is h·J/2, which lets
@@ -130,6 +151,7 @@ class ExplicitRk final : public Stepper {
   const RightHandSide& rhs_;
   StageSums sums_;
   VecVar slope_;
+  VecVar by_products_;
   std::optional<OutputError> outputs_;
   std::optional<Formula> f_and_product_;
 };

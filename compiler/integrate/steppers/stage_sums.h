@@ -4,6 +4,12 @@
 
 namespace odec::integrate {
 
+// Two estimates of low order extrapolate to one of high order (Hairer, Nørsett and Wanner, II.10):
+// error = fine²/√(fine² + 0.01·coarse²), here in squares. The last term keeps 0/0 away.
+inline Real extrapolate_error(Real fine, Real coarse) {
+  return fine * (fine * estimate_reciprocal(fma(0.01, coarse, fine) + 1e-30));
+}
+
 // The weighted sums of an explicit Runge-Kutta step's slopes, which are RightHandSide::unscaled.
 //
 // Where a model says x' = u, the slopes of x are themselves sums of those of u. Summing these directly, as
