@@ -140,6 +140,8 @@ void declare_code_flags(CLI::App& app, CompileOptions& options) {
       ->check(CLI::Range(24, 255));
   app.add_flag("--plain-layout", options.has_plain_layout,
                "One GPU thread for each run, without shared memory");
+  app.add_flag("--long-tape", options.has_long_tape,
+               "Let reverse mode keep more steps on a CPU, in up to 64 MiB a thread");
   add_names(app, "--without", options.without, "Run-time features to leave out");
   app.add_option("--expect-rtol", options.expectations.rtol, "The tolerance that auto chooses for")
       ->check(CLI::NonNegativeNumber);

@@ -31,6 +31,7 @@ struct CompileOptions {
   std::string isa;  // empty for this machine's
   int max_registers = 0;
   bool has_plain_layout = false;
+  bool has_long_tape = false;
   bool defers_later_passes = false;  // --no-fallback
   std::string pass;                  // the only one to compile, if not empty
   std::string dump;                  // one of `dump_stages`, to print in place of the program

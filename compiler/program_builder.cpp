@@ -16,6 +16,8 @@ using integrate::Processor;
 
 // Warps are independent, so small blocks waste the fewest registers.
 constexpr int block_size = 64;
+// For a thread's only lane, and for one of its up to 32.
+constexpr size_t long_tape_of_thread = 64 << 20, long_tape_of_lane = 2 << 20;
 
 }  // namespace
 
@@ -30,10 +32,12 @@ std::span<const kernel::Kernel> ProgramBuilder::kernels_for(Processor processor)
   config.layout = choose_layout(config.method, plan_.problem_of(pass_), config.real, processor,
                                 !options_.has_plain_layout);
   if (is_interpreted() && processor == Processor::cpu) config.layout = config.layout.compact();
+  const bool goes_back = plan_.problem_of(pass_).adjoint && config.leg.role != integrate::Leg::Role::warmup;
+  if (goes_back && options_.has_long_tape && processor == Processor::cpu)
+    config.layout.tape_bytes = cpu_options({}).vectors == 0 ? long_tape_of_thread : long_tape_of_lane;
   for (const auto& [layout, kernels] : recorded_)
     if (layout == config.layout) return kernels;
   std::vector<kernel::Kernel>& kernels = recorded_.emplace_back(config.layout).kernels;
-  const bool goes_back = plan_.problem_of(pass_).adjoint && config.leg.role != integrate::Leg::Role::warmup;
   kernels.push_back((goes_back ? integrate::record_reverse_kernel : integrate::record_solve_kernel)(
       plan_.problem_of(pass_), config));
   if (manifest_.passes.front().kernel == abi::schedule_kernel)

@@ -44,6 +44,9 @@ struct Layout {
   // How many multiply-adds of an LU's dense panels take as long as one on single entries.
   double panel_speed = 6;
 
+  // What each lane may keep of its steps in reverse mode.
+  size_t tape_bytes = 256 << 10;
+
   // The same arithmetic, to the bit, in as little code as may be.
   Layout compact() const {
     Layout small = *this;

@@ -7,6 +7,7 @@
 
 #include "runtime/job/data.h"
 #include "runtime/options/check.h"
+#include "runtime/platform/host.h"
 
 namespace odec {
 namespace {
@@ -25,6 +26,13 @@ void request_data(const Options& options, const Batch& batch, const abi::Manifes
   essentials.covariates = files.records->changing_covariates();
 }
 
+// Threads whose tapes do not fit the working memory would stay idle.
+bool affords_long_tape(const Options& options) {
+  constexpr std::int64_t least_memory_per_thread = 1536 << 20;
+  return !options.gradient.empty() && !options.memory &&
+         host_memory().total >= least_memory_per_thread * available_threads();
+}
+
 }  // namespace
 
 ProgramRequest make_request(const Options& options, const Batch& batch, const SettableNames& names,
@@ -39,6 +47,7 @@ ProgramRequest make_request(const Options& options, const Batch& batch, const Se
                           expression_of(options.warmup), expression_of(options.duration),
                           options.max_registers, batch.continues_sensitivities}};
   request.essentials.has_plain_layout = options.plain_layout;
+  request.essentials.has_long_tape = affords_long_tape(options);
   request.essentials.warmup_set = options.warmup_set;
   request.essentials.gradient = options.gradient;
   // One backward sweep gives one gradient, and that of the continuous solution.

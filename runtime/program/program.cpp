@@ -51,6 +51,7 @@ std::vector<std::string> compiler_flags(const ProgramRequest& request, const abi
   add("target", wanted.target.gpu ? "gpu" : "cpu");
   add(wanted.target.gpu ? "arch" : "isa", wanted.target.architecture);
   if (wanted.max_registers) add("max-registers", std::to_string(*wanted.max_registers));
+  if (wanted.has_long_tape) flags.emplace_back("--long-tape");
   if (wanted.has_plain_layout) flags.emplace_back("--plain-layout");
   if (wanted.is_continuable) flags.emplace_back("--continuable");
   add("method", wanted.method);

@@ -57,6 +57,7 @@ struct ProgramRequest {
     std::vector<std::string> scaled;
     bool is_backward = false;
     bool has_plain_layout = false;
+    bool has_long_tape = false;
     ModelVariant variant;
 
     bool operator==(const Essentials&) const = default;

@@ -7,8 +7,8 @@
 namespace odec::integrate {
 namespace {
 
-// For each lane. A longer run is solved again piece by piece, which costs about one more solve.
-constexpr size_t tape_bytes = 256 << 10, least_steps = 64;
+// A run that outgrows the tape is solved again piece by piece, which costs about one more solve.
+constexpr size_t least_steps = 64, most_steps = 8192;
 constexpr size_t times_in_entry = 4;
 
 // Its start, the two sides of a jump, and each event twice or one event often.
@@ -30,7 +30,8 @@ size_t Tape::choose_capacity() const {
   size_t values = times_in_entry + (degree_ + 1) * run_.problem.variables.size();
   for (size_t i = 0; i < derive::discrete_groups; ++i)
     values += run_.discrete(static_cast<Discrete>(i)).elements().size();
-  return most_at_once_ + std::max(tape_bytes / (values * size_in_bytes(run_.config.real)), least_steps);
+  const size_t steps = run_.config.layout.tape_bytes / (values * size_in_bytes(run_.config.real));
+  return most_at_once_ + std::clamp(steps, least_steps, most_steps);
 }
 
 Tape::Tape(Run& run)
