@@ -334,6 +334,7 @@ Problem backward_problem(const Problem& problem, size_t degree) {
   for (size_t i = 0; i < size; ++i) {
     Expr& value = interpolated[problem.variables[i].symbol] = coefficients[degree * size + i];
     for (size_t k = degree; k-- > 0;) value = coefficients[k * size + i] + theta * value;
+    backward.forward_step.states.push_back(value);
   }
   coefficients.push_back(adjoint->is_recording);
   for (const Adjoint::Operand& operand : adjoint->operands)

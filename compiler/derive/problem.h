@@ -174,6 +174,7 @@ struct Adjoint;  // see adjoint.h
 struct ForwardStep {
   std::vector<Expr> times;
   std::vector<Expr> coefficients;
+  std::vector<Expr> states;  // as formulas of those and of time
 };
 
 // The groups of symbols that keep their values during a step, and may change between two.

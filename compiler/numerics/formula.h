@@ -35,8 +35,9 @@ class Environment {
   // Where the graph's matrices are, in the environment's real type; see matrix_products.h.
   void bind_matrices(Int address) { matrices_.emplace(address, Sharing::uniform); }
 
-  // Set where there are delays. It replaces the past values in a formula's outputs by one more vector of
-  // arguments, and returns what gives that vector from the others; or null if there are none.
+  // Set where formulas read a stored solution, as delays and costates do. It replaces those past values in a
+  // formula's outputs by one more vector of arguments, and returns what gives that vector from the others; or
+  // null if there are none.
   using PastValues = std::function<Vec(Real time, const std::vector<Vec>& arguments)>;
   std::function<PastValues(std::vector<Expr>& outputs, std::vector<std::vector<Expr>>& arguments, int calls)>
       separate_past;

@@ -21,6 +21,17 @@ constexpr double followed_share = 0.03, followed_decay = 1e-5;
 // What leaves 0 like a high power of time has the same relative error in any step.
 constexpr double shortest_share = 1e-20;
 
+// A Gauss rule has fewer nodes, and allows steps that are about a fifth longer. It wins only where the dense
+// output takes no stages and the integrands are cheap beside the rates.
+bool favours_stage_quadrature(const derive::Problem& backward, const Method& method) {
+  constexpr double cheap_share = 0.5;
+  const auto cost = [&](std::span<const Expr> formulas) {
+    return evaluation_cost(formulas, backward.symbols(), backward.time).operations;
+  };
+  return !method.is_implicit() && (!method.dense.c.empty() || cost(backward.adjoint->factored.by_products) >
+                                                                  cheap_share * cost(backward.equations()));
+}
+
 std::vector<Expr> formulas_of(const derive::Problem& backward) {
   std::vector<Expr> formulas = backward.equations();
   formulas.append_range(backward.adjoint->factored.by_products);
@@ -45,12 +56,14 @@ KernelConfig costate_config(KernelConfig config) {
 
 CostateSolver::CostateSolver(Run& run, const std::vector<Expr>& states)
     : run_(run),
-      rhs_(run, run.config.method.is_implicit() ? std::span<const Expr>()
-                                                : run.problem.adjoint->factored.by_products),
+      solution_(run),
+      takes_stage_quadrature_(favours_stage_quadrature(run.problem, run.config.method)),
+      rhs_(run,
+           takes_stage_quadrature_ ? run.problem.adjoint->factored.by_products : std::span<const Expr>()),
       tolerance_(run, rhs_),
       stepper_(make_stepper({run, rhs_, tolerance_, boolean(run.builder, true)})),
-      quadrature_(run.config.method.is_implicit() ? make_gauss_quadrature(run, states)
-                                                  : make_stage_quadrature(run, tolerance_)),
+      quadrature_(takes_stage_quadrature_ ? make_stage_quadrature(run, tolerance_)
+                                          : make_gauss_quadrature(run, states)),
       waves_(run, formulas_of(run.problem)),
       first_slope_(run.new_vector()),
       length_(run.time(0)),
@@ -70,27 +83,11 @@ void CostateSolver::start() {
   needs_restart_ = true;
 }
 
-// As a polynomial in θ, of which only the coefficients are set.
-DenseOutput CostateSolver::solution() const {
-  const LocalArray<Real>& all = run_.discrete(Discrete::forward_coefficients).elements();
-  const size_t size = run_.problem.variables.size(), others = 1 + 2 * run_.problem.adjoint->operands.size();
-  DenseOutput dense;
-  for (size_t first = 0; first + others < all.size(); first += size)
-    dense.coefficients.emplace_back(run_.builder, all.type(), size,
-                                    [all, first](Int i) { return all[i + first]; });
-  return dense;
-}
-
-Real CostateSolver::theta_at(Real time) const {
-  const LocalArray<Real>& times = run_.discrete(Discrete::forward_times).elements();
-  return run_.to_working(fma(-time, times[2], times[1]));
-}
-
 // A costate times its variable is an effect on the objective, whatever their units. But a variable near 0 may
 // still be moved by a parameter. So a costate is negligible only if it is so both by itself and by its
 // effect.
 Real CostateSolver::set_tolerances(const Vec& costates, Real length) {
-  const std::vector<Vec> y = solution().coefficients;
+  const std::vector<Vec> y = solution_.dense().coefficients;
   const Vec scales = costates.map([&](Int i) { return abs(y[0][i]) + abs(y[1][i]); });
   const auto largest_effect = [&](const Vec& of) {
     return largest_magnitude(of.map([&](Int i) { return of[i] * scales[i]; }));

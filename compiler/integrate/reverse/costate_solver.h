@@ -1,6 +1,7 @@
 #pragma once
 
 #include "compiler/integrate/control/wave_guard.h"
+#include "compiler/integrate/reverse/forward_solution.h"
 #include "compiler/integrate/reverse/gradient_quadrature.h"
 #include "compiler/integrate/stepper.h"
 
@@ -20,14 +21,12 @@ class CostateSolver {
   // Tries one step from the time `now` on, and returns the time that it reaches.
   Real attempt(Real now, Real limit, const VecVar& gradient);
 
-  Vec solution_at(Real time) const { return solution().at(theta_at(time)); }
+  Vec solution_at(Real time) const { return solution_.at(time); }
   Int attempts() const { return attempts_; }
   const RightHandSide& rhs() const { return rhs_; }
   const Tolerance& tolerance() const { return tolerance_; }
 
  private:
-  DenseOutput solution() const;
-  Real theta_at(Real time) const;
   // Returns the objective's scale.
   Real set_tolerances(const Vec& costates, Real length);
   TimeStep step_towards(Real now, Real limit, Real wanted) const;
@@ -35,6 +34,8 @@ class CostateSolver {
                      Bool is_accepted);
 
   Run& run_;
+  ForwardSolution solution_;
+  bool takes_stage_quadrature_;
   RightHandSide rhs_;
   Tolerance tolerance_;
   std::unique_ptr<Stepper> stepper_;

@@ -13,7 +13,7 @@ namespace {
 // result. Where the integrand cancels itself, they add up over many steps while the integral does not. So
 // that scale falls with the square of the share that has not cancelled, down to a share of the step's own
 // part.
-constexpr double slack_of_total = 4, share_of_step = 0.1;
+constexpr double slack_of_total = 2, share_of_step = 0.1;
 
 QuadratureRule rule_of(const Method& method) {
   QuadratureRule rule;
