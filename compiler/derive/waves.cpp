@@ -22,7 +22,9 @@ ExprMap<Expr> without_differences(const ExprMap<Expr>& phases, const ExprSet& mo
   using symbolic::Op;
   ExprMap<Expr> angles;
   for (auto [phase, is_used] : phases) {
-    const auto is_sum = [&] { return phase.op() == Op::add || phase.op() == Op::subtract; };
+    const auto is_sum = [&] {
+      return phase.length() == 0 && (phase.op() == Op::add || phase.op() == Op::subtract);
+    };
     while (is_sum() && moving.contains(phase[0]) != moving.contains(phase[1]))
       phase = phase[moving.contains(phase[0]) ? 0 : 1];
     if (!is_sum())
