@@ -6,7 +6,7 @@ It runs in AMICI's environment, as `python -m bench.adjoints FOLDER DEVICE`, and
 import logging
 import math
 import sys
-import time
+import timeit
 import warnings
 from collections.abc import Callable
 from functools import partial
@@ -22,6 +22,7 @@ from amici.sim.sundials.petab.v1._parameter_mapping import create_parameter_mapp
 
 import odec
 from bench.places import CACHE, cached
+from bench.solver import CLOCKS
 
 ERROR_LIMIT = 1e-4  # of the largest derivative, on the parameters' scales
 TOLERANCES = [10.0**-k for k in range(3, 10)]
@@ -30,7 +31,8 @@ ATOLS_PER_RTOL = [1, 1e-4]  # of which AMICI gets the better
 # The nominal values are an optimum, where the gradient is all cancellation. This is in decades.
 DISTANCE_FROM_NOMINAL = 0.1
 LEAST_SECONDS = 0.5  # of repeats
-TARGET_RATIO = 2
+TURNS = 10  # of the value and the gradient
+TARGET_RATIO, TARGET_SOLVES = 2, 5
 
 Gradient = Callable[[], tuple[float, Any]]  # gives its seconds too
 
@@ -38,7 +40,7 @@ Gradient = Callable[[], tuple[float, Any]]  # gives its seconds too
 def with_odec(path: Path, point: Any, device: str, rtol: float) -> Gradient:
     problem = odec.petab(path, rtol=rtol, device=device, threads=1)
     problem.objective(point)
-    clock = time.process_time if device == "cpu" else time.perf_counter
+    clock = CLOCKS[device]
 
     def gradient() -> tuple[float, Any]:
         start = clock()
@@ -46,6 +48,14 @@ def with_odec(path: Path, point: Any, device: str, rtol: float) -> Gradient:
         return clock() - start, slopes
 
     return gradient
+
+
+def cost_in_solves(path: Path, point: Any, device: str, rtol: float) -> float:
+    problem = odec.petab(path, rtol=rtol, device=device, threads=1)
+    calls = [partial(problem.objective, point), partial(problem.value, point)]
+    turns = [[timeit.timeit(call, timer=CLOCKS[device], number=1) for call in calls] for _ in range(TURNS)]
+    gradient, value = np.min(turns, axis=0)
+    return float(gradient / value)
 
 
 class Amici:
@@ -108,9 +118,9 @@ def race(path: Path, device: str) -> str:
     ours = at_the_limit(partial(with_odec, path, point, device), reference)
     theirs = min(at_the_limit(partial(amici.gradient, point, share), reference) for share in ATOLS_PER_RTOL)
     cells = [f"{1e3 * seconds:.1f} | {rtol:.0e} | {error:.0e}" for seconds, rtol, error in (ours, theirs)]
-    return (
-        f"| {path.stem} | {len(point)} | {' | '.join(cells)} | {theirs[0] / ours[0]:.1f} | {TARGET_RATIO} |"
-    )
+    cells.append(f"{theirs[0] / ours[0]:.1f} | {TARGET_RATIO}")
+    cells.append(f"{cost_in_solves(path, point, device, ours[1]):.1f} | {TARGET_SOLVES}")
+    return f"| {path.stem} | {len(point)} | {' | '.join(cells)} |"
 
 
 def main() -> None:
@@ -119,8 +129,9 @@ def main() -> None:
     folder, device = sys.argv[1:]
     rows = [race(path, device) for path in sorted(Path(folder).glob("*/*.yaml"))]
     print("Milliseconds for one gradient of a PEtab problem, over all its conditions.\n")
-    print("| Problem | Parameters | odec | rtol | Error | AMICI | rtol | Error | Ratio | Target |")
-    print("|---" * 10 + "|", *rows, sep="\n")
+    head = "| Problem | Parameters | odec | rtol | Error | AMICI | rtol | Error | Ratio | Target |"
+    print(f"{head} Solves | Target |")
+    print("|---" * 12 + "|", *rows, sep="\n")
 
 
 if __name__ == "__main__":

@@ -28,7 +28,7 @@ ERROR_LIMIT = 1e-5  # of a run's largest derivative
 TOLERANCES = [10 ** (-k / 2) for k in range(7, 19)]
 REFERENCE_TOLERANCE = 1e-11
 REPEATS = 5
-KERNEL_REPEATS = 100  # these times are on the wall clock, and short
+KERNEL_REPEATS = 500  # these times are on the wall clock, and short
 TARGET_RATIO, TARGET_SOLVES = 2, 5
 
 Gradients = Callable[[float], Any]  # at a tolerance, as [run, parameter]
@@ -55,8 +55,13 @@ def _beside_diffrax(device: str) -> str:
         final = reverse.solve(rtol=rtol).final
         return np.stack([final[name] for name in final.derivatives().values()], axis=1)
 
-    def kernel_seconds(solver: odec.Solver, rtol: float) -> float:
-        return min(solver.solve(rtol=rtol).timing["kernel_ms"] for _ in range(KERNEL_REPEATS)) / 1e3
+    def kernel_seconds(rtol: float) -> Any:
+        """Of the gradient and of the solve alone. They take turns, so that both meet the same load."""
+        turns = [
+            [each.solve(rtol=rtol).timing["kernel_ms"] for each in (reverse, plain)]
+            for _ in range(KERNEL_REPEATS)
+        ]
+        return np.min(turns, axis=0) / 1e3
 
     with jax.enable_x64(True), jax.default_device(jax.devices(device)[0]):
         reference = np.asarray(_diffrax(diffrax.Dopri8(), growth, 1024)(REFERENCE_TOLERANCE))
@@ -67,8 +72,8 @@ def _beside_diffrax(device: str) -> str:
             theirs = min(theirs, *timeit.repeat(call, timer=CLOCKS[device], repeat=REPEATS, number=1))
 
     rtol = _loosest_tolerance(ours, reference)
-    seconds = kernel_seconds(reverse, rtol)
-    ratio, solves = theirs / seconds, seconds / kernel_seconds(plain, rtol)
+    seconds, plain_seconds = kernel_seconds(rtol)
+    ratio, solves = theirs / seconds, seconds / plain_seconds
     figures = [
         1e6 * seconds / len(growth),
         1e6 * theirs / len(growth),
